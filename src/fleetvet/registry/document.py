@@ -1,0 +1,172 @@
+"""YAML text to plain data, read as the model's types ask and with every value's line remembered.
+
+YAML's own guesses (`no` is false, `007` is 7, `1.10` is 1.1) would change ids and names, so scalars stay
+text until the model says what they are.
+"""
+
+import difflib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec.inspect as types
+import yaml
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 200_000  # after aliases are expanded
+MAX_CHARACTERS = 8 * MAX_BYTES  # likewise
+
+Where = tuple[str | int, ...]
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?")
+_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+
+
+class RegistryError(Exception):
+    """The registry cannot be used. The message gives the file, the place and the cause."""
+
+
+class Document:
+    def __init__(self, path: str, environment: Mapping[str, str]) -> None:
+        self.path = path
+        self.variables: dict[Where, dict[str, str]] = {}  # what was substituted at each place
+        self._environment = environment
+        self._lines: dict[Where, int] = {}
+        self._values = self._characters = 0
+
+    def error(self, where: Where, problem: str) -> RegistryError:
+        known = next((where[:n] for n in range(len(where), -1, -1) if where[:n] in self._lines), None)
+        line = "" if known is None else f":{self._lines[known]}"
+        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in where).lstrip(".")
+        return RegistryError(f"{self.path}{line}: " + (f"{place}: " if place else "") + problem)
+
+    def read(self, data: bytes, model: type) -> dict[str, Any]:
+        if len(data) > MAX_BYTES:
+            raise self.error((), f"larger than the limit of {MAX_BYTES} bytes")
+        try:
+            self._refuse_deep_nesting(data)
+            root = yaml.compose(data, _Loader)
+        except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
+            line = error.problem_mark.line if error.problem_mark else 0
+            unquoted = any(b"${" in text for text in data.splitlines()[line : line + 1])
+            advice = " (inside [] or {}, put quotes around ${...})" if unquoted else ""
+            problem = ", ".join(filter(None, [error.context, error.problem]))
+            raise RegistryError(f"{self.path}:{line + 1}: not valid YAML: {problem}{advice}") from None
+        except yaml.reader.ReaderError as error:
+            raise self.error((), f"not UTF-8 text at byte {error.position}: {error.reason}") from None
+        return dict(self._value(root, types.type_info(model), ())) if root else {}
+
+    def _refuse_deep_nesting(self, data: bytes) -> None:
+        """Composing recurses, so depth is counted on the flat events first."""
+        depth = 0
+        for event in yaml.parse(data, _Loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                self._lines[()] = getattr(event.start_mark, "line", 0) + 1
+                self._spend((), depth)
+
+    def _spend(self, where: Where, depth: int, text: str = "") -> None:
+        self._values += 1
+        self._characters += len(text)
+        if depth > MAX_DEPTH:
+            raise self.error(where[:3], f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
+            limits = f"{MAX_VALUES} values or {MAX_CHARACTERS} characters"
+            raise self.error(where[:3], f"with aliases expanded, more than the limit of {limits}")
+
+    def _value(self, node: yaml.Node, kind: types.Type, where: Where) -> Any:
+        self._lines.setdefault(where, node.start_mark.line + 1)
+        self._spend(where, len(where))
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python/" in node.tag:
+            raise self.error(where, "YAML tags are not supported; quote a value that starts with `!`")
+        if isinstance(kind, types.UnionType):  # the model's unions are all `X | None`
+            kind = kind.types[0]
+        is_null = node.tag.endswith(":null")
+        if isinstance(kind, types.CollectionType):
+            items = node.value if isinstance(node, yaml.SequenceNode) else [] if is_null else [node]
+            return [self._value(item, kind.item_type, (*where, n)) for n, item in enumerate(items)]
+        if isinstance(kind, types.StructType | types.DictType):
+            if not is_null and not isinstance(node, yaml.MappingNode):
+                raise self.error(where, "expected a mapping of `key: value`")
+            return {} if is_null else self._mapping(node, kind, where)
+        if isinstance(node, yaml.ScalarNode):
+            return self._scalar(node, kind, where)
+        if not isinstance(kind, types.AnyType):
+            raise self.error(where, "expected one value; quote it if it starts with `{` or `[`")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, kind, where)
+        return [self._value(item, kind, (*where, n)) for n, item in enumerate(node.value)]
+
+    def _mapping(self, node: yaml.Node, kind: types.Type, where: Where) -> dict[str, Any]:
+        fields = {field.name: field.type for field in getattr(kind, "fields", ())}
+        other = kind.value_type if isinstance(kind, types.DictType) else types.AnyType()
+        data = {}
+        for key, (line, value) in self._pairs(node, where, len(where)).items():
+            self._lines[(*where, key)] = line
+            if fields and key not in fields:
+                close = difflib.get_close_matches(key.lower()[:100], fields, n=1)
+                advice = f"did you mean `{close[0]}`?" if close else "the keys here are " + ", ".join(fields)
+                raise self.error((*where, key), f"unknown key; {advice}")
+            data[key] = self._value(value, fields.get(key, other), (*where, key))
+        return data
+
+    def _pairs(self, node: yaml.Node, where: Where, depth: int) -> dict[str, tuple[int, yaml.Node]]:
+        """A mapping's entries with their lines, those merged in with `<<` among them."""
+        self._spend(where, depth)
+        if not isinstance(node, yaml.MappingNode):
+            raise self.error(where, "`<<` merges mappings only")
+        own: dict[str, tuple[int, yaml.Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self.error(where, "a key must be text; quote it if it starts with `{` or `[`")
+            self._spend(where, depth, key.value)
+            if key.value in own:
+                self._lines[(*where, key.value)] = key.start_mark.line + 1
+                raise self.error(
+                    (*where, key.value), f"repeated key, first given on line {own[key.value][0]}"
+                )
+            own[key.value] = key.start_mark.line + 1, value
+        if "<<" in own:
+            _, merged = own.pop("<<")
+            for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+                for name, pair in self._pairs(source, where, depth + 1).items():
+                    own.setdefault(name, pair)
+        return own
+
+    def _scalar(self, node: yaml.ScalarNode, kind: types.Type, where: Where) -> Any:
+        text = _VARIABLE.sub(lambda found: self._substitute(found, where), node.value)
+        self._spend(where, len(where), text)
+        if isinstance(kind, types.AnyType):  # a JSON value
+            if node.tag.endswith(":null"):
+                return None
+            is_literal = not node.style and _JSON_SCALAR.fullmatch(node.value.lower())
+            return json.loads(text.lower()) if is_literal else text
+        if node.tag.endswith(":null"):
+            raise self.error(where, "has no value")
+        text = text.strip()
+        if isinstance(kind, types.LiteralType):
+            choices = {str(choice).lower(): choice for choice in kind.values}
+            if text.lower() not in choices:
+                raise self.error(where, "expected " + " or ".join(f"`{choice}`" for choice in kind.values))
+            return choices[text.lower()]
+        if isinstance(kind, types.BoolType):
+            return yaml.constructor.SafeConstructor.bool_values.get(text.lower(), text)
+        if isinstance(kind, types.IntType):
+            if not re.fullmatch(r"-?[0-9]{1,18}", text):
+                raise self.error(where, "expected a whole number")
+            return int(text)
+        return text
+
+    def _substitute(self, found: re.Match[str], where: Where) -> str:
+        if found[0] == "$${":
+            return "${"
+        name, default = found.groups()
+        if not name:
+            raise self.error(where, "expected ${NAME} or ${NAME:-default}; write $${ for a plain ${")
+        value = self._environment.get(name, "").strip() or default
+        if value is None:
+            raise self.error(where, f"the environment variable {name} is unset or empty")
+        self.variables.setdefault(where, {})[name] = value
+        return value

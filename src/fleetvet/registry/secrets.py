@@ -1,0 +1,57 @@
+"""Which of a registry's values are credentials."""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from fleetvet.registry.document import Document, Where
+
+SECRET_NAME = re.compile(r"auth(?!or\b)|token|key|secret|passw|cookie|credential|session|jwt|signature", re.I)
+_PUBLIC_HEADER = re.compile(r"accept.*|content-.*|user-agent|host|origin|referer|(x-)?a2a-.*", re.I)
+_PAYLOADS = {"query", "body", "arguments"}
+
+
+def credential_headers(document: Document, where: Where, headers: dict[str, str]) -> tuple[str, ...]:
+    """The headers whose name, or whose variable's name, says that they authenticate."""
+    return tuple(
+        name
+        for name in headers
+        if SECRET_NAME.search(" ".join([name, *document.variables.get((*where, name), ())]))
+    )
+
+
+def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
+    found = set(_written(data, ()))
+    for where, variables in document.variables.items():
+        is_sent = _PAYLOADS.intersection(where) or "headers" in where
+        is_file = where[-1] == "client_key"
+        found.update(
+            v for name, v in variables.items() if is_sent or (SECRET_NAME.search(name) and not is_file)
+        )
+    return frozenset(filter(None, found))
+
+
+def _written(value: Any, where: Where) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _written(item, (*where, key))
+        return
+    name, text = str(where[-1]), str(value)
+    if where[-2:-1] == ("headers",):
+        if SECRET_NAME.search(name) or (len(text) >= 8 and not _PUBLIC_HEADER.fullmatch(name)):
+            yield from _header(text)
+    elif name == "proxy":
+        yield unquote(urlsplit(text).password or "")
+    elif _PAYLOADS.intersection(where) and name != "key" and SECRET_NAME.search(name):
+        yield text
+
+
+def _header(value: str) -> Iterator[str]:
+    scheme, _, credential = value.partition(" ")
+    yield credential if credential and scheme.isalpha() else value
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            yield base64.b64decode(credential).decode().partition(":")[2]

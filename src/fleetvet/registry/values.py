@@ -1,0 +1,168 @@
+"""The registry's scalar types. Each `parse` raises ValueError with a message for the operator."""
+
+import re
+from typing import Any, ClassVar, Self
+from urllib.parse import urlsplit
+
+import httpx
+
+from fleetvet.addresses import Place
+
+
+class Scalar:
+    """A value that is written as one piece of text."""
+
+    pattern: ClassVar[str]
+    example: ClassVar[str]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        raise NotImplementedError
+
+    @classmethod
+    def match(cls, text: str) -> re.Match[str]:
+        if found := re.fullmatch(cls.pattern, text.strip(), re.ASCII):
+            return found
+        raise ValueError(f"expected {cls.example}")
+
+
+class Text(Scalar, str):
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(cls.match(text)[0])
+
+
+class Id(Text):
+    pattern = r"[A-Za-z0-9._-]{1,100}"
+    example = "up to 100 letters, digits, `.`, `_` or `-`"
+
+
+class Address(Text):
+    pattern = r"\w[\w.-]*|\[?[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*\]?"
+    example = "a host name or IP address, with no scheme or port"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(cls.match(text)[0].strip("[]"))
+
+
+class Destination(Text):
+    pattern = r"\w[\w.@:/\[\]%-]*"
+    example = "an ssh destination, such as `user@host`, `ssh://user@host:2222` or an alias"
+
+
+class Url(Text):
+    pattern = r"[Hh][Tt][Tt][Pp][Ss]?://[^\s?#@]+"
+    example = "an http or https URL with no query and no password (credentials go in `headers`)"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        url = cls.match(text)[0]
+        try:
+            httpx.URL(url)
+            if Place.of(url).port:
+                return cls(urlsplit(url).geturl().rstrip("/"))
+        except (ValueError, httpx.InvalidURL):
+            pass
+        raise ValueError("the URL's host or port is not valid")
+
+
+class ProxyUrl(Url):
+    pattern = r"https?://[^\s?#]+"
+    example = "the http or https URL of a proxy"
+
+
+class UnitName(Text):
+    """`name` is a user unit and `system/name` a system unit."""
+
+    pattern = r"(system/)?\w[\w:.\\-]*(@[\w:\\-][\w:.\\-]*)?"
+    example = "a systemd unit, such as `my-agent`, `agent@one.service` or `system/nginx`"
+    suffix: ClassVar[str] = ".service"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name = cls.match(text)[0]
+        return cls(name if name.endswith(cls.suffix) else name + cls.suffix)
+
+
+class TimerName(UnitName):
+    suffix = ".timer"
+
+
+class UnitPattern(UnitName):
+    pattern = r"(system/)?[\w*][\w:.@*?\\-]*"
+    example = "a pattern of unit names, such as `agent-*` or `system/agent-*`"
+
+
+class HostPath(Text):
+    pattern = r"[/~][^\x00\n]*"
+    example = "a path on the host that starts with `/` or `~`"
+
+
+class Module(Text):
+    pattern = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*"
+    example = "a dotted Python name"
+
+
+class Duration(Scalar, float):
+    """Seconds. The unit is required, since a limit of `300` read as seconds would pass anything."""
+
+    pattern = r"(\d{1,9}(?:\.\d+)?) ?([A-Za-z]+)"
+    example = "a duration with its unit, such as `250ms`, `30s`, `35m`, `2h` or `7d`"
+    units: ClassVar[dict[str, float]] = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        number, unit = cls.match(text).groups()
+        seconds = float(number) * cls.units.get(unit.lower() or "s", 0)
+        if seconds < 0.001:
+            raise ValueError(f"expected {cls.example}, above zero")
+        return cls(seconds)
+
+
+class Timeout(Duration):
+    """A duration in which a bare number means seconds."""
+
+    pattern = r"(\d{1,9}(?:\.\d+)?) ?([A-Za-z]*)"
+
+
+class Span(Scalar):
+    """Whole numbers from `low` to `high`."""
+
+    def __init__(self, low: int, high: int) -> None:
+        self.low, self.high = low, high
+
+    def __contains__(self, number: int) -> bool:
+        return self.low <= number <= self.high
+
+    def __eq__(self, other: Any) -> bool:
+        return isinstance(other, Span) and (self.low, self.high) == (other.low, other.high)
+
+    def __repr__(self) -> str:
+        return str(self.low) if self.low == self.high else f"{self.low}-{self.high}"
+
+
+class PortRange(Span):
+    pattern = r"(\d{1,5})(?: ?- ?(\d{1,5}))?"
+    example = "a port or a range of ports, such as `8000-8099`"
+
+    @property
+    def id(self) -> str:
+        return str(self)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        low, high = cls.match(text).groups()
+        if not 1 <= int(low) <= int(high or low) <= 65535:
+            raise ValueError("ports run from 1 to 65535, the lower one first")
+        return cls(int(low), int(high or low))
+
+
+class StatusRange(Span):
+    pattern = r"[1-5](\d\d|[xX][xX])"
+    example = "an HTTP status, such as `200` or `4xx`"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        status = cls.match(text)[0].lower()
+        return cls(int(status.replace("x", "0")), int(status.replace("x", "9")))
