@@ -1,0 +1,1 @@
+"""The fleet as plain observations. Nothing here judges."""

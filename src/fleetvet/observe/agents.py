@@ -1,0 +1,161 @@
+"""Everything that is asked of one agent. Its turns never overlap."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from fleetvet.addresses import Place
+from fleetvet.observe import turn as turns
+from fleetvet.observe.a2a import Answer, Caller, Refusal
+from fleetvet.observe.card import GRPC, Interface
+from fleetvet.observe.http import QUICK, Exchange, Fault, Link
+from fleetvet.observe.stalls import CONNECTIONS
+from fleetvet.observe.turn import Turn, fresh_token
+from fleetvet.registry import Agent
+
+if TYPE_CHECKING:
+    from fleetvet.observe.fleet import Fleet
+
+CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache"}
+_WARMING = 2.0  # seconds allowed for opening the sampling connections
+
+
+class Visit:
+    def __init__(self, fleet: "Fleet", agent: Agent) -> None:
+        self._fleet, self._agent = fleet, agent
+        self._quick = min(QUICK, agent.timeout)
+        self._alone = asyncio.Lock()
+
+    async def card(self) -> Exchange:
+        async def fetch() -> Exchange:
+            async with self._fleet.crowd, await self._fleet.link(self._agent) as link:
+                return await self._get_card(link, self._quick)
+
+        return await self._fleet.once(("card", self._agent.id), fetch)
+
+    async def echo(self, interface: Interface) -> Turn:
+        """The one turn that the default checks share."""
+        is_watched = self._agent.id in self._fleet.watched
+        return await self._fleet.once(
+            ("echo", self._agent.id),
+            lambda: self.watched_turn(interface) if is_watched else self.say(interface),
+        )
+
+    async def say(
+        self,
+        interface: Interface,
+        turn: Turn | None = None,
+        *,
+        context_id: str = "",
+        wait: bool = True,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> Turn:
+        """Takes `turn`, or one with the agent's prompt and a fresh token."""
+        turn = turn or self._new_turn()
+        async with (
+            self._calling(interface, headers, with_certificate) as caller,
+            self._spending(caller, turn),
+        ):
+            return await turns.take(caller, turn, self._agent.timeout, context_id, wait=wait)
+
+    async def stream(self, interface: Interface) -> Turn:
+        turn = self._new_turn()
+        async with self._calling(interface) as caller, self._spending(caller, turn):
+            return await turns.stream(caller, turn, self._agent.timeout)
+
+    async def knock(self, interface: Interface) -> Answer:
+        async def ask() -> Answer:
+            async with self._calling(interface) as caller:
+                return await caller.knock(self._quick)
+
+        return await self._fleet.once(("knock", self._agent.id, interface), ask)
+
+    async def send_nothing(self, interface: Interface) -> Answer:
+        """A send with no message, which a handler refuses before any model runs."""
+        async with self._calling(interface) as caller:
+            return await caller.call("send", {}, self._quick)
+
+    async def watched_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
+        agent, turn = self._agent, self._new_turn()
+        first = await self.card()
+        async with self._alone, AsyncExitStack() as stack:
+            await self._fleet.pace()
+            # Opened in one burst, so that the turn's connection most likely shares its worker with another.
+            own, *links = [
+                await stack.enter_async_context(await self._fleet.link(agent)) for _ in range(CONNECTIONS + 1)
+            ]
+            warming = max(_WARMING, 4 * first.elapsed)
+            warmed = await asyncio.gather(*(self._get_card(link, warming) for link in (own, *links)))
+            if all(exchange.ok for exchange in warmed):
+                baseline = min(e.elapsed for e in (first, *warmed, await self._get_card(own, warming)))
+                caller = await stack.enter_async_context(self._caller(interface, own=own))
+                watching = self._fleet.sampler.watch(
+                    links,
+                    lambda link: self._get_card(link, agent.timeout),
+                    baseline,
+                    agent.stall_limit,
+                    closely=closely,
+                )
+                async with self._spending(caller, turn), watching as turn.watch:
+                    return await turns.take(caller, turn, agent.timeout)
+        return await self.say(interface, turn)  # it cannot take several connections, so it goes unwatched
+
+    def _new_turn(self) -> Turn:
+        token = fresh_token()
+        return Turn(self._agent.prompt.replace("{token}", token), token)
+
+    async def _get_card(self, link: Link, limit: float) -> Exchange:
+        return await link.send("GET", self._agent.card_location, limit=limit, headers=CARD_HEADERS)
+
+    @asynccontextmanager
+    async def _calling(
+        self, interface: Interface, headers: dict[str, str] | None = None, with_certificate: bool = True
+    ) -> AsyncIterator[Caller]:
+        link = await self._fleet.link(self._agent, headers, with_certificate=with_certificate)
+        async with self._alone, link, self._caller(interface, link, headers, with_certificate) as caller:
+            yield caller
+
+    @asynccontextmanager
+    async def _caller(
+        self,
+        interface: Interface,
+        own: Link,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> AsyncIterator[Caller]:
+        agent = self._agent
+        interface = replace(interface, tenant=agent.tenant or interface.tenant)
+        if interface.binding == GRPC:
+            sent = agent.headers if headers is None else headers
+            async with aclosing(
+                self._fleet.network.grpc(agent, sent, with_certificate=with_certificate)
+            ) as channel:
+                yield Caller(channel, interface)
+        else:
+            yield Caller(own, replace(interface, url="http://dialled" + _behind_proxy(agent, interface.path)))
+
+    @asynccontextmanager
+    async def _spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
+        """Counts the turn unless it was refused before a model could run."""
+        ledger = self._fleet.ledger
+        ledger.spent += 1
+        ledger.in_flight.add(self._agent.id)
+        try:
+            async with turns.tidying(caller, turn):
+                yield
+        finally:
+            ledger.in_flight.discard(self._agent.id)
+        sent = turn.answers[0]
+        is_refused = sent.refusal not in (None, Refusal.OTHER)
+        ledger.spent -= is_refused or sent.exchange.fault in (Fault.CONNECT, Fault.TLS)
+
+
+def _behind_proxy(agent: Agent, path: str) -> str:
+    """`public_url` is the public name of `url`, so a path under the one is dialled under the other."""
+    public = Place.of(agent.public_url).path if agent.public_url else ""
+    if public and f"{path}/".startswith(f"{public}/"):
+        return agent.place.path + path.removeprefix(public)
+    return path

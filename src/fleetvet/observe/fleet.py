@@ -1,0 +1,72 @@
+"""One look at a fleet. Each shared observation is made once, and only when a check asks for it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from fleetvet.observe import host
+from fleetvet.observe.agents import Visit
+from fleetvet.observe.http import Link, now
+from fleetvet.observe.network import Network
+from fleetvet.observe.stalls import Sampler
+from fleetvet.registry import Endpoint, Registry
+
+T = TypeVar("T")
+_CROWD = 64  # dials and card fetches at once
+_BURST, _SPACING = 8, 0.025  # co-hosted agents that all start a turn at once stall each other
+
+
+@dataclass
+class Ledger:
+    spent: int = 0
+    in_flight: set[str] = field(default_factory=set)
+
+
+class Fleet:
+    def __init__(
+        self,
+        registry: Registry,
+        network: Network,
+        watched: Collection[str] = (),
+        ledger: Ledger | None = None,
+    ) -> None:
+        self.registry, self.network = registry, network
+        self.watched = watched  # the agents that are sampled during their echo turn
+        self.ledger = ledger or Ledger()
+        self.sampler = Sampler()
+        self.crowd = asyncio.Semaphore(_CROWD)
+        self.visits = {agent.id: Visit(self, agent) for agent in registry.agents}
+        self.one_at_a_time = {service.id: asyncio.Lock() for service in registry.services}
+        self._shared: dict[Hashable, asyncio.Future[Any]] = {}
+        self._next_start = float("-inf")
+
+    async def __aenter__(self) -> "Fleet":
+        self._shared["heartbeat"] = asyncio.create_task(self.sampler.heartbeat.run())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._shared.values():
+            task.cancel()
+        await asyncio.gather(*self._shared.values(), return_exceptions=True)
+
+    async def once(self, key: Hashable, observe: Callable[[], Awaitable[T]]) -> T:
+        if key not in self._shared:
+            self._shared[key] = asyncio.ensure_future(observe())
+        # Shielded, so that it is cancelled exactly once, on exit, and can then tidy up undisturbed.
+        observed: T = await asyncio.shield(self._shared[key])
+        return observed
+
+    async def link(
+        self, endpoint: Endpoint, headers: dict[str, str] | None = None, *, with_certificate: bool = True
+    ) -> Link:
+        """A connection that carries this target's credentials, or else `headers`, and no other's."""
+        transport = await self.network.transport(endpoint, with_certificate=with_certificate)
+        return Link(transport, endpoint.url, endpoint.headers if headers is None else headers)
+
+    async def pace(self) -> None:
+        self._next_start = max(self._next_start, now() - _BURST * _SPACING) + _SPACING
+        await asyncio.sleep(self._next_start - now())
+
+    async def snapshot(self) -> host.Snapshot:
+        return await self.once("host", lambda: host.collect(self.registry, self.network))
