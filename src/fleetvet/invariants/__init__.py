@@ -1,0 +1,1 @@
+"""Observations to verdicts: one module for each invariant. Modules that start with `_` are shared parts."""

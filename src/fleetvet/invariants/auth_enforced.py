@@ -1,0 +1,86 @@
+"""The call that works with the agent's credentials is refused without them, and with wrong ones.
+
+A card can declare a scheme that nothing enforces. The refused calls are real sends, on every binding, so
+they cost a turn only if the agent lets them in.
+"""
+
+import base64
+import re
+import secrets
+from collections.abc import Iterator
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import card_name, sentinel_echo
+from fleetvet.observe.a2a import Answer, Refusal
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.http import Fault
+from fleetvet.registry import Agent
+from fleetvet.verdict import Reason, Verdict, holds, unknown, violation, worst
+
+ANONYMOUS = violation(
+    "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
+)
+WRONG_ACCEPTED = violation(
+    "wrong_credentials_accepted", "Check the credential's value, not only that it is there."
+)
+UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failure may have another cause.")
+_NO_CERTIFICATE = "without its client certificate"
+
+
+async def check(fleet: Fleet, agent: Agent) -> Verdict:
+    chosen = await card_name.interface(fleet, agent)
+    await sentinel_echo.require(fleet, agent, chosen, answered=False)
+    visit, verdicts = fleet.visits[agent.id], []
+    for interface in (await card_name.require(fleet, agent)).reachable(agent):
+        is_alive = interface == chosen or (await visit.knock(interface)).refusal is Refusal.TASK_NOT_FOUND
+        for how, accepted, headers in _attempts(agent):
+            turn = await visit.say(
+                interface, wait=False, headers=headers, with_certificate=how != _NO_CERTIFICATE
+            )
+            answer, call = turn.last, f"a send {how}, on {interface},"
+            if isinstance(answer.result, dict) and not (turn.reply and turn.reply.state == "auth-required"):
+                return accepted(f"{call} got a result", answer.exchange, expected="HTTP 401 or 403")
+            if is_alive and not _is_refusal(how, answer):
+                verdicts.append(UNCLEAR(f"{call} got {answer}", answer.exchange, expected="HTTP 401 or 403"))
+    return worst([*verdicts, holds("refused " + " and ".join(how for how, _, _ in _attempts(agent)))])
+
+
+def _attempts(agent: Agent) -> Iterator[tuple[str, Reason, dict[str, str]]]:
+    names = {name.lower() for name in agent.credential_headers or ()}
+    public = {name: value for name, value in agent.headers.items() if name.lower() not in names}
+    if names:
+        yield "without credentials", ANONYMOUS, public
+        yield (
+            "with wrong credentials",
+            WRONG_ACCEPTED,
+            {n: _forged(v) for n, v in agent.headers.items()} | public,
+        )
+    if agent.client_cert:
+        yield _NO_CERTIFICATE, ANONYMOUS, agent.headers
+
+
+def _forged(value: str) -> str:
+    """The same scheme or cookie name, with a value that owes nothing to the real one."""
+    if value.lower().startswith("basic "):
+        return value[:6] + base64.b64encode(f"fleetvet:{secrets.token_hex(8)}".encode()).decode()
+    return "".join(re.findall(r"^(?:[A-Za-z]{1,12} |[\w-]{1,20}=(?=[^=]))", value)) + secrets.token_hex(16)
+
+
+def _is_refusal(how: str, answer: Answer) -> bool:
+    """A missing certificate is refused by a TLS alert, by hanging up, or by a proxy's own error page."""
+    exchange = answer.exchange
+    is_shut_out = exchange.fault in (Fault.TLS, Fault.CUT, Fault.CONNECT) and not exchange.status
+    is_told = exchange.status in (400, 496) and "certificate" in exchange.text
+    return answer.refusal is Refusal.AUTH or (how == _NO_CERTIFICATE and (is_shut_out or is_told))
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: [
+        agent for agent in registry.agents if agent.credential_headers or agent.client_cert
+    ],
+    reasons=(ANONYMOUS, WRONG_ACCEPTED, UNCLEAR),
+    label="auth",
+    how="the echo turn, then the same send with missing and wrong credentials",
+    shares_turn=True,
+)

@@ -1,0 +1,67 @@
+"""Each interface that the card advertises answers, in the version that it advertises.
+
+It asks each for a task that does not exist, which spends no turn. Where that settles nothing, it sends a
+request with no message, which a handler refuses before any model runs.
+"""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import card_name
+from fleetvet.observe.a2a import Refusal
+from fleetvet.observe.card import Interface
+from fleetvet.observe.fleet import Fleet
+from fleetvet.registry import Agent
+from fleetvet.verdict import Verdict, holds, inapplicable, unknown, violation, worst
+
+DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
+VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
+UNAUTHORIZED = unknown("unauthorized", "Give the agent working credentials in `headers`.")
+NOT_DIALLED = inapplicable(
+    "interface_not_dialled", "For gRPC, declare `grpc_port`. Other bindings cannot be checked."
+)
+
+
+async def check(fleet: Fleet, agent: Agent) -> Verdict:
+    card = await card_name.require(fleet, agent)
+    reachable = card.reachable(agent)
+    verdicts = [await _probe(fleet, agent, interface) for interface in reachable]
+    if left := [str(interface) for interface in card.interfaces if interface not in reachable]:
+        verdicts.append(
+            NOT_DIALLED(
+                f"{len(reachable)} interfaces answer; the registry has no address for {', '.join(left)}"
+            )
+        )
+    verdict = worst(verdicts)
+    return (
+        holds("each answers: " + ", ".join(map(str, reachable)), *verdict.evidence)
+        if verdict.holds
+        else verdict
+    )
+
+
+async def _probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
+    visit = fleet.visits[agent.id]
+    answer = await visit.knock(interface)
+    evidence = [answer.exchange]
+    if answer.refusal is Refusal.TASK_NOT_FOUND:
+        return holds("answers", *evidence)
+    if answer.refusal is Refusal.AUTH:
+        return UNAUTHORIZED(f"{interface}: {answer}", *evidence)
+    if answer.refusal is not Refusal.VERSION and not answer.exchange.fault:
+        answer = await visit.send_nothing(interface)
+        evidence.append(answer.exchange)
+        if answer.refusal is Refusal.BAD_REQUEST:
+            return holds("answers", *evidence)
+    # An endpoint that speaks JSON-RPC but lacks this version's methods has refused the version.
+    is_refused = answer.refusal is Refusal.VERSION or (
+        answer.refusal is Refusal.NO_METHOD and answer.exchange.ok
+    )
+    return (VERSION_REFUSED if is_refused else DEAD)(f"{interface}: {answer}", *evidence)
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: registry.agents,
+    reasons=(DEAD, VERSION_REFUSED, UNAUTHORIZED, NOT_DIALLED),
+    label="iface",
+    how="a request for an unknown task, on each advertised interface",
+)

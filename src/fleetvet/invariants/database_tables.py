@@ -1,0 +1,61 @@
+"""The declared database can be read, and has its declared tables with at least the declared rows."""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import _host
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.host import Snapshot
+from fleetvet.observe.onhost import facts
+from fleetvet.registry.host import Database
+from fleetvet.verdict import Halt, Verdict, blocked, holds, unknown, violation
+
+MISSING = violation("database_missing", "Correct `path`, or restore the database.")
+UNREADABLE = unknown(
+    "database_unreadable", "Check the file's permissions, and run PRAGMA integrity_check on a copy."
+)
+TABLE_MISSING = violation(
+    "table_missing", "Check that this is the right database, and that its migrations ran."
+)
+TOO_FEW_ROWS = violation("too_few_rows", "Check whether the database was replaced or emptied.")
+
+
+async def check(fleet: Fleet, declared: Database) -> Verdict:
+    return judge(declared, (await fleet.snapshot()).get(facts.Database, "database", declared.id))
+
+
+def judge(declared: Database, database: facts.Database) -> Verdict:
+    if not database.path:
+        return MISSING(f"there is no {declared.path}")
+    if database.error:
+        return UNREADABLE(f"{database.path}: {database.error}")
+    if missing := [table for table in declared.tables if table not in database.rows]:
+        verdict = TABLE_MISSING(f"{database.path} has no table {', '.join(missing)}")
+    elif not database.rows:
+        verdict = TABLE_MISSING(f"{database.path} has no tables at all")
+    elif short := {table: least for table, least in declared.tables.items() if database.rows[table] < least}:
+        verdict = TOO_FEW_ROWS(
+            f"{database.path} has {rows(database.rows)}", expected=f"at least {rows(short)}"
+        )
+    else:
+        verdict = holds(f"{database.path} has {rows(database.rows)}")
+    return verdict.noting({f"rows in {table}": count for table, count in database.rows.items()})
+
+
+def require(snapshot: Snapshot, declared: Database) -> facts.Database:
+    database = snapshot.get(facts.Database, "database", declared.id)
+    if not database.path:
+        raise Halt(blocked(f"test_database_tables[{declared.id}]", judge(declared, database)))
+    return database
+
+
+def rows(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} rows in {table}" for table, count in counts.items()) or "no such tables"
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=_host.claims("databases"),
+    reasons=(MISSING, UNREADABLE, TABLE_MISSING, TOO_FEW_ROWS),
+    label="db tables",
+    how="a read-only SQLite connection",
+    kind="host",
+)

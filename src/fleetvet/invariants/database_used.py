@@ -1,0 +1,47 @@
+"""The units use the declared database.
+
+An open descriptor is proof. A unit that connects for each request seldom shows one, so the path is then
+inferred from the process's own HOME and the declared `home_path`.
+"""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import _host, database_tables
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.host import Snapshot
+from fleetvet.observe.onhost.facts import Usage
+from fleetvet.registry.host import Database
+from fleetvet.verdict import Verdict, holds, unknown, violation
+
+OTHER = violation(
+    "other_database", "Point the unit at the declared file, restart it, and merge what it wrote."
+)
+NOT_OPEN = unknown(
+    "database_not_open", "Declare `home_path`, or list in `units` only those that keep it open."
+)
+
+
+async def check(fleet: Fleet, declared: Database) -> Verdict:
+    path = database_tables.require(await fleet.snapshot(), declared).path
+
+    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
+        usage = snapshot.get(Usage, "usage", key)
+        if others := [file for file in usage.opened if file != path]:
+            return OTHER(f"it has {', '.join(others)} open", expected=path)
+        if usage.opened:
+            return holds(f"it has {path} open")
+        if not usage.inferred:
+            return NOT_OPEN(f"it did not have {path} open at that moment")
+        seen = f"inferred from its HOME, as no descriptor was open: {usage.inferred}"
+        return holds(seen) if usage.inferred == path else OTHER(seen, expected=path)
+
+    return await _host.for_units(fleet, declared, judge)
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=_host.claims("databases"),
+    reasons=(OTHER, NOT_OPEN),
+    label="db used",
+    how="the units' open descriptors, or else their HOME (inferred)",
+    kind="host",
+)

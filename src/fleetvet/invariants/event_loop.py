@@ -1,0 +1,80 @@
+"""The server stays responsive all through a turn.
+
+A blocking call in an async agent freezes every other caller. The card is sampled during the echo turn, and
+a suspected stall is confirmed with one more turn, since one pause of the host looks the same. A pass means
+that the card stayed responsive: it cannot see past a proxy that serves the card itself.
+"""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import card_name, sentinel_echo
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.stalls import Watch
+from fleetvet.observe.turn import Turn
+from fleetvet.registry import Agent
+from fleetvet.verdict import Verdict, holds, inapplicable, span, unknown, violation
+
+BLOCKED_LOOP = violation(
+    "loop_blocked", "Await the model call, or move blocking work to a thread (asyncio.to_thread)."
+)
+NOT_REPEATED = unknown(
+    "stall_not_repeated", "Run it again; if this recurs, look for work that blocks only some turns."
+)
+NOT_SAMPLED = unknown(
+    "not_sampled", "Run from a quieter or nearer machine, lower --concurrency, or raise `stall_limit`."
+)
+TOO_SHORT = inapplicable(
+    "turn_too_short", "Lower `stall_limit`, or give the agent a `prompt` that takes longer."
+)
+
+
+async def check(fleet: Fleet, agent: Agent) -> Verdict:
+    interface, limit = await card_name.interface(fleet, agent), agent.stall_limit
+    turn = await sentinel_echo.require(fleet, agent, interface, answered=True)
+    if turn.elapsed < limit:
+        return TOO_SHORT(f"the turn took {span(turn.elapsed)}, too short to show a stall of {span(limit)}")
+    first = turn.watch
+    if not first:
+        return NOT_SAMPLED("the server did not answer for its card on several connections at once")
+    if first.baseline > 2 * limit:
+        return NOT_SAMPLED(
+            f"the card takes {span(first.baseline)} even at rest, against a limit of {span(limit)}"
+        )
+    if first.gap <= limit:
+        verdict = holds(f"the worst stall was {span(first.stall)}; {_describe(first)}")
+    elif first.stall <= limit / 2:
+        verdict = NOT_SAMPLED(
+            f"no stall was seen, but no sample covers {span(first.gap)} of the turn; {_describe(first)}"
+        )
+    else:
+        verdict = _confirm(first, await fleet.visits[agent.id].watched_turn(interface, closely=True), limit)
+    return verdict.timed(stall=first.stall, stall_limit=float(limit))
+
+
+def _confirm(first: Watch, turn: Turn, limit: float) -> Verdict:
+    second, expected = turn.watch, f"no stall over {span(limit)}"
+    if not second or not turn.reply or not turn.reply.is_answered:
+        seen = f"a stall of {span(first.stall)}, and the turn that should confirm it did not finish"
+        return NOT_REPEATED(seen, *turn.evidence, expected=expected)
+    seen = f"the server stalled for {span(first.stall)}, and for {span(second.stall)} in a second turn"
+    evidence = (f"first turn: {_describe(first)}", f"second turn: {_describe(second)}")
+    if second.stall > limit:
+        return BLOCKED_LOOP(f"{seen}; the limit is {span(limit)}", *evidence, expected=expected)
+    if first.stall > limit or second.gap > limit or turn.elapsed < limit:
+        return NOT_REPEATED(seen, *evidence, expected=expected)
+    return holds(f"{seen}, within the limit of {span(limit)}", *evidence)
+
+
+def _describe(watch: Watch) -> str:
+    watched = span(watch.end - watch.start)
+    return f"{len(watch.samples)} samples over {watched}, less a baseline of {span(watch.baseline)}"
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: registry.agents,
+    reasons=(BLOCKED_LOOP, NOT_REPEATED, NOT_SAMPLED, TOO_SHORT),
+    label="loop",
+    how="GETs of the card on several connections, all through the echo turn",
+    shares_turn=True,
+    samples=True,
+)

@@ -1,0 +1,51 @@
+"""In live code, each handler for the failure of the declared call logs, counts a metric or raises.
+
+A silent fallback hides an outage for as long as the fallback works. Handlers are followed up through callers
+by function name. It reads the code; the outage drill shows what really happens.
+"""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import _host
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.host import Snapshot
+from fleetvet.observe.onhost.facts import Search
+from fleetvet.registry.host import Fallback
+from fleetvet.verdict import Verdict, holds, quote, violation
+
+SILENT = violation(
+    "silent_fallback", "Log at info or above, count a metric, or raise. Name your own helper in `reporters`."
+)
+CALL_NOT_FOUND = violation("call_not_found", "Correct `call` or `string`; live code makes no such call.")
+
+
+async def check(fleet: Fleet, fallback: Fallback) -> Verdict:
+    call = f"the call to {fallback.call}" if fallback.call else f"the call with {quote(fallback.string)}"
+
+    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
+        search = snapshot.get(Search, "fallback", key)
+        _host.require_current(search)
+        if silent := [site.where for site in search.sites if site.kind == "silent" and not site.doubt]:
+            return SILENT(f"{', '.join(silent)} swallows a failure of {call} with no log, metric or raise")
+        partly = [
+            f"{site.where} reports it on some paths only" for site in search.sites if site.kind == "sometimes"
+        ]
+        if doubts := [*partly, *(site.doubt for site in search.sites if site.doubt), *search.doubts]:
+            return _host.UNSURE("; ".join(doubts))
+        if not search.sites:
+            return CALL_NOT_FOUND(f"none of the {search.files} live files makes {call}")
+        verbs = {"loud": "reports", "propagates": "raises"}
+        return holds(
+            "; ".join(f"{site.where} {verbs[site.kind]} a failure of {call}" for site in search.sites)
+        )
+
+    return await _host.for_units(fleet, fallback, judge)
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=_host.claims("fallbacks"),
+    reasons=(SILENT, CALL_NOT_FOUND, _host.UNSURE),
+    label="fallback",
+    how="the exception handlers around the call, in the modules that the running process imports",
+    kind="host",
+)

@@ -1,0 +1,31 @@
+"""A folder holds exactly the declared entries, or the declared number of them."""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import _host
+from fleetvet.observe.fleet import Fleet
+from fleetvet.registry.host import Folder
+from fleetvet.verdict import Verdict, holds, violation
+
+MISSING = violation("folder_missing", "Correct `path`. `~` is the home of the user that fleetvet looks as.")
+WRONG_ENTRIES = violation("wrong_entries", "Add or remove the entries, or correct the registry.")
+
+
+async def check(fleet: Fleet, folder: Folder) -> Verdict:
+    entries = (await fleet.snapshot()).optional(list[str], "folder", folder.id)
+    if entries is None:
+        return MISSING(f"there is no {folder.path}")
+    listed = ", ".join(entries) or "none"
+    seen = f"{folder.path} has {len(entries)} entries that fit {folder.match}: {listed}"
+    is_right = len(entries) == folder.count if folder.count else set(entries) == set(folder.entries)
+    expected = f"exactly {folder.count or ', '.join(sorted(folder.entries))}"
+    return (holds(seen) if is_right else WRONG_ENTRIES(seen, expected=expected)).noting({"entries": listed})
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=_host.claims("folders"),
+    reasons=(MISSING, WRONG_ENTRIES),
+    label="folder",
+    how="a listing of the folder",
+    kind="host",
+)

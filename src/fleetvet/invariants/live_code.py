@@ -1,0 +1,47 @@
+"""The running units import the module from the declared path, and it has not changed since they started.
+
+The path is inferred: the imports are followed from the process's own command line and environment, without
+running any code. Where that cannot be sure, the verdict is could-not-tell.
+"""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import _host
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.host import Snapshot
+from fleetvet.observe.onhost.facts import Module
+from fleetvet.registry.host import Code
+from fleetvet.verdict import Verdict, holds, violation
+
+CHANGED = violation("code_changed", "Restart the unit: it runs older code than is on disk.")
+NOT_IMPORTED = violation("module_not_imported", "Check the module's name, and what the unit really starts.")
+WRONG_TREE = violation(
+    "wrong_tree", "Check the unit's HOME, PYTHONPATH and sys.path edits, or correct `path`."
+)
+
+
+async def check(fleet: Fleet, code: Code) -> Verdict:
+    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
+        module = snapshot.get(Module, "module", key)
+        if module.changed:
+            return CHANGED(f"changed after the process started: {', '.join(module.changed)}")
+        if module.doubt:
+            return _host.UNSURE(module.doubt)
+        if not module.path:
+            return NOT_IMPORTED(f"no import reached from {module.entry} resolves to {code.module}")
+        seen = f"{module.entry} imports {code.module} from {module.path}"
+        wrong = WRONG_TREE(seen, expected=module.declared or f"{code.path}, which does not exist")
+        return (holds(seen) if module.path == module.declared else wrong).noting(
+            {"live code path": module.path}
+        )
+
+    return await _host.for_units(fleet, code, judge)
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=_host.claims("code"),
+    reasons=(CHANGED, NOT_IMPORTED, WRONG_TREE, _host.UNSURE),
+    label="live code",
+    how="imports followed statically from the running process (inferred)",
+    kind="host",
+)

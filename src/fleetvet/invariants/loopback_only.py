@@ -1,0 +1,30 @@
+"""A target that is declared loopback-only is bound nowhere else."""
+
+from fleetvet.addresses import is_loopback
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import listening
+from fleetvet.observe.fleet import Fleet
+from fleetvet.registry import Endpoint
+from fleetvet.verdict import Verdict, holds, not_observed, violation
+
+EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")
+
+
+async def check(fleet: Fleet, endpoint: Endpoint) -> Verdict:
+    listeners = [each for each in (await fleet.snapshot()).listeners() if each.port == endpoint.port]
+    if exposed := [f"{each.address} ({each.owner})" for each in listeners if not is_loopback(each.address)]:
+        return EXPOSED(f"port {endpoint.port} is bound to {', '.join(exposed)}")
+    if not listeners:
+        await listening.require(fleet, endpoint)
+        raise not_observed(f"the target answers, but nothing on the host listens on port {endpoint.port}")
+    return holds(f"port {endpoint.port} is bound only to {', '.join(each.address for each in listeners)}")
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: [endpoint for endpoint in registry.endpoints if endpoint.loopback_only],
+    reasons=(EXPOSED,),
+    label="local",
+    how="ss",
+    kind="host",
+)

@@ -1,0 +1,68 @@
+"""With its dependency stopped, the agent still answers, and shows the declared sign of its fallback.
+
+A first turn, with the dependency up, must answer without the sign; a sign that is always there proves nothing.
+"""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import card_name, sentinel_echo
+from fleetvet.observe import drills
+from fleetvet.observe.fleet import Fleet
+from fleetvet.registry import Registry
+from fleetvet.registry.contracts import Outage
+from fleetvet.verdict import Verdict, blocked, holds, span, unknown, violation
+
+NO_ANSWER = violation(
+    "no_answer_in_outage", "Give the agent a fallback, and a short timeout on the dependency."
+)
+NO_SIGN = violation(
+    "silent_outage", "Log to stderr or count a metric on the fallback path, or correct the declared sign."
+)
+ALWAYS_THERE = unknown(
+    "sign_without_outage", "Declare a sign that only the fallback gives, or see why it falls back now."
+)
+CAME_BACK = unknown("dependency_came_back", "Raise `restore_after`, or stop what starts the unit on demand.")
+
+
+async def check(fleet: Fleet, outage: Outage) -> Verdict:
+    agent = next(agent for agent in fleet.registry.agents if agent.id == outage.agent)
+    interface, visit, sign = (
+        await card_name.interface(fleet, agent),
+        fleet.visits[agent.id],
+        drills.Sign(fleet, outage),
+    )
+    await sign.appeared()
+    before = sentinel_echo.judge(agent, await visit.say(interface))
+    if not before.holds:
+        return blocked(f"test_sentinel_echo[{agent.id}]", before)
+    if await sign.appeared(wait=drills.JOURNAL_LAG / 4):
+        return ALWAYS_THERE(f"a turn with {outage.stop} up gave {sign} too, so nothing was stopped")
+    async with drills.stopped(fleet, outage) as downtime:
+        during = sentinel_echo.judge(agent, await visit.say(interface))
+        is_shown = during.holds and await sign.appeared(wait=drills.JOURNAL_LAG)
+    if not downtime.stayed_down:
+        return CAME_BACK(f"{outage.stop} was up again before the drill ended")
+    if not during.holds:
+        return NO_ANSWER(f"with {outage.stop} stopped: {during.reason}: {during.seen}", *during.evidence)
+    seen = f"with {outage.stop} stopped, {agent.id} answered"
+    return (
+        holds(f"{seen}, with {sign}") if is_shown else NO_SIGN(f"{seen} without {sign}", expected=str(sign))
+    )
+
+
+def announce(registry: Registry, outage: Outage) -> str:
+    return (
+        f"send {outage.agent} a turn, STOP {outage.stop}, send another turn, and start it again; a timer on "
+        f"the host starts it after {span(drills.restore_after(registry, outage))} whatever happens"
+    )
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: registry.drills.outages,
+    reasons=(NO_ANSWER, NO_SIGN, ALWAYS_THERE, CAME_BACK),
+    label="outage",
+    how="a turn with the dependency up, and one with it stopped",
+    kind="drill",
+    turns=lambda outage: 2,
+    announce=announce,
+)

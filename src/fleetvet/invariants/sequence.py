@@ -1,0 +1,88 @@
+"""Each step of the sequence meets its expectations, and touches only the tables that it should.
+
+The steps share a fresh token, so a row or a recall that holds it came from this run. The rows that it writes
+stay in the database.
+"""
+
+from dataclasses import replace
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import database_tables, listening, mcp_call, request
+from fleetvet.observe import host, services
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.turn import fresh_token
+from fleetvet.registry import Registry, Service
+from fleetvet.registry.contracts import Request, Sequence, Step
+from fleetvet.verdict import Status, Verdict, holds, unknown, violation
+
+STEP_FAILED = violation(
+    "step_failed", "Fix the service, or this step's expectation. Later steps were not sent."
+)
+NOT_WRITTEN = violation("row_not_written", "Find which database and table the service really wrote to.")
+WRITTEN = violation(
+    "table_written", "The service wrote where it must not. Remove the rows that hold the token."
+)
+MOVED = unknown(
+    "table_changed", "Another writer may have been at work. Run the drill when the fleet is quiet."
+)
+Trace = dict[str, tuple[int, str]]
+
+
+async def check(fleet: Fleet, sequence: Sequence) -> Verdict:
+    service = next(service for service in fleet.registry.services if service.id == sequence.service)
+    await listening.require(fleet, service)
+    token = fresh_token()
+    for step in sequence.steps:
+        verdict = await _take(fleet, sequence, service, step, token)
+        if not verdict.holds:
+            return replace(verdict, seen=f"step {step.action.id}: {verdict.seen}")
+    return holds(
+        f"with the token {token}, each step held: {', '.join(step.action.id for step in sequence.steps)}"
+    )
+
+
+async def _take(fleet: Fleet, sequence: Sequence, service: Service, step: Step, token: str) -> Verdict:
+    before = await _trace(fleet, sequence, step, token)
+    if missing := [table for table in (*step.writes, *step.leaves) if table not in before]:
+        return database_tables.TABLE_MISSING(f"the database has no table {', '.join(missing)}")
+    action = services.fill(step.action, "{token}", token)
+    sent = await (
+        request.send(fleet, service, action)
+        if isinstance(action, Request)
+        else mcp_call.send(fleet, service, action)
+    )
+    after = await _trace(fleet, sequence, step, token)
+    if written := [table for table in step.leaves if after[table][0] > before[table][0]]:
+        return WRITTEN(f"{', '.join(written)} gained a row with {token}", *sent.evidence)
+    if sent.status is Status.VIOLATED:
+        return STEP_FAILED(f"{sent.reason}: {sent.seen}", *sent.evidence, expected=sent.expected)
+    if sent.holds and (lacking := [table for table in step.writes if after[table][0] <= before[table][0]]):
+        return NOT_WRITTEN(f"{', '.join(lacking)} gained no row with {token}", *sent.evidence)
+    if moved := [table for table in step.leaves if after[table] != before[table]]:
+        return MOVED(f"{', '.join(moved)} changed, though no new row holds the token", *sent.evidence)
+    return sent
+
+
+async def _trace(fleet: Fleet, sequence: Sequence, step: Step, token: str) -> Trace:
+    tables = [*step.writes, *step.leaves]
+    if not tables:
+        return {}
+    assert fleet.registry.host
+    path = next(str(each.path) for each in fleet.registry.host.databases if each.id == sequence.database)
+    return await host.ask(fleet.network, Trace, "collect.trace", path=path, tables=tables, token=token)
+
+
+def announce(registry: Registry, sequence: Sequence) -> str:
+    steps = ", ".join(step.action.id for step in sequence.steps)
+    return f"send {sequence.service} these steps, which may WRITE data that stays: {steps}"
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: registry.drills.sequences,
+    reasons=(STEP_FAILED, NOT_WRITTEN, WRITTEN, MOVED, database_tables.TABLE_MISSING),
+    label="sequence",
+    how="the declared steps, with a read-only look at the tables before and after each",
+    kind="drill",
+    announce=announce,
+)

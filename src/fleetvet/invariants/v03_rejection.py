@@ -1,0 +1,69 @@
+"""A2A 0.3 is refused, or served, as the registry's `v03` says.
+
+A refusal counts only if it is for the version, and comes from an endpoint that has just handled a 1.0 call.
+A server that does serve 0.3 runs the message, which costs a turn.
+"""
+
+from dataclasses import replace
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import card_name, sentinel_echo
+from fleetvet.observe.a2a import Refusal
+from fleetvet.observe.card import Interface
+from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.http import Exchange
+from fleetvet.registry import Agent
+from fleetvet.verdict import Verdict, holds, unknown, violation, worst
+
+SERVED = violation(
+    "v03_served",
+    "Either turn the SDK's 0.3 compatibility off (Python: enable_v0_3_compat=False; JS: legacyCompat), "
+    "or declare `v03: accept` for this agent.",
+)
+REFUSED = violation("v03_refused", "Either turn the SDK's 0.3 compatibility on, or declare `v03: reject`.")
+UNCLEAR = unknown("v03_unclear", "This is no refusal of the version. Find out why the call failed.")
+
+
+async def check(fleet: Fleet, agent: Agent) -> Verdict:
+    chosen = await card_name.interface(fleet, agent)
+    if chosen.is_v03:  # the echo turn is itself a 0.3 call
+        turn = await sentinel_echo.require(fleet, agent, chosen, answered=False)
+        return _served(agent, chosen, turn.evidence[0])
+    interfaces = (await card_name.require(fleet, agent)).reachable(agent)
+    endpoints: dict[tuple[str, str], Interface] = {}
+    for interface in interfaces:  # compatibility is switched on for each binding separately
+        endpoints.setdefault((interface.binding, interface.path), interface)
+    verdicts = []
+    for interface in endpoints.values():
+        visit = fleet.visits[agent.id]
+        is_proven = not interface.is_v03 and (await visit.knock(interface)).refusal is Refusal.TASK_NOT_FOUND
+        if interface == chosen and not is_proven:
+            await sentinel_echo.require(fleet, agent, chosen, answered=False)
+        old = replace(interface, version="0.3")
+        answer = (await visit.say(old, wait=False)).last
+        if isinstance(answer.result, dict):
+            return _served(agent, old, answer.exchange)
+        if is_proven or interface == chosen:  # any other endpoint is dead, which card_interfaces reports
+            is_refused = answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
+            refused = holds if agent.v03 == "reject" else REFUSED
+            verdicts.append((refused if is_refused else UNCLEAR)(f"{old}: {answer}", answer.exchange))
+    return worst(verdicts)
+
+
+def _served(agent: Agent, interface: Interface, exchange: Exchange) -> Verdict:
+    seen = f"a 0.3 send got a result from {interface.binding} at {interface.url}"
+    return (
+        holds(seen, exchange)
+        if agent.v03 == "accept"
+        else SERVED(seen, exchange, expected="a refusal of version 0.3")
+    )
+
+
+INVARIANT = Invariant(
+    check=check,
+    targets=lambda registry: registry.agents,
+    reasons=(SERVED, REFUSED, UNCLEAR),
+    label="v0.3",
+    how="a 1.0 call, then a well-formed 0.3 send, at each endpoint",
+    turns=lambda agent: agent.v03 == "accept",
+)
