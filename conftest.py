@@ -1,0 +1,24 @@
+"""Each folder of tests is collected only when it is asked for, so a bare `pytest` never dials a fleet."""
+
+import pytest
+
+from fleetvet import plugin
+
+pytest_plugins = ["fleetvet.plugin"]
+SUITES = ("unit", "integration", "interop")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.parent != config.rootpath:
+        return None
+    wanted = plugin.named_markers(config) & set(SUITES)
+    if plugin.is_live(config):
+        wanted.add("live")
+    return collection_path.name not in {f"tests_{name}" for name in wanted or ["unit"]} or None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (suite := item.nodeid.partition("/")[0].removeprefix("tests_")) in SUITES:
+            item.add_marker(suite)

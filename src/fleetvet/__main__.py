@@ -1,0 +1,5 @@
+import sys
+
+from fleetvet.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""A local fleet on the official A2A SDK. It needs the `demo` extra."""

@@ -1,0 +1,116 @@
+"""An agent on the official SDK whose model is a pause, served on a socket that its parent opened."""
+
+import asyncio
+import json
+import logging
+import os
+import socket
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+
+import uvicorn
+from a2a.helpers import new_task_from_user_message, new_text_part
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
+from starlette.applications import Starlette
+
+
+@dataclass
+class Spec:
+    name: str
+    url: str
+    seconds: float = 0.6
+    fault: str = ""
+    bindings: list[str] = field(default_factory=lambda: ["JSONRPC"])
+    serves_v03: bool = False
+
+
+class Executor(AgentExecutor):
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        assert context.message
+        task = context.current_task or new_task_from_user_message(context.message)
+        await event_queue.enqueue_event(task)
+        updater = TaskUpdater(event_queue, task.id, task.context_id)
+        await updater.start_work()
+        if self.spec.fault == "blocking":
+            time.sleep(self.spec.seconds)
+        else:
+            await asyncio.sleep(self.spec.seconds)
+        await self.answer(context.get_user_input(), updater)
+
+    async def answer(self, prompt: str, updater: TaskUpdater) -> None:
+        if self.spec.fault == "provider_error":
+            await updater.add_artifact([new_text_part("Error code: 429 - rate limit exceeded")])
+        elif self.spec.fault != "silent":
+            await updater.add_artifact([new_text_part(f"Here it is: {prompt.rpartition(' ')[2]}")])
+        await updater.complete()
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()
+
+
+def card(spec: Spec) -> AgentCard:
+    paths = {"JSONRPC": "/", "HTTP+JSON": "/rest"}
+    return AgentCard(
+        name=spec.name,
+        description="Repeats the last word of what it is told.",
+        version="1.0.0",
+        supported_interfaces=[
+            AgentInterface(url=spec.url + paths[binding], protocol_binding=binding, protocol_version="1.0")
+            for binding in spec.bindings
+        ],
+        capabilities=AgentCapabilities(streaming=True),
+        default_input_modes=["text/plain"],
+        default_output_modes=["text/plain"],
+        skills=[AgentSkill(id="repeat", name="Repeat", description="Repeats a word.", tags=["demo"])],
+    )
+
+
+def application(executor: Executor, agent_card: AgentCard | None = None) -> Starlette:
+    spec = executor.spec
+    agent_card = agent_card or card(spec)
+    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), agent_card)
+    app = Starlette(
+        routes=[
+            *create_agent_card_routes(agent_card),
+            *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=spec.serves_v03),
+            *create_rest_routes(handler, enable_v0_3_compat=spec.serves_v03, path_prefix="/rest"),
+        ]
+    )
+    app.state.handler = handler
+    return app
+
+
+def exit_with_parent() -> None:
+    """Standard input closes when the parent ends, however it ends."""
+
+    def wait() -> None:
+        sys.stdin.read()
+        os._exit(0)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def main(spec: str, *descriptors: str) -> None:
+    exit_with_parent()
+    logging.disable(logging.ERROR)  # the SDK logs each refusal that a check provokes
+    config = uvicorn.Config(application(Executor(Spec(**json.loads(spec)))), log_level="critical")
+    config.load()
+    sockets = [socket.socket(fileno=int(descriptor)) for descriptor in descriptors]
+    for each in sockets:
+        each.listen()
+    print("ready", flush=True)
+    uvicorn.Server(config).run(sockets)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

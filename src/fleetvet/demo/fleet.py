@@ -1,0 +1,91 @@
+"""Eight agents, each in a process of its own, and their registry."""
+
+import json
+import random
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+NAMES = ("planner", "researcher", "writer", "reviewer", "coder", "tester", "analyst", "archivist")
+
+
+@contextmanager
+def reserve(count: int) -> Iterator[list[socket.socket]]:
+    """Consecutive loopback ports, bound but not listening, so that sweeping them meets nothing of anyone else's."""
+    for _ in range(100):
+        with ExitStack() as stack:
+            first = random.randrange(15000, 32000 - count)  # below the ports that outgoing connections take
+            sockets = [stack.enter_context(socket.socket(proto=socket.IPPROTO_TCP)) for _ in range(count)]
+            try:
+                for port, each in enumerate(sockets, first):
+                    each.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            yield sockets
+            return
+    raise OSError(f"found no {count} free ports in a row")
+
+
+def _faults(ports: list[int]) -> list[dict[str, Any] | None]:
+    """One for each agent. The last one's is that it also listens on the spare port."""
+    return [
+        None,  # never started
+        {"name": "Research Bot"},
+        {"url": f"http://0.0.0.0:{ports[2]}"},
+        {"fault": "silent"},
+        {"fault": "provider_error"},
+        {"serves_v03": True},
+        {"fault": "blocking"},
+        {},
+    ]
+
+
+@contextmanager
+def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
+    with ExitStack() as stack:
+        sockets = stack.enter_context(reserve(len(NAMES) + 1))
+        ports = [each.getsockname()[1] for each in sockets]
+        processes = []
+        for n, (name, fault) in enumerate(zip(NAMES, _faults(ports), strict=True)):
+            if broken and fault is None:
+                continue
+            bindings = ["HTTP+JSON" if n % 2 else "JSONRPC"]
+            spec = {
+                "name": name.title(),
+                "url": f"http://127.0.0.1:{ports[n]}",
+                "seconds": seconds,
+                "bindings": bindings,
+            }
+            descriptors = [each.fileno() for each in (sockets[n:] if broken and not fault else [sockets[n]])]
+            command = [
+                sys.executable,
+                "-m",
+                "fleetvet.demo.agent",
+                json.dumps(spec | (fault if broken and fault else {})),
+            ]
+            process = subprocess.Popen(
+                [*command, *map(str, descriptors)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+            processes.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        if not all(process.stdout and process.stdout.readline() for process in processes):
+            raise OSError("a demo agent did not start")
+        agents = [
+            {"id": name, "port": port, "card_name": name.title()}
+            for name, port in zip(NAMES, ports, strict=False)
+        ]
+        registry = {"version": 1, "watch_ports": [f"{ports[0]}-{ports[-1]}"], "agents": agents}
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fleetvet-demo-"))) / "demo.yaml"
+        path.write_text(yaml.safe_dump(registry, sort_keys=False, default_flow_style=None))
+        yield path

@@ -1,0 +1,53 @@
+"""Saying what a run is waiting for, past pytest's capture."""
+
+import os
+import sys
+import time
+from contextlib import nullcontext
+from typing import Any
+
+import pytest
+
+_LOG_EVERY = 10.0  # seconds between lines where they cannot be overwritten
+
+
+class Progress:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._started, self._next_line = time.monotonic(), 0.0
+        self._is_drawn = False
+
+    @property
+    def _terminal(self) -> Any:
+        is_worker = hasattr(self._config, "workerinput")
+        return None if is_worker else self._config.pluginmanager.get_plugin("terminalreporter")
+
+    def update(self, in_flight: list[str], judged: int, total: int) -> None:
+        elapsed = time.monotonic() - self._started
+        text = f"{elapsed:.0f} s, {judged}/{total} judged, {len(in_flight)} turns in flight"
+        text += f": {', '.join(in_flight[:3])}{', ...' if in_flight[3:] else ''}" if in_flight else ""
+        if self._terminal and self._terminal.isatty() and os.environ.get("TERM") != "dumb":
+            self._draw(f" [{text}]")
+        elif elapsed >= self._next_line and self._config.option.verbose >= 0:
+            self._next_line = elapsed + _LOG_EVERY
+            self.say(text)
+
+    def clear(self) -> None:
+        if self._is_drawn:
+            self._draw("")
+
+    def say(self, text: str) -> None:
+        if terminal := self._terminal:
+            with self._uncaptured():
+                terminal.write(("\n" if terminal._tw.width_of_current_line else "") + text + "\n", flush=True)
+
+    def _draw(self, text: str) -> None:
+        """After pytest's dots, without wrapping, and with the cursor put back."""
+        self._is_drawn = bool(text)
+        with self._uncaptured():
+            self._terminal.flush()
+            print(f"\x1b7\x1b[?7l\x1b[K{text}\x1b[?7h\x1b8", end="", file=sys.stdout, flush=True)
+
+    def _uncaptured(self) -> Any:
+        capture = self._config.pluginmanager.get_plugin("capturemanager")
+        return capture.global_and_fixture_disabled() if capture else nullcontext()

@@ -1,0 +1,1 @@
+"""Verdicts to text, saved runs and the evidence pack."""

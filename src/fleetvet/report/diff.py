@@ -1,0 +1,76 @@
+"""What changed between two saved runs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fleetvet.report.result import Result, Run, timestamp
+from fleetvet.report.scrub import printable
+from fleetvet.verdict import Status
+
+_BROKEN = (Status.VIOLATED, Status.WAIVED)
+_UNSEEN = (Status.UNKNOWN, Status.SKIPPED)
+HEADINGS = (
+    "Newly broken",
+    "Recovered",
+    "No longer checked",
+    "Broken differently",
+    "Newly checked",
+    "Facts that moved",
+)
+BROKEN, RECOVERED, UNCHECKED, DIFFERENT, CHECKED, MOVED = HEADINGS
+
+
+class Change(NamedTuple):
+    case: str
+    was: str
+    now: str
+
+
+def changes(old: Run, new: Run) -> dict[str, list[Change]]:
+    before, after = ({result.case: result for result in run.results} for run in (old, new))
+    gaps = {gap.what: gap.why for gap in new.not_checked}
+    found: dict[str, list[Change]] = {heading: [] for heading in HEADINGS}
+    for case in after | before:
+        was, now = before.get(case), after.get(case)
+        if heading := _overturned(was, now):
+            absent = gaps.get(case, "no longer in the registry")
+            found[heading].append(Change(case, _describe(was, "not checked"), _describe(now, absent)))
+        if was and now:
+            found[MOVED] += _moved(was, now)
+    return {heading: listed for heading, listed in found.items() if listed}
+
+
+def _is_seen(result: Result | None) -> bool:
+    return result is not None and result.status not in _UNSEEN and result.reason != "blocked"
+
+
+def _overturned(was: Result | None, now: Result | None) -> str:
+    if not now or not _is_seen(now):
+        is_new_doubt = now and now.status is Status.UNKNOWN and not (was and was.status is Status.UNKNOWN)
+        return UNCHECKED if _is_seen(was) or is_new_doubt else ""
+    if not was or not _is_seen(was):
+        return BROKEN if now.status in _BROKEN else RECOVERED if was and was.reason == "blocked" else CHECKED
+    if (was.status in _BROKEN) != (now.status in _BROKEN):
+        return BROKEN if now.status in _BROKEN else RECOVERED
+    return DIFFERENT if was.reason != now.reason else ""
+
+
+def _describe(result: Result | None, absent: str) -> str:
+    return f"{result.status.replace('_', ' ')}: {result.finding}" if result else absent
+
+
+def _moved(was: Result, now: Result) -> Iterator[Change]:
+    for name, value in now.facts.items():
+        if was.facts.get(name, value) != value:
+            yield Change(now.case, f"{name}: {was.facts[name]}", f"{name}: {value}")
+
+
+def text(old: Run, new: Run) -> str:
+    lines = [f"From {timestamp(old.started)} to {timestamp(new.started)}"]
+    for heading, listed in changes(old, new).items():
+        lines += ["", f"{heading} ({len(listed)})"]
+        for change in listed:
+            lines += [f"  {change.case}", f"    was {change.was}", f"    now {change.now}"]
+    if len(lines) == 1:
+        lines.append("No claim was overturned, and no fact moved.")
+    return "\n".join(map(printable, lines))

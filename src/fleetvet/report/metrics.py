@@ -1,0 +1,38 @@
+"""A run as a Prometheus textfile."""
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from fleetvet.report.result import Run
+
+_MEASURES = {
+    "turn": "How long the echo turn took.",
+    "stall": "The worst stall seen during the echo turn.",
+    "latency": "How long a declared request or tool call took.",
+}
+
+
+def textfile(run: Run) -> bytes:
+    metrics = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"fleetvet_{name}", meaning, labels, registry=metrics)
+
+    gauge("run_timestamp_seconds", "When the run finished.").set(run.finished.timestamp())
+    gauge("run_duration_seconds", "How long the run took.").set((run.finished - run.started).total_seconds())
+    gauge("run_success", "1 if the run exited with 0.").set(run.exit_code == 0)
+    gauge("run_turns", "The turns that the run spent.").set(run.turns)
+    red = gauge(
+        "case_red", "1 if the case is violated or could not be told, and not waived.", "invariant", "target"
+    )
+    verdict = gauge(
+        "case_verdict", "The case's verdict, as labels.", "invariant", "target", "status", "reason"
+    )
+    measures = {
+        name: gauge(f"{name}_seconds", meaning, "invariant", "target") for name, meaning in _MEASURES.items()
+    }
+    for result in run.results:
+        red.labels(result.invariant, result.target).set(result.status.is_red)
+        verdict.labels(result.invariant, result.target, result.status, result.reason).set(1)
+        for name in measures.keys() & result.seconds.keys():
+            measures[name].labels(result.invariant, result.target).set(result.seconds[name])
+    return generate_latest(metrics)

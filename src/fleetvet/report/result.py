@@ -1,0 +1,162 @@
+"""A judged case and a whole run, as they are shown and saved. All their text is already scrubbed."""
+
+import datetime
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from fleetvet.verdict import Cause, Status
+
+FORMAT, VERSION = "fleetvet-run", 1
+MAX_BYTES = 128 * 1024 * 1024
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    case: str
+    invariant: str
+    target: str
+    label: str
+    grid: Literal["wire", "host", ""] = ""  # the grid that it is a cell of
+    status: Status
+    reason: str = ""
+    seen: str
+    expected: str
+    hint: str = ""
+    evidence: tuple[str, ...] = ()
+    observed_at: datetime.datetime
+    observed_from: str
+    how: str
+    duration: float
+    rerun: str
+    cause: Cause | None = None
+    facts: dict[str, str] = {}
+    seconds: dict[str, float] = {}
+    waiver: str = ""
+    earlier: "Result | None" = None  # the first observation, if it was rechecked
+
+    @property
+    def finding(self) -> str:
+        return f"{self.reason}: {self.seen}" if self.reason else self.seen
+
+    @property
+    def headline(self) -> str:
+        return f"{self.target}: {self.finding}" + (f" [{self.waiver}]" if self.waiver else "")
+
+    def details(self) -> list[tuple[str, str]]:
+        """The rest of the work order, after the headline."""
+        earlier = self.earlier
+        rows = [
+            ("expected", self.expected),
+            ("observed", self.seen),
+            ("when", f"{timestamp(self.observed_at)}, from {self.observed_from}"),
+            ("how", self.how),
+            ("earlier", f"{timestamp(earlier.observed_at)}: {earlier.finding}" if earlier else ""),
+            *(("evidence", line) for line in self.evidence),
+            ("hint", self.hint),
+            ("rerun", self.rerun),
+        ]
+        return [(name, text) for name, text in rows if text]
+
+    def text(self) -> str:
+        return "\n".join([self.headline, *(f"  {name + ':':<9} {text}" for name, text in self.details())])
+
+
+class Gap(msgspec.Struct, frozen=True):
+    """Something that a run did not check."""
+
+    what: str
+    why: str
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    fleetvet: str
+    registry: str
+    started: datetime.datetime
+    finished: datetime.datetime
+    exit_code: int
+    interrupted: bool
+    turns: int
+    results: tuple[Result, ...]
+    not_checked: tuple[Gap, ...]
+
+    def tally(self) -> str:
+        counts = Counter(result.status for result in self.results)
+        words = ("hold", "violated", "could not tell", "do not apply", "waived")
+        return (
+            ", ".join(f"{counts[s]} {word}" for s, word in zip(Status, words, strict=True) if counts[s])
+            or "none"
+        )
+
+    def root_causes(self) -> list[tuple[Result, list[Result]]]:
+        """Each red or waived result that no other explains, with those that it blocks. Violations come first."""
+        items = {r.case: r for r in self.results if r.status.is_red or r.status is Status.WAIVED}
+        roots: dict[str, list[Result]] = {}
+        for result in items.values():
+            if result.cause and result.cause.case in items and result.reason == "blocked":
+                roots.setdefault(result.cause.case, []).append(result)
+            else:
+                roots.setdefault(result.case, [])
+        return sorted(
+            ((items[case], rest) for case, rest in roots.items()),
+            key=lambda r: list(Status).index(r[0].status),
+        )
+
+
+class RunFileError(Exception):
+    """A saved run cannot be read. The message names the file and the cause."""
+
+
+def timestamp(moment: datetime.datetime) -> str:
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(data)
+        return
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(run: Run, path: Path) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(run), indent=1) + b"\n")
+
+
+class _Header(msgspec.Struct):
+    format: object = None
+    version: object = None
+
+
+def load(path: Path) -> Run:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise RunFileError(f"{path}: larger than the limit of {MAX_BYTES} bytes")
+        text = data.decode("utf-8-sig")
+        header = msgspec.json.decode(text, type=_Header)
+        if header.format != FORMAT:
+            raise RunFileError(f"{path}: not a run saved by fleetvet")
+        if header.version != VERSION:
+            raise RunFileError(
+                f"{path}: saved in format version {header.version!r}, and this fleetvet reads version {VERSION}; "
+                "a newer format needs a newer fleetvet"
+            )
+        return msgspec.json.decode(text, type=Run)
+    except OSError as error:
+        raise RunFileError(f"{path}: cannot read it: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RunFileError(f"{path}: damaged, or not a run saved by fleetvet: {error}") from None
