@@ -1,7 +1,10 @@
 """Each folder of tests is collected only when it is asked for, so a bare `pytest` never dials a fleet."""
 
+import os
+
 import pytest
 
+from fixtures import Unavailable
 from fleetvet import plugin
 
 pytest_plugins = ["fleetvet.plugin"]
@@ -22,3 +25,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (suite := item.nodeid.partition("/")[0].removeprefix("tests_")) in SUITES:
             item.add_marker(suite)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    """A missing real component skips its tests on a contributor's machine, and fails them in CI."""
+    try:
+        return (yield)
+    except Unavailable as missing:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(missing))
+
+
+pytest_runtest_call = pytest_runtest_setup

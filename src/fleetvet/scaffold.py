@@ -39,7 +39,7 @@ def registry(survey: Survey) -> str:
             ]
             lines += ["    loopback_only: true"] if endpoint.loopback_only else []
             lines += [] if is_agent else ["    # It serves no agent card, so it is listed as a service."]
-            lines += _pins(seen, ids, survey)
+            lines += _pins(seen, ids)
     if found.host:
         lines += ["", *_host(survey)]
     else:
@@ -53,7 +53,7 @@ def registry(survey: Survey) -> str:
 def unpinned(survey: Survey) -> str:
     lines = []
     for seen in survey.seen:
-        if pins := list(_pins(seen, [], survey)):
+        if pins := list(_pins(seen, [])):
             lines += [f"  - id: {seen.endpoint.id}", *pins]
     note = [] if survey.registry.host else ["# Units were not looked up, as the registry has no `host`."]
     return "\n".join([*(lines or ["# Nothing that could be found is left unpinned."]), *note])
@@ -70,10 +70,10 @@ def summary(survey: Survey, path: str) -> str:
     )
 
 
-def _pins(seen: Seen, ids: list[str], survey: Survey) -> Iterator[str]:
+def _pins(seen: Seen, ids: list[str]) -> Iterator[str]:
     if seen.name and not getattr(seen.endpoint, "card_name", None):
         yield f"    card_name: {_text(seen.name)}"
-    if seen.on_host.unit and not seen.endpoint.unit:
+    if seen.on_host.unit and "*" in (seen.endpoint.unit or "*"):
         yield f"    unit: {_text(seen.on_host.unit)}" + (
             f"  # runs {printable(seen.on_host.entry)}" if seen.on_host.entry else ""
         )

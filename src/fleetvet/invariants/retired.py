@@ -16,9 +16,7 @@ STILL_THERE = violation("still_present", "Remove it, or add an archive to `exclu
 async def check(fleet: Fleet, retired: Retired) -> Verdict:
     found = (await fleet.snapshot()).get(Found, "retired", retired.id)
     if found.paths:
-        return STILL_THERE(
-            f"in {len(found.paths)} places: {'; '.join(found.paths)}", *found.unread, *found.notes
-        )
+        return STILL_THERE(f"found in {'; '.join(found.paths)}", *found.unread, *found.notes)
     if found.unread:
         return _host.INCOMPLETE("; ".join(found.unread), *found.notes)
     return holds("; ".join([f"no trace in {found.searched}", *found.notes]))

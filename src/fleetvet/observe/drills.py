@@ -65,7 +65,7 @@ class Sign:
         if outage.metric:
             self._mark = await self._metric()
             return self._mark > before
-        unit = str(self._fleet.registry.endpoint(outage.agent).unit)
+        unit = (await self._fleet.snapshot()).unit(str(self._fleet.registry.endpoint(outage.agent).unit)).name
         self._mark, lines = await host.ask(
             self._fleet.network,
             tuple[float, int],

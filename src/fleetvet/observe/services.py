@@ -25,7 +25,8 @@ def fill(value: T, placeholder: str, text: str) -> T:
     if isinstance(value, Request | ToolCall):
         keys = ("path", "query", "headers", "body", "arguments", "json")
         changes = {key: fill(getattr(value, key), placeholder, text) for key in keys if hasattr(value, key)}
-        filled = msgspec.structs.replace(value, **changes)
+        once = {"for_each_agent": False} if isinstance(value, Request) else {}
+        filled = msgspec.structs.replace(value, **changes, **once)
     elif isinstance(value, dict):
         filled = {fill(key, placeholder, text): fill(item, placeholder, text) for key, item in value.items()}
     elif isinstance(value, list):

@@ -1,7 +1,7 @@
 """The pytest side: options, cases from the registry, and verdicts as pytest outcomes.
 
 There is no `pytest11` entry point, so other projects never meet these options. The checkout's conftest.py
-and `fleetvet run` load it by name.
+and `fleetvet run` load it by name. It holds no assertions: PYTEST_DONT_REWRITE.
 """
 
 import os

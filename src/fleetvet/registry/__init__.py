@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from fleetvet.addresses import Place, netloc
+from fleetvet.observe.onhost import ON_PORT
 from fleetvet.registry import rules, secrets
 from fleetvet.registry.document import MAX_BYTES, Document, RegistryError, Where
 from fleetvet.registry.host import Host
 from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Service, Waiver
-from fleetvet.registry.values import Url
+from fleetvet.registry.values import UnitPattern, Url
 
 __all__ = ["Agent", "Endpoint", "Registry", "RegistryError", "Service", "Waiver", "load", "parse"]
 
@@ -39,7 +40,7 @@ def parse(data: bytes, path: str, environment: Mapping[str, str], *more_rules: R
     fields = msgspec.structs.asdict(file)
     for group in ("agents", "services"):
         fields[group] = tuple(_complete(document, (group, n), e, file) for n, e in enumerate(fields[group]))
-    fields["host"] = file.host and _with_default_units(file.host, file.agents)
+    fields["host"] = file.host and _with_default_units(file.host, fields["agents"])
     registry = Registry(**fields, path=path, secrets=secrets.secrets(document, plain))
     for rule in (rules.problems, *more_rules):
         for where, problem in rule(registry):
@@ -78,7 +79,10 @@ def _complete(document: Document, where: Where, endpoint: Endpoint, file: Regist
         for key in ("ca_file", "client_cert", "client_key")
         if (name := getattr(endpoint, key))
     }
-    return msgspec.structs.replace(endpoint, url=url, port=Place.of(url).port, **files)
+    port, unit = Place.of(url).port, endpoint.unit
+    if unit and "*" in unit:
+        unit = UnitPattern(f"{unit}{ON_PORT}{endpoint.unit_port or port}")
+    return msgspec.structs.replace(endpoint, url=url, port=port, unit=unit, **files)
 
 
 def _with_default_units(host: Host, agents: tuple[Agent, ...]) -> Host:

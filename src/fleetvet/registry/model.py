@@ -12,13 +12,16 @@ from fleetvet.addresses import Place
 from fleetvet.registry.base import Named, Port, Positive, Section, Words
 from fleetvet.registry.contracts import Drills, Mcp, Request
 from fleetvet.registry.host import Host
-from fleetvet.registry.values import Address, Duration, PortRange, ProxyUrl, Timeout, UnitName, Url
+from fleetvet.registry.values import Address, Duration, PortRange, ProxyUrl, Timeout, UnitPattern, Url
 
 DEFAULT_PROMPT = "Reply with exactly this code and nothing else: {token}"
 
 
 class Endpoint(Named, frozen=True, kw_only=True):
-    """Something that listens. Once loaded, it has both `url` and `port`."""
+    """Something that listens. Once loaded, it has both `url` and `port`.
+
+    A `unit` with a `*` stands for whichever unit of that pattern holds the port.
+    """
 
     port: Port = 0
     url: Url = msgspec.field(default_factory=Url)
@@ -28,7 +31,7 @@ class Endpoint(Named, frozen=True, kw_only=True):
     client_cert: Words | None = None
     client_key: Words | None = None
     proxy: ProxyUrl | None = None
-    unit: UnitName | None = None
+    unit: UnitPattern | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
 
@@ -98,7 +101,7 @@ else:
         [
             (field.name, field.type, None)
             for field in msgspec.structs.fields(Agent)
-            if field.name not in ("id", "port", "url", "card_name", "unit", "unit_port", "grpc_port")
+            if field.name not in ("id", "port", "url", "card_name", "unit_port", "grpc_port")
         ],
         bases=(Section,),
         frozen=True,

@@ -90,8 +90,8 @@ class TimerName(UnitName):
 
 
 class UnitPattern(UnitName):
-    pattern = r"(system/)?[\w*][\w:.@*?\\-]*"
-    example = "a pattern of unit names, such as `agent-*` or `system/agent-*`"
+    pattern = r"(system/)?[\w*][\w:.*\\-]*(@[\w:*\\-][\w:.*\\-]*)?"
+    example = "a systemd unit or a pattern of them, such as `my-agent`, `agent-*` or `system/nginx`"
 
 
 class HostPath(Text):

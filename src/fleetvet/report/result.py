@@ -96,11 +96,15 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         """Each red or waived result that no other explains, with those that it blocks. Violations come first."""
         items = {r.case: r for r in self.results if r.status.is_red or r.status is Status.WAIVED}
         roots: dict[str, list[Result]] = {}
+        unseen: dict[str, str] = {}  # one failed ssh call is one cause, however many cases needed it
         for result in items.values():
             if result.cause and result.cause.case in items and result.reason == "blocked":
                 roots.setdefault(result.cause.case, []).append(result)
+            elif result.reason == "not_observed" and result.status.is_red and result.seen in unseen:
+                roots[unseen[result.seen]].append(result)
             else:
                 roots.setdefault(result.case, [])
+                unseen[result.seen] = result.case
         return sorted(
             ((items[case], rest) for case, rest in roots.items()),
             key=lambda r: list(Status).index(r[0].status),

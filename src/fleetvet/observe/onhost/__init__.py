@@ -3,3 +3,5 @@
 It uses the standard library of Python 3.9 and relative imports only. Apart from `disturb`, which is sent
 only for a drill, it changes nothing. It never imports or runs the fleet's code.
 """
+
+ON_PORT = " on port "  # joins a pattern of unit names to the port that picks one of them

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import boot, databases, files, procfs, residue, systemd
+from . import ON_PORT, boot, databases, files, procfs, residue, systemd
 from .facts import Boot, Copies, Database, Found, Module, Search, Site, Unit, Usage, attempt
 from .handlers import Handlers
 from .imports import LiveCode
@@ -34,10 +34,24 @@ class Collector:
         self.loaded = functools.cache(systemd.loaded)
 
     def _shown(self, scope: str) -> dict[str, Unit]:
-        return systemd.units(scope, [name for own, name in map(systemd.split, self._units) if own == scope])
+        names = {unit: self._resolve(unit) for unit in self._units if systemd.split(unit)[0] == scope}
+        found = {unit: name for unit, name in names.items() if name}
+        return dict(zip(found, systemd.units(scope, list(found.values()))))
+
+    def _resolve(self, unit: str) -> str:
+        """The unit's own name. For a pattern, that of the unit which fits it and holds the port, if any."""
+        name, _, port = systemd.split(unit)[1].partition(ON_PORT)
+        if not port:
+            return name
+        holders = (
+            part for each in self.listeners() if each.port == int(port) for part in each.cgroup.split("/")
+        )
+        return next(
+            (part for part in holders if fnmatch.fnmatchcase(part, name) and not part.startswith("user@")), ""
+        )
 
     def unit(self, unit: str) -> Unit:
-        return self.shown(systemd.split(unit)[0])[unit]
+        return self.shown(systemd.split(unit)[0]).get(unit) or Unit(unit, "not-found", "inactive", "dead")
 
     def boot(self, unit: str) -> Boot:
         scope, name = systemd.split(self.unit(unit).name)

@@ -33,7 +33,7 @@ def _sight(listener: Listener | None, cgroups: dict[int, str]) -> Sighting:
     scope = "user" if f"user@{os.getuid()}.service" in folders else "system"
     sighting = Sighting(unit=systemd.qualify(scope, name.removesuffix(".service")))
     try:
-        [unit] = systemd.units(scope, [name]).values()
+        [unit] = systemd.units(scope, [name])
         if not unit.is_running:
             return Sighting(problem=f"its port belongs to another user's {name}")
         processes = procfs.of_unit(unit, cgroups)

@@ -68,8 +68,8 @@ def show(scope: str, names: list[str]) -> list[dict[str, str]]:
     return blocks
 
 
-def units(scope: str, names: list[str]) -> dict[str, Unit]:
-    return {qualify(scope, name): _unit(scope, shown) for name, shown in zip(names, show(scope, names))}
+def units(scope: str, names: list[str]) -> list[Unit]:
+    return [_unit(scope, shown) for shown in show(scope, names)]
 
 
 def _unit(scope: str, shown: dict[str, str]) -> Unit:
