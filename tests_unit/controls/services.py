@@ -1,0 +1,160 @@
+"""Declared requests and MCP."""
+
+import httpx
+
+from fixtures.fakes import replies
+from fixtures.fakes.service import text
+from tests_unit.controls.rows import (
+    DEAD_SERVICE,
+    declare,
+    healthy,
+    service,
+    table,
+    unknown,
+    violated,
+)
+
+
+def asks(**request):
+    return declare("services", requests=[{"id": "r", **request}])
+
+
+def expects(selector, expected):
+    return asks(json={selector: expected})
+
+
+def answers(response):
+    return service(answer=response if callable(response) else lambda _: response)
+
+
+def calls(**call):
+    return declare("services", mcp={"calls": [{"id": "c", "tool": "recall", **call}]})
+
+
+def returns(result):
+    return service(tools={"recall": lambda arguments: result})
+
+
+def sent_as_declared(world):
+    [request] = world.service.requests
+    sent = (request.method, request.url.raw_path, request.headers["x-for"], request.content)
+    return sent == ("POST", b"/route/a?agent=a", "a", b'{"who": ["a", 1]}')
+
+
+REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"}}}
+
+CONTROLS = [
+    *table(
+        "request",
+        [asks()],
+        healthy("any 2xx", answers(httpx.Response(204))),
+        healthy("a declared 404", asks(status=[404, "5xx"]), answers(httpx.Response(404))),
+        healthy(
+            "every operator",
+            asks(
+                json={
+                    "ok": True,
+                    "count": {"min": 1, "max": 1.0},
+                    "items[0].tier": {"one_of": ["free", "paid"]},
+                    "items[].tier": {"contains": "free"},
+                    "items": {"present": True},
+                }
+            ),
+        ),
+        healthy("a field that is an empty list", expects("none", [])),
+        healthy("a count of no matches", expects("items[?tier == 'paid'] | length(@)", 0)),
+        healthy(
+            "false is present",
+            answers(httpx.Response(200, json={"ok": False})),
+            expects("ok", {"present": True}),
+        ),
+        healthy("just in time", asks(within="300ms"), service(latency=0.29)),
+        healthy(
+            "for each agent",
+            asks(
+                method="post",
+                path="/route/{agent}",
+                query={"agent": "{agent}"},
+                headers={"X-For": "{agent}"},
+                body={"who": ["{agent}", 1]},
+                for_each_agent=True,
+            ),
+            then=sent_as_declared,
+        ),
+        DEAD_SERVICE,
+        violated("wrong_status", "404", answers(httpx.Response(404))),
+        violated("wrong_status", "a redirect", answers(httpx.Response(300))),
+        violated("wrong_status", "201 for 200", asks(status=200), answers(httpx.Response(201))),
+        violated("not_json", "a web page", expects("ok", True), answers(replies.html)),
+        violated("nothing_selected", "a misspelt key", expects("okay", True), says='"count": 1'),
+        violated(
+            "nothing_selected", "a filter with no match", expects("items[?tier == 'paid']", {"present": True})
+        ),
+        violated("nothing_selected", "an empty projection, expected", expects("items[].missing", [])),
+        violated(
+            "nothing_selected", "a missing value is unequal to anything", expects("missing != 'down'", True)
+        ),
+        violated("nothing_selected", "a missing value, negated", expects("!missing", True)),
+        violated("nothing_selected", "a list of missing values", expects("[missing]", {"present": True})),
+        violated("nothing_selected", "the length of a missing value", expects("length(missing)", 0)),
+        violated("wrong_value", "1 for true", expects("count", True)),
+        violated("wrong_value", "true for 1", expects("ok", 1)),
+        violated("wrong_value", "a number for its text", expects("count", "1")),
+        violated("wrong_value", "true among numbers", expects("ok", {"one_of": [0, 1]})),
+        violated("wrong_value", "true as a number", expects("ok", {"min": 0})),
+        violated("wrong_value", "just under the minimum", expects("count", {"min": 1.01})),
+        violated("wrong_value", "just over the maximum", expects("count", {"max": 0.99})),
+        violated("wrong_value", "one letter more", expects("items", [{"tier": "freed"}]), says="free"),
+        violated("too_slow", "just too late", asks(within="300ms"), service(latency=0.31)),
+        *(violated(reason, reason, answers(fault)) for reason, fault in replies.FAULTS.items()),
+    ),
+    *table(
+        "mcp_tools",
+        [declare("services", mcp={"tools": ["recall"]})],
+        healthy("over SSE"),
+        healthy("as JSON, on the second page", service(streams=False, tools={"first": None, "recall": None})),
+        DEAD_SERVICE,
+        violated("tool_missing", "one letter more", service(tools={"recalls": None}), says="recalls"),
+        violated("handshake_failed", "a web page", service(instead={"initialize": replies.html})),
+        violated(
+            "handshake_failed",
+            "no listing",
+            service(instead={"tools/list": lambda _: replies.rpc_error(-32601)}),
+        ),
+        *(
+            violated(reason, reason, service(instead={"initialize": fault}))
+            for reason, fault in replies.FAULTS.items()
+        ),
+    ),
+    *table(
+        "mcp_call",
+        [calls(json={"structuredContent.found": 1}, within="300ms")],
+        healthy("structured content"),
+        healthy("JSON in the text", returns(text('{"found": 1}'))),
+        healthy("a declared refusal", calls(**REFUSAL), returns(text("it is read-only", is_error=True))),
+        DEAD_SERVICE,
+        unknown(
+            "blocked", "no handshake", service(instead={"initialize": replies.html}), says="test_mcp_tools[s]"
+        ),
+        violated(
+            "tool_missing", "a refusal by a tool that is not there", calls(**REFUSAL), service(tools={})
+        ),
+        violated("tool_error", "isError, with the right text", returns(text('{"found": 1}', is_error=True))),
+        violated(
+            "call_failed",
+            "an RPC error",
+            service(instead={"tools/call": lambda _: replies.rpc_error(-32603)}),
+        ),
+        violated(
+            "not_refused", "a write that went through", calls(**REFUSAL), returns(text("not read-only"))
+        ),
+        violated(
+            "wrong_value",
+            "refused for another cause",
+            calls(**REFUSAL),
+            returns(text("bad arguments", is_error=True)),
+        ),
+        violated("nothing_selected", "plain text", returns(text("found"))),
+        violated("too_slow", "just too late", service(latency=0.31)),
+    ),
+]
