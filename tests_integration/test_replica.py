@@ -1,0 +1,114 @@
+"""registry/lab.yaml, unedited, against the replica of LAB: on its host, and over ssh from a laptop."""
+
+import subprocess
+import sys
+
+import pytest
+
+from fixtures.harness import ROOT
+from fixtures.replica.running import PYTEST, replica
+from fixtures.sandbox import HOST, until
+
+AGENTS = ["alpha" if port == 8305 else f"agent-{port}" for port in range(8300, 8308)]
+OPEN_ITEMS = {
+    "test_failure_reported[costgov]": "silent_fallback",
+    "test_code_uses[switch-required]": "not_used",
+    "test_unit_survives_reboot[alpha]": "not_wanted_at_boot",
+    "test_listening[service-8433]": "not_listening",
+    "test_listening[conductor]": "not_listening",
+    "test_retired[skills]": "still_present",
+    "test_no_lookalikes[agent-app]": "lookalike_found",
+    "test_no_database_copies[solos]": "copy_behind",
+    "test_document_fresh[architecture]": "stale_document",
+    **{f"test_v03_rejection[{agent}]": "v03_served" for agent in AGENTS},
+}
+# On the host, its own address must be recognised as local: `lab` has no key to ssh with.
+PLACES = {"on the host": {"LAB_ADDRESS": HOST}, "over ssh": {"LAB_ADDRESS": HOST, "user": "laptop"}}
+
+
+@pytest.fixture(scope="class")
+def lab(request):
+    with replica(request.cls.state, ssh=True) as sandbox:
+        yield sandbox
+
+
+class TestAsAudited:
+    state = "audited"
+
+    @pytest.mark.parametrize("place", PLACES)
+    def test_exactly_the_open_items_are_red(self, lab, place):
+        outcome = lab.check(program=PYTEST, **PLACES[place])
+        assert outcome.red == OPEN_ITEMS
+        assert {case.outcome for case in outcome.cases.values()} == {"passed", "failure"}
+        assert "runtime/home/.solos/core/agent_app.py:" in outcome.cases["test_code_uses[routing]"].body
+
+    def test_the_outage_drill_finds_the_silent_fallback(self, lab):
+        outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
+        assert outcome.red == {"test_outage[costgov]": "silent_outage"}
+
+    def test_init_describes_it_and_names_what_is_unpinned(self, lab):
+        def init(*arguments):
+            command = lab.command(sys.executable, "-m", "fleetvet", "init", *arguments, **PLACES["over ssh"])
+            return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+        init("--address", HOST, "--ports", "8300-8440", "--host", "-o", "/run/out/found.yaml")
+        text = (lab.folder / "out/found.yaml").read_text()
+        assert all(
+            line in text
+            for line in ("unit: lab-a2a-alpha", "module: core.agent_app", "solos.db", "loopback_only: true")
+        )
+        outcome = lab.check("--registry=/run/out/found.yaml", "-k", "not v03", user="laptop")
+        assert outcome.red == {"test_unit_survives_reboot[alpha]": "not_wanted_at_boot"}
+        assert "  - id: alpha\n    card_name: alpha\n    unit: lab-a2a-alpha" in init(
+            "--unpinned", "registry/lab.yaml"
+        )
+
+
+class TestRepaired:
+    state = "repaired"
+
+    @pytest.mark.parametrize("place", PLACES)
+    def test_every_case_is_green_with_the_drills(self, lab, place):
+        outcome = lab.check("--drills", program=PYTEST, **PLACES[place])
+        assert (outcome.code, {case.outcome for case in outcome.cases.values()}) == (0, {"passed"}), (
+            outcome.output
+        )
+        assert list(outcome.cases)[-2:] == ["test_outage[costgov]", "test_sequence[memory]"]
+        assert (
+            lab.sh(
+                "systemctl --user is-active lab-costgov; systemctl --user list-units 'fleetvet-*' --no-legend"
+            )
+            == "active"
+        )
+        lab.await_ports(8430)
+
+    @pytest.mark.parametrize("place", PLACES)
+    def test_the_dependency_comes_back_after_sigkill(self, lab, place):
+        def is_active():
+            return lab.sh("systemctl --user is-active lab-costgov || true") == "active"
+
+        # A sign that never comes keeps the drill waiting, with the unit down.
+        text = (
+            (ROOT / "registry/lab.yaml")
+            .read_text()
+            .replace("journal: costgov", "restore_after: 5s\n      journal: never")
+        )
+        (lab.folder / "out/drill.yaml").write_text(text)
+        arguments = [
+            "run",
+            "--registry=/run/out/drill.yaml",
+            "--drills",
+            "-k",
+            "outage",
+            "-p",
+            "no:cacheprovider",
+        ]
+        with subprocess.Popen(
+            lab.command(sys.executable, "-m", "fleetvet", *arguments, **PLACES[place]),
+            stdout=subprocess.DEVNULL,
+        ):
+            until(lambda: not is_active())
+            lab.sh("pkill -KILL -f 'fleetve[t] run'; pkill -KILL -x ssh || true", user="root")
+        assert not is_active()
+        assert until(is_active)
+        lab.await_ports(8430)
