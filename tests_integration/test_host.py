@@ -119,11 +119,13 @@ def lab(tmp_path_factory):
                 f"{home}/lib/core/__init__.py",
                 "import os\nos.makedirs(os.path.expanduser('~/data'), exist_ok=True)",
             )
-        python = "/usr/bin/python3 /home/lab/server.py"
+        lab.sh("python3 -m venv --without-pip venv")  # whatever the system's site folders hold is left out
+        python = "/home/lab/venv/bin/python /home/lab/server.py"
         service(
             lab,
             "app-one",
-            f'Environment=HOME=/home/lab/one MODE=live API_TOKEN=unlisted-secret\nExecStart=/bin/sh -c "{python} 0.0.0.0 9001; true"',
+            "Environment=HOME=/home/lab/one MODE=live API_TOKEN=unlisted-secret\n"
+            f'ExecStart=/bin/sh -c "{python} 0.0.0.0 9001; true"',
         )
         service(lab, "app-two", f"Environment=HOME=/home/lab/two MODE=test\nExecStart={python} 0.0.0.0 9002")
         service(lab, "app-three", f"Environment=HOME=/home/lab/three\nExecStart={python} 127.0.0.1 9003")
@@ -151,7 +153,8 @@ def lab(tmp_path_factory):
         lab.sh("""cp -p one/lib/core/app.py three/lib/core/app.py; mkdir -p old broken docs 'odd $(touch pwned)'
             python3 -c "import sqlite3; sqlite3.connect('one/data/main.db').backup(sqlite3.connect('old/main.db'))"
             head -c 4096 /dev/urandom >broken/main.db; ln -s loop docs/loop; touch 'odd $(touch pwned)/x'
-            echo "verified $(date -u +%F) Kit2" >docs/new.md; echo 'verified 2020-01-01' >docs/old.md; mkdir -m 0 closed""")
+            echo "verified $(date -u +%F) Kit2" >docs/new.md; echo 'verified 2020-01-01' >docs/old.md
+            mkdir -m 0 closed""")
         yield lab
 
 

@@ -77,7 +77,7 @@ class Network:
 
     async def vantage(self) -> str:
         """Where host facts are seen from."""
-        return await self._machine.destination() or socket.gethostname()
+        return str(await self._machine.destination() or socket.gethostname())
 
     async def on_host(self, entry: str, arguments: dict[str, Any]) -> Any:
         return await self._machine.call(entry, arguments)

@@ -18,7 +18,8 @@ _FIRST_POLL, _LAST_POLL = 0.05, 0.5
 
 
 def fresh_token() -> str:
-    return "FV" + "".join(secrets.choice("23456789") for _ in range(10))
+    """Of the forms in benchmarks/model_echo.py, small models repeat this one best."""
+    return f"FV{10**7 + secrets.randbelow(9 * 10**7)}"
 
 
 @dataclass
