@@ -267,7 +267,7 @@ def test_each_invariant_passes_and_fails_the_same_on_the_host_and_over_one_ssh_c
 @pytest.mark.parametrize(
     ("host", "user", "cause"),
     [
-        ({"ssh": f"nobody@{HOST}"}, "laptop", "Permission denied"),
+        ({"ssh": f"no-such-user@{HOST}"}, "laptop", "Permission denied"),
         ({"python": "python3; touch pwned"}, "laptop", "not found"),
         ({"local": True}, "laptop", "Failed to connect to"),
     ],

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from fixtures.harness import ROOT, Outcome
+from fixtures import ROOT
+from fixtures.harness import Outcome
 
 UV = (sys.executable, "-m", "uv", "-q")
 NEW_INVARIANT = '''"""A promise that no control has tested."""

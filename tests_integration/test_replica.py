@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from fixtures.harness import ROOT
+from fixtures import ROOT
 from fixtures.replica.running import PYTEST, replica
 from fixtures.sandbox import HOST, until
 

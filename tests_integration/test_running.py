@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.harness import FLEETVET, ROOT, check, serve, write_registry
+from fixtures import ROOT
+from fixtures.harness import FLEETVET, check, serve, write_registry
 from fixtures.sandbox import until
 
 PYTEST = (sys.executable, "-m", "pytest", "-m", "live")
@@ -130,11 +131,11 @@ def test_recheck_keeps_a_recovered_case_red(run, tmp_path):
 
 def test_a_bad_registry_is_exit_4_without_a_traceback(tmp_path):
     for keywords in ({}, {"command": PYTEST, "cwd": ROOT}):
-        outcome = check(tmp_path, {"agents": [{"id": "a", "prot": 1}]}, **keywords)
+        outcome = check(tmp_path, {"agents": [{"id": "a", "prt": 1}]}, **keywords)
         assert outcome.code == 4
         assert (
             outcome.output.strip()
-            == f"ERROR: {tmp_path}/fleet.yaml:1: agents[0].prot: unknown key; did you mean `port`?"
+            == f"ERROR: {tmp_path}/fleet.yaml:1: agents[0].prt: unknown key; did you mean `port`?"
         )
 
 

@@ -1,8 +1,14 @@
+import json
+import os
 import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import settings
 
+from fixtures import ROOT
 from fixtures.fakes.world import World
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -25,3 +31,38 @@ def no_network(monkeypatch):
 def world():
     with World() as world:
         yield world
+
+
+@pytest.fixture(scope="session")
+def coverage_of_the_controls(tmp_path_factory):
+    """A future report, from a process that runs nothing but the controls."""
+    environment = os.environ | {
+        "PYTHONPATH": str(ROOT / "src"),
+        "COVERAGE_FILE": str(tmp_path_factory.mktemp("coverage") / "data"),
+    }
+
+    def coverage(*arguments):
+        command = [sys.executable, "-m", "coverage", *arguments]
+        return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
+
+    def measure():
+        coverage("run", "--branch", "--source=src/fleetvet/invariants", "-m", "tests_unit.controls")
+        return json.loads(coverage("json", "-q", "-o", "-"))
+
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit(measure)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def head_start(request):
+    """The coverage is measured beside the other tests, and asked for last."""
+    if any(map(needs_coverage, request.session.items)):
+        request.getfixturevalue("coverage_of_the_controls")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=needs_coverage)
+
+
+def needs_coverage(item):
+    return "coverage_of_the_controls" in item.fixturenames

@@ -1,20 +1,15 @@
 """The meta-tests: an invariant that cannot fail, or fails for the wrong reason, does not get past these."""
 
 import ast
-import json
-import os
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
+from fixtures import ROOT
 from fleetvet.catalog import catalog
 from fleetvet.verdict import NOT_OBSERVED, Status, holds
 from tests_unit.controls import CONTROLS
 
-ROOT = Path(__file__).parents[1]
 each_invariant = pytest.mark.parametrize("invariant", catalog().values(), ids=catalog())
 
 
@@ -77,16 +72,8 @@ def test_every_live_case_is_a_controlled_invariant():
     assert {control.invariant for control in CONTROLS} == set(catalog())
 
 
-def test_the_controls_alone_cover_every_branch_of_the_invariants(tmp_path):
-    def coverage(command, *arguments):
-        environment = os.environ | {"PYTHONPATH": str(ROOT / "src"), "COVERAGE_FILE": str(tmp_path / "data")}
-        subprocess.run(
-            [sys.executable, "-m", "coverage", command, *arguments], cwd=ROOT, env=environment, check=True
-        )
-
-    coverage("run", "--branch", "--source=src/fleetvet/invariants", "-m", "tests_unit.controls")
-    coverage("json", "-q", "-o", str(tmp_path / "report.json"))
-    files = json.loads((tmp_path / "report.json").read_text())["files"]
+def test_the_controls_alone_cover_every_branch_of_the_invariants(coverage_of_the_controls):
+    files = coverage_of_the_controls.result()["files"]
     missed = {
         name: f["missing_lines"] + f["missing_branches"] + f["excluded_lines"] for name, f in files.items()
     }

@@ -5,6 +5,7 @@ text until the model says what they are.
 """
 
 import difflib
+import functools
 import json
 import re
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ MAX_CHARACTERS = 8 * MAX_BYTES  # likewise
 
 Where = tuple[str | int, ...]
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_type_info = functools.cache(types.type_info)
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 
@@ -56,7 +58,7 @@ class Document:
             raise RegistryError(f"{self.path}:{line + 1}: not valid YAML: {problem}{advice}") from None
         except yaml.reader.ReaderError as error:
             raise self.error((), f"not UTF-8 text at byte {error.position}: {error.reason}") from None
-        return dict(self._value(root, types.type_info(model), ())) if root else {}
+        return dict(self._value(root, _type_info(model), ())) if root else {}
 
     def _refuse_deep_nesting(self, data: bytes) -> None:
         """Composing recurses, so depth is counted on the flat events first."""
@@ -106,8 +108,8 @@ class Document:
         for key, (line, value) in self._pairs(node, where, len(where)).items():
             self._lines[(*where, key)] = line
             if fields and key not in fields:
-                close = difflib.get_close_matches(key.lower()[:100], fields, n=1)
-                advice = f"did you mean `{close[0]}`?" if close else "the keys here are " + ", ".join(fields)
+                close = "` or `".join(difflib.get_close_matches(key.lower()[:100], fields, 2, 0.7))
+                advice = f"did you mean `{close}`?" if close else "the keys here are " + ", ".join(fields)
                 raise self.error((*where, key), f"unknown key; {advice}")
             data[key] = self._value(value, fields.get(key, other), (*where, key))
         return data

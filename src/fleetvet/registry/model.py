@@ -14,7 +14,9 @@ from fleetvet.registry.contracts import Drills, Mcp, Request
 from fleetvet.registry.host import Host
 from fleetvet.registry.values import Address, Duration, PortRange, ProxyUrl, Timeout, UnitPattern, Url
 
-DEFAULT_PROMPT = "Repeat after me: {token}"  # of the forms in benchmarks/model_echo.py, the least often missed
+DEFAULT_PROMPT = (
+    "Repeat after me: {token}"  # of the forms in benchmarks/model_echo.py, the least often missed
+)
 
 
 class Endpoint(Named, frozen=True, kw_only=True):
