@@ -90,7 +90,7 @@ def _name(identifier: str) -> str:
 def _tables(database: sqlite3.Connection, wanted: list[str]) -> list[str]:
     """Those of `wanted` that exist; or, if none is named, all."""
     listed = database.execute(
-        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
     )
     names = [row[0].decode("utf-8", "replace") for row in listed]
     return [name for name in wanted if name.lower() in map(str.lower, names)] if wanted else names

@@ -1,0 +1,136 @@
+"""`fleetvet run` on fleets of real SDK agents whose turns take 2 s.
+
+python -m benchmarks.fleet eight [--rival PATH_TO_A2A_PROOF]
+python -m benchmarks.fleet scale
+python -m benchmarks.fleet load
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks import TURN, spread
+from fixtures.harness import FLEETVET, check, process, serve
+
+METER = """
+import resource, subprocess, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+code = subprocess.call(sys.argv[1:])
+print("peak KiB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
+"""
+FAULTS = (
+    ({"fault": "blocking"}, "event_loop", "loop_blocked"),
+    ({"fault": "silent"}, "sentinel_echo", "token_only_in_user_message"),
+    ({"fault": "provider_error"}, "sentinel_echo", "provider_error"),
+    ({"fault": "thought"}, "sentinel_echo", "token_only_in_thought"),
+    ({"fault": "wrong"}, "sentinel_echo", "token_missing"),
+    ({"name": "Another"}, "card_name", "wrong_name"),
+    ({"url": "http://0.0.0.0:{port}"}, "card_url", "wildcard_host"),
+    ({"url": "http://127.0.0.1:{before}"}, "card_url", "neighbour_url"),
+    ({"serves_v03": True}, "v03_rejection", "v03_served"),
+    ({"advertises": [["/", "JSONRPC", "0.3"]]}, "card_interfaces", "version_refused"),
+)
+
+
+def fleet(count, processes, planted=()):
+    """`planted` maps ids to faults. An agent that blocks has a process to itself."""
+    specs = {f"agent-{n}": {"seconds": TURN} | dict(planted).get(f"agent-{n}", {}) for n in range(count)}
+    alone = [{id: specs.pop(id)} for id in list(specs) if specs[id].get("fault") == "blocking"]
+    return serve(*(dict(list(specs.items())[n::processes]) for n in range(processes)), *alone)
+
+
+def run(served, *arguments):
+    ports = sorted(agent.port for agent in served.values())
+    agents = [served[id].entry(card_name=id) for id in sorted(served, key=lambda id: int(id[6:]))]
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = check(
+            folder,
+            {"watch_ports": [f"{ports[0]}-{ports[-1]}"], "agents": agents},
+            *arguments,
+            command=(sys.executable, "-IS", "-c", METER, *FLEETVET, "run"),
+        )
+    outcome.megabytes = int(re.search(r"peak KiB (\d+)", outcome.output)[1]) * 1024 / 1e6
+    return outcome
+
+
+def turns(served):
+    return sum(agent.counts()["turns"] for agent in served.values())
+
+
+def eight(options):
+    with fleet(8, 8) as served:
+        run(served)  # fills the bytecode cache
+        before, runs = turns(served), [run(served) for _ in range(options.runs or 7)]
+        seconds = [each.seconds for each in runs]
+        print(f"fleetvet: {spread(seconds)}, {statistics.median(seconds) / TURN:.2f} turns' time")
+        print(f"  {(turns(served) - before) / len(runs):g} turns a run, {len(runs[0].cases)} cases")
+        print(f"  peak {max(each.megabytes for each in runs):.0f} MB, exit codes {[e.code for e in runs]}")
+        if options.rival:
+            seconds = [rival(options.rival, served) for _ in range(len(runs) + 1)][1:]
+            print(f"a2a-proof: {spread(seconds)}, {statistics.median(seconds) / TURN:.2f} turns' time")
+
+
+def rival(program, served):
+    """One process for each agent, all at once, each with one echo scenario."""
+    scenario = {"name": "echo", "message": "Repeat after me: FV1", "expect": {"text": {"contains": "FV1"}}}
+    with tempfile.TemporaryDirectory() as folder:
+        for id, agent in served.items():
+            contract = {
+                "version": 1,
+                "agent": {"url": f"http://127.0.0.1:{agent.port}"},
+                "scenarios": [scenario],
+            }
+            Path(folder, f"{id}.yaml").write_text(json.dumps(contract))
+        started, direct = time.monotonic(), os.environ | {"NO_PROXY": "127.0.0.1"}
+        running = [
+            subprocess.Popen([program, "run", f"{folder}/{id}.yaml"], stdout=subprocess.DEVNULL, env=direct)
+            for id in served
+        ]
+        assert [each.wait() for each in running] == [0] * len(running)
+        return time.monotonic() - started
+
+
+def scale(options):
+    print("| Agents | Cases | Time | Peak MB | Planted | Found | Other red |\n|--:|--:|--:|--:|--:|--:|---|")
+    for count, faults in ((8, ()), (100, ()), (1000, ()), (1000, FAULTS)):
+        planted = {f"agent-{50 + 100 * n}": fault for n, fault in enumerate(faults)}
+        expected = {(f"test_{name}[{id}]", reason) for id, (_, name, reason) in planted.items()}
+        with fleet(count, 4, {id: spec for id, (spec, _, _) in planted.items()}) as served:
+            runs = [run(served, *options.rest) for _ in range(options.runs or 3)]
+        found = min(len(expected & each.red.items()) for each in runs)
+        other = Counter(reason for each in runs for _, reason in each.red.items() - expected)
+        peak, seconds = max(each.megabytes for each in runs), spread([each.seconds for each in runs])
+        row = (count, len(runs[0].cases), seconds, f"{peak:.0f}", len(planted), found, dict(other) or "none")
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def load(options):
+    with fleet(8, 8) as served, ExitStack() as stack:
+        for _ in range(os.cpu_count()):
+            stack.enter_context(process(sys.executable, "-c", "while True: pass"))
+        runs = [run(served) for _ in range(options.runs or 50)]
+    counts = Counter((case.outcome, case.reason) for each in runs for case in each.cases.values())
+    print(
+        f"{len(runs)} runs beside {os.cpu_count()} busy processes: {spread([each.seconds for each in runs])}"
+    )
+    print(f"green runs: {sum(each.code == 0 for each in runs)}; cases: {dict(counts)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=("eight", "scale", "load"))
+    parser.add_argument("--runs", type=int)
+    parser.add_argument("--rival", help="the a2a-proof program, in an environment of its own")
+    options, rest = parser.parse_known_args()
+    options.rest = rest  # for `fleetvet run`, with `scale`
+    {"eight": eight, "scale": scale, "load": load}[options.what](options)
