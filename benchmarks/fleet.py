@@ -3,6 +3,7 @@
 python -m benchmarks.fleet eight [--rival PATH_TO_A2A_PROOF]
 python -m benchmarks.fleet scale
 python -m benchmarks.fleet load
+python -m benchmarks.fleet workers
 """
 
 import argparse
@@ -126,11 +127,21 @@ def load(options):
     print(f"green runs: {sum(each.code == 0 for each in runs)}; cases: {dict(counts)}")
 
 
+def workers(options):
+    """How often a blocked worker is seen, when another goes on answering."""
+    command = (sys.executable, "-m", "fixtures.interop.workers")
+    with serve({"agent-0": {"seconds": 0.6, "fault": "blocking"}}, command=command) as served:
+        runs = [run(served) for _ in range(options.runs or 50)]
+    print(dict(Counter(each.cases["test_event_loop[agent-0]"].reason or "holds" for each in runs)))
+
+
+BENCHMARKS = {"eight": eight, "scale": scale, "load": load, "workers": workers}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=("eight", "scale", "load"))
+    parser.add_argument("what", choices=BENCHMARKS)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--rival", help="the a2a-proof program, in an environment of its own")
     options, rest = parser.parse_known_args()
     options.rest = rest  # for `fleetvet run`, with `scale`
-    {"eight": eight, "scale": scale, "load": load}[options.what](options)
+    BENCHMARKS[options.what](options)

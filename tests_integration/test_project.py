@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fixtures import ROOT
+from fixtures import ROOT, require_program
 from fixtures.harness import Outcome
 
 UV = (sys.executable, "-m", "uv", "-q")
@@ -49,6 +49,7 @@ def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, sourc
         subprocess.run([*UV, "build", "--out-dir", tmp_path / "dist"], cwd=checkout, check=True)
         url = next((tmp_path / "dist").glob("*.whl")).as_uri()
     else:
+        require_program("git")
         commit = (
             "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm test"
         )

@@ -24,6 +24,12 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _type_info = functools.cache(types.type_info)
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+_TIPS = {  # by what a line that is not valid YAML holds
+    "\t": "indent with spaces, not tabs",
+    "\u00a0": "the line has a no-break space",
+    "```": "remove the Markdown fence",
+    "${": "inside [] or {}, put quotes around ${...}",
+}
 
 
 class RegistryError(Exception):
@@ -52,8 +58,8 @@ class Document:
             root = yaml.compose(data, _Loader)
         except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
             line = error.problem_mark.line if error.problem_mark else 0
-            unquoted = any(b"${" in text for text in data.splitlines()[line : line + 1])
-            advice = " (inside [] or {}, put quotes around ${...})" if unquoted else ""
+            text = b"".join(data.splitlines()[line : line + 1])
+            advice = next((f" ({tip})" for sign, tip in _TIPS.items() if sign.encode() in text), "")
             problem = ", ".join(filter(None, [error.context, error.problem]))
             raise RegistryError(f"{self.path}:{line + 1}: not valid YAML: {problem}{advice}") from None
         except yaml.reader.ReaderError as error:
