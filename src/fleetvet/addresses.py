@@ -1,5 +1,6 @@
 """Comparing hosts and URLs, however they are spelt."""
 
+import functools
 import ipaddress
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -43,6 +44,7 @@ class Place(NamedTuple):
     path: str
 
     @classmethod
+    @functools.lru_cache(4096)
     def of(cls, url: str) -> "Place":
         """Raises ValueError unless `url` is an absolute http(s) URL."""
         parts = urlsplit(url)

@@ -1,6 +1,7 @@
 """The `fleetvet` command. Each subcommand imports what it needs, since start-up time counts."""
 
 import argparse
+import gc
 import hashlib
 import importlib.util
 import json
@@ -92,6 +93,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run(registry: str, arguments: list[str]) -> int:
+    # A sixth of start-up would go to collecting garbage among the imports, and to httpx's own command line.
+    gc.set_threshold(20_000)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import pytest
 
     # An editable install also holds a copy of the cases, which goes stale; the checkout's come first.

@@ -78,10 +78,10 @@ def hangs_but_lists_its_task(world):
     world.agent.instead |= {"send": send, "list": listing, "cancel": cancel}
 
 
-def prober_freezes(seconds, at=0.103):
+def prober_freezes(seconds, at=0.103, in_turns=1):
     def plant(world):
         async def serve(request):
-            if request.method == "POST" and not world.agent.turns:
+            if request.method == "POST" and world.agent.turns < in_turns:
                 asyncio.get_running_loop().call_later(at, clock.freeze, seconds)
             return await world.agent(request)
 
@@ -380,9 +380,19 @@ CONTROLS = [
         violated("loop_blocked", "on a distant server", agent(latency=0.1, seconds=0.8, blocks=[0.5, 0.5])),
         unknown("stall_not_repeated", "one pause", agent(blocks=[0.4])),
         unknown("stall_not_repeated", "the second turn fails", agent(blocks=[0.4]), second_turn_fails),
-        unknown("not_sampled", "the prober itself stalls", prober_freezes(0.5), then=turns(1)),
-        unknown("not_sampled", "the card stops being served", card_fails_after(8)),
-        unknown("not_sampled", "a rate limit on the card", card_fails_after(8, 429)),
+        unknown("stall_not_repeated", "only the second turn", agent(blocks=[0, 0.4]), prober_freezes(0.5)),
+        violated(
+            "loop_blocked",
+            "behind the prober's own",
+            agent(seconds=1, blocks=[0.9, 0.9]),
+            prober_freezes(0.5),
+        ),
+        healthy("the prober itself stalls once", prober_freezes(0.5), then=turns(2)),
+        unknown(
+            "not_sampled", "the prober itself keeps stalling", prober_freezes(0.5, in_turns=9), then=turns(2)
+        ),
+        unknown("not_sampled", "the card stops being served", card_fails_after(12), then=turns(1)),
+        unknown("not_sampled", "a rate limit on the card", card_fails_after(12, 429)),
         unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),
         unknown("not_sampled", "a server that is slow at rest", agent(latency=0.6)),
         skipped("turn_too_short", "a turn just under the limit", agent(seconds=0.24)),

@@ -39,34 +39,41 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
         return NOT_SAMPLED(
             f"the card takes {span(first.baseline)} even at rest, against a limit of {span(limit)}"
         )
+    is_suspected = first.stall > limit / 2
     if first.gap <= limit:
         verdict = holds(f"the worst stall was {span(first.stall)}; {_describe(first)}")
-    elif first.stall <= limit / 2:
-        verdict = NOT_SAMPLED(
-            f"no stall was seen, but no sample covers {span(first.gap)} of the turn; {_describe(first)}"
-        )
-    else:
-        verdict = _confirm(first, await fleet.visits[agent.id].watched_turn(interface, closely=True), limit)
+    elif first.failures and not is_suspected:
+        verdict = NOT_SAMPLED(f"no stall was seen, but the card was not always served; {_describe(first)}")
+    else:  # a stall, or a gap that could hide one
+        again = await fleet.visits[agent.id].watched_turn(interface, closely=is_suspected)
+        verdict = _confirm(first, again, limit, is_suspected)
     return verdict.timed(stall=first.stall, stall_limit=float(limit))
 
 
-def _confirm(first: Watch, turn: Turn, limit: float) -> Verdict:
+def _confirm(first: Watch, turn: Turn, limit: float, is_suspected: bool) -> Verdict:
     second, expected = turn.watch, f"no stall over {span(limit)}"
+    unsettled = NOT_REPEATED if is_suspected else NOT_SAMPLED
+    evidence = [f"first turn: {_describe(first)}"]
     if not second or not turn.reply or not turn.reply.is_answered:
-        seen = f"a stall of {span(first.stall)}, and the turn that should confirm it did not finish"
-        return NOT_REPEATED(seen, *turn.evidence, expected=expected)
+        seen = f"a stall of {span(first.stall)} to {span(first.gap)}, and a second turn did not finish"
+        return unsettled(seen, *evidence, *turn.evidence, expected=expected)
     seen = f"the server stalled for {span(first.stall)}, and for {span(second.stall)} in a second turn"
-    evidence = (f"first turn: {_describe(first)}", f"second turn: {_describe(second)}")
-    if second.stall > limit:
+    evidence.append(f"second turn: {_describe(second)}")
+    if second.stall > limit and is_suspected:
         return BLOCKED_LOOP(f"{seen}; the limit is {span(limit)}", *evidence, expected=expected)
-    if first.stall > limit or second.gap > limit or turn.elapsed < limit:
+    if max(first.stall, second.stall) > limit:
         return NOT_REPEATED(seen, *evidence, expected=expected)
+    if second.gap > limit or turn.elapsed < limit:
+        return unsettled(f"{seen}, but the samples of neither rule out more", *evidence, expected=expected)
     return holds(f"{seen}, within the limit of {span(limit)}", *evidence)
 
 
 def _describe(watch: Watch) -> str:
-    watched = span(watch.end - watch.start)
-    return f"{len(watch.samples)} samples over {watched}, less a baseline of {span(watch.baseline)}"
+    watched, gap = span(watch.end - watch.start), span(watch.gap)
+    return (
+        f"{len(watch.samples)} samples over {watched}, with a longest gap of {gap}, "
+        f"less a baseline of {span(watch.baseline)}"
+    )
 
 
 INVARIANT = Invariant(

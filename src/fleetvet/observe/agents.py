@@ -26,6 +26,7 @@ class Visit:
     def __init__(self, fleet: "Fleet", agent: Agent) -> None:
         self._fleet, self._agent = fleet, agent
         self._quick = min(QUICK, agent.timeout)
+        self._card_location = agent.card_location
         self._alone = asyncio.Lock()
 
     async def card(self) -> Exchange:
@@ -83,12 +84,12 @@ class Visit:
         first = await self.card()
         async with self._alone, AsyncExitStack() as stack:
             await self._fleet.pace()
-            # Opened in one burst, so that the turn's connection most likely shares its worker with another.
             own, *links = [
-                await stack.enter_async_context(await self._fleet.link(agent)) for _ in range(CONNECTIONS + 1)
+                await stack.enter_async_context(await self._fleet.link(agent, lean=n > 0))
+                for n in range(CONNECTIONS + 1)
             ]
             warming = max(_WARMING, 4 * first.elapsed)
-            warmed = await asyncio.gather(*(self._get_card(link, warming) for link in (own, *links)))
+            warmed = await self._open([own, *links], warming)
             if all(exchange.ok for exchange in warmed):
                 baseline = min(e.elapsed for e in (first, *warmed, await self._get_card(own, warming)))
                 caller = await stack.enter_async_context(self._caller(interface, own=own))
@@ -103,12 +104,23 @@ class Visit:
                     return await turns.take(caller, turn, agent.timeout)
         return await self.say(interface, turn)  # it cannot take several connections, so it goes unwatched
 
+    async def _open(self, links: list[Link], limit: float) -> list[Exchange]:
+        """One in each pass of the loop. A server's workers take connections in runs, and the first link, whose
+        transport needs a few passes, then falls among the others and most likely shares its worker with one.
+        """
+        async with asyncio.TaskGroup() as group:
+            opening = []
+            for link in links:
+                opening.append(group.create_task(self._get_card(link, limit)))
+                await asyncio.sleep(0)
+        return [task.result() for task in opening]
+
     def _new_turn(self) -> Turn:
         token = fresh_token()
         return Turn(self._agent.prompt.replace("{token}", token), token)
 
     async def _get_card(self, link: Link, limit: float) -> Exchange:
-        return await link.send("GET", self._agent.card_location, limit=limit, headers=CARD_HEADERS)
+        return await link.send("GET", self._card_location, limit=limit, headers=CARD_HEADERS)
 
     @asynccontextmanager
     async def _calling(

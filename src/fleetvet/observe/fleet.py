@@ -15,6 +15,7 @@ from fleetvet.registry import Endpoint, Registry
 T = TypeVar("T")
 _CROWD = 64  # dials and card fetches at once
 _BURST, _SPACING = 8, 0.025  # co-hosted agents that all start a turn at once stall each other
+_PATIENCE = 10  # spacings that a start waits for the prober's own loop to catch up
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Fleet:
         self.visits = {agent.id: Visit(self, agent) for agent in registry.agents}
         self.one_at_a_time = {service.id: asyncio.Lock() for service in registry.services}
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
-        self._next_start = float("-inf")
+        self._starting, self._started = asyncio.Lock(), 0
 
     async def __aenter__(self) -> "Fleet":
         self._shared["heartbeat"] = asyncio.create_task(self.sampler.heartbeat.run())
@@ -57,16 +58,21 @@ class Fleet:
         observed: T = await asyncio.shield(self._shared[key])
         return observed
 
-    async def link(
-        self, endpoint: Endpoint, headers: dict[str, str] | None = None, *, with_certificate: bool = True
-    ) -> Link:
+    async def link(self, endpoint: Endpoint, headers: dict[str, str] | None = None, **how: bool) -> Link:
         """A connection that carries this target's credentials, or else `headers`, and no other's."""
-        transport = await self.network.transport(endpoint, with_certificate=with_certificate)
+        transport = await self.network.transport(endpoint, **how)
         return Link(transport, endpoint.url, endpoint.headers if headers is None else headers)
 
     async def pace(self) -> None:
-        self._next_start = max(self._next_start, now() - _BURST * _SPACING) + _SPACING
-        await asyncio.sleep(self._next_start - now())
+        """Waits until the prober has room to watch one more turn: the first few at once, then one by one."""
+        async with self._starting:
+            while self.crowd.locked():
+                await asyncio.sleep(_SPACING)
+            self._started += 1
+            for _ in range(_PATIENCE if self._started > _BURST else 0):
+                await asyncio.sleep(_SPACING)
+                if self.sampler.heartbeat.lost(now() - 2 * _SPACING, now()) < _SPACING / 2:
+                    break
 
     async def snapshot(self) -> host.Snapshot:
         return await self.once("host", lambda: host.collect(self.registry, self.network))

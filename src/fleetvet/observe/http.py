@@ -111,7 +111,7 @@ class Link:
 
     def __init__(self, transport: httpx.AsyncBaseTransport, url: str, headers: Mapping[str, str]) -> None:
         self._transport = transport
-        self._url = httpx.URL(url)
+        self._origin = url
         self._headers = httpx.Headers({"User-Agent": f"fleetvet/{__version__}", "Accept": "application/json"})
         self._headers.update({"Accept-Encoding": "identity", **headers})
 
@@ -141,7 +141,7 @@ class Link:
         if body is not None and not isinstance(body, str):
             merged["Content-Type"] = "application/json"
         merged.update(headers)
-        url = self._url.copy_with(raw_path=target.encode())
+        url = _resolve(self._origin, target)
         request = httpx.Request(method, url, headers=merged, content=sent.encode() or None)
         exchange, received = Exchange(f"{method} {url}", sent), bytearray()
         try:
@@ -180,6 +180,11 @@ class Link:
                         return
         finally:
             await response.aclose()
+
+
+@functools.lru_cache(1024)
+def _resolve(origin: str, target: str) -> httpx.URL:
+    return httpx.URL(origin).copy_with(raw_path=target.encode())
 
 
 class _EventStream:

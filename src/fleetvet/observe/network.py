@@ -11,6 +11,7 @@ import httpx
 
 from fleetvet import tls
 from fleetvet.observe.http import OUT_OF_RESOURCES
+from fleetvet.observe.lean import LeanTransport
 from fleetvet.observe.machine import Machine
 from fleetvet.registry import Agent, Endpoint, Registry
 from fleetvet.verdict import not_observed, span
@@ -54,7 +55,7 @@ class Network:
         return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
     async def transport(
-        self, endpoint: Endpoint, *, with_certificate: bool = True
+        self, endpoint: Endpoint, *, with_certificate: bool = True, lean: bool = False
     ) -> httpx.AsyncBaseTransport:
         verify = tls.unused()
         if endpoint.place.scheme == "https":
@@ -63,6 +64,8 @@ class Network:
         if endpoint.loopback_only and await self.is_remote():
             tunnel = await self._machine.tunnel(endpoint.hostname, endpoint.port)
             return tunnel.guard(httpx.AsyncHTTPTransport(verify=verify, limits=_KEEP_ALIVE, uds=tunnel.path))
+        if lean and not endpoint.proxy:
+            return LeanTransport(verify if endpoint.place.scheme == "https" else None)
         return httpx.AsyncHTTPTransport(verify=verify, limits=_KEEP_ALIVE, proxy=endpoint.proxy)
 
     def grpc(self, agent: Agent, headers: dict[str, str], *, with_certificate: bool = True) -> "GrpcChannel":

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from fleetvet.observe.http import Exchange, Link, now
 
-CONNECTIONS = 4  # a server with several workers shows a blocked one only on that worker's connections
+CONNECTIONS = 8  # a server with several workers shows a blocked one only on that worker's connections
 SAMPLES_PER_SECOND = 250  # shared by all the turns in flight
 _TICK = 0.01
 
@@ -49,6 +49,7 @@ class Watch:
     resolution: float
     start: float
     end: float = 0.0
+    failures: int = 0  # samples that ended without the card
     samples: list[Sample] = field(default_factory=list)
 
     @property
@@ -92,6 +93,7 @@ class Sampler:
             try:
                 exchange = await get(link)
                 answered = exchange.ok
+                watch.failures += not answered
                 if exchange.status != 429:  # sampling must not use up the allowance that the turn needs
                     idle.put_nowait(link)
             finally:

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import resource
 import shlex
 import sys
 from collections.abc import Generator
@@ -22,6 +23,7 @@ from fleetvet.runner import Batch, Settings
 from fleetvet.verdict import Status
 
 _RESULT = pytest.StashKey[Result]()
+_SOCKETS = 8192
 
 
 class Probes:
@@ -102,14 +104,12 @@ class Probes:
                 _case(i) for i in mine if i is item or not any(map(i.get_closest_marker, ("skip", "skipif")))
             )
             cases = [c for c in wanted if c and c.name not in self._futures and c.invariant.kind != "drill"]
-        # Neither a collection of the items' many objects nor this thread's work should hold the probes up.
-        gc.freeze()
-        sys.setswitchinterval(0.001)
+        _make_room()
         self.batches.append(Batch(self.registry, cases, self.settings))
         self._futures |= self.batches[-1].results
 
     def _wait(self, future: Future[Result]) -> Result:
-        if not wait([future], timeout=0.3).done:
+        if not wait([future], timeout=0.5).done:
             importlib.import_module("fleetvet.report.terminal")  # while there is nothing else to do
             while not wait([future], timeout=0.2).done:
                 judged = sum(each.done() for each in self._futures.values())
@@ -146,6 +146,16 @@ class Probes:
 
     def finished(self) -> dict[str, Result]:
         return {name: f.result() for name, f in self._futures.items() if f.done() and not f.exception()}
+
+
+def _make_room() -> None:
+    """No collection of the items' many objects, work of this thread or lack of sockets should hold probes up."""
+    gc.freeze()
+    gc.set_threshold(700, 10, 10**6)  # a full collection of a large run takes half a second
+    sys.setswitchinterval(0.001)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < _SOCKETS:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < _SOCKETS else _SOCKETS, hard))
 
 
 def _case(item: pytest.Item) -> Case | None:

@@ -116,7 +116,7 @@ class RegistryFile(Section, frozen=True, kw_only=True):
     version: Literal[1] = 1
     address: Address = msgspec.field(default_factory=lambda: Address("127.0.0.1"))
     watch_ports: tuple[PortRange, ...] = ()
-    concurrency: Positive = 40
+    concurrency: Positive = 50
     defaults: Defaults | None = None
     agents: tuple[Agent, ...] = ()
     services: tuple[Service, ...] = ()
