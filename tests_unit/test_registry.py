@@ -55,6 +55,9 @@ REFUSED = {
     "nested deeper than the limit of 32": REQUEST + "      body: &loop [*loop]",
     "with aliases expanded, more than the limit": REQUEST + "      body:\n" + BOMB,
     "is not a JMESPath expression": REQUEST + "      json: {'a[': 1}",
+    "`len(a)` is not a JMESPath": REQUEST + "      json: {len(a): 1}",
+    "compares with a key": REQUEST + "      json: {'a[?b == true] | length(@)': 0}",
+    "fleetvet sets this header itself": AGENT + "    headers: {Content-Length: 5}",
     "cannot expect null": REQUEST + "      json: {a: null}",
     "names no case; did you mean test_listening[a]?": AGENT + WAIVER % ("test_listening[b]", "2999-01-01"),
     "f.yaml:4: waivers[0].until: Invalid": AGENT + WAIVER % ("test_listening[a]", "01/02/2027"),
@@ -139,3 +142,12 @@ def test_the_published_schema_is_current_and_fits_the_shipped_registries():
         assert parse(text).agents
         validator.validate(yaml.safe_load(text))
     assert not validator.is_valid({"agents": [{"id": "a", "prt": 1}]})
+
+
+def test_an_empty_key_or_a_session_id_is_no_credential():
+    assert (
+        parse(AGENT + "    headers: {X-Session-Id: probe, X-Api-Key: '${KEY:-}'}")
+        .agents[0]
+        .credential_headers
+        == ()
+    )

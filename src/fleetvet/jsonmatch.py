@@ -11,20 +11,34 @@ from fleetvet.registry.contracts import conditions
 _PROJECTIONS = ("projection", "filter_projection", "value_projection", "flatten")
 
 
+class _Interpreter(TreeInterpreter):
+    def visit_filter_projection(self, node: Any, value: Any) -> Any:
+        """A filter that compares a key which no item has is a slip, and its count of zero means nothing."""
+        source, _, condition = node["children"]
+        items = self.visit(source, value)
+        if condition["type"] == "comparator" and isinstance(items, list) and items:
+            is_about_null = any(
+                side["type"] == "literal" and side["value"] is None for side in condition["children"]
+            )
+            if not is_about_null and all(_visit(condition, item) is None for item in items):
+                raise ValueError
+        return super().visit_filter_projection(node, value)
+
+
 def select(selector: str, document: Any) -> Any:
     """The selected value, or None if the selector matched nothing."""
     try:
         return _visit(jmespath.compile(selector).parsed, document)
-    except (jmespath.exceptions.JMESPathError, TypeError):  # such as length() of a missing value
+    except (ValueError, TypeError):  # such as length() of a missing value
         return None
 
 
 def _visit(node: Any, document: Any) -> Any:
     """JMESPath has other answers than null for nothing: `[]`, `[null]`, and true for `missing != 'x'`."""
     kind, children = node["type"], node["children"]
-    value = TreeInterpreter().visit(node, document)
+    value = _Interpreter().visit(node, document)
     if kind == "pipe":  # an empty list may go through, so that `| length(@)` can count to zero
-        return _visit(children[1], TreeInterpreter().visit(children[0], document))
+        return _visit(children[1], _Interpreter().visit(children[0], document))
     if kind in ("comparator", "not_expression", "and_expression", "multi_select_list", "multi_select_dict"):
         operands = (child["children"][0] if child["type"] == "key_val_pair" else child for child in children)
         return None if any(_visit(operand, document) is None for operand in operands) else value

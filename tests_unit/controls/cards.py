@@ -198,6 +198,7 @@ CONTROLS = [
             declare(grpc_port=50052),
             advertises("127.0.0.1:50051", binding="GRPC"),
         ),
+        violated("wrong_path", "outside its `url`", declare(url="http://127.0.0.1:9001/agents/a")),
         violated(
             "wrong_path",
             "/xy for /x",
@@ -227,6 +228,13 @@ CONTROLS = [
             "a web page at the path",
             instead("get", replies.html),
             instead("send", replies.html),
+        ),
+        violated(
+            "interface_dead",
+            "HTTP+JSON advertised at a JSON-RPC endpoint",
+            agent(interfaces=[("HTTP+JSON", "1.0")]),
+            instead("get", rpc_error(-32600, status=400)),
+            instead("send", rpc_error(-32600, status=400)),
         ),
         violated("interface_dead", "a hang", instead("get", replies.hang)),
         violated(

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from urllib.parse import quote_plus
 
 import httpx
 from msgspec.structs import replace
@@ -31,6 +32,8 @@ PROVIDER_ERRORS = (
     "Error code: 429 - {'error': 'slow down'}",
     "litellm.RateLimitError: try again",
     "[LLM error] no route",
+    "503 Server Error: Service Unavailable for url: http://backend",
+    "Client error '403 Forbidden' for url 'http://backend'",
     "You exceeded your current quota.",
     '{"error": {"message": "bad model"}}',
 )
@@ -197,7 +200,31 @@ CONTROLS = [
             ),
             then=turns(1),
         ),
+        healthy("history, and a closing word", says(lambda p, t: task(status="Done.", history=[message(t)]))),
+        healthy("an empty list of errors", says(lambda p, t: direct(f'{{"code": "{t}", "error": []}}'))),
+        healthy("the token, then reasoning", says(lambda p, t: direct(f"{t} <think>done</think>"))),
         DEAD_AGENT,
+        violated(
+            "token_missing",
+            "the token in a progress note, and a last word of failure",
+            says(
+                lambda p, t: task(
+                    artifact=["Agent stopped: iteration limit."], history=[message(f"Search {t}")]
+                )
+            ),
+        ),
+        violated(
+            "token_only_in_quote", "URL-encoded", says(lambda p, t: direct(f"/search?q={quote_plus(p)}"))
+        ),
+        violated(
+            "token_only_in_thought", "a closing tag alone", says(lambda p, t: direct(f"Say {t}.</think>"))
+        ),
+        violated(
+            "token_only_in_thought",
+            "a raw tool call",
+            says(lambda p, t: direct(f"<tool_call>{t}</tool_call>")),
+        ),
+        violated("http_error", "a rate limit on turns alone", instead("send", httpx.Response(429))),
         unknown("not_observed", "gRPC alone, with no declared port", agent(interfaces=[("GRPC", "1.0")])),
         violated(
             "token_missing", "one character off", says(lambda p, t: direct(off_by_one(t))), then=turns(1)
@@ -313,6 +340,17 @@ CONTROLS = [
     *table(
         "v03_rejection",
         [],
+        violated(
+            "v03_served",
+            "behind a version header in the registry",
+            COMPATIBLE,
+            declare(headers={"A2A-Version": "1.0"}),
+            agent(
+                admits=lambda request: (
+                    b"message/send" not in request.content or "a2a-version" not in request.headers
+                )
+            ),
+        ),
         healthy("method not found, for no turn", BOTH, then=turns(0)),
         healthy("version not supported", instead("send 0.3", rpc_error(-32009))),
         healthy(
@@ -393,6 +431,12 @@ CONTROLS = [
         ),
         unknown("not_sampled", "the card stops being served", card_fails_after(12), then=turns(1)),
         unknown("not_sampled", "a rate limit on the card", card_fails_after(12, 429)),
+        unknown(
+            "not_observed",
+            "a rate limit that the samples use up",
+            card_fails_after(4, 429),
+            instead("send", httpx.Response(429)),
+        ),
         unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),
         unknown("not_sampled", "a server that is slow at rest", agent(latency=0.6)),
         skipped("turn_too_short", "a turn just under the limit", agent(seconds=0.24)),
@@ -431,6 +475,12 @@ CONTROLS = [
         violated("anonymous_accepted", "the certificate is optional", has_certificate),
         violated(
             "wrong_credentials_accepted",
+            "a JWT whose signature is not checked",
+            declare(headers={"Authorization": "Bearer eyJhead.eyJclaims.signature"}),
+            checks(lambda sent: ".eyJclaims." in sent),
+        ),
+        violated(
+            "wrong_credentials_accepted",
             "any bearer will do",
             checks(lambda sent: sent.startswith("Bearer ")),
         ),
@@ -459,6 +509,7 @@ CONTROLS = [
             streams(lambda t: [chunk(t[:4]), chunk(t), update("COMPLETED")]),
         ),
         healthy("a model that says the token twice", streams(lambda t: done(f"It is {t}.", f" Again: {t}"))),
+        healthy("the token on two lines", streams(lambda t: done(t[:4], t[4:], "\n", t[:4], t[4:]))),
         healthy("a letter at a time", streams(lambda t: done(*f"aa {t}"))),
         DEAD_AGENT,
         skipped("streaming_not_declared", "not on the card", card(capabilities={}), then=turns(0)),
@@ -491,6 +542,11 @@ CONTROLS = [
             "answer_doubled",
             "the whole text appended at the end",
             streams(lambda t: done("It is ", t[:4], t[4:], f"It is {t}")),
+        ),
+        violated(
+            "answer_doubled",
+            "after a preamble",
+            streams(lambda t: done("Hm.", "It is ", t[:4], t[4:], f"It is {t}")),
         ),
         violated(
             "answer_doubled", "growing text, appended", streams(lambda t: done("It", "It is", f"It is {t}"))

@@ -10,7 +10,9 @@ _PROVIDER_ERROR = re.compile(
     | \A\W{0,9}error\ (?:calling|from|during|while|processing|generating|\d{3}\b)
     | \b(?:error|status)[\ _]code\W{1,3}[45]\d\d\b | \bHTTP\ (?:error\ )?[45]\d\d\b
     | \b[45]\d\d\W{1,3}(?:too\ many|unauthorized|payment\ required|internal\ server|bad\ gateway|service\ unavail)
-    | "error"\s?:\s?(?!null|false|""|\s)
+    | \b[45]\d\d\ (?:client|server)\ error | \b(?:client|server)\ error\ '[45]\d\d
+    | \A\W{0,9}(?:connection\ error|request\ timed\ out) | \bI\ encountered\ an\ error
+    | "error"\s?:\s?(?!null|false|""|\[\]|\{\}|0\b|\s)
     | \b(?-i:[A-Z][A-Za-z]{1,40}(?:Error|Exception))\b[:(] | traceback\ \(most\ recent\ call
     | \brate[\ _-]?limit(?:ed\b|[\ _](?:exceeded|reached|error))
     | \b(?:insufficient|exceeded\ your\ current)[\ _](?:quota|credits|balance) | \bcredit\ balance\ is\ too\ low
@@ -21,6 +23,14 @@ _PROVIDER_ERROR = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_GIVING_UP = re.compile(
+    r"error|exception|fail|time[d ]*out|sorry|unable|could ?n.?t|can.?n?.t|stopped", re.IGNORECASE
+)
+
+
+def is_giving_up(text: str) -> bool:
+    """Far looser than `is_provider_error`, so only for a last word that lacks the token."""
+    return bool(_GIVING_UP.search(text[:4000]))
 
 
 def is_provider_error(text: str) -> bool:
@@ -29,7 +39,7 @@ def is_provider_error(text: str) -> bool:
 
 def without_prompt(text: str, prompt: str) -> str:
     """`text` less each quotation of the whole prompt, however it was re-spaced, re-cased or escaped."""
-    between = r"(?:\\[nrt]|\\(?!u)|[^\w\\]|_){0,40}+"
+    between = r"(?:%[0-9A-F]{2}|\\[nrt]|\\(?!u)|[^\w\\]|_){0,40}+"
     words = (_word(word) for word in re.findall(r"[^\W_]+", prompt))
     return re.sub(between.join(words), " ", text, flags=re.IGNORECASE)
 

@@ -60,7 +60,9 @@ def _attempts(agent: Agent) -> Iterator[tuple[str, Reason, dict[str, str]]]:
 
 
 def _forged(value: str) -> str:
-    """The same scheme or cookie name, with a value that owes nothing to the real one."""
+    """The same scheme or cookie name with a random value. A JWT keeps its claims, under a false signature."""
+    if jwt := re.fullmatch(r"(.*\beyJ[\w-]+\.[\w-]+\.)([\w-]+)", value):
+        return jwt[1] + secrets.token_urlsafe(len(jwt[2]) * 3 // 4)
     if value.lower().startswith("basic "):
         return value[:6] + base64.b64encode(f"fleetvet:{secrets.token_hex(8)}".encode()).decode()
     return "".join(re.findall(r"^(?:[A-Za-z]{1,12} |[\w-]{1,20}=(?=[^=]))", value)) + secrets.token_hex(16)

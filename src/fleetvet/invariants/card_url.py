@@ -23,7 +23,10 @@ NEIGHBOUR = violation("neighbour_url", "Correct the card's URL: its clients reac
 WRONG_HOST = violation("wrong_host", "Correct the card's host." + _PROXIED)
 WRONG_SCHEME = violation("wrong_scheme", "Correct the card's scheme." + _PROXIED)
 WRONG_PORT = violation("wrong_port", "Correct the card's port." + _PROXIED)
-WRONG_PATH = violation("wrong_path", "Advertise a path under `public_url`.")
+WRONG_PATH = violation(
+    "wrong_path",
+    "Advertise a path under the agent's URL. If only its card is there, give that path as `card_path`.",
+)
 
 
 async def check(fleet: Fleet, agent: Agent) -> Verdict:
@@ -62,11 +65,7 @@ def _fault(fleet: Fleet, agent: Agent, interface: Interface) -> tuple[Reason, st
             return NEIGHBOUR, f"the address of {id}"
     if advertised.port != own.port:
         return WRONG_PORT, "another port"
-    return (
-        (WRONG_PATH, "a path outside its public URL")
-        if agent.public_url and not own.contains(advertised)
-        else None
-    )
+    return None if own.contains(advertised) else (WRONG_PATH, "a path outside its own")
 
 
 INVARIANT = Invariant(

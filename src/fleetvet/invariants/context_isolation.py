@@ -6,6 +6,8 @@ Both conversations use the same credentials: memory that is shared on purpose fo
 
 from fleetvet.catalog import Invariant
 from fleetvet.invariants import _answers, card_name, sentinel_echo
+from fleetvet.observe.agents import Visit
+from fleetvet.observe.card import Interface
 from fleetvet.observe.fleet import Fleet
 from fleetvet.observe.turn import Turn, fresh_token
 from fleetvet.registry import Agent
@@ -19,7 +21,13 @@ _ASK = "What is the code that I asked you to remember? Reply with the code."
 
 
 async def check(fleet: Fleet, agent: Agent) -> Verdict:
-    interface, visit, token = await card_name.interface(fleet, agent), fleet.visits[agent.id], fresh_token()
+    interface = await card_name.interface(fleet, agent)
+    async with fleet.visits[agent.id].undisturbed() as visit:  # another turn's token could displace this one
+        return await _converse(visit, agent, interface)
+
+
+async def _converse(visit: Visit, agent: Agent, interface: Interface) -> Verdict:
+    token = fresh_token()
     told = await visit.say(interface, Turn(_TELL.format(token=token), token))
     context = told.reply and told.reply.context_id
     if told.reply and not context:  # the server named no conversation, so we name one
@@ -48,7 +56,7 @@ def _said(turn: Turn) -> str:
     """Asking for more input is a natural answer to a question about an unknown code."""
     reply = turn.reply
     is_answer = reply and (reply.is_answered or reply.state == "input-required")
-    return "".join(reply.final or reply.history[-1:]) if reply and is_answer else ""
+    return "".join(reply.final or reply.history) if reply and is_answer else ""
 
 
 INVARIANT = Invariant(

@@ -12,7 +12,7 @@ from fleetvet.observe.http import Fault
 from fleetvet.observe.reply import Reply
 from fleetvet.observe.turn import Turn
 from fleetvet.registry import Agent
-from fleetvet.verdict import Halt, Reason, Verdict, blocked, holds, quote, span, violation
+from fleetvet.verdict import Halt, Reason, Verdict, blocked, holds, not_observed, quote, span, violation
 
 _LOG = "Read the agent's log at the time of observation."
 DEADLINE = violation(
@@ -58,7 +58,7 @@ _STATES = {
 
 async def check(fleet: Fleet, agent: Agent) -> Verdict:
     interface = await card_name.interface(fleet, agent)
-    turn = await fleet.visits[agent.id].echo(interface)
+    turn = await _shared_turn(fleet, agent, interface)
     return (
         judge(agent, turn)
         .timed(turn=turn.elapsed)
@@ -68,9 +68,19 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
 
 async def require(fleet: Fleet, agent: Agent, interface: Interface, *, answered: bool) -> Turn:
     """The shared turn, if it was handled at all; with `answered`, if it ran to its end."""
-    turn = await fleet.visits[agent.id].echo(interface)
+    turn = await _shared_turn(fleet, agent, interface)
     if not turn.reply or (answered and not turn.reply.is_answered):
         raise Halt(blocked(f"test_sentinel_echo[{agent.id}]", judge(agent, turn)))
+    return turn
+
+
+async def _shared_turn(fleet: Fleet, agent: Agent, interface: Interface) -> Turn:
+    turn = await fleet.visits[agent.id].echo(interface)
+    if turn.last.exchange.status == 429 and fleet.visits[agent.id].is_throttled:
+        raise not_observed(
+            "HTTP 429 for the turn and for the card: the samples of the event loop may have used up a rate "
+            "limit. Exempt the card from it, or leave them out with -k 'not event_loop'"
+        )
     return turn
 
 
@@ -106,7 +116,9 @@ def _in_answer(agent: Agent, turn: Turn, reply: Reply) -> tuple[Reason, str] | s
     outcome = reply.final or reply.history[-1:]
     if error := next(filter(_answers.is_provider_error, outcome), None):
         return PROVIDER_ERROR, f"the answer is an error's text: {quote(error)}"
-    said = "".join(text for text in (*reply.history, *reply.final) if not _answers.is_provider_error(text))
+    # A token that was said on the way, as in a progress note, does not outweigh a last word of failure.
+    history = [] if _answers.is_giving_up("".join(reply.final)) else reply.history
+    said = "".join(text for text in (*history, *reply.final) if not _answers.is_provider_error(text))
     answer = quote(" ".join(outcome))
     if turn.token in (said if agent.allow_prompt_echo else _answers.without_prompt(said, turn.prompt)):
         return f"answered in {span(turn.elapsed)}: {answer}"

@@ -40,7 +40,7 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
     if not echo.holds:
         return WRONG(f"{echo.reason}: {echo.seen}", last.exchange, expected=echo.expected)
     for chunks in turn.chunks:
-        if _is_doubled(["".join(chunk.split()) for chunk in chunks if chunk.strip()], turn.token):
+        if _is_doubled(chunks, turn.token):
             return DOUBLED(f"appending the chunks gives {quote(''.join(chunks))}", last.exchange)
     return holds(
         f"{events} events in {span(turn.elapsed)}, ending as {reply.state}, with the token", last.exchange
@@ -48,13 +48,14 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
 
 
 def _is_doubled(chunks: list[str], token: str) -> bool:
-    """A model may say the token twice. But no chunk repeats all before it, and no answer is its own two halves."""
-    whole, sent = "".join(chunks), 0
-    for previous, chunk in itertools.pairwise(chunks):
+    """A model may say the token twice. But no chunk repeats those before it, and no answer is its own two halves."""
+    whole, bare = "".join(chunks).strip(), ["".join(chunk.split()) for chunk in chunks if chunk.strip()]
+    joined, sent = "".join(bare), 0
+    for previous, chunk in itertools.pairwise(bare):
         sent += len(previous)
-        if token in chunk and (
-            chunk.startswith(previous) or (sent <= len(chunk) and chunk.startswith(whole[:sent]))
-        ):
+        repeats_all = sent <= len(chunk) and chunk.startswith(joined[:sent])
+        repeats_last = len(chunk) > len(previous) and joined.endswith(chunk, 0, sent)
+        if token in chunk and (chunk.startswith(previous) or repeats_all or repeats_last):
             return True
     return len(chunks) > 1 and token in whole and whole == whole[: len(whole) // 2] * 2
 

@@ -139,9 +139,8 @@ class Caller:
                 is_protocol = exchange.status in (200, 400, 404) and isinstance(code, int)
                 refusal = _RPC_CODES.get(code, Refusal.OTHER) if is_protocol else Refusal.OTHER
                 status = "" if exchange.ok else f"HTTP {exchange.status}, "
-                return Answer(
-                    exchange, None, refusal, f"{status}JSON-RPC error {code}: {dig(error, 'message')}"
-                )
+                what = f"JSON-RPC error {code}: {dig(error, 'message')}" if code else f"error: {error}"
+                return Answer(exchange, None, refusal, status + what)
             return (
                 Answer(exchange, dig(body, "result"))
                 if exchange.ok
@@ -160,6 +159,8 @@ class Caller:
 
 def _rest_refusal(status: int, body: Any, message: str) -> Refusal:
     reasons = [detail.get("reason") for detail in objects(dig(body, "error", "details"))]
+    if dig(body, "jsonrpc"):  # the other binding's complaint
+        return Refusal.OTHER
     if status == 400:
         is_version = "VERSION_NOT_SUPPORTED" in reasons or dig(body, "code") == -32009
         return Refusal.VERSION if is_version else Refusal.BAD_REQUEST

@@ -28,6 +28,13 @@ class Visit:
         self._quick = min(QUICK, agent.timeout)
         self._card_location = agent.card_location
         self._alone = asyncio.Lock()
+        self.is_throttled = False  # whether a request for the card met a rate limit
+
+    @asynccontextmanager
+    async def undisturbed(self) -> AsyncIterator["Visit"]:
+        """For several turns in a row, with no other between them."""
+        async with self._alone:
+            yield Visit(self._fleet, self._agent)
 
     async def card(self) -> Exchange:
         async def fetch() -> Exchange:
@@ -120,7 +127,9 @@ class Visit:
         return Turn(self._agent.prompt.replace("{token}", token), token)
 
     async def _get_card(self, link: Link, limit: float) -> Exchange:
-        return await link.send("GET", self._card_location, limit=limit, headers=CARD_HEADERS)
+        exchange = await link.send("GET", self._card_location, limit=limit, headers=CARD_HEADERS)
+        self.is_throttled |= exchange.status == 429
+        return exchange
 
     @asynccontextmanager
     async def _calling(

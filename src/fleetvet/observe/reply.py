@@ -10,7 +10,9 @@ from fleetvet.observe.http import dig, objects
 MESSAGE, COMPLETED = "message", "completed"
 RUNNING = ("submitted", "working")
 WAITING = ("input-required", "auth-required")
-_THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.DOTALL)
+_THINKING = re.compile(  # a chat template may supply the opening tag itself
+    r"<(think|thinking|thought|reasoning|tool_call)>.*?(?:</\1>|\Z)|\A(?:(?!<think>).)*?</think>", re.DOTALL
+)
 
 
 @dataclass
@@ -41,7 +43,7 @@ class Reply:
         if _word(dig(message, "role") or default_role, "role_") != "agent":
             self.user.append(whole)
             return
-        self.thoughts += filter(None, ["".join(thought), *_THINKING.findall(whole)])
+        self.thoughts += filter(None, ["".join(thought), *(found[0] for found in _THINKING.finditer(whole))])
         if (spoken := _THINKING.sub("", whole)).strip():
             into.append(spoken)
 
@@ -110,8 +112,10 @@ class Assembly:
         return of_task(self.task | {"artifacts": artifacts})
 
     def texts(self) -> list[list[str]]:
-        """The text of each artifact, chunk by chunk."""
-        return [["".join(of_message(chunk).final) for chunk in chunks] for chunks in self.chunks.values()]
+        """The text of each artifact, chunk by chunk. One that says nothing stands as a space."""
+        return [
+            ["".join(of_message(chunk).final) or " " for chunk in chunks] for chunks in self.chunks.values()
+        ]
 
 
 def _word(value: Any, prefix: str) -> str:

@@ -146,5 +146,8 @@ async def mcp(fleet: Fleet, service: Service) -> AsyncIterator[McpSession]:
 
 def tool_output(result: dict[str, Any]) -> dict[str, Any]:
     """What selectors see: the result, with `structuredContent` read from its text if only that is JSON."""
-    text = "".join(str(part.get("text", "")) for part in objects(result.get("content")))
-    return {"structuredContent": parse_json(text)} | result
+    values = [parse_json(str(part.get("text"))) for part in objects(result.get("content"))]
+    stand_in = values[0] if len(values) == 1 else values if values and None not in values else None
+    return {"structuredContent": stand_in} | {
+        key: value for key, value in result.items() if value is not None
+    }

@@ -62,7 +62,9 @@ def _apply_defaults(document: Document, plain: dict[str, Any]) -> None:
     for n, agent in enumerate(plain.get("agents", [])):
         owner: Where = ("agents", n) if "headers" in agent else ("defaults",)
         agent.update(defaults | agent)
-        inferred = secrets.credential_headers(document, (*owner, "headers"), agent.get("headers", {}))
+        # Each call gives its own version: a fixed one would make a server that serves 0.3 seem to refuse it.
+        agent["headers"] = {k: v for k, v in agent.get("headers", {}).items() if k.lower() != "a2a-version"}
+        inferred = secrets.credential_headers(document, (*owner, "headers"), agent["headers"])
         agent.setdefault("credential_headers", inferred)
 
 

@@ -1,5 +1,7 @@
 """Declared requests, tool calls and drills, with what they expect."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -22,9 +24,12 @@ def _vet(selector: str, expected: Any) -> None:
     import jmespath
 
     try:
-        jmespath.compile(selector)
+        with suppress(jmespath.exceptions.JMESPathTypeError, TypeError):
+            jmespath.search(selector, {})  # unlike compiling, this also finds an unknown function
     except (ValueError, RecursionError):
         raise ValueError(f"`{selector}` is not a JMESPath expression") from None
+    if re.search(r'[=!]=\s*(true\b|false\b|null\b|")', selector):
+        raise ValueError(f"`{selector}` compares with a key; JMESPath writes values as 'text', `true` or `1`")
     for operator, operand in conditions(expected).items():
         if operand is None:
             raise ValueError(f"`{selector}` cannot expect null: JMESPath gives null for a missing value too")

@@ -69,6 +69,8 @@ def _sections(value: Any, where: Where) -> Problems:
         for name, text in headers.items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", text):
                 yield (*where, "headers", name), "a header's name and value must be printable ASCII"
+            if name.lower() in ("content-length", "transfer-encoding"):
+                yield (*where, "headers", name), "fleetvet sets this header itself"
 
 
 def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:

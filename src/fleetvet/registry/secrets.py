@@ -16,10 +16,12 @@ _PAYLOADS = {"query", "body", "arguments"}
 
 def credential_headers(document: Document, where: Where, headers: dict[str, str]) -> tuple[str, ...]:
     """The headers whose name, or whose variable's name, says that they authenticate."""
+    labels = {name: " ".join([name, *document.variables.get((*where, name), ())]) for name in headers}
+    # A session's id is masked, but an open agent may ask for one too.
     return tuple(
-        name
-        for name in headers
-        if SECRET_NAME.search(" ".join([name, *document.variables.get((*where, name), ())]))
+        n
+        for n, label in labels.items()
+        if headers[n] and SECRET_NAME.search(label.lower().replace("session", ""))
     )
 
 
