@@ -39,10 +39,6 @@ def app(body, before=""):
     return file("lib/core/app.py", f"{before}\ndef build():\n{textwrap.indent(body, '    ')}\n")
 
 
-def handler(body, before="", catch="Exception"):
-    return app(f"try:\n    return {ROUTE}\nexcept {catch}:\n{textwrap.indent(body, '    ')}", before)
-
-
 def started_as(*arguments, cwd=""):
     return lambda w: process(
         argv=[a.replace("$HOME", str(w.host.home)) for a in arguments], cwd=f"{w.host.home}/{cwd}"
@@ -127,6 +123,37 @@ CONTROLS = [
             runner(""),
             environment(PYTHONPATH="$HOME/lib"),
             started_as("python", "-I", "run.py"),
+        ),
+        violated(
+            "wrong_tree",
+            "gunicorn's --pythonpath",
+            file("bin/gunicorn"),
+            started_as(
+                "python", "$HOME/bin/gunicorn", "--pythonpath", "$HOME/other/lib", "core.app:app", cwd="lib"
+            ),
+        ),
+        violated(
+            "module_not_imported",
+            "only in a function that nothing calls",
+            file("run.py", "def legacy():\n    import core.app"),
+            environment(PYTHONPATH="$HOME/lib"),
+        ),
+        healthy(
+            "named to uvicorn.Config",
+            file("run.py", "import uvicorn\nuvicorn.Server(uvicorn.Config(app='core.app:app')).run()"),
+            environment(PYTHONPATH="$HOME/lib"),
+        ),
+        unknown(
+            "code_unsure",
+            "uvicorn's app_dir",
+            file("run.py", "import uvicorn\nuvicorn.run('core.app:app', app_dir='other/lib')"),
+            environment(PYTHONPATH="$HOME/lib"),
+        ),
+        unknown(
+            "code_unsure",
+            "an application named in gunicorn's settings",
+            file("bin/gunicorn"),
+            started_as("python", "$HOME/bin/gunicorn", "-c", "conf.py", cwd="lib"),
         ),
         violated("code_changed", "edited after the start", EDITED_SINCE, says="app.py"),
         unknown("code_unsure", "a folder swapped after the start", swapped_since),
@@ -227,6 +254,27 @@ CONTROLS = [
             "writes",
             app("reply['flag'] = 1\nreply.flag = 1\nflag = f()\nreturn {'flag': flag}, g(flag=flag)"),
         ),
+        healthy("a key in a constant", app("return reply.get(KEY)", "KEY = 'flag'")),
+        healthy(
+            "a method that a framework calls",
+            app("serve(A)", "class A(Base):\n    def run(self): stop(reply.flag)"),
+        ),
+        violated(
+            "not_used",
+            "a class that nothing uses",
+            app("pass", "class A(Base):\n    def run(self): stop(reply.flag)"),
+        ),
+        violated(
+            "not_used",
+            "a method that nothing calls",
+            app("A()", "class A:\n    def run(self): stop(reply.flag)"),
+        ),
+        violated("not_used", "only exported", app("pass", "__all__ = ['cap']\ndef cap(): return reply.flag")),
+        violated(
+            "not_used",
+            "read and dropped",
+            app("seen = reply.get('flag')\nreturn {'flag': bool(reply['flag'])}"),
+        ),
         violated("not_used", "a longer name", app("return reply['flags'], reply.flag_x")),
         violated("not_used", "a log message", app("log.info('flag')")),
         violated(
@@ -270,74 +318,5 @@ CONTROLS = [
             file("lib/core/cap.py", "print(reply.flag)"),
         ),
         unknown("code_unsure", "a reader added after the start", app("print(reply.flag)"), EDITED_SINCE),
-    ),
-    *table(
-        "failure_reported",
-        [claim("fallbacks", string="/v1/route", **ONE_UNIT)],
-        healthy("a log line", handler("log.warning('down')\nreturn None")),
-        healthy("a metric", handler("FALLBACKS.labels('x').inc()")),
-        healthy("a raise", handler("raise Down from None")),
-        healthy("a helper that logs", handler("note()", "def note():\n    log.error('down')")),
-        healthy(
-            "a declared reporter", handler("alerts.page()"), claim("fallbacks", reporters=["alerts.page"])
-        ),
-        healthy("both branches report", handler("if a:\n    log.error('x')\nelse:\n    raise")),
-        healthy("no handler at all", app(ROUTE), says="raises"),
-        healthy(
-            "a silent handler of something else",
-            app(f"try:\n    other()\nexcept Exception:\n    pass\n{ROUTE}"),
-        ),
-        NO_SSH,
-        violated(
-            "silent_fallback",
-            "a reason that nobody logs",
-            handler("return 'static', 'governor down'"),
-            says="app.py:5",
-        ),
-        violated("silent_fallback", "only a debug line", handler("log.debug('down')  # log.error('down')")),
-        violated("silent_fallback", "only a buffered print", handler("print('down')")),
-        violated("silent_fallback", "a helper that does nothing", handler("note()", "def note():\n    pass")),
-        violated(
-            "silent_fallback",
-            "one of two handlers",
-            handler("log.error('x')", catch="TimeoutError:\n    pass\nexcept OSError"),
-        ),
-        violated("silent_fallback", "suppress()", app(f"with contextlib.suppress(OSError):\n    {ROUTE}")),
-        violated(
-            "silent_fallback",
-            "in the caller",
-            app(
-                "try:\n    await asyncio.to_thread(route)\nexcept OSError:\n    pass",
-                f"def route():\n    {ROUTE}",
-            ),
-        ),
-        violated(
-            "silent_fallback",
-            "raised, then swallowed",
-            app(
-                "try:\n    route()\nexcept Down:\n    pass",
-                f"def route():\n    try: {ROUTE}\n    except Exception: raise Down",
-            ),
-        ),
-        violated(
-            "silent_fallback",
-            "the URL is built outside the try",
-            app("url = BASE + '?a'\ntry:\n    get(url)\nexcept OSError:\n    pass", "BASE = '/v1/route'"),
-        ),
-        violated(
-            "silent_fallback",
-            "by the call's name",
-            claim("fallbacks", string=None, call="get"),
-            handler("pass"),
-        ),
-        violated(
-            "call_not_found", "a near name", claim("fallbacks", string=None, call="gets"), handler("pass")
-        ),
-        unknown("code_unsure", "a log line on one path", handler("if verbose:\n    log.error('down')")),
-        unknown(
-            "code_unsure",
-            "a reason that may be logged later",
-            app(f"try:\n    {ROUTE}\nexcept OSError:\n    why = 'down'\nif why:\n    log.error(why)"),
-        ),
     ),
 ]

@@ -66,6 +66,19 @@ CONTROLS = [
             claim("databases", home_path="data/main.db"),
             holds_open("old/main.db"),
         ),
+        violated(
+            "other_database",
+            "the same tables under another name",
+            claim("databases", home_path="data/main.db"),
+            database("staging.db", notes=[]),
+            holds_open("staging.db"),
+        ),
+        healthy(
+            "other tables under another name",
+            claim("databases", home_path="data/main.db"),
+            database("cache.db", pages=[]),
+            holds_open("cache.db"),
+        ),
         violated("other_database", "both are open", holds_open("data/main.db", "old/main.db")),
         violated("other_database", "a file that was replaced", holds_open("data/main.db (deleted)")),
         violated(
@@ -91,6 +104,7 @@ CONTROLS = [
         ),
         violated("copy_behind", "an equal copy", database("old/main.db", notes=[1, 2, 3])),
         violated("copy_forked", "fewer rows, but one of its own", database("old/main.db", notes=[9, 2])),
+        violated("copy_forked", "in an undeclared table", database("old/main.db", notes=[1], users=[1])),
         violated("copy_forked", "more rows", database("old/main.db", notes=[1, 2, 3, 4])),
         violated("copy_not_compared", "a corrupt copy", file("old/main.db", "x" * 200), says="old/main.db"),
         unknown(

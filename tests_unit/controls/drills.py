@@ -121,6 +121,9 @@ CONTROLS = [
         DEAD_AGENT,
         NO_SSH,
         unknown(
+            "not_observed", "it crashes when restarted", unit("s.service", starts_as="failed"), says="DOWN"
+        ),
+        unknown(
             "blocked", "an agent that is broken anyway", behaves(answers=lambda world: False), then=untouched
         ),
         unknown("not_observed", "no timer can be armed", broken("systemd-run", "denied"), then=untouched),

@@ -7,6 +7,7 @@ from tests_unit.controls.rows import (
     NO_SSH,
     STOPPED,
     claim,
+    environment,
     file,
     healthy,
     link,
@@ -86,6 +87,9 @@ CONTROLS = [
         violated("still_present", "in a unit file", file("units/old.service", "ExecStart=/opt/kit2/run")),
         violated("still_present", "in a unit's name", unit("kit2.service", **STOPPED)),
         violated("still_present", "in a command line", process(argv=["run", "--port=7001"])),
+        violated(
+            "still_present", "in a unit's environment", environment(PEER="kit2"), says="environment of a"
+        ),
         violated("still_present", "a listener", listeners(("*", 7001, "x.service"))),
         violated("still_present", "a huge file stops nothing else", huge, file("skills/z.md", "Kit2")),
         unknown(
@@ -114,6 +118,8 @@ CONTROLS = [
         violated(
             "stale_document", "a newer note further down", stamped(0, "verified 2020-01-01\nverified {}")
         ),
+        healthy("with who did it", lambda world: stamped(0, "verified by ops on {}")(world)),
+        violated("no_stamp", "not yet", stamped(0, "Not yet verified: {}")),
         violated("no_stamp", "unverified", stamped(0, "unverified {}")),
         violated("no_stamp", "no such day", file("doc.md", "verified 2026-13-45")),
         violated("no_stamp", "a date in the future", stamped(-3)),

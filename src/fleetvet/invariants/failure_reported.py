@@ -16,6 +16,10 @@ SILENT = violation(
     "silent_fallback", "Log at info or above, count a metric, or raise. Name your own helper in `reporters`."
 )
 CALL_NOT_FOUND = violation("call_not_found", "Correct `call` or `string`; live code makes no such call.")
+_UNCLEAR = {
+    "sometimes": "reports it on some paths only",
+    "lost": "hands its failure to a task, process, wrapper or decorator, where it cannot be followed",
+}
 
 
 async def check(fleet: Fleet, fallback: Fallback) -> Verdict:
@@ -26,9 +30,7 @@ async def check(fleet: Fleet, fallback: Fallback) -> Verdict:
         _host.require_current(search)
         if silent := [site.where for site in search.sites if site.kind == "silent" and not site.doubt]:
             return SILENT(f"{', '.join(silent)} swallows a failure of {call} with no log, metric or raise")
-        partly = [
-            f"{site.where} reports it on some paths only" for site in search.sites if site.kind == "sometimes"
-        ]
+        partly = [f"{site.where} {_UNCLEAR[site.kind]}" for site in search.sites if site.kind in _UNCLEAR]
         if doubts := [*partly, *(site.doubt for site in search.sites if site.doubt), *search.doubts]:
             return _host.UNSURE("; ".join(doubts))
         if not search.sites:

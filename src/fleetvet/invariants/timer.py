@@ -8,7 +8,7 @@ from fleetvet.invariants import _host
 from fleetvet.observe.fleet import Fleet
 from fleetvet.observe.onhost import facts
 from fleetvet.registry.host import Timer
-from fleetvet.verdict import Verdict, holds, span, unknown, violation
+from fleetvet.verdict import Verdict, holds, not_observed, span, unknown, violation
 
 NOT_DUE = violation(
     "timer_not_due", "Start the timer. OnUnitActiveSec alone never fires: add OnActiveSec or OnCalendar."
@@ -33,6 +33,10 @@ async def check(fleet: Fleet, declared: Timer) -> Verdict:
         return NOT_DUE(f"{declared.unit} {due}", expected=f"due within {within}")
     if job.result != "success":
         return JOB_FAILED(f"{job.name} last ended with {job.result}")
+    if not timer.job_ended and snapshot.now - timer.fired <= declared.within:
+        raise not_observed(
+            f"{declared.unit} last fired before its manager started, so the job's result is lost"
+        )
     if not timer.job_ended:
         return NEVER_RAN(f"{job.name} has not run since its manager started")
     seen = f"{job.name} succeeded {span(snapshot.now - timer.job_ended)} ago"

@@ -30,21 +30,20 @@ class Downtime:
 async def stopped(fleet: Fleet, outage: Outage) -> AsyncIterator[Downtime]:
     """The unit is down inside the block. If this process dies there, a timer on the host starts it."""
     names = {"unit": str(outage.stop), "guard": f"fleetvet-restore-{secrets.token_hex(4)}"}
-    seconds, downtime, was_stopped = float(restore_after(fleet.registry, outage)), Downtime(), False
+    seconds, downtime, ports = float(restore_after(fleet.registry, outage)), Downtime(), None
     try:
-        await host.ask(fleet.network, float, "disturb.stop", seconds=seconds, **names)
-        was_stopped = True
+        ports = await host.ask(fleet.network, list[int], "disturb.stop", seconds=seconds, **names)
         yield downtime
     finally:
         try:
             downtime.stayed_down = await host.ask(
-                fleet.network, bool, "disturb.restore", was_stopped=was_stopped, **names
+                fleet.network, bool, "disturb.restore", ports=ports, **names
             )
         except Halt as halt:
-            if was_stopped:  # otherwise the first failure is the one to report
+            if ports is not None:  # otherwise the first failure is the one to report
                 cause = halt.verdict.seen
                 raise not_observed(
-                    f"{outage.stop} MAY STILL BE DOWN until its timer starts it: {cause}"
+                    f"{outage.stop} MAY STILL BE DOWN; its timer will try to start it: {cause}"
                 ) from None
 
 

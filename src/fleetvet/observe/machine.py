@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import secrets
 import shlex
 import shutil
@@ -69,10 +70,12 @@ class Machine:
     async def call(self, entry: str, arguments: dict[str, Any]) -> Any:
         destination, python = await self.destination(), self._host.python
         if destination:
-            remote = shlex.join([python or "python3", "-I", "-B", "-"])
+            remote = shlex.join(
+                [(python or "python3").replace("~/", "./", 1), "-I", "-B", "-"]
+            )  # ssh starts at home
             command = [*_SSH, "-o", "ClearAllForwardings=yes", "--", destination, remote]
         else:
-            command = [python or sys.executable, "-I", "-B", "-"]
+            command = [os.path.expanduser(python or sys.executable), "-I", "-B", "-"]
         marker = secrets.token_hex(8)
         process = await _start(command)
         what = f"ssh {destination}" if destination else "the collector"

@@ -71,8 +71,9 @@ class Collector:
         names = {os.path.basename(path) for path in (claim["path"], files.real(claim["path"]))}
         opened = {path for process in processes for path in procfs.open_files(process.pid)}
         home = processes[0].environment.get("HOME")
+        alike = [path for path in opened if os.path.basename(path.removesuffix(" (deleted)")) in names]
         return Usage(
-            sorted(path for path in opened if os.path.basename(path.removesuffix(" (deleted)")) in names),
+            sorted(alike or (path for path in opened if databases.has_tables(path, list(claim["tables"])))),
             os.path.realpath(os.path.join(home, claim["home_path"])) if home and claim["home_path"] else "",
         )
 
@@ -86,7 +87,9 @@ class Collector:
         if source and source.path:
             path, doubt = os.path.realpath(source.path), source.doubt or "; ".join(swapped)
         else:
-            path, doubt = "", "; ".join(code.gaps)
+            programs = {tuple(process.argv) for process in self.processes(unit) if process.is_python}
+            others = [f"{code.entry} starts other Python programs"] if len(programs) > 1 else []
+            path, doubt = "", "; ".join([*code.gaps, *others])
         return Module(code.entry, path, files.real(claim["path"]), doubt, changed)
 
     def _search(self, unit: str, find: Callable[[Index], list[Site]]) -> Search:
@@ -115,8 +118,20 @@ class Collector:
             for f in systemd.unit_path(scope)
             if not f.startswith(("/usr/lib", "/lib"))
         ]
+        environments = {  # an EnvironmentFile shows nowhere else
+            f"the environment of {self.unit(unit).name}": "\n".join(
+                map("=".join, process.environment.items())
+            )
+            for unit in self._units
+            for process in attempt(self.processes, unit).get("value", [])[:1]
+        }
         return residue.search(
-            claim, units, folders, procfs.command_lines(), self.listeners() if claim["ports"] else []
+            claim,
+            units,
+            folders,
+            procfs.command_lines(),
+            environments,
+            self.listeners() if claim["ports"] else [],
         )
 
 

@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -110,6 +110,18 @@ def describe(path: str, tables: list[str]) -> Database:
         return Database(real, error=str(error))
 
 
+def is_database(path: str) -> bool:
+    with suppress(OSError):
+        if os.path.isfile(path) and not path.startswith(("/proc/", "/sys/")):
+            with open(path, "rb") as file:
+                return file.read(16) == b"SQLite format 3\0"
+    return False
+
+
+def has_tables(path: str, tables: list[str]) -> bool:
+    return bool(tables) and is_database(path) and len(describe(path, tables).rows) == len(tables)
+
+
 def describe_copy(path: str, live: Database, tables: list[str]) -> Database:
     copy = describe(path, tables)
     copy.relation = "not compared"
@@ -124,13 +136,18 @@ def describe_copy(path: str, live: Database, tables: list[str]) -> Database:
 
 
 def _relate(old: sqlite3.Connection, new: sqlite3.Connection, copy: Database, live: Database) -> str:
-    """Looks each of the copy's rows up in the live database, newest first, for as long as time allows."""
-    caveat = ""
-    for table in sorted(copy.rows, key=copy.rows.__getitem__):
-        if copy.rows[table] > live.rows.get(table, 0):
-            return f"forked: {table} has rows that the live database lacks"
-        if not copy.rows[table]:
+    """Looks each of the copy's rows up in the live database, newest first, for as long as time allows.
+
+    Undeclared tables count too, since "behind" invites deleting the copy. A search index is derived, and does not.
+    """
+    virtual = old.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+    derived = tuple(row[0].decode("utf-8", "replace") + "_" for row in virtual)
+    tables, caveat = [table for table in _tables(old, []) if not f"{table}_".startswith(derived)], ""
+    for table in tables:
+        if not old.execute(f"SELECT 1 FROM {_name(table)} LIMIT 1").fetchall():
             continue
+        if not _tables(new, [table]) or copy.rows.get(table, 0) > live.rows.get(table, 0):
+            return f"forked: {table} has rows that the live database lacks"
         info = old.execute(f"PRAGMA table_info({_name(table)})").fetchall()
         columns = ", ".join(_name(row[1].decode()) for row in info)
         keys = ["rowid"]
@@ -142,7 +159,7 @@ def _relate(old: sqlite3.Connection, new: sqlite3.Connection, copy: Database, li
         lookup = f"{select} WHERE " + " AND ".join(
             f"{key} IN (?{n}, CAST(?{n} AS TEXT))" for n, key in enumerate(keys, 1)
         )
-        deadline = time.monotonic() + COMPARE_SECONDS / len(copy.rows)
+        deadline = time.monotonic() + COMPARE_SECONDS / len(tables)
         for row in old.execute(f"{select} ORDER BY {keys[0]} DESC"):
             if new.execute(lookup, row[: len(keys)]).fetchall() != [row]:
                 return f"forked: {table} has rows that the live database lacks"

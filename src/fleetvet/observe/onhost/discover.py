@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from typing import Any
 
-from . import procfs, systemd
+from . import databases, procfs, systemd
 from .facts import Listener, Sighting, Unseen, attempt
 from .imports import LiveCode
 
@@ -38,7 +37,7 @@ def _sight(listener: Listener | None, cgroups: dict[int, str]) -> Sighting:
             return Sighting(problem=f"its port belongs to another user's {name}")
         processes = procfs.of_unit(unit, cgroups)
         opened = {path for process in processes for path in procfs.open_files(process.pid)}
-        sighting.databases = sorted(filter(_is_database, opened))
+        sighting.databases = sorted(filter(databases.is_database, opened))
         code = LiveCode(processes[0], set()) if processes[0].is_python else None
     except (Unseen, OSError) as error:
         sighting.problem = f"its process cannot be read: {error}"
@@ -49,11 +48,3 @@ def _sight(listener: Listener | None, cgroups: dict[int, str]) -> Sighting:
         for module, source in sorted(own, key=lambda pair: pair[0] == "__main__")[:1]:
             sighting.module, sighting.path = module, os.path.realpath(source.path)
     return sighting
-
-
-def _is_database(path: str) -> bool:
-    with suppress(OSError):
-        if os.path.isfile(path) and not path.startswith(("/proc/", "/sys/")):
-            with open(path, "rb") as file:
-                return file.read(16) == b"SQLite format 3\0"
-    return False

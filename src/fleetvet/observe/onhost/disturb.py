@@ -7,14 +7,19 @@ import shutil
 import time
 from typing import Any
 
-from . import systemd
+from . import procfs, systemd
 from .facts import Unseen, attempt
+
+SETTLING, STARTING = 1.0, 30.0  # seconds that a restored unit must stay up, and may take to listen
 
 
 def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
-    """Stops the unit, but only after a timer named `guard` has been armed to start it again."""
+    """Stops the unit, but only after a timer named `guard` has been armed to start it again.
 
-    def act() -> float:
+    Returns the ports that it listened on.
+    """
+
+    def act() -> list[int]:
         scope, name = systemd.split(unit)
         [shown] = systemd.show(scope, [name])
         if shown["ActiveState"] != "active":
@@ -28,30 +33,53 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
         timer = [f"--unit={guard}", f"--on-active={seconds:.3f}", "--timer-property=AccuracySec=100ms"]
         systemd.run("systemd-run", f"--{scope}", "--quiet", "--collect", *timer, "--", *restart)
         systemd.systemctl(scope, "is-active", "--", f"{guard}.timer")
+        ports = _ports(shown)
         systemd.systemctl(scope, "stop", "--", name)
-        return time.time()
+        return sorted(ports)
 
     return attempt(act)
 
 
-def restore(unit: str, guard: str, was_stopped: bool) -> dict[str, Any]:
-    """Starts the unit again, and returns whether it had stayed down.
+def _ports(shown: dict[str, str]) -> set[int]:
+    inside = shown.get("ControlGroup", "") + "/"
+    return {
+        each.port for each in procfs.listeners() if inside != "/" and f"{each.cgroup}/".startswith(inside)
+    }
 
-    Unless `stop` is known to have finished, it may still be at work, so its guard is left armed.
+
+def restore(unit: str, guard: str, ports: list[int] | None) -> dict[str, Any]:
+    """Starts the unit again, waits until it listens on as many `ports`, and returns whether it had stayed down.
+
+    Without `ports`, `stop` is not known to have finished. It may still be at work, so its guard is left armed.
     """
 
     def act() -> bool:
         scope, name = systemd.split(unit)
         shown, timer = systemd.show(scope, [name, f"{guard}.timer"])
         is_armed = timer["SubState"] == "waiting"
-        if was_stopped or is_armed:
+        if ports is not None or is_armed:
             systemd.systemctl(scope, "start", "--", name)
-            systemd.systemctl(scope, "is-active", "--", name)
-        if was_stopped and is_armed:
+            _await(scope, name, ports or [])
+        if ports is not None and is_armed:
             systemd.systemctl(scope, "stop", "--", f"{guard}.timer")
         return is_armed and shown["ActiveState"] in ("inactive", "failed")
 
     return attempt(act)
+
+
+def _await(scope: str, name: str, ports: list[int]) -> None:
+    """A simple unit is `active` from the moment that it is forked, even if it is about to crash."""
+    started = time.monotonic()
+    while True:
+        [shown] = systemd.show(scope, [name])
+        if shown["ActiveState"] != "active":
+            raise Unseen(f"it was started, and is now {shown['ActiveState']}")
+        waited = time.monotonic() - started
+        if len(_ports(shown)) >= len(ports) and (ports or waited >= SETTLING):
+            return
+        if waited >= STARTING:
+            raise Unseen(f"it was started, and does not listen on {', '.join(map(str, ports))} again")
+        time.sleep(0.1)
 
 
 def journal(unit: str, text: str, since: float, wait: float) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class Listener:
 class Usage:
     """Which database a unit uses."""
 
-    opened: list[str]  # its open files that have the declared one's name
+    opened: list[str]  # its open files that have the declared one's name, or else its tables
     inferred: str  # the real path under its own HOME, if one is declared
 
 
@@ -77,6 +77,7 @@ class Timer:
     job: Unit
     next: float  # 0 if it is not due again
     job_ended: float  # 0 if it has not run since the manager started
+    fired: float  # 0 if it never has; a persistent timer remembers this across a reboot
 
 
 @dataclass

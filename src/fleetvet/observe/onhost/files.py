@@ -135,6 +135,8 @@ def stamp(path: str, word: str) -> Stamp:
     if not real(path):
         return Stamp(exists=False)
     text = read(real(path)).decode("utf-8", "replace")
-    dated = rf"(?<![^\W_])(?<!not ){re.escape(word)}[\W_]{{0,9}}(?:(?:on|at)\W{{1,4}})?(\d{{4}}-\d\d-\d\d)"
+    affirmed = r"(?<![^\W_])(?<!not )(?<!yet )(?<!never )(?<!to be )"
+    between = r"[\W_]{0,9}(?:by [A-Za-z .]{1,40}[ ,(]+)?(?:(?:on|at)\W{1,4})?"
+    dated = rf"{affirmed}{re.escape(word)}{between}(\d{{4}}-\d\d-\d\d)"
     found = re.search(dated, text, re.IGNORECASE | re.ASCII)
     return Stamp(True, found[1], text.count("\n", 0, found.start()) + 1) if found else Stamp(exists=True)

@@ -6,13 +6,12 @@ import ast
 import re
 from collections.abc import Iterator
 
+from .calls import Calls, Stack
 from .facts import Site
-from .usage import FUNCTIONS, Index, assigned, has_text, mention
+from .reporting import Reporting
+from .usage import FUNCTIONS, Index, assigned, mention
 
-# `debug` is left out because it is off in production, and a plain `print` because it sits in a buffer.
-_REPORTS = {"info", "warn", "warning", "error", "exception", "critical", "fatal", "log", "syslog"}
-_REPORTS |= {"print_exc", "capture_exception", "inc", "incr", "increment", "exit"}
-_METRIC = re.compile(r"metric|counter|stats|_total\b|_count\b", re.IGNORECASE)
+_ANYTHING = {"Exception", "BaseException"}
 _UNRELATED = {
     "KeyboardInterrupt",
     "SystemExit",
@@ -21,162 +20,129 @@ _UNRELATED = {
     "StopIteration",
     "ImportError",
 }
-_ANYTHING = {"Exception", "BaseException"}
-LOUD, SILENT, SOMETIMES, PROPAGATES = "loud", "silent", "sometimes", "propagates"
+# Away from the call itself, a handler of only these is about some other statement.
+_OF_DATA = {"ValueError", "TypeError", "KeyError", "IndexError", "AttributeError"}
+# These hand a failure over as a value, or to nobody.
+_DETACHES = re.compile(r"\b(create_task|ensure_future|submit|Thread|subprocess)\b|return_exceptions=True")
+LOUD, SILENT, SOMETIMES, PROPAGATES, LOST = "loud", "silent", "sometimes", "propagates", "lost"
 
 
 class Handlers:
     def __init__(self, index: Index, reporters: list[str]) -> None:
-        self._index, self._reporters = index, reporters
-        self._calls = [node for node in index.sources if isinstance(node, ast.Call)]
-        self._callers: dict[str, list[ast.Call]] = {}
-        for call in self._calls:  # passing a function, as to `asyncio.to_thread`, counts as calling it
-            for name in {
-                mention(node) for node in (call.func, *call.args) if not isinstance(node, ast.Constant)
-            }:
-                self._callers.setdefault(name, []).append(call)
-        self._functions = {node.name: node for node in index.sources if isinstance(node, FUNCTIONS)}
+        self._index, self._calls = index, Calls(index)
+        self._reporting = Reporting(self._calls, reporters)
 
     def of_call(self, name: str) -> list[Site]:
-        last = name.rpartition(".")[2]
-        named = (
-            call
-            for call in self._callers.get(last, [])
-            if any(_is_named(n, name) for n in (call.func, *call.args))
-        )
-        return self._follow(list(named))
+        return self._follow([(call, ()) for call in self._calls.named(name)])
 
     def of_string(self, string: str) -> list[Site]:
-        """The calls that are given the string, directly or through variables."""
-        index, calls = self._index, []
-        carriers = [node for node in index.sources if has_text(node, string)]
-        seen = set(carriers)
-        for carrier in carriers:
-            for parent, _ in index.ancestors(carrier):
-                if isinstance(parent, ast.Call):
-                    calls.append(parent)
-                if isinstance(parent, ast.stmt):
-                    scope = self._function_of(parent)
-                    for name in assigned(parent):
-                        is_local = scope and not ast.unparse(parent).startswith("self.")
-                        nodes = ast.walk(scope) if scope and is_local else index.sources
-                        fresh = [
-                            n for n in nodes if n not in seen and n in index.sources and _is_named(n, name)
-                        ]
-                        seen.update(fresh)
-                        carriers += fresh
-                    break
-        return self._follow(calls)
+        return self._follow(self._calls.given(string))
 
-    def _function_of(self, node: ast.AST) -> ast.AST | None:
-        return next(
-            (parent for parent, _ in self._index.ancestors(node) if isinstance(parent, FUNCTIONS)), None
-        )
-
-    def _follow(self, calls: list[ast.Call]) -> list[Site]:
+    def _follow(self, uses: list[tuple[ast.Call, Stack]]) -> list[Site]:
         """Each handler that a failure of these calls reaches, up through their callers."""
         found: dict[ast.AST, str] = {}
-        pending, seen = list(dict.fromkeys(calls)), set(calls)
-        for call in pending:
-            handlers = list(self._handlers(call))
+        pending = [(call, stack, False) for call, stack in uses]
+        seen = set(pending)
+        for call, stack, was_handled in pending:
+            handlers = list(
+                self._handlers(call, _UNRELATED if (call, stack) in uses else _UNRELATED | _OF_DATA)
+            )
             found.update((node, kind) for node, kind, _ in handlers)
-            function = self._function_of(call)
-            if not any(stops for _, _, stops in handlers):
-                callers = self._callers.get(getattr(function, "name", None) or "?", [])
-                pending += (caller for caller in callers if caller not in seen)
-                seen.update(callers)
-        if calls and not found:
-            found[calls[0]] = PROPAGATES
+            is_handled = was_handled or any(not _raises(node) for node, _, _ in handlers)
+            if not is_handled and self._is_lost(call):
+                found[call] = LOST
+            if (function := self._calls.function_of(call)) and not any(stops for _, _, stops in handlers):
+                onwards = {
+                    (c, stack[:-1], is_handled): None for c in stack[-1:] or self._calls.callers(function)
+                }
+                pending += (step for step in onwards if step not in seen)
+                seen.update(onwards)
+        if uses and not found:
+            found[uses[0][0]] = PROPAGATES
         return [self._index.site(node, kind) for node, kind in found.items()]
 
-    def _handlers(self, call: ast.AST) -> Iterator[tuple[ast.AST, str, bool]]:
+    def _is_lost(self, call: ast.Call) -> bool:
+        """Whether a failure goes where it cannot be followed: a task, a wrapper, a decorator or a property."""
+        around = [call, *(node for node, _ in self._index.ancestors(call) if isinstance(node, ast.Call))]
+        if any(
+            _DETACHES.search(ast.unparse(part)) for each in around for part in (each.func, *each.keywords)
+        ):
+            return True
+        is_wrapped = self._calls.targets(call.func) and any(map(self._calls.targets, call.args))
+        decorators = getattr(self._calls.function_of(call), "decorator_list", [])
+        names = (getattr(decorator, "func", decorator) for decorator in decorators)
+        return bool(is_wrapped) or any(self._calls.targets(n) or "property" in mention(n) for n in names)
+
+    def _handlers(self, call: ast.AST, unrelated: set[str]) -> Iterator[tuple[ast.AST, str, bool]]:
         """The handlers around a call within its function: each with its kind, and whether it stops everything."""
         for parent, child in self._index.ancestors(call):
             if isinstance(parent, FUNCTIONS):
                 return
+            if not isinstance(parent, ast.stmt) or child not in getattr(parent, "body", ()):
+                continue
             caught = []
-            if child in getattr(parent, "body", ()) if isinstance(parent, ast.stmt) else False:
-                for handler in getattr(parent, "handlers", []):
-                    names = (
-                        {mention(n) for n in getattr(handler.type, "elts", [handler.type])}
-                        if handler.type
-                        else _ANYTHING
-                    )
-                    raises = any(isinstance(node, ast.Raise) for node in ast.walk(handler))
-                    if not names <= _UNRELATED:
-                        caught.append(
-                            (handler, self._kind(handler, parent), bool(names & _ANYTHING) and not raises)
+            for handler in getattr(parent, "handlers", []):
+                names = (
+                    set(map(mention, getattr(handler.type, "elts", [handler.type])))
+                    if handler.type
+                    else _ANYTHING
+                )
+                if not names <= unrelated:
+                    caught.append(
+                        (
+                            handler,
+                            self._kind(handler, parent),
+                            bool(names & _ANYTHING) and not _raises(handler),
                         )
-                for manager in (item.context_expr for item in getattr(parent, "items", [])):
-                    if isinstance(manager, ast.Call) and mention(manager.func) == "suppress":
-                        names = set(map(mention, manager.args))
-                        if not names <= _UNRELATED:
-                            caught.append((parent, SILENT, bool(names & _ANYTHING)))
+                    )
+            for manager in (item.context_expr for item in getattr(parent, "items", [])):
+                is_suppress = isinstance(manager, ast.Call) and mention(manager.func) == "suppress"
+                if is_suppress and not (names := set(map(mention, manager.args))) <= unrelated:
+                    caught.append((parent, SILENT, bool(names & _ANYTHING)))
             yield from caught
             if any(stops for _, _, stops in caught):
                 return
 
     def _kind(self, handler: ast.ExceptHandler, attempt: ast.AST) -> str:
-        if self._always(handler.body, 0):
+        reporting, returns = self._reporting, isinstance(handler.body[-1], ast.Return)
+        if reporting.always(handler.body) or (not returns and reporting.always(self._after_retries(attempt))):
             return LOUD
-        if any(self._reports(node, 0) for node in ast.walk(handler)):
+        if reporting.ever(handler):
             return SOMETIMES
-        # The handler may leave a reason in a variable for a later line to report.
-        left = {name for node in ast.walk(handler) for name in assigned(node)}
-        returns = isinstance(handler.body[-1], ast.Return)
-        for node in [] if returns else ast.walk(self._function_of(attempt) or self._index.parents[attempt]):
-            is_later = getattr(node, "lineno", 0) > (handler.end_lineno or 0) and isinstance(
-                node, (ast.If, ast.Expr)
-            )
-            if (
-                is_later
-                and left & set(map(mention, ast.walk(node)))
-                and any(self._reports(n, 0) for n in ast.walk(node))
-            ):
-                return SOMETIMES
-        return SILENT
+        # The handler may leave a reason in a variable, or return one, for a later line to report.
+        function = self._calls.function_of(attempt)
+        if returns and function:
+            callers = (self._statement_of(call) for call in self._calls.callers(function))
+            is_told = any(self._is_reported_after(each, set(assigned(each)), (ast.If,)) for each in callers)
+        else:
+            left = {name for node in ast.walk(handler) for name in assigned(node)}
+            is_told = self._is_reported_after(handler, left, (ast.If, ast.Expr))
+        return SOMETIMES if is_told else SILENT
 
-    def _always(self, block: list[ast.stmt], depth: int) -> bool:
-        for node in block:
-            if isinstance(node, ast.If):
-                if self._always(node.body, depth) and self._always(node.orelse, depth):
-                    return True
-                leaves = (ast.Return, ast.Continue, ast.Break)
-                for branch in (node.body, node.orelse):
-                    if any(isinstance(n, leaves) for s in branch for n in ast.walk(s)) and not self._always(
-                        branch, depth
-                    ):
-                        return False
-            elif isinstance(node, (ast.With, ast.AsyncWith, ast.Try)):
-                if self._always(node.body, depth):
-                    return True
-            elif not hasattr(node, "body") and any(self._reports(child, depth) for child in ast.walk(node)):
-                return True
-            elif isinstance(node, (ast.Return, ast.Continue, ast.Break)):
-                return False
-        return False
+    def _after_retries(self, attempt: ast.AST) -> list[ast.stmt]:
+        """What runs once a loop of attempts has failed every time, and only then."""
+        loop = self._index.parents[attempt]
+        if not isinstance(loop, (ast.For, ast.While)):
+            return []
+        exits = {type(node) for node in ast.walk(loop)} & {ast.Return, ast.Break}
+        block = getattr(self._index.parents[loop], "body", [])
+        after = block[block.index(loop) + 1 :] if exits == {ast.Return} and loop in block else []
+        return [*loop.orelse, *after] if exits else []
 
-    def _reports(self, node: ast.AST, depth: int) -> bool:
-        if isinstance(node, ast.AugAssign):
-            return bool(_METRIC.search(ast.unparse(node.target)))
-        if not isinstance(node, ast.Call):
-            return isinstance(node, ast.Raise)
-        name, text = mention(node.func), ast.unparse(node.func)
-        if any(_is_named(node.func, reporter) for reporter in self._reporters):
-            return True
-        if name in self._functions and (isinstance(node.func, ast.Name) or name not in _REPORTS):
-            return depth < 3 and self._always(self._functions[name].body, depth + 1)
-        if name == "print":
-            return bool(re.search(r"file=(sys\.)?stderr|flush=True", ast.unparse(node)))
-        if name == "log" and node.args and ast.unparse(node.args[0]).endswith("DEBUG"):
-            return False
-        return (
-            name in _REPORTS
-            or text.endswith("stderr.write")
-            or (name == "add" and bool(_METRIC.search(text)))
+    def _statement_of(self, node: ast.AST) -> ast.stmt:
+        return next(parent for parent, _ in self._index.ancestors(node) if isinstance(parent, ast.stmt))
+
+    def _is_reported_after(
+        self, place: ast.stmt | ast.ExceptHandler, names: set[str], kinds: tuple[type, ...]
+    ) -> bool:
+        scope = self._calls.function_of(place) or self._index.sources[place].tree or place
+        later = (
+            n
+            for n in ast.walk(scope)
+            if isinstance(n, kinds) and getattr(n, "lineno", 0) > (place.end_lineno or 0)
         )
+        return any(names & set(map(mention, ast.walk(node))) and self._reporting.ever(node) for node in later)
 
 
-def _is_named(node: ast.AST, dotted: str) -> bool:
-    is_name = not isinstance(node, (ast.Constant, ast.alias)) and mention(node) == dotted.rpartition(".")[2]
-    return is_name and ("." not in dotted or f".{ast.unparse(node)}".endswith(f".{dotted}"))
+def _raises(handler: ast.AST) -> bool:
+    return isinstance(handler, ast.ExceptHandler) and any(isinstance(n, ast.Raise) for n in ast.walk(handler))

@@ -65,7 +65,7 @@ class LiveCode:
         self._start = start = start_of(process)
         self._path, self._path_doubt = list(start.path), start.doubt
         self._unsettled: set[str] = set()
-        self._functions: list[tuple[ast.AST, _Context]] = []
+        self._functions: list[tuple[ast.FunctionDef | ast.AsyncFunctionDef, _Context]] = []
         self.main = (start.module, f"{start.module}.__main__") if start.module else ("__main__",)
         self.entry = start.script or f"-m {start.module}"
         if start.script:
@@ -74,8 +74,7 @@ class LiveCode:
         else:
             self._import(f"{start.module}.__main__", "")
         self._import_app()
-        for function, context in self._functions:  # grows as it goes
-            self._block(getattr(function, "body", []), context, in_function=True)
+        self._enter_functions()
         if "." in self._unsettled and not (
             start.script and os.path.isabs(process.argv[-len(start.arguments) - 1])
         ):
@@ -88,6 +87,21 @@ class LiveCode:
     @property
     def sources(self) -> list[Source]:
         return [source for source in self.modules.values() if source.tree]
+
+    @property
+    def libraries(self) -> set[str]:
+        return {name for name, source in self.modules.items() if source.path and not source.tree}
+
+    def _enter_functions(self) -> None:
+        """An import inside a function counts once some live code names that function."""
+        while True:
+            names = self.mentioned.union(*(_names(source.tree) for source in self.sources))
+            ready = [each for each in self._functions if _may_run(each[0], names)]
+            if not ready:
+                return
+            self._functions = [each for each in self._functions if not _may_run(each[0], names)]
+            for function, context in ready:
+                self._block(function.body, context, in_function=True)
 
     def changed(self) -> tuple[list[str], list[str]]:
         """The live files and links that changed after the start, and the folders that may have been swapped.
@@ -112,11 +126,18 @@ class LiveCode:
         start = self._start
         if os.path.basename(start.script or start.module) not in ("uvicorn", "gunicorn", "hypercorn"):
             return
-        joined = re.search(r"\0--app-dir[=\0]([^\0]*)", "\0" + "\0".join(start.arguments))
-        self._path.insert(0, os.path.join(self._process.cwd, joined[1] if joined else ""))
-        for app in filter(None, map(_APP.fullmatch, start.arguments)):
+        options = re.findall(r"\0--(?:app-dir|pythonpath)[=\0]([^\0]*)", "\0" + "\0".join(start.arguments))
+        self._path.insert(0, self._process.cwd)
+        for folder in ",".join(options).split(","):
+            self._path.insert(0, os.path.join(self._process.cwd, folder))
+        if not [app for app in start.arguments if self._serve(app, "")]:
+            self.gaps.append(f"{self.entry} names no application on its command line")
+
+    def _serve(self, text: str, doubt: str) -> bool:
+        if app := _APP.fullmatch(text):
             self.mentioned.add(app[2])
-            self._import(app[1], "")
+            self._import(app[1], doubt)
+        return bool(app)
 
     def _import(self, name: str, doubt: str) -> Source | None:
         parent_name, _, last = name.rpartition(".")
@@ -253,11 +274,13 @@ class LiveCode:
 
     def _dynamic_import(self, call: ast.Call, context: _Context) -> None:
         function = context.folder.dotted(call.func)
-        first = next(iter(call.args), None)
+        keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+        first = next(iter(call.args), keywords.get("app"))
         literal = first.value if isinstance(first, ast.Constant) and isinstance(first.value, str) else ""
-        if function == "uvicorn.run" and (app := _APP.fullmatch(literal)):
-            self.mentioned.add(app[2])
-            self._import(app[1], context.doubt)
+        if function in ("uvicorn.run", "uvicorn.Config"):
+            if "app_dir" in keywords:
+                self._path_doubt = self._path_doubt or f"{context.source.path}:{call.lineno} gives an app_dir"
+            self._serve(literal, context.doubt)
         elif function in ("importlib.import_module", "__import__") and literal[:1].isalpha():
             self._import(literal, context.doubt)
         elif function.endswith(("import_module", "__import__", "exec_module", "run_path", "run_module")):
@@ -284,6 +307,17 @@ def is_taken(node: ast.If, is_main: bool) -> bool | None:
         return bool(node.test.value)
     known = {"__name__ == '__main__'": is_main, "TYPE_CHECKING": False, "typing.TYPE_CHECKING": False}
     return known.get(ast.unparse(node.test))
+
+
+@functools.cache
+def _names(tree: ast.Module) -> set[str]:
+    fields = {ast.Name: "id", ast.Attribute: "attr", ast.alias: "name", ast.Constant: "value"}
+    return {getattr(node, fields[type(node)]) for node in ast.walk(tree) if type(node) in fields}
+
+
+def _may_run(function: ast.FunctionDef | ast.AsyncFunctionDef, names: set[str]) -> bool:
+    """A framework may call a method, or what is decorated, unnamed."""
+    return function.name in names or bool(function.col_offset or function.decorator_list)
 
 
 def _conditional(context: _Context, node: ast.stmt) -> _Context:

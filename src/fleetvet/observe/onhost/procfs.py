@@ -80,7 +80,7 @@ def of_unit(unit: Unit, by_pid: dict[int, str]) -> list[Running]:
             found.append(process(pid))
     if not found:
         raise Unseen(f"{unit.name} has no process")
-    wrappers = ("sh", "dash", "bash", "zsh", "uv")
+    wrappers = ("sh", "dash", "bash", "zsh", "uv", "flock", "timeout", "tini", "dumb-init")
     main = next((p for p in found if p.pid == unit.pid), None)
     is_wrapped = not main or os.path.basename(main.executable) in wrappers
     return sorted(found, key=lambda p: (is_wrapped or p is not main, not p.is_python, p.started, p.pid))

@@ -14,6 +14,7 @@ def search(
     units: list[str],
     unit_folders: list[str],
     commands: dict[str, str],
+    environments: dict[str, str],
     listeners: list[Listener],
 ) -> Found:
     # `v2` is not in `v20`, and 7001 is not in 17001, 1.7001 or a hash.
@@ -22,7 +23,11 @@ def search(
     anything = re.compile("|".join(terms + ports), re.IGNORECASE)
     words = re.compile("|".join(terms) or "(?!)", re.IGNORECASE)
     found = Found([])
-    for place, text in [*((f"unit {name}", name) for name in units), *commands.items()]:
+    for place, text in [
+        *((f"unit {name}", name) for name in units),
+        *commands.items(),
+        *environments.items(),
+    ]:
         if hit := anything.search(text):
             found.paths.append(f"{place}: {hit[0]}")
     found.paths += (

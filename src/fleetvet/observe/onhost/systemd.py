@@ -74,7 +74,9 @@ def units(scope: str, names: list[str]) -> list[Unit]:
 
 def _unit(scope: str, shown: dict[str, str]) -> Unit:
     sockets = [name for name in shown.get("TriggeredBy", "").split() if name.endswith(".socket")]
-    listens = " ".join(socket.get("Listen", "") for socket in show(scope, sockets))
+    listens = " ".join(
+        socket.get("Listen", "") for socket in show(scope, sockets) if socket["ActiveState"] == "active"
+    )
     return Unit(
         name=qualify(scope, shown["Id"]),
         load=shown["LoadState"],
@@ -113,7 +115,7 @@ def timer(unit: str) -> Timer:
     [job] = show(scope, shown.get("Triggers", "").split()[:1] or [name[: -len(".timer")] + ".service"])
     # `show` counts an interval timer from boot; only this listing gives a date for both kinds.
     listed = json.loads(systemctl(scope, "list-timers", "--all", "--output=json"))
-    due = next((row["next"] for row in listed if row["unit"] == shown["Id"]), None)
+    due, last = next(((r["next"], r.get("last")) for r in listed if r["unit"] == shown["Id"]), (0, 0))
     ended = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", job.get("ExecMainExitTimestamp", ""))
     when = calendar.timegm(time.strptime(ended[0], "%Y-%m-%d %H:%M:%S")) if ended else 0
-    return Timer(_unit(scope, shown), _unit(scope, job), (due or 0) / 1e6, when)
+    return Timer(_unit(scope, shown), _unit(scope, job), (due or 0) / 1e6, when, (last or 0) / 1e6)
