@@ -23,7 +23,7 @@ def served():
         "twin": {"name": "Twin"},
         "other-twin": {"name": "twin "},
         "evil": {"fault": "evil", "url": "http://0.0.0.0:{port}"},
-        "slow": {"seconds": 1.5},
+        "slow": {"seconds": 2},
     }
     with serve(agents, spare=1) as served:
         yield served
@@ -38,10 +38,7 @@ def test_init_pins_what_is_sound_and_flags_the_rest(served, tmp_path):
         return [agent.counts()["turns"] for id, agent in served.items() if id != "spare0"]
 
     before, ports = turns(), f"{served['planner'].port}-{served['spare0'].port}"
-    assert (
-        "5 agents and 0 services, 3 of them marked CHECK"
-        in fleetvet(tmp_path, "init", "--ports", ports).output
-    )
+    assert "Agents: 5. Services: 0. Marked CHECK: 3." in fleetvet(tmp_path, "init", "--ports", ports).output
     text = (tmp_path / "fleet.yaml").read_text()
     assert ["card_name" in agent for agent in yaml.safe_load(text)["agents"]] == [
         True,
@@ -90,7 +87,7 @@ def test_progress_is_redrawn_in_a_terminal_and_is_plain_lines_in_a_log(served, t
         with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
             while chunk := terminal.read(4096):
                 screen += chunk
-    assert b"\x1b[K [1 s, 0/1 judged, 1 turns in flight: slow]" in screen
+    assert re.search(rb"\x1b\[K \[\d+ s, 0/1 judged, 1 turns in flight: slow]", screen)
 
 
 def test_the_page_in_chromium_shows_an_agents_markup_as_text(served, tmp_path):

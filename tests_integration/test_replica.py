@@ -80,7 +80,7 @@ class TestRepaired:
             )
             == "active"
         )
-        lab.await_ports(8430)
+        assert ":8430 " in lab.sh("ss -Hltn")
 
     @pytest.mark.parametrize("place", PLACES)
     def test_the_dependency_comes_back_after_sigkill(self, lab, place):
@@ -112,3 +112,10 @@ class TestRepaired:
         assert not is_active()
         assert until(is_active)
         lab.await_ports(8430)
+
+    def test_a_dependency_that_does_not_come_back_is_red(self, lab):
+        lab.sh("cp SolOS/runtime/web.py web.py; echo 'import missing' >SolOS/runtime/web.py")
+        outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
+        lab.sh("cp web.py SolOS/runtime/web.py; systemctl --user start lab-costgov")
+        assert outcome.red == {"test_outage[costgov]": "not_observed"}
+        assert "MAY STILL BE DOWN" in outcome.xml

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,9 @@ def test_the_rerun_command_reruns_that_case_alone(run, tmp_path):
         (["-k", "nothing_has_this_name"], 5, [0, 0]),
         (["-m", "host"], 5, [0, 0]),
         (["--save=/proc/nowhere/run.json"], 4, [0, 0]),
+        (["--junitxml=fleet.yaml"], 4, [0, 0]),
+        (["--save=x", "--prometheus=x"], 4, [0, 0]),
+        (["-k", "card", "--save=/dev/full"], 4, [0, 0]),
     ],
     ids=str,
 )
@@ -88,6 +92,47 @@ def test_last_failed(run):
     run(["a", "silent"], *QUICK)
     outcome, turns = run(["a", "silent"], "--lf")
     assert (list(outcome.cases), turns) == (["test_sentinel_echo[silent]"], [0, 1])
+
+
+def test_stepwise_skips_only_what_passed(run):
+    run(["a", "silent"], "--sw", *QUICK)
+    outcome, _ = run(["a", "silent"], "--sw", *QUICK)
+    assert list(outcome.cases) == ["test_sentinel_echo[silent]"]
+
+
+def test_pytest_options_in_the_environment_do_not_narrow_a_run(run):
+    outcome, _ = run(["silent"], *QUICK, env=os.environ | {"PYTEST_ADDOPTS": "--collect-only"})
+    assert outcome.code == 1
+
+
+def test_no_output_is_green_after_an_impatient_ctrl_c(tmp_path):
+    with serve(
+        {"stuck": {"seconds": 600}, "silent": {"fault": "silent"}, "after": {"seconds": 600}}
+    ) as served:
+        path = write_registry(
+            tmp_path, {"concurrency": 2, "agents": [a.entry(timeout="10m") for a in served.values()]}
+        )
+        options = [
+            "--recheck",
+            "--save=run.json",
+            "--junitxml=junit.xml",
+            "-pno:cacheprovider",
+            "-k",
+            "echo or listening",
+        ]
+        with subprocess.Popen(
+            [*FLEETVET, "run", f"--registry={path}", *options], cwd=tmp_path, stdout=subprocess.DEVNULL
+        ) as running:
+            until(lambda: served["after"].counts()["turns"])
+            for _ in range(3):
+                running.send_signal(signal.SIGINT)
+                time.sleep(0.01)
+            assert running.wait(60) != 0
+        assert served["after"].counts()["cancels"] == 1
+    xml, saved = (tmp_path / "junit.xml").read_text(), json.loads((tmp_path / "run.json").read_text())
+    assert all(text in xml for text in ('failures="1"', 'errors="1"', "silent: token_only_in_user_message"))
+    assert (saved["exit_code"], saved["interrupted"]) == (2, True)
+    assert [result["target"] for result in saved["results"] if result.get("reason")] == ["silent"]
 
 
 def test_workers_give_the_same_verdicts_and_spend_no_turn_twice(run):

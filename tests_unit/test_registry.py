@@ -58,6 +58,8 @@ REFUSED = {
     "`len(a)` is not a JMESPath": REQUEST + "      json: {len(a): 1}",
     "compares with a key": REQUEST + "      json: {'a[?b == true] | length(@)': 0}",
     "fleetvet sets this header itself": AGENT + "    headers: {Content-Length: 5}",
+    "headers.Authorization...: has no value": AGENT + "    headers: {'Authorization:Bearer hunter2'}",
+    "takes the names of entries": AGENT + "    credential_headers: hunter2",
     "cannot expect null": REQUEST + "      json: {a: null}",
     "names no case; did you mean test_listening[a]?": AGENT + WAIVER % ("test_listening[b]", "2999-01-01"),
     "f.yaml:4: waivers[0].until: Invalid": AGENT + WAIVER % ("test_listening[a]", "01/02/2027"),
@@ -151,3 +153,9 @@ def test_an_empty_key_or_a_session_id_is_no_credential():
         .credential_headers
         == ()
     )
+
+
+def test_secrets_in_a_query_are_known_wherever_it_is_written():
+    request = "      path: '/x?api_key=one%21&k=${K}&page=2'\n"
+    request += "      query: {key: 0123456789abcdef}\n      body: {key: a}"
+    assert parse(REQUEST + request, K="two").secrets == {"one!", "two", "0123456789abcdef"}

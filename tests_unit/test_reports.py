@@ -72,7 +72,7 @@ def test_the_summary_fits_80_columns_and_counts_a_dead_agent_once(hostile):
     lines = terminal.summary(hostile, 80, False).splitlines()
     assert max(map(len, lines)) <= 80
     assert [(root.case, len(blocked)) for root, blocked in sorted(hostile.root_causes(), key=str)] == [
-        ("test_listening[b]", 6),
+        ("test_listening[b]", sum(result.target == "b" for result in hostile.results) - 1),
         ("test_sentinel_echo[a]", 0),
     ]
     assert lines[-1].endswith("Turns spent: 1.")
@@ -83,6 +83,7 @@ def test_the_pack_has_open_items_first_and_says_what_was_not_checked(hostile):
     headings = [line[3:] for line in text.splitlines() if line.startswith("## ")]
     assert headings == ["Open items", "Grid", "Turn times", "Worst stalls", "Not checked", "Claims"]
     assert "| `test_listening[s]` | not selected |" in text
+    assert "2 left out." in text
 
 
 @pytest.mark.parametrize(

@@ -80,8 +80,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         top.error(f"unrecognized arguments: {' '.join(rest)}")
     if options.command in ("run", "check") and not (options.registry or getattr(options, "path", None)):
         top.error("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
-    # A service manager stops a run with SIGTERM, which should wind down as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if options.command == "run":
             return run(options.registry, rest)
@@ -96,6 +94,8 @@ def run(registry: str, arguments: list[str]) -> int:
     # A sixth of start-up would go to collecting garbage among the imports, and to httpx's own command line.
     gc.set_threshold(20_000)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # they are meant for some project's own tests
+        os.environ.pop(name, None)
     import pytest
 
     # An editable install also holds a copy of the cases, which goes stale; the checkout's come first.
@@ -118,6 +118,7 @@ def demo(broken: bool, serve: bool, arguments: list[str]) -> int:
         return _fail("the demo needs fleetvet's `demo` extra: in a checkout, pip install '.[demo]'")
     from fleetvet.demo.fleet import demo_fleet
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its temporary registry is removed
     print(
         f"Starting eight agents on the official A2A SDK{', with a fault in each' if broken else ''}...",
         flush=True,
@@ -184,7 +185,9 @@ def _report(options: argparse.Namespace) -> None:
         return
     saved, old = result.load(options.run), options.since and result.load(options.since)
     for form in ("markdown", "html"):
-        if path := getattr(options, form):
+        if str(path := getattr(options, form)) == "-":
+            print(pack.render(saved, form, old), end="")
+        elif path:
             if path.exists() and any(
                 path.samefile(source) for source in filter(None, [options.run, options.since])
             ):

@@ -67,7 +67,10 @@ async def _survey(
         targets += (target for target in found if target["port"] not in named)
     if not targets:
         raise RegistryError(f"nothing listens on {given['address']} in {span}")
-    return await _look(_draft(given, targets))
+    looked = await _look(_draft(given, targets))
+    for seen in looked.seen[: len(urls)]:  # these were named as agents, whatever they answer now
+        seen.is_agent = True
+    return looked
 
 
 def _draft(given: dict[str, Any], targets: list[dict[str, Any]]) -> Registry:
@@ -126,7 +129,7 @@ async def _agent(fleet: Fleet, agent: Agent) -> Seen:
     is_agent = (
         bool(dig(exchange.json, "name") and dig(exchange.json, "skills"))
         or "card name" in named.facts
-        or exchange.status in (401, 403)
+        or exchange.status in (401, 403, 500, 502, 503)
     )
     is_fit = named.reason in ("", card_name.INVALID.code)
     return Seen(agent, is_agent, named.facts.get("card name", "").strip() if is_fit else "", flags)

@@ -108,10 +108,14 @@ async def run(
             deliver(final)
 
     def on_recheck(case: Case, result: Result) -> None:
-        deliver(waivers.apply(_compare(first[case.name], result), waived, today, scrub))
+        deliver(waivers.apply(_compare(first.pop(case.name), result), waived, today, scrub))
 
-    await look(cases, at_first)
-    await look([case for case in cases if case.name in first], on_recheck)
+    try:
+        await look(cases, at_first)
+        await look([case for case in cases if case.name in first], on_recheck)
+    finally:  # interrupted: what was seen once still stands
+        for result in first.values():
+            deliver(waivers.apply(result, waived, today, scrub))
 
 
 def _compare(first: Result, second: Result) -> Result:

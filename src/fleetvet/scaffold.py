@@ -65,7 +65,7 @@ def summary(survey: Survey, path: str) -> str:
         sum(bool(seen.flags) for seen in survey.seen),
     )
     return (
-        f"Wrote {path}: {agents} agents and {len(survey.seen) - agents} services, {flagged} of them marked CHECK.\n"
+        f"Wrote {path}. Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}.\n"
         f"Read it, then: fleetvet run --registry={path}"
     )
 

@@ -4,9 +4,13 @@ There is no `pytest11` entry point, so other projects never meet these options. 
 and `fleetvet run` load it by name. It holds no assertions: PYTEST_DONT_REWRITE.
 """
 
+import functools
 import os
 import re
+import signal
+import threading
 from pathlib import Path
+from typing import Any, NoReturn
 
 import pytest
 
@@ -18,6 +22,7 @@ from fleetvet.report.result import Result
 from fleetvet.report.scrub import printable
 from fleetvet.verdict import Status
 
+_STOPS = (signal.SIGINT, signal.SIGTERM)  # a service manager sends the second
 MARKERS = {
     "live": "checks the fleet that the registry describes",
     "host": "a live case that needs access to the fleet's host",
@@ -65,10 +70,23 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("--concurrency must be at least 1")
     if option.drills and getattr(option, "dist", "no") != "no":
         raise pytest.UsageError("drills run alone: use --drills without -n or --dist")
+    for number in _STOPS if threading.current_thread() is threading.main_thread() else ():
+        config.add_cleanup(functools.partial(_restore, number, signal.signal(number, _interrupt)))
     probes = Probes(config, registry)
     config.pluginmanager.register(probes, "fleetvet-probes")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Record(config, probes), "fleetvet-record")
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Only once: a second Ctrl-C must not cut short cancelling tasks, restoring units or writing the outputs."""
+    for number in _STOPS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
+def _restore(number: int, handler: Any) -> None:
+    signal.signal(number, handler)
 
 
 def require(verdict: Result) -> None:

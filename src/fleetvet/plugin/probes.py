@@ -54,6 +54,7 @@ class Probes:
             cases = self._cases[metafunc.definition.name]
             metafunc.parametrize("verdict", cases, ids=[str(case.target.id) for case in cases], indirect=True)
 
+    @pytest.hookimpl(tryfirst=True)  # --stepwise skips by position, so it must see this order
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """Target by target, as the verdicts arrive, with drills last."""
         ranks = {endpoint.id: n for n, endpoint in enumerate(self.registry.agents)}
@@ -138,11 +139,12 @@ class Probes:
                 crash.message = result.headline
         return report
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None, None, None]:
         for batch in self.batches:
             batch.stop()
         getattr(self.config, "workeroutput", {})["turns"] = self.settings.ledger.spent
+        return (yield)
 
     def finished(self) -> dict[str, Result]:
         return {name: f.result() for name, f in self._futures.items() if f.done() and not f.exception()}

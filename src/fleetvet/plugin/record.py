@@ -3,6 +3,7 @@
 import datetime
 import os
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from fleetvet.registry import Registry
 from fleetvet.report import gaps
 from fleetvet.report.result import Result, Run, save, write_atomically
 from fleetvet.report.scrub import printable
+from fleetvet.verdict import Status
 
 
 class Record:
@@ -25,13 +27,14 @@ class Record:
     def __init__(self, config: pytest.Config, probes: Probes) -> None:
         self._config, self._probes = config, probes
         self._started = datetime.datetime.now(datetime.UTC)
-        self._selected: dict[str, None] = {}
+        self._selected: dict[str, str] = {}  # each case's node id
+        self._reported: set[str] = set()
         self._results: dict[str, Result] = {}
         self._turns, self._is_interrupted = 0, False
         self._run: Run | None = None
         self._is_dry = config.option.collectonly or config.option.setuponly
-        for path in filter(None, () if self._is_dry else (config.option.save, config.option.prometheus)):
-            _check_writable(path, probes.registry)
+        if not self._is_dry:
+            _check_outputs(config, probes.registry)
 
     def pytest_sessionstart(self) -> None:
         if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
@@ -40,11 +43,11 @@ class Record:
                 terminal.reportchars = ""
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._selected = {item.name: None for item in session.items}
+        self._selected = {item.name: item.nodeid for item in session.items}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self._selected = {node_id.rpartition("::")[2]: None for node_id in ids}
+        self._selected = {node_id.rpartition("::")[2]: node_id for node_id in ids}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
@@ -55,6 +58,7 @@ class Record:
         self._turns += getattr(node, "workeroutput", {}).pop("turns", 0)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reported.add(report.nodeid)
         if encoded := getattr(report, "fleetvet", None):
             result = msgspec.json.decode(encoded, type=Result)
             self._results[result.case] = result
@@ -62,28 +66,54 @@ class Record:
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._is_interrupted = excinfo.type is KeyboardInterrupt
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    @pytest.hookimpl(tryfirst=True)  # before the JUnit file is written
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._is_dry:
             return
-        registry, option = self._probes.registry, self._config.option
-        results = self._results | (self._probes.finished() if self._is_interrupted else {})
+        registry, results = self._probes.registry, self._results
+        if self._is_interrupted:
+            results |= self._probes.finished()
+            self._report_unreached()
         self._run = Run(
             fleetvet=__version__,
             registry=printable(registry.path),
             started=self._started,
             finished=datetime.datetime.now(datetime.UTC),
-            exit_code=int(exitstatus),
+            exit_code=int(session.exitstatus),
             interrupted=self._is_interrupted,
             turns=self._turns + self._probes.settings.ledger.spent,
             results=tuple(results[name] for name in self._selected if name in results),
-            not_checked=tuple(gaps.not_checked(registry, self._selected, results)) if option.save else (),
+            not_checked=tuple(gaps.not_checked(registry, self._selected, results)),
         )
-        if option.save:
-            save(self._run, option.save)
-        if option.prometheus:
+        try:
+            self._write(self._run)
+        except OSError as error:
+            print(f"\nERROR: cannot write the run's outputs: {error}", file=sys.stderr)
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def _report_unreached(self) -> None:
+        """Without these, the JUnit file of an interrupted run would hold only the passes that came first."""
+        left = {name: node_id for name, node_id in self._selected.items() if node_id not in self._reported}
+        texts = {name: r.text() for name, r in self._results.items() if name in left and r.status.is_red}
+        for name in [name for name in left if name not in texts][:1]:
+            texts[name] = (
+                f"run: not_observed: it was interrupted before {len(left) - len(texts)} cases were reported"
+            )
+        for name, text in texts.items():
+            is_violated = name in self._results and self._results[name].status is Status.VIOLATED
+            place = (left[name].partition("::")[0], None, name)
+            report = pytest.TestReport(
+                left[name], place, {}, "failed", text, "call" if is_violated else "setup"
+            )
+            self._config.hook.pytest_runtest_logreport(report=report)
+
+    def _write(self, run: Run) -> None:
+        if path := self._config.option.save:
+            save(run, path)
+        if path := self._config.option.prometheus:
             from fleetvet.report.metrics import textfile
 
-            write_atomically(option.prometheus, textfile(self._run))
+            write_atomically(path, textfile(run))
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._run and self._run.results:
@@ -94,11 +124,17 @@ class Record:
             terminalreporter.write_line(summary(self._run, width, terminalreporter.hasmarkup))
 
 
-def _check_writable(path: Path, registry: Registry) -> None:
+def _check_outputs(config: pytest.Config, registry: Registry) -> None:
     """Before any turn is spent."""
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise pytest.UsageError(f"cannot write {path}")
-    if path.exists() and path.samefile(registry.path):
-        raise pytest.UsageError(f"{path} is the registry, and will not be overwritten")
+    taken = {os.path.realpath(registry.path): "the registry"}
+    junit = config.option.xmlpath and os.path.expanduser(os.path.expandvars(config.option.xmlpath))
+    for path in map(Path, filter(None, (config.option.save, config.option.prometheus, junit))):
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir() or not os.access(
+            path if path.exists() and not path.is_file() else path.parent, os.W_OK
+        ):
+            raise pytest.UsageError(f"cannot write {path}")
+        if other := taken.get(os.path.realpath(path)):
+            raise pytest.UsageError(f"{path} is {other}, and will not be overwritten")
+        taken[os.path.realpath(path)] = "another output"

@@ -69,8 +69,8 @@ class Agent(Endpoint, frozen=True, kw_only=True):
             raise ValueError("a `prompt` that is only the token needs `allow_prompt_echo: true`")
         if self.binding == "grpc" and not self.grpc_port:
             raise ValueError("`binding: grpc` needs `grpc_port`")
-        if unknown := {h.lower() for h in self.credential_headers or ()} - {h.lower() for h in self.headers}:
-            raise ValueError(f"`credential_headers` names `{min(unknown)}`, which is not in `headers`")
+        if {h.lower() for h in self.credential_headers or ()} - {h.lower() for h in self.headers}:
+            raise ValueError("`credential_headers` takes the names of entries in `headers`")
 
     @property
     def card_location(self) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from fleetvet.registry.document import Document, Where
 
@@ -26,29 +26,42 @@ def credential_headers(document: Document, where: Where, headers: dict[str, str]
 
 
 def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
-    found = set(_written(data, ()))
+    found = {secret for where, text in _values(data, ()) for secret in _written(where, text)}
+    queries = " ".join(text.partition("?")[2] for where, text in _values(data, ()) if where[-1] == "path")
     for where, variables in document.variables.items():
         is_sent = _PAYLOADS.intersection(where) or "headers" in where
         is_file = where[-1] == "client_key"
         found.update(
-            v for name, v in variables.items() if is_sent or (SECRET_NAME.search(name) and not is_file)
+            v
+            for name, v in variables.items()
+            if is_sent or v in queries or (SECRET_NAME.search(name) and not is_file)
         )
     return frozenset(filter(None, found))
 
 
-def _written(value: Any, where: Where) -> Iterator[str]:
+def _values(value: Any, where: Where) -> Iterator[tuple[Where, str]]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _written(item, (*where, key))
-        return
-    name, text = str(where[-1]), str(value)
+            yield from _values(item, (*where, key))
+    else:
+        yield where, str(value)
+
+
+def _written(where: Where, text: str) -> Iterator[str]:
+    name = str(where[-1])
     if where[-2:-1] == ("headers",):
         if SECRET_NAME.search(name) or (len(text) >= 8 and not _PUBLIC_HEADER.fullmatch(name)):
             yield from _header(text)
     elif name == "proxy":
-        yield unquote(urlsplit(text).password or "")
-    elif _PAYLOADS.intersection(where) and name != "key" and SECRET_NAME.search(name):
-        yield text
+        yield unquote(urlsplit(text).password or urlsplit(text).username or "")
+    elif name in ("path", "card_path") and "?" in text:
+        for key, value in parse_qsl(text.partition("?")[2]):
+            yield from _written(("query", key), value)
+    elif _PAYLOADS.intersection(where) and SECRET_NAME.search(name):
+        is_lookup = name == "key" and (
+            "query" not in where or len(text) < 16 or "{" in text
+        )  # a record's key
+        yield "" if is_lookup else text
 
 
 def _header(value: str) -> Iterator[str]:

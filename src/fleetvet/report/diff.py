@@ -7,7 +7,6 @@ from fleetvet.report.result import Result, Run, timestamp
 from fleetvet.report.scrub import printable
 from fleetvet.verdict import Status
 
-_BROKEN = (Status.VIOLATED, Status.WAIVED)
 _UNSEEN = (Status.UNKNOWN, Status.SKIPPED)
 HEADINGS = (
     "Newly broken",
@@ -44,14 +43,18 @@ def _is_seen(result: Result | None) -> bool:
     return result is not None and result.status not in _UNSEEN and result.reason != "blocked"
 
 
+def _is_broken(result: Result) -> bool:
+    return result.status in (Status.VIOLATED, Status.WAIVED) and result.reason != "waiver_unneeded"
+
+
 def _overturned(was: Result | None, now: Result | None) -> str:
     if not now or not _is_seen(now):
         is_new_doubt = now and now.status is Status.UNKNOWN and not (was and was.status is Status.UNKNOWN)
         return UNCHECKED if _is_seen(was) or is_new_doubt else ""
     if not was or not _is_seen(was):
-        return BROKEN if now.status in _BROKEN else RECOVERED if was and was.reason == "blocked" else CHECKED
-    if (was.status in _BROKEN) != (now.status in _BROKEN):
-        return BROKEN if now.status in _BROKEN else RECOVERED
+        return BROKEN if _is_broken(now) else RECOVERED if was and was.reason == "blocked" else CHECKED
+    if _is_broken(was) != _is_broken(now):
+        return BROKEN if _is_broken(now) else RECOVERED
     return DIFFERENT if was.reason != now.reason else ""
 
 

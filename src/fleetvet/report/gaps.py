@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from fleetvet import catalog
 from fleetvet.registry import Registry
-from fleetvet.report.result import Gap
+from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap
 
 
 def not_checked(registry: Registry, selected: Collection[str], judged: Collection[str]) -> Iterator[Gap]:
@@ -13,11 +13,11 @@ def not_checked(registry: Registry, selected: Collection[str], judged: Collectio
         if case.name in judged:
             continue
         if case.name in selected:
-            yield Gap(case.name, "the run ended before it")
+            yield Gap(case.name, NOT_REACHED)
         else:
             yield Gap(
                 case.name,
-                "a drill that was not asked for" if case.invariant.kind == "drill" else "not selected",
+                "a drill that was not asked for" if case.invariant.kind == "drill" else NOT_SELECTED,
             )
     if unpinned := [agent.id for agent in registry.agents if not agent.card_name]:
         yield Gap("card_name", f"no name is pinned for {', '.join(unpinned)}")

@@ -21,6 +21,7 @@ def textfile(run: Run) -> bytes:
     gauge("run_duration_seconds", "How long the run took.").set((run.finished - run.started).total_seconds())
     gauge("run_success", "1 if the run exited with 0.").set(run.exit_code == 0)
     gauge("run_turns", "The turns that the run spent.").set(run.turns)
+    gauge("run_cases_left_out", "The cases that the run did not select or reach.").set(run.left_out)
     red = gauge(
         "case_red", "1 if the case is violated or could not be told, and not waived.", "invariant", "target"
     )

@@ -12,6 +12,7 @@ from fleetvet.verdict import Cause, Status
 
 FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
+NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,13 +85,16 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     results: tuple[Result, ...]
     not_checked: tuple[Gap, ...]
 
+    @property
+    def left_out(self) -> int:
+        """The cases of a whole run that this one did not select or reach."""
+        return sum(gap.why in (NOT_SELECTED, NOT_REACHED) for gap in self.not_checked)
+
     def tally(self) -> str:
         counts = Counter(result.status for result in self.results)
         words = ("hold", "violated", "could not tell", "do not apply", "waived")
-        return (
-            ", ".join(f"{counts[s]} {word}" for s, word in zip(Status, words, strict=True) if counts[s])
-            or "none"
-        )
+        parts = [f"{counts[s]} {word}" for s, word in zip(Status, words, strict=True) if counts[s]]
+        return ", ".join([*parts, *([f"{self.left_out} left out"] if self.left_out else [])]) or "none"
 
     def root_causes(self) -> list[tuple[Result, list[Result]]]:
         """Each red or waived result that no other explains, with those that it blocks. Violations come first."""
