@@ -1,0 +1,100 @@
+"""Missing and wrong credentials."""
+
+import httpx
+from msgspec.structs import replace
+
+from fixtures.fakes import replies
+from fixtures.fakes.replies import direct
+from tests_unit.controls.rows import (
+    DEAD_AGENT,
+    agent,
+    declare,
+    healthy,
+    instead,
+    table,
+    unknown,
+    violated,
+    world,
+)
+from tests_unit.controls.turns import BOTH, turns
+
+
+def refuses_without_certificate(response):
+    async def refuse(request):
+        return response(request)
+
+    return world(without_certificate=refuse)
+
+
+def has_certificate(world):
+    """Declared past the loader, which would want real files."""
+    load = world.registry
+    world.declared["agents"][0].pop("headers")
+
+    def registry():
+        loaded = load()
+        return replace(loaded, agents=(replace(loaded.agents[0], client_cert="client.pem"),))
+
+    world.registry = registry
+
+
+def checks(header):
+    return agent(admits=lambda request: header(request.headers.get("authorization", "")))
+
+
+CONTROLS = table(
+    "auth_enforced",
+    [declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
+    healthy(
+        "both refused, for no further turn",
+        BOTH,
+        checks(lambda sent: sent == "Bearer right-secret"),
+        then=turns(1),
+    ),
+    healthy(
+        "basic",
+        declare(headers={"Authorization": "Basic dTpw"}),
+        checks(lambda sent: sent == "Basic dTpw"),
+    ),
+    healthy(
+        "no certificate, no handshake", has_certificate, refuses_without_certificate(replies.tls_error())
+    ),
+    DEAD_AGENT,
+    unknown("blocked", "a server that refuses everyone", checks(lambda sent: False)),
+    violated("anonymous_accepted", "nothing is enforced"),
+    violated(
+        "anonymous_accepted",
+        "only a header that is sent is checked",
+        checks(lambda sent: sent in ("", "Bearer right-secret")),
+    ),
+    violated(
+        "anonymous_accepted",
+        "the second binding is open",
+        BOTH,
+        agent(admits=lambda r: "rest" in r.url.path or "right" in r.headers.get("authorization", "")),
+    ),
+    violated("anonymous_accepted", "the certificate is optional", has_certificate),
+    violated(
+        "wrong_credentials_accepted",
+        "a JWT whose signature is not checked",
+        declare(headers={"Authorization": "Bearer eyJhead.eyJclaims.signature"}),
+        checks(lambda sent: ".eyJclaims." in sent),
+    ),
+    violated(
+        "wrong_credentials_accepted",
+        "any bearer will do",
+        checks(lambda sent: sent.startswith("Bearer ")),
+    ),
+    unknown(
+        "auth_unclear",
+        "a crash without the header",
+        instead(
+            "send",
+            lambda r: (
+                httpx.Response(200, json={"result": direct("x")})
+                if "right" in r.headers.get("authorization", "")
+                else httpx.Response(500)
+            ),
+        ),
+    ),
+)
