@@ -135,6 +135,12 @@ def test_no_output_is_green_after_an_impatient_ctrl_c(tmp_path):
     assert [result["target"] for result in saved["results"] if result.get("reason")] == ["silent"]
 
 
+def test_a_ctrl_c_before_any_case_is_collected_leaves_an_error(run, tmp_path):
+    (tmp_path / "impatient.py").write_text("def pytest_collection():\n    raise KeyboardInterrupt\n")
+    outcome, _ = run(["a"], "-pimpatient", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert (outcome.code, outcome.red) == (2, {"run": "not_observed"})
+
+
 def test_workers_give_the_same_verdicts_and_spend_no_turn_twice(run):
     ids = ["a", "b", "silent", "spare0"]
     (alone, _), (shared, turns) = run(ids, *QUICK), run(ids, *QUICK, "-n", "2")

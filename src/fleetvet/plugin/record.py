@@ -94,11 +94,12 @@ class Record:
     def _report_unreached(self) -> None:
         """Without these, the JUnit file of an interrupted run would hold only the passes that came first."""
         left = {name: node_id for name, node_id in self._selected.items() if node_id not in self._reported}
+        if not self._selected:  # it was interrupted before the cases were collected
+            left = {"run": "fleetvet::run"}
         texts = {name: r.text() for name, r in self._results.items() if name in left and r.status.is_red}
         for name in [name for name in left if name not in texts][:1]:
-            texts[name] = (
-                f"run: not_observed: it was interrupted before {len(left) - len(texts)} cases were reported"
-            )
+            count = len(left) - len(texts) if self._selected else "any"
+            texts[name] = f"run: not_observed: it was interrupted before {count} cases were reported"
         for name, text in texts.items():
             is_violated = name in self._results and self._results[name].status is Status.VIOLATED
             place = (left[name].partition("::")[0], None, name)
