@@ -1,6 +1,7 @@
 """Selecting JSON values with JMESPath, and comparing them with their types."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -12,17 +13,42 @@ _PROJECTIONS = ("projection", "filter_projection", "value_projection", "flatten"
 
 
 class _Interpreter(TreeInterpreter):
+    """To filter or project by a key which no item has is a slip, and its count or sum of zero means nothing."""
+
     def visit_filter_projection(self, node: Any, value: Any) -> Any:
-        """A filter that compares a key which no item has is a slip, and its count of zero means nothing."""
-        source, _, condition = node["children"]
-        items = self.visit(source, value)
-        if condition["type"] == "comparator" and isinstance(items, list) and items:
-            is_about_null = any(
-                side["type"] == "literal" and side["value"] is None for side in condition["children"]
-            )
-            if not is_about_null and all(_visit(condition, item) is None for item in items):
-                raise ValueError
+        source, part, condition = node["children"]
+        self._require(condition, self.visit(source, value))
+        whole: Any = {"children": [source, {"type": "identity"}, condition]}
+        self._require(part, super().visit_filter_projection(whole, value))
         return super().visit_filter_projection(node, value)
+
+    def visit_projection(self, node: Any, value: Any) -> Any:
+        source, part = node["children"]
+        self._require(part, self.visit(source, value))
+        return super().visit_projection(node, value)
+
+    def visit_value_projection(self, node: Any, value: Any) -> Any:
+        source, part = node["children"]
+        if isinstance(mapping := self.visit(source, value), dict):
+            self._require(part, list(mapping.values()))
+        return super().visit_value_projection(node, value)
+
+    def _require(self, node: Any, items: Any) -> None:
+        if not isinstance(items, list) or not items:
+            return
+        if node["type"] not in ("comparator", "and_expression", "or_expression", "not_expression"):
+            if not any(self._finds(node, item) for item in items):
+                raise ValueError
+        elif not any(side["type"] == "literal" and side["value"] is None for side in node["children"]):
+            for side in node["children"]:  # a comparison with null says that the key is optional
+                self._require(side, items)
+
+    def _finds(self, node: Any, item: Any) -> bool:
+        if node["type"] == "field":
+            return isinstance(item, dict) and node["value"] in item
+        with suppress(ValueError, TypeError):
+            return self.visit(node, item) is not None
+        return False
 
 
 def select(selector: str, document: Any) -> Any:

@@ -1,5 +1,6 @@
 """How a control is written. A plant is a function that changes the World."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from fixtures.fakes.world import World
@@ -82,7 +83,7 @@ def service(**changes):
 
 
 def registry(**changes):
-    return lambda world: world.declared.update(changes)
+    return lambda world: world.declared.update(deepcopy(changes))
 
 
 def declare(section="agents", index=0, **changes):

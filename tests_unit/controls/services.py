@@ -1,5 +1,7 @@
 """Declared requests and MCP."""
 
+import json
+
 import httpx
 
 from fixtures.fakes import replies
@@ -35,12 +37,22 @@ def returns(result):
     return service(tools={"recall": lambda arguments: result})
 
 
+def replies_to_call(**changes):
+    def reply(request):
+        body = {"jsonrpc": "2.0", "id": json.loads(request.content)["id"], "result": text('{"found": 1}')}
+        return httpx.Response(200, json=body | changes)
+
+    return service(instead={"tools/call": reply})
+
+
 def sent_as_declared(world):
     [request] = world.service.requests
     sent = (request.method, request.url.raw_path, request.headers["x-for"], request.content)
     return sent == ("POST", b"/route/a?agent=a", "a", b'{"who": ["a", 1]}')
 
 
+JOB = {"kind": "sync", "state": "done", "error": None, "retries": 0}
+JOBS = answers(httpx.Response(200, json={"jobs": [JOB, JOB | {"tags": ["new"]}]}))
 REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"}}}
 
 CONTROLS = [
@@ -101,6 +113,30 @@ CONTROLS = [
             "a filter on a key that no item has",
             expects("length(items[?teir == 'paid'])", 0),
         ),
+        *(
+            violated("nothing_selected", selector, JOBS, expects(selector, 0))
+            for selector in (
+                "jobs[?failed] | length(@)",
+                "jobs[?kind == 'sync' && stat == 'failed'] | length(@)",
+                "jobs[?stat == 'failed' || stat == 'dead'] | length(@)",
+                "jobs[?!(stat != 'failed')] | length(@)",
+                "sum(jobs[*].retrys)",
+                "sum(jobs[?kind == 'sync'].retrys)",
+                "sum(jobs[0].*.retrys)",
+            )
+        ),
+        *(
+            healthy(selector, JOBS, expects(selector, 0))
+            for selector in (
+                "jobs[?error] | length(@)",
+                "jobs[?failed != `null`] | length(@)",
+                "jobs[?kind == 'sync' && state == 'failed'] | length(@)",
+                "jobs[?tags && contains(tags, 'late')] | length(@)",
+                "jobs[*].tags[?@ == 'late'][] | length(@)",
+                "sum(jobs[*].retries)",
+                "sum(jobs[?state == 'failed'].only_on_failures)",
+            )
+        ),
         violated("nothing_selected", "the length of a missing value", expects("length(missing)", 0)),
         violated("wrong_value", "1 for true", expects("count", True)),
         violated("wrong_value", "true for 1", expects("ok", 1)),
@@ -157,6 +193,9 @@ CONTROLS = [
             "an RPC error",
             service(instead={"tools/call": lambda _: replies.rpc_error(-32603)}),
         ),
+        healthy("a null error beside the result", replies_to_call(error=None)),
+        violated("call_failed", "an error beside the result", replies_to_call(error={"code": -32603})),
+        violated("call_failed", "the reply to another call", replies_to_call(id=999)),
         violated(
             "not_refused", "a write that went through", calls(**REFUSAL), returns(text("not read-only"))
         ),

@@ -13,7 +13,7 @@ from fleetvet.observe.fleet import Fleet
 from fleetvet.observe.turn import fresh_token
 from fleetvet.registry import Registry, Service
 from fleetvet.registry.contracts import Request, Sequence, Step
-from fleetvet.verdict import Status, Verdict, holds, unknown, violation
+from fleetvet.verdict import Halt, Status, Verdict, holds, unknown, violation
 
 STEP_FAILED = violation(
     "step_failed", "Fix the service, or this step's expectation. Later steps were not sent."
@@ -31,9 +31,12 @@ Trace = dict[str, tuple[int, str]]
 async def check(fleet: Fleet, sequence: Sequence) -> Verdict:
     service = next(service for service in fleet.registry.services if service.id == sequence.service)
     await listening.require(fleet, service)
-    token = fresh_token()
+    token, guarded = fresh_token(), dict[str, int]()
     for step in sequence.steps:
-        verdict = await _take(fleet, sequence, service, step, token)
+        try:
+            verdict = await _take(fleet, sequence, service, step, token, guarded)
+        except Halt as halt:
+            verdict = halt.verdict
         if not verdict.holds:
             return replace(verdict, seen=f"step {step.action.id}: {verdict.seen}")
     return holds(
@@ -41,18 +44,24 @@ async def check(fleet: Fleet, sequence: Sequence) -> Verdict:
     )
 
 
-async def _take(fleet: Fleet, sequence: Sequence, service: Service, step: Step, token: str) -> Verdict:
-    before = await _trace(fleet, sequence, step, token)
-    if missing := [table for table in (*step.writes, *step.leaves) if table not in before]:
-        return database_tables.TABLE_MISSING(f"the database has no table {', '.join(missing)}")
+async def _take(
+    fleet: Fleet, sequence: Sequence, service: Service, step: Step, token: str, guarded: dict[str, int]
+) -> Verdict:
+    """A write may land late, so `guarded` keeps the token's row count in each table that a step had to leave."""
+    for table in step.writes:
+        guarded.pop(table, None)
+    tables = list(dict.fromkeys([*step.writes, *step.leaves, *guarded]))
+    before = await _trace(fleet, sequence, tables, token)
+    for table in step.leaves:
+        guarded.setdefault(table, before[table][0])
     action = services.fill(step.action, "{token}", token)
     sent = await (
         request.send(fleet, service, action)
         if isinstance(action, Request)
         else mcp_call.send(fleet, service, action)
     )
-    after = await _trace(fleet, sequence, step, token)
-    if written := [table for table in step.leaves if after[table][0] > before[table][0]]:
+    after = await _trace(fleet, sequence, tables, token)
+    if written := [table for table, rows in guarded.items() if after[table][0] > rows]:
         return WRITTEN(f"{', '.join(written)} gained a row with {token}", *sent.evidence)
     if sent.status is Status.VIOLATED:
         return STEP_FAILED(f"{sent.reason}: {sent.seen}", *sent.evidence, expected=sent.expected)
@@ -63,13 +72,15 @@ async def _take(fleet: Fleet, sequence: Sequence, service: Service, step: Step, 
     return sent
 
 
-async def _trace(fleet: Fleet, sequence: Sequence, step: Step, token: str) -> Trace:
-    tables = [*step.writes, *step.leaves]
+async def _trace(fleet: Fleet, sequence: Sequence, tables: list[str], token: str) -> Trace:
     if not tables:
         return {}
     assert fleet.registry.host
     path = next(str(each.path) for each in fleet.registry.host.databases if each.id == sequence.database)
-    return await host.ask(fleet.network, Trace, "collect.trace", path=path, tables=tables, token=token)
+    trace = await host.ask(fleet.network, Trace, "collect.trace", path=path, tables=tables, token=token)
+    if missing := [table for table in tables if table not in trace]:
+        raise Halt(database_tables.TABLE_MISSING(f"the database has no table {', '.join(missing)}"))
+    return trace
 
 
 def announce(registry: Registry, sequence: Sequence) -> str:

@@ -121,8 +121,9 @@ class McpSession:
             "POST", {"jsonrpc": "2.0", "id": self._calls, "method": method, "params": params}
         )
         body = next(filter(self._is_response, exchange.events), exchange.json)
-        result = dig(body, "result") if exchange.ok else None
-        return Rpc(exchange, result if isinstance(result, dict) else None, dig(body, "error"))
+        result, error = dig(body, "result"), dig(body, "error")
+        is_result = exchange.ok and self._is_response(body) and error is None and isinstance(result, dict)
+        return Rpc(exchange, result if is_result else None, error)
 
     def _is_response(self, event: Any) -> bool:
         return dig(event, "id") == self._calls and "method" not in event
