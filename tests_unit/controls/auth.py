@@ -38,6 +38,22 @@ def has_certificate(world):
     world.registry = registry
 
 
+def open_binding_crashes(world):
+    async def serve(request):
+        if "rest" not in request.url.path:
+            return await world.agent(request)
+        if request.method == "GET":
+            return httpx.Response(501)
+        return (
+            httpx.Response(500)
+            if b"messageId" in request.content
+            else replies.rest_error(400, "INVALID_PARAMS")
+        )
+
+    checks(lambda sent: sent == "Bearer right-secret")(world)
+    world.servers[9001] = serve
+
+
 def checks(header):
     return agent(admits=lambda request: header(request.headers.get("authorization", "")))
 
@@ -74,6 +90,13 @@ CONTROLS = table(
         agent(admits=lambda r: "rest" in r.url.path or "right" in r.headers.get("authorization", "")),
     ),
     violated("anonymous_accepted", "the certificate is optional", has_certificate),
+    healthy(
+        "a dead second binding",
+        BOTH,
+        agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()}),
+        agent(admits=lambda r: "rest" in r.url.path or "right" in r.headers.get("authorization", "")),
+    ),
+    unknown("auth_unclear", "a second binding with no GetTask, which crashes", BOTH, open_binding_crashes),
     violated(
         "wrong_credentials_accepted",
         "a JWT whose signature is not checked",

@@ -236,6 +236,17 @@ CONTROLS = [
             instead("get", rpc_error(-32600, status=400)),
             instead("send", rpc_error(-32600, status=400)),
         ),
+        violated(
+            "interface_dead",
+            "an MCP server, to which every request is bad",
+            *(instead(call, rpc_error(-32600, status=400)) for call in ("get", "send")),
+        ),
+        violated(
+            "interface_dead",
+            "a proxy's 400 for every path",
+            agent(interfaces=[("HTTP+JSON", "1.0")]),
+            *(instead(call, httpx.Response(400, html="Bad Request")) for call in ("get", "send")),
+        ),
         violated("interface_dead", "a hang", instead("get", replies.hang)),
         violated(
             "version_refused",

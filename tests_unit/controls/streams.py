@@ -36,6 +36,8 @@ CONTROLS = table(
     healthy("appended chunks", then=turns(1)),
     healthy("HTTP+JSON", REST),
     healthy("0.3", ONLY_V03),
+    healthy("a task, then a message", streams(lambda t: [direct(t)])),
+    healthy("a message within a task", streams(lambda t: [direct(t), update("COMPLETED")])),
     healthy("one message", agent(events=lambda t: [direct(t)])),
     healthy(
         "a growing text that replaces itself",
@@ -69,6 +71,12 @@ CONTROLS = table(
         "stream_answer_wrong",
         "chunks that replace each other",
         streams(lambda t: [chunk(t[:4]), chunk(t[4:]), update("COMPLETED")]),
+    ),
+    violated(
+        "stream_answer_wrong",
+        "a message on the way to a failure",
+        streams(lambda t: [direct(f"Working on {t}"), update("FAILED")]),
+        says="task_failed",
     ),
     violated("stream_answer_wrong", "a failed task", streams(lambda t: [chunk(t), update("FAILED")])),
     violated(

@@ -11,7 +11,7 @@ _PROVIDER_ERROR = re.compile(
     | \b(?:error|status)[\ _]code\W{1,3}[45]\d\d\b | \bHTTP\ (?:error\ )?[45]\d\d\b
     | \b[45]\d\d\W{1,3}(?:too\ many|unauthorized|payment\ required|internal\ server|bad\ gateway|service\ unavail)
     | \b[45]\d\d\ (?:client|server)\ error | \b(?:client|server)\ error\ '[45]\d\d
-    | \A\W{0,9}(?:connection\ error|request\ timed\ out) | \bI\ encountered\ an\ error
+    | \A\W{0,9}(?:connection\ error|request\ timed\ out) | \bI\ encountered\ an\ error | \bsomething\ went\ wrong
     | "error"\s?:\s?(?!null|false|""|\[\]|\{\}|0\b|\s)
     | \b(?-i:[A-Z][A-Za-z]{1,40}(?:Error|Exception))\b[:(] | traceback\ \(most\ recent\ call
     | \brate[\ _-]?limit(?:ed\b|[\ _](?:exceeded|reached|error))

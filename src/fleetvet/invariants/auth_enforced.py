@@ -10,12 +10,12 @@ import secrets
 from collections.abc import Iterator
 
 from fleetvet.catalog import Invariant
-from fleetvet.invariants import card_name, sentinel_echo
+from fleetvet.invariants import card_interfaces, card_name, sentinel_echo
 from fleetvet.observe.a2a import Answer, Refusal
 from fleetvet.observe.fleet import Fleet
 from fleetvet.observe.http import Fault
 from fleetvet.registry import Agent
-from fleetvet.verdict import Reason, Verdict, holds, unknown, violation, worst
+from fleetvet.verdict import Reason, Status, Verdict, holds, unknown, violation, worst
 
 ANONYMOUS = violation(
     "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
@@ -30,9 +30,14 @@ _NO_CERTIFICATE = "without its client certificate"
 async def check(fleet: Fleet, agent: Agent) -> Verdict:
     chosen = await card_name.interface(fleet, agent)
     await sentinel_echo.require(fleet, agent, chosen, answered=False)
-    visit, verdicts = fleet.visits[agent.id], []
+    visit, verdicts, alive = fleet.visits[agent.id], [], []
     for interface in (await card_name.require(fleet, agent)).reachable(agent):
-        is_alive = interface == chosen or (await visit.knock(interface)).refusal is Refusal.TASK_NOT_FOUND
+        # A dead interface is card_interfaces' failure. It is still tried, but need not refuse.
+        if (
+            interface == chosen
+            or (await card_interfaces.probe(fleet, agent, interface)).status is not Status.VIOLATED
+        ):
+            alive.append(interface)
         for how, accepted, headers in _attempts(agent):
             turn = await visit.say(
                 interface, wait=False, headers=headers, with_certificate=how != _NO_CERTIFICATE
@@ -40,9 +45,10 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
             answer, call = turn.last, f"a send {how}, on {interface},"
             if isinstance(answer.result, dict) and not (turn.reply and turn.reply.state == "auth-required"):
                 return accepted(f"{call} got a result", answer.exchange, expected="HTTP 401 or 403")
-            if is_alive and not _is_refusal(how, answer):
+            if interface in alive and not _is_refusal(how, answer):
                 verdicts.append(UNCLEAR(f"{call} got {answer}", answer.exchange, expected="HTTP 401 or 403"))
-    return worst([*verdicts, holds("refused " + " and ".join(how for how, _, _ in _attempts(agent)))])
+    tried = " and ".join(how for how, _, _ in _attempts(agent))
+    return worst([*verdicts, holds(f"refused {tried}, on {', '.join(map(str, alive))}")])
 
 
 def _attempts(agent: Agent) -> Iterator[tuple[str, Reason, dict[str, str]]]:

@@ -23,7 +23,7 @@ NOT_DIALLED = inapplicable(
 async def check(fleet: Fleet, agent: Agent) -> Verdict:
     card = await card_name.require(fleet, agent)
     reachable = card.reachable(agent)
-    verdicts = [await _probe(fleet, agent, interface) for interface in reachable]
+    verdicts = [await probe(fleet, agent, interface) for interface in reachable]
     if left := [str(interface) for interface in card.interfaces if interface not in reachable]:
         verdicts.append(
             NOT_DIALLED(
@@ -38,7 +38,7 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
     )
 
 
-async def _probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
+async def probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
     visit = fleet.visits[agent.id]
     answer = await visit.knock(interface)
     evidence = [answer.exchange]
@@ -46,7 +46,8 @@ async def _probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
         return holds("answers", *evidence)
     if answer.refusal is Refusal.AUTH:
         return UNAUTHORIZED(f"{interface}: {answer}", *evidence)
-    if answer.refusal is not Refusal.VERSION and not answer.exchange.fault:
+    # A server that calls the well-formed request bad would say the same of the malformed one.
+    if answer.refusal not in (Refusal.VERSION, Refusal.BAD_REQUEST) and not answer.exchange.fault:
         answer = await visit.send_nothing(interface)
         evidence.append(answer.exchange)
         if answer.refusal is Refusal.BAD_REQUEST:

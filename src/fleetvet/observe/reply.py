@@ -88,6 +88,8 @@ class Assembly:
         self.chunks: dict[str, list[dict[str, Any]]] = {}  # of each artifact, since it was last replaced
 
     def add(self, kind: str, event: dict[str, Any]) -> None:
+        self.task["history"] += objects([self.message])  # it was not the last word after all
+        self.message = None
         if kind == "message":
             self.message = event
         elif kind == "task":

@@ -82,7 +82,7 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
         if kind == "artifactUpdate":
             return False
         turn.reply = replies.of_task({key: assembly.task.get(key) for key in ("id", "status")})
-        return kind == "message" or turn.reply.state not in RUNNING
+        return turn.reply.state not in RUNNING  # a message ends the stream only if no task is running
 
     params = caller.message(turn.prompt)
     turn.message_id = params["message"]["messageId"]
