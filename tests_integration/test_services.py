@@ -1,13 +1,12 @@
 """Declared requests against a real server, and MCP against one on the `mcp` package."""
 
-import socket
 import sqlite3
 import sys
 from contextlib import closing, contextmanager
 
 import pytest
 
-from fixtures.harness import check, process, serve
+from fixtures.harness import accepts, check, process, serve
 from fixtures.sandbox import until
 from fleetvet.demo.fleet import reserve
 
@@ -19,12 +18,8 @@ def memory(folder, replies="sse", fault=""):
     with reserve(1) as [bound]:
         port = bound.getsockname()[1]
 
-    def is_up():
-        with socket.socket() as probe:
-            return not probe.connect_ex(("127.0.0.1", port))
-
     with process(sys.executable, "fixtures/replica/memory.py", folder / "m.db", port, replies, fault):
-        until(is_up)
+        until(lambda: accepts(port))
         yield port
 
 

@@ -1,12 +1,11 @@
 """The same, for the ways in which agents are deployed."""
 
-import socket
 import sys
 
 import trustme
 
 from fixtures import require_program
-from fixtures.harness import check, process, serve
+from fixtures.harness import accepts, check, process, serve
 from fixtures.sandbox import until
 from fleetvet.demo.fleet import reserve
 
@@ -56,7 +55,7 @@ def test_nginx_on_a_sub_path_with_tls(tmp_path):
             (tmp_path / "nginx.conf").write_text(NGINX % (address[1], " ".join(routes)))
             held.close()
             with process(nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "error.log"):
-                until(lambda: accepts(address))
+                until(lambda: accepts(address[1]))
                 agents = [{"id": id, "url": url} for id, url in urls.items()]
                 outcome = check(tmp_path, {"defaults": DEFAULTS | {"ca_file": "ca.pem"}, "agents": agents})
     healthy = [case.outcome for name, case in outcome.cases.items() if name.endswith(("[rpc]", "[rest]"))]
@@ -66,8 +65,3 @@ def test_nginx_on_a_sub_path_with_tls(tmp_path):
         "test_card_name[down]": "card_http_error",
         "test_event_loop[blocking]": "loop_blocked",
     }, outcome.output
-
-
-def accepts(address):
-    with socket.socket() as probe:
-        return probe.connect_ex(address) == 0

@@ -10,6 +10,7 @@ from jmespath.visitor import TreeInterpreter
 from fleetvet.registry.contracts import conditions
 
 _PROJECTIONS = ("projection", "filter_projection", "value_projection", "flatten")
+_ITSELF = {"type": "identity"}
 
 
 class _Interpreter(TreeInterpreter):
@@ -17,21 +18,22 @@ class _Interpreter(TreeInterpreter):
 
     def visit_filter_projection(self, node: Any, value: Any) -> Any:
         source, part, condition = node["children"]
-        self._require(condition, self.visit(source, value))
-        whole: Any = {"children": [source, {"type": "identity"}, condition]}
-        self._require(part, super().visit_filter_projection(whole, value))
-        return super().visit_filter_projection(node, value)
+        self._require(condition, items := self.visit(source, value))
+        self._require(part, super().visit_filter_projection(_over_items(_ITSELF, condition), items))
+        return super().visit_filter_projection(_over_items(part, condition), items)
 
     def visit_projection(self, node: Any, value: Any) -> Any:
         source, part = node["children"]
-        self._require(part, self.visit(source, value))
-        return super().visit_projection(node, value)
+        return self._project(part, self.visit(source, value))
 
     def visit_value_projection(self, node: Any, value: Any) -> Any:
         source, part = node["children"]
-        if isinstance(mapping := self.visit(source, value), dict):
-            self._require(part, list(mapping.values()))
-        return super().visit_value_projection(node, value)
+        mapping = self.visit(source, value)
+        return self._project(part, list(mapping.values()) if isinstance(mapping, dict) else None)
+
+    def _project(self, part: Any, items: Any) -> Any:
+        self._require(part, items)
+        return super().visit_projection(_over_items(part), items)
 
     def _require(self, node: Any, items: Any) -> None:
         if not isinstance(items, list) or not items:
@@ -51,6 +53,11 @@ class _Interpreter(TreeInterpreter):
         return False
 
 
+def _over_items(*rest: Any) -> Any:
+    """A projection whose source has been worked out already."""
+    return {"children": [_ITSELF, *rest]}
+
+
 def select(selector: str, document: Any) -> Any:
     """The selected value, or None if the selector matched nothing."""
     try:
@@ -62,9 +69,9 @@ def select(selector: str, document: Any) -> Any:
 def _visit(node: Any, document: Any) -> Any:
     """JMESPath has other answers than null for nothing: `[]`, `[null]`, and true for `missing != 'x'`."""
     kind, children = node["type"], node["children"]
-    value = _Interpreter().visit(node, document)
     if kind == "pipe":  # an empty list may go through, so that `| length(@)` can count to zero
         return _visit(children[1], _Interpreter().visit(children[0], document))
+    value = _Interpreter().visit(node, document)
     if kind in ("comparator", "not_expression", "and_expression", "multi_select_list", "multi_select_dict"):
         operands = (child["children"][0] if child["type"] == "key_val_pair" else child for child in children)
         return None if any(_visit(operand, document) is None for operand in operands) else value

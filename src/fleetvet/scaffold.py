@@ -126,13 +126,11 @@ def _unique(names: list[str]) -> list[str]:
     taken: dict[str, None] = {}
     for name in names:
         stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "entry"
-        taken[
-            next(
-                id
-                for n in range(len(names) + 1)
-                if (id := f"{stem}-{n + 1}" if n else stem) not in {*taken, "null"}
-            )
-        ] = None
+        id, n = stem, 1
+        while id in taken or id == "null":
+            n += 1
+            id = f"{stem}-{n}"
+        taken[id] = None
     return list(taken)
 
 

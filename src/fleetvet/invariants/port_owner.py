@@ -7,6 +7,7 @@ which also covers wrapper scripts and workers.
 from fleetvet.catalog import Invariant
 from fleetvet.invariants import listening, unit_running
 from fleetvet.observe.fleet import Fleet
+from fleetvet.observe.onhost.facts import is_inside
 from fleetvet.registry import Endpoint
 from fleetvet.verdict import Verdict, holds, not_observed, violation
 
@@ -23,8 +24,7 @@ async def check(fleet: Fleet, endpoint: Endpoint) -> Verdict:
     if not listeners:
         return NOT_ON_HOST(f"the target answers, but nothing on the host listens on port {port}")
     for listener in listeners:
-        is_inside = unit.cgroup and f"{listener.cgroup}/".startswith(f"{unit.cgroup}/")
-        if is_inside or port in unit.socket_ports:
+        if is_inside(listener.cgroup, unit.cgroup) or port in unit.socket_ports:
             continue
         if not listener.cgroup:
             raise not_observed(f"the owner of port {port} is not visible to this user")

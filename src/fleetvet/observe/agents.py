@@ -83,8 +83,12 @@ class Visit:
 
     async def send_nothing(self, interface: Interface) -> Answer:
         """A send with no message, which a handler refuses before any model runs."""
-        async with self._calling(interface) as caller:
-            return await caller.call("send", {}, self._quick)
+
+        async def ask() -> Answer:
+            async with self._calling(interface) as caller:
+                return await caller.call("send", {}, self._quick)
+
+        return await self._fleet.once(("send nothing", self._agent.id, interface), ask)
 
     async def watched_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
         agent, turn = self._agent, self._new_turn()

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from . import procfs, systemd
-from .facts import Unseen, attempt
+from .facts import Unseen, attempt, is_inside
 
 SETTLING, STARTING = 1.0, 30.0  # seconds that a restored unit must stay up, and may take to listen
 
@@ -41,10 +41,7 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
 
 
 def _ports(shown: dict[str, str]) -> set[int]:
-    inside = shown.get("ControlGroup", "") + "/"
-    return {
-        each.port for each in procfs.listeners() if inside != "/" and f"{each.cgroup}/".startswith(inside)
-    }
+    return {each.port for each in procfs.listeners() if is_inside(each.cgroup, shown.get("ControlGroup", ""))}
 
 
 def restore(unit: str, guard: str, ports: list[int] | None) -> dict[str, Any]:

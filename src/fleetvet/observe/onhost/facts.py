@@ -23,6 +23,11 @@ def attempt(look: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         return {"error": f"the collector failed: {error!r}"}
 
 
+def is_inside(cgroup: str, own: str) -> bool:
+    """Whether `cgroup` is a unit's `own`, or lies under it. A unit that is not running has none."""
+    return bool(own) and f"{cgroup}/".startswith(f"{own}/")
+
+
 @dataclass
 class Unit:
     name: str

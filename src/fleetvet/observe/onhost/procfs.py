@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from .facts import Listener, Unit, Unseen
+from .facts import Listener, Unit, Unseen, is_inside
 from .systemd import run
 
 
@@ -71,9 +71,7 @@ def process(pid: int) -> Running:
 
 def of_unit(unit: Unit, by_pid: dict[int, str]) -> list[Running]:
     """The unit's processes. The first is the one that matters: behind a wrapper script, the oldest Python."""
-    inside = {
-        pid for pid, cgroup in by_pid.items() if unit.cgroup and f"{cgroup}/".startswith(f"{unit.cgroup}/")
-    }
+    inside = {pid for pid, cgroup in by_pid.items() if is_inside(cgroup, unit.cgroup)}
     found = []
     for pid in inside | {unit.pid} - {0}:
         with suppress(FileNotFoundError, ProcessLookupError):
