@@ -76,6 +76,7 @@ FLEET = {
     "doubled": ({"fault": "doubled"}, STREAMING, {"streaming": "answer_doubled"}),
     "isolated": ({"fault": "memory"}, ISOLATION, {}),
     "leaky": ({"fault": "leaky"}, ISOLATION, {"context_isolation": "context_leak"}),
+    "respaced": ({"fault": "respaced"}, ISOLATION, {"context_isolation": "context_leak"}),
     "forgetful": ({}, ISOLATION, {"context_isolation": "no_recall"}),
 }
 
@@ -109,6 +110,18 @@ def test_the_v03_failure_names_both_remedies(outcome):
     body = outcome.cases["test_v03_rejection[compatible]"].body
     assert "compatibility off" in body
     assert "v03: accept" in body
+
+
+def test_a_broken_second_binding_is_not_excused(tmp_path):
+    specs = {id: {"wire": f"{id}-rest", "bindings": BOTH, "auth": "strict"} for id in ("lame", "picky")}
+    with serve(specs) as served:
+        agents = [agent.entry(**BEARER) for agent in served.values()]
+        outcome = check(tmp_path, {"agents": agents}, "-k", "not event_loop")
+    assert outcome.red == {
+        "test_auth_enforced[lame]": "auth_unclear",
+        "test_v03_rejection[lame]": "v03_unclear",
+        "test_card_interfaces[picky]": "interface_dead",
+    }
 
 
 def test_event_loop(tmp_path):

@@ -188,6 +188,13 @@ REGISTRY = {
                 "units": ["app-two"],
             },
             {
+                "id": "gone",
+                "module": "core.gone",
+                "path": "~/one/lib/core/gone.py",
+                "search": ["~/one"],
+                **ONE,
+            },
+            {
                 "id": "changed",
                 "module": "core.app",
                 "path": "~/three/lib/core/app.py",
@@ -232,6 +239,8 @@ RED = {
     "test_no_unregistered_units[host]": "unregistered_unit",
     "test_live_code[wrong]": "wrong_tree",
     "test_live_code[changed]": "code_changed",
+    "test_live_code[gone]": "module_not_imported",
+    "test_no_lookalikes[gone]": "search_incomplete",
     "test_no_lookalikes[wrong]": "lookalike_found",
     "test_no_lookalikes[changed]": "search_incomplete",
     "test_code_uses[cap]": "not_used",

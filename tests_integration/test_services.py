@@ -35,6 +35,7 @@ def test_requests(tmp_path):
         {"id": "slow", **send, "within": "100ms"},
         {"id": "status", "path": "/v1/absent"},
         {"id": "type", "path": card, "json": {"capabilities.streaming": 1}},
+        {"id": "slip", "path": card, "json": {"length(skills[?id == 'x' || nmae == 'x'])": 0}},
         {"id": "selector", "path": card, "json": {"skills[?id == 'other']": {"present": True}}},
     ]
     with serve({"s": {"seconds": 1}, "a": {}}) as served:
@@ -45,6 +46,7 @@ def test_requests(tmp_path):
         "test_request[s.slow.a]": "too_slow",
         "test_request[s.status]": "wrong_status",
         "test_request[s.type]": "wrong_value",
+        "test_request[s.slip]": "nothing_selected",
         "test_request[s.selector]": "nothing_selected",
     }
 

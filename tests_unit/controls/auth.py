@@ -16,7 +16,7 @@ from tests_unit.controls.rows import (
     violated,
     world,
 )
-from tests_unit.controls.turns import BOTH, turns
+from tests_unit.controls.turns import BOTH, rest_crashes, turns
 
 
 def refuses_without_certificate(response):
@@ -36,22 +36,6 @@ def has_certificate(world):
         return replace(loaded, agents=(replace(loaded.agents[0], client_cert="client.pem"),))
 
     world.registry = registry
-
-
-def open_binding_crashes(world):
-    async def serve(request):
-        if "rest" not in request.url.path:
-            return await world.agent(request)
-        if request.method == "GET":
-            return httpx.Response(501)
-        return (
-            httpx.Response(500)
-            if b"messageId" in request.content
-            else replies.rest_error(400, "INVALID_PARAMS")
-        )
-
-    checks(lambda sent: sent == "Bearer right-secret")(world)
-    world.servers[9001] = serve
 
 
 def checks(header):
@@ -96,7 +80,13 @@ CONTROLS = table(
         agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()}),
         agent(admits=lambda r: "rest" in r.url.path or "right" in r.headers.get("authorization", "")),
     ),
-    unknown("auth_unclear", "a second binding with no GetTask, which crashes", BOTH, open_binding_crashes),
+    unknown(
+        "auth_unclear",
+        "a second binding with no GetTask, which crashes",
+        BOTH,
+        checks(lambda sent: sent == "Bearer right-secret"),
+        rest_crashes,
+    ),
     violated(
         "wrong_credentials_accepted",
         "a JWT whose signature is not checked",

@@ -217,6 +217,12 @@ CONTROLS = [
         healthy("a symlink loop, which is named", link("loop", "loop"), link("lib/up", ""), says="loop"),
         NO_SSH,
         violated("lookalike_found", "a second tree", *OTHER_TREE, says="other/lib/core/app.py"),
+        unknown(
+            "search_incomplete",
+            "the original does not exist either",
+            claim("code", module="core.gone", path="~/lib/core/gone.py"),
+            says="gone.py",
+        ),
         violated("lookalike_found", "in a hidden folder", file(".displaced/core/app.py")),
         violated(
             "lookalike_found",

@@ -1,6 +1,8 @@
 """Plants that the checks which send a message share."""
 
-from fixtures.fakes.replies import direct, task
+import httpx
+
+from fixtures.fakes.replies import direct, rest_error, task
 from tests_unit.controls.rows import agent
 
 REST = agent(interfaces=[("HTTP+JSON", "1.0")])
@@ -23,6 +25,19 @@ def turns(count):
 
 def was_cancelled(world):
     return any(call.startswith("cancel") for call in world.agent.calls)
+
+
+def rest_crashes(world):
+    """HTTP+JSON has no GetTask and no guard, and crashes on any real message."""
+
+    async def serve(request):
+        if "rest" not in request.url.path:
+            return await world.agent(request)
+        if request.method == "GET":
+            return httpx.Response(501)
+        return httpx.Response(500) if b"messageId" in request.content else rest_error(400, "INVALID_PARAMS")
+
+    world.servers[9001] = serve
 
 
 def second_turn_fails(world):

@@ -5,7 +5,7 @@ import httpx
 from fixtures.fakes import replies
 from fixtures.fakes.replies import rest_error, rpc_error, task
 from tests_unit.controls.rows import DEAD_AGENT, agent, declare, healthy, instead, table, unknown, violated
-from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, says, turns
+from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, rest_crashes, says, turns
 
 CONTROLS = table(
     "v03_rejection",
@@ -61,6 +61,16 @@ CONTROLS = table(
         "bad parameters on HTTP+JSON",
         REST,
         instead("send 0.3", rest_error(400, "INVALID_PARAMS")),
+    ),
+    unknown("v03_unclear", "a second binding with no GetTask, which crashes", BOTH, rest_crashes),
+    unknown(
+        "v03_unclear",
+        "an advertised 0.3 endpoint, which crashes",
+        agent(
+            interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "0.3")],
+            serves={"JSONRPC": {"1.0"}, "HTTP+JSON": {"0.3"}},
+        ),
+        rest_crashes,
     ),
     unknown("v03_unclear", "a hang", instead("send 0.3", replies.hang)),
 )

@@ -12,7 +12,9 @@ from fleetvet.verdict import Verdict, holds, quote, span, violation
 
 T = TypeVar("T")
 NOTHING_SELECTED = violation(
-    "nothing_selected", "Compare the selector with what was there, and correct one of them."
+    "nothing_selected",
+    "Compare the selector with what was there, and correct one of them. "
+    "In a filter, compare a key that items may leave out with `null`.",
 )
 WRONG_VALUE = violation(
     "wrong_value", 'Fix the service, or the expectation. Types count: 1 is not "1" or true.'

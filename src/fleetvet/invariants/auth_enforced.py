@@ -15,7 +15,7 @@ from fleetvet.observe.a2a import Answer, Refusal
 from fleetvet.observe.fleet import Fleet
 from fleetvet.observe.http import Fault
 from fleetvet.registry import Agent
-from fleetvet.verdict import Reason, Status, Verdict, holds, unknown, violation, worst
+from fleetvet.verdict import Reason, Verdict, holds, unknown, violation, worst
 
 ANONYMOUS = violation(
     "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
@@ -33,10 +33,7 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
     visit, verdicts, alive = fleet.visits[agent.id], [], []
     for interface in (await card_name.require(fleet, agent)).reachable(agent):
         # A dead interface is card_interfaces' failure. It is still tried, but need not refuse.
-        if (
-            interface == chosen
-            or (await card_interfaces.probe(fleet, agent, interface)).status is not Status.VIOLATED
-        ):
+        if interface == chosen or await card_interfaces.is_alive(fleet, agent, interface):
             alive.append(interface)
         for how, accepted, headers in _attempts(agent):
             turn = await visit.say(

@@ -10,7 +10,7 @@ from fleetvet.observe.a2a import Refusal
 from fleetvet.observe.card import Interface
 from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Agent
-from fleetvet.verdict import Verdict, holds, inapplicable, unknown, violation, worst
+from fleetvet.verdict import Status, Verdict, holds, inapplicable, unknown, violation, worst
 
 DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
 VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
@@ -23,7 +23,7 @@ NOT_DIALLED = inapplicable(
 async def check(fleet: Fleet, agent: Agent) -> Verdict:
     card = await card_name.require(fleet, agent)
     reachable = card.reachable(agent)
-    verdicts = [await probe(fleet, agent, interface) for interface in reachable]
+    verdicts = [await _probe(fleet, agent, interface) for interface in reachable]
     if left := [str(interface) for interface in card.interfaces if interface not in reachable]:
         verdicts.append(
             NOT_DIALLED(
@@ -38,7 +38,12 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
     )
 
 
-async def probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
+async def is_alive(fleet: Fleet, agent: Agent, interface: Interface) -> bool:
+    """Another check may pass over an interface only if this one fails for it."""
+    return (await _probe(fleet, agent, interface)).status is not Status.VIOLATED
+
+
+async def _probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
     visit = fleet.visits[agent.id]
     answer = await visit.knock(interface)
     evidence = [answer.exchange]

@@ -62,7 +62,11 @@ async def _take(
     )
     after = await _trace(fleet, sequence, tables, token)
     if written := [table for table, rows in guarded.items() if after[table][0] > rows]:
-        return WRITTEN(f"{', '.join(written)} gained a row with {token}", *sent.evidence)
+        return WRITTEN(
+            f"{', '.join(written)} gained a row with {token}",
+            *sent.evidence,
+            expected="no such row in a table that this step, or an earlier one, `leaves`",
+        )
     if sent.status is Status.VIOLATED:
         return STEP_FAILED(f"{sent.reason}: {sent.seen}", *sent.evidence, expected=sent.expected)
     if sent.holds and (lacking := [table for table in step.writes if after[table][0] <= before[table][0]]):

@@ -7,7 +7,7 @@ A server that does serve 0.3 runs the message, which costs a turn.
 from dataclasses import replace
 
 from fleetvet.catalog import Invariant
-from fleetvet.invariants import card_name, sentinel_echo
+from fleetvet.invariants import card_interfaces, card_name, sentinel_echo
 from fleetvet.observe.a2a import Refusal
 from fleetvet.observe.card import Interface
 from fleetvet.observe.fleet import Fleet
@@ -43,10 +43,13 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
         answer = (await visit.say(old, wait=False)).last
         if isinstance(answer.result, dict):
             return _served(agent, old, answer.exchange)
-        if is_proven or interface == chosen:  # any other endpoint is dead, which card_interfaces reports
-            is_refused = answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
-            refused = holds if agent.v03 == "reject" else REFUSED
-            verdicts.append((refused if is_refused else UNCLEAR)(f"{old}: {answer}", answer.exchange))
+        seen, is_refused = f"{old}: {answer}", answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
+        if is_refused and (is_proven or interface == chosen):
+            verdicts.append((holds if agent.v03 == "reject" else REFUSED)(seen, answer.exchange))
+        elif not is_refused and (
+            interface == chosen or await card_interfaces.is_alive(fleet, agent, interface)
+        ):
+            verdicts.append(UNCLEAR(seen, answer.exchange))
     return worst(verdicts)
 
 

@@ -64,7 +64,9 @@ class Rpc:
     def __str__(self) -> str:
         if self.error is not None:
             return f"{self.exchange.outcome}, JSON-RPC error {json.dumps(self.error, ensure_ascii=False)}"
-        return self.exchange.outcome + (" with no MCP result" if self.exchange.ok else "")
+        return self.exchange.outcome + (
+            " with no MCP result under the request's id" if self.exchange.ok else ""
+        )
 
 
 class McpSession:

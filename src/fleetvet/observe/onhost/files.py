@@ -107,7 +107,8 @@ def matching(glob: str, exclude: list[str]) -> Found:
 
 def copies(original: str, endings: tuple[str, ...], roots: list[str], exclude: list[str]) -> Found:
     """The files under `roots` that end as the original does, but are other files."""
-    found, own = Found([]), real(original)
+    own = real(original)
+    found = Found([], unread=[] if own else [f"there is no {original}"])
     for root in roots:
         under = walk(os.path.expanduser(root), lambda path: path.endswith(endings), exclude)
         found.unread += under.unread
