@@ -21,11 +21,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from fleetvet.demo.agent import Executor, Spec, application
 from fleetvet.invariants import sentinel_echo
-from fleetvet.observe import turn as turns
-from fleetvet.observe.a2a import Caller
-from fleetvet.observe.card import JSONRPC, Interface
-from fleetvet.observe.http import Link
 from fleetvet.registry import Agent
+from fleetvet.wire import turn as turns
+from fleetvet.wire.a2a import Caller
+from fleetvet.wire.card import JSONRPC, Interface
+from fleetvet.wire.http import Connection
 
 PROMPTS = (
     "Reply with exactly this code and nothing else: {token}",
@@ -75,7 +75,7 @@ class Model(Executor):
 
 
 async def echo(url, prompt, token):
-    async with Link(httpx.AsyncHTTPTransport(verify=False), url, {}) as link:
+    async with Connection(httpx.AsyncHTTPTransport(verify=False), url, {}) as link:
         turn = turns.Turn(prompt.replace("{token}", token), token)
         await turns.take(Caller(link, Interface(url, JSONRPC, "1.0")), turn, 900)
     return sentinel_echo.judge(Agent(id="model"), turn).reason

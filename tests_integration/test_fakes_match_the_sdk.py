@@ -5,9 +5,9 @@ import pytest
 
 from fixtures.fakes.agent import FakeAgent
 from fixtures.harness import serve
-from fleetvet.observe.a2a import Caller
-from fleetvet.observe.card import Interface
-from fleetvet.observe.http import Link
+from fleetvet.wire.a2a import Caller
+from fleetvet.wire.card import Interface
+from fleetvet.wire.http import Connection
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ async def both(served, id, act):
         fake.serves["JSONRPC"].add("0.3")
     found = []
     for transport in (httpx.MockTransport(fake), httpx.AsyncHTTPTransport()):
-        async with Link(transport, url, {}) as link:
+        async with Connection(transport, url, {}) as link:
             found.append(await act(link))
     return found
 
@@ -57,14 +57,14 @@ async def test_the_card(served):
         ("compatible", "JSONRPC", "0.3"),
     ],
 )
-@pytest.mark.parametrize("operation", ["send", "stream", "knock", "nothing"])
+@pytest.mark.parametrize("operation", ["send", "stream", "unknown task", "nothing"])
 async def test_a_call(served, id, binding, version, operation):
     def act(link):
         caller = Caller(
             link, Interface("http://x/" if binding == "JSONRPC" else "http://x/rest", binding, version)
         )
-        if operation == "knock":
-            return caller.knock(30)
+        if operation == "unknown task":
+            return caller.get_unknown_task(30)
         return (
             caller.call("send", {}, 30)
             if operation == "nothing"

@@ -11,8 +11,8 @@ from fixtures.harness import Outcome
 
 UV = (sys.executable, "-m", "uv", "-q")
 NEW_INVARIANT = '''"""A promise that no control has tested."""
-from fleetvet.catalog import Invariant
-from fleetvet.verdict import holds, violation
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.verdict import holds, violation
 
 async def check(fleet, agent):
     return holds("always")

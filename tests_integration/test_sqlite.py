@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-READ = "import sys; from fleetvet.observe.onhost.databases import describe; print(describe(sys.argv[1], []).rows)"
+READ = "import sys; from fleetvet.host.collector.databases import describe; print(describe(sys.argv[1], []).rows)"
 
 
 def contents(folder):

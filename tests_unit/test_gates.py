@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from fixtures import ROOT
-from fleetvet.catalog import catalog
-from fleetvet.verdict import NOT_OBSERVED, Status, holds
+from fleetvet.engine.catalog import catalog
+from fleetvet.engine.verdict import NOT_OBSERVED, Status, holds
 from tests_unit.controls import CONTROLS
 
 each_invariant = pytest.mark.parametrize("invariant", catalog().values(), ids=catalog())

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from fixtures import ROOT
-from fleetvet import catalog, registry, runner, verdict, waivers
+from fleetvet import registry
+from fleetvet.engine import catalog, runner, verdict, waivers
 from fleetvet.registry.schema import schema
 
 DOCS = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
@@ -48,7 +49,7 @@ def test_lab_is_data():
 
 
 def test_the_collector_needs_only_the_standard_library():
-    texts = (text for path, text in SOURCE.items() if path.parent.name == "onhost")
+    texts = (text for path, text in SOURCE.items() if path.parent.name == "collector")
     imported = set(
         re.findall(r"^\s*(?:from (\w+)[\w.]* import|import (\w+))", "\n".join(texts), re.MULTILINE)
     )

@@ -12,14 +12,13 @@ from hypothesis import strategies as st
 from fixtures.fakes import clock
 from fixtures.fakes.agent import FakeAgent
 from fixtures.fakes.replies import task, user
-from fleetvet import jsonmatch
+from fleetvet.common.scrub import Scrubber
 from fleetvet.invariants import sentinel_echo
-from fleetvet.observe import card, reply
-from fleetvet.observe.a2a import Answer
-from fleetvet.observe.http import Exchange, Link
-from fleetvet.observe.turn import Turn
-from fleetvet.registry import Agent
-from fleetvet.report.scrub import Scrubber
+from fleetvet.registry import Agent, jsonmatch
+from fleetvet.wire import card, reply
+from fleetvet.wire.a2a import Answer
+from fleetvet.wire.http import Connection, Exchange
+from fleetvet.wire.turn import Turn
 
 TOKEN = "FV12345678"
 PROMPT = Agent(id="a").prompt.format(token=TOKEN)
@@ -72,7 +71,7 @@ def test_a_stream_gives_its_events_however_it_is_cut(events, newline, cuts):
             yield chunk
 
     response = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body())
-    link = Link(httpx.MockTransport(lambda _: response), "http://a", {})
+    link = Connection(httpx.MockTransport(lambda _: response), "http://a", {})
     assert clock.run(link.send("GET", "/", limit=1)).events == events
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fixtures import ROOT
-from fleetvet.observe import card
+from fleetvet.wire import card
 
 CARDS = Path(os.environ.get("FLEETVET_CARDS", ROOT.parent / "shared/cards"))
 REFUSED = {"gloria-claims-1.0": ('it claims protocol "1.0", but has no `supportedInterfaces`',)}

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures import ROOT
-from fleetvet import catalog, registry
+from fleetvet import registry
+from fleetvet.engine import catalog
 from fleetvet.registry import RegistryError
 from fleetvet.registry.schema import schema
 

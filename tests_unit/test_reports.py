@@ -28,7 +28,7 @@ def run_of(world, select=lambda case: True):
         finished=now,
         exit_code=int(any(each.status.is_red for each in results.values())),
         interrupted=False,
-        turns=world.settings.ledger.spent,
+        turns=world.settings.turn_counter.spent,
         results=tuple(results.values()),
         not_checked=tuple(gaps.not_checked(world.registry(), results, results)),
     )

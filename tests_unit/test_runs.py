@@ -5,7 +5,7 @@ import datetime
 import pytest
 
 from fixtures.fakes.replies import task
-from fleetvet.verdict import Status
+from fleetvet.engine.verdict import Status
 
 TODAY = datetime.date.today()
 PORT, ECHO = "test_listening[a]", "test_sentinel_echo[a]"

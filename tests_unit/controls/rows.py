@@ -4,8 +4,8 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from fixtures.fakes.world import World
-from fleetvet.catalog import catalog
-from fleetvet.verdict import Status
+from fleetvet.engine.catalog import catalog
+from fleetvet.engine.verdict import Status
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from fleetvet.observe import services
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.http import Exchange
+from fleetvet.common.text import quote, span
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
 from fleetvet.registry import Service
 from fleetvet.registry.contracts import Expectation
-from fleetvet.verdict import Verdict, holds, quote, span, violation
+from fleetvet.wire import services
+from fleetvet.wire.http import Exchange
 
 T = TypeVar("T")
 NOTHING_SELECTED = violation(
@@ -31,7 +32,7 @@ class Declared(Generic[T]):
 
 
 def judge(fleet: Fleet, expected: Expectation, exchange: Exchange, document: Any) -> Verdict:
-    from fleetvet import jsonmatch  # JMESPath is loaded only for registries that use it
+    from fleetvet.registry import jsonmatch
 
     latency, seen = services.latency(fleet, exchange), [exchange.outcome]
     for selector, wanted in expected.json.items():

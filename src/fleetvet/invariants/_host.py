@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import STOPS, Halt, Verdict, unknown, verdict_of, worst
+from fleetvet.host.collector.facts import Search
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import unit_running
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost.facts import Search
 from fleetvet.registry import Registry
 from fleetvet.registry.host import OfUnits
-from fleetvet.verdict import Halt, Verdict, unknown, worst
 
 UNSURE = unknown(
     "code_unsure", "Static reading cannot settle this. Look at the named place, or restart the unit."
@@ -29,8 +29,8 @@ async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str
         try:
             unit_running.require(fleet.registry, snapshot, unit)
             verdicts[unit] = judge(snapshot, unit, f"{claim.id} {unit}")
-        except Halt as halt:
-            verdicts[unit] = halt.verdict
+        except STOPS as halt:
+            verdicts[unit] = verdict_of(halt)
     first = worst(verdicts.values())
     alike = [unit for unit, verdict in verdicts.items() if verdict.seen == first.seen]
     who = f"all {len(alike)} units" if 1 < len(alike) == len(verdicts) else ", ".join(alike)

@@ -1,7 +1,7 @@
 """Verdicts on an exchange that brought no complete reply."""
 
-from fleetvet.observe.http import Exchange, Fault
-from fleetvet.verdict import Verdict, violation
+from fleetvet.engine.verdict import Verdict, violation
+from fleetvet.wire.http import Exchange, Fault
 
 CONNECTION_FAILED = violation(
     "connection_failed", "Read the server's log, and check that the port speaks HTTP."

@@ -9,13 +9,13 @@ import re
 import secrets
 from collections.abc import Iterator
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Reason, Verdict, holds, unknown, violation, worst
 from fleetvet.invariants import card_interfaces, card_name, sentinel_echo
-from fleetvet.observe.a2a import Answer, Refusal
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.http import Fault
 from fleetvet.registry import Agent
-from fleetvet.verdict import Reason, Verdict, holds, unknown, violation, worst
+from fleetvet.wire.a2a import Answer, Refusal
+from fleetvet.wire.http import Fault
 
 ANONYMOUS = violation(
     "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."

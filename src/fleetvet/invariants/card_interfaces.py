@@ -4,13 +4,13 @@ It asks each for a task that does not exist, which spends no turn. Where that se
 request with no message, which a handler refuses before any model runs.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Status, Verdict, holds, inapplicable, unknown, violation, worst
 from fleetvet.invariants import card_name
-from fleetvet.observe.a2a import Refusal
-from fleetvet.observe.card import Interface
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Agent
-from fleetvet.verdict import Status, Verdict, holds, inapplicable, unknown, violation, worst
+from fleetvet.wire.a2a import Refusal
+from fleetvet.wire.card import Interface
 
 DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
 VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
@@ -45,7 +45,7 @@ async def is_alive(fleet: Fleet, agent: Agent, interface: Interface) -> bool:
 
 async def _probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
     visit = fleet.visits[agent.id]
-    answer = await visit.knock(interface)
+    answer = await visit.get_unknown_task(interface)
     evidence = [answer.exchange]
     if answer.refusal is Refusal.TASK_NOT_FOUND:
         return holds("answers", *evidence)
@@ -53,7 +53,7 @@ async def _probe(fleet: Fleet, agent: Agent, interface: Interface) -> Verdict:
         return UNAUTHORIZED(f"{interface}: {answer}", *evidence)
     # A server that calls the well-formed request bad would say the same of the malformed one.
     if answer.refusal not in (Refusal.VERSION, Refusal.BAD_REQUEST) and not answer.exchange.fault:
-        answer = await visit.send_nothing(interface)
+        answer = await visit.send_empty(interface)
         evidence.append(answer.exchange)
         if answer.refusal is Refusal.BAD_REQUEST:
             return holds("answers", *evidence)

@@ -6,14 +6,16 @@ without case or outer spaces. An agent whose card cannot be read is compared by 
 
 import asyncio
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import quote
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import STOPS, Halt, Verdict, blocked, holds, violation
 from fleetvet.invariants import _wire, listening
-from fleetvet.observe import card as cards
-from fleetvet.observe.card import Card, Interface
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.http import Exchange
 from fleetvet.registry import Agent
-from fleetvet.verdict import Halt, Verdict, blocked, holds, not_observed, quote, violation
+from fleetvet.wire import card as cards
+from fleetvet.wire.card import Card, Interface
+from fleetvet.wire.http import Exchange
 
 HTTP_ERROR = violation("card_http_error", "Check `card_path` and `headers`. Redirects are not followed.")
 INVALID = violation("card_invalid", "Serve a card with every field that its protocol version requires.")
@@ -59,7 +61,7 @@ async def interface(fleet: Fleet, agent: Agent) -> Interface:
     if chosen := card.chosen(agent):
         return chosen
     offered = ", ".join(map(str, card.interfaces))
-    raise not_observed(f"the card offers no interface that fits `binding` and `grpc_port`, only {offered}")
+    raise NotObserved(f"the card offers no interface that fits `binding` and `grpc_port`, only {offered}")
 
 
 async def _fetch(fleet: Fleet, agent: Agent) -> tuple[Exchange, Card | Verdict]:
@@ -81,7 +83,7 @@ async def _names(fleet: Fleet) -> dict[str, list[str]]:
     async def name(agent: Agent) -> str:
         try:
             return (await require(fleet, agent)).name
-        except Halt:
+        except STOPS:
             return agent.card_name or ""
 
     agents, owners = fleet.registry.agents, dict[str, list[str]]()

@@ -6,13 +6,13 @@ Every advertised URL is compared as text; none is dialled or resolved.
 
 from urllib.parse import urlsplit
 
-from fleetvet.addresses import Place, canonical, is_loopback, is_wildcard
-from fleetvet.catalog import Invariant
+from fleetvet.common.addresses import Place, canonical, is_loopback, is_wildcard
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Reason, Verdict, holds, violation
 from fleetvet.invariants import card_name
-from fleetvet.observe.card import GRPC, JSONRPC, REST, Interface
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Agent
-from fleetvet.verdict import Reason, Verdict, holds, violation
+from fleetvet.wire.card import GRPC, JSONRPC, REST, Interface
 
 _PROXIED = " If the agent is known by another address, declare it as `public_url`."
 WILDCARD = violation(

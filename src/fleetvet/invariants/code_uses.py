@@ -4,13 +4,14 @@ Only files that the running process imports count; comments, docstrings, writes,
 mentions do not. It shows that the code is there, not that this path runs.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import quote
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Search
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost.facts import Search
 from fleetvet.registry.host import Use
-from fleetvet.verdict import Verdict, holds, quote, violation
 
 NOT_USED = violation(
     "not_used", "Add the missing consumer. If another unit is meant to have it, set `units`."

@@ -6,14 +6,16 @@ Both conversations use the same credentials: memory that is shared on purpose fo
 
 import re
 
-from fleetvet.catalog import Invariant
-from fleetvet.invariants import _answers, card_name, sentinel_echo
-from fleetvet.observe.agents import Visit
-from fleetvet.observe.card import Interface
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.turn import Turn, fresh_token
+from fleetvet.common.text import quote
+from fleetvet.engine.agent import Visit
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, unknown, violation
+from fleetvet.invariants import card_name, sentinel_echo
 from fleetvet.registry import Agent
-from fleetvet.verdict import Verdict, holds, quote, unknown, violation
+from fleetvet.wire import answers as _answers
+from fleetvet.wire.card import Interface
+from fleetvet.wire.turn import Turn, fresh_token
 
 LEAK = violation("context_leak", "Keep the agent's memory by context id, not in one shared history.")
 NO_RECALL = unknown("no_recall", "An agent that forgets shows nothing. Give it memory, or drop this check.")

@@ -1,12 +1,12 @@
 """The declared database can be read, and has its declared tables with at least the declared rows."""
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Halt, Verdict, blocked, holds, unknown, violation
+from fleetvet.host.collector import facts
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost import facts
 from fleetvet.registry.host import Database
-from fleetvet.verdict import Halt, Verdict, blocked, holds, unknown, violation
 
 MISSING = violation("database_missing", "Correct `path`, or restore the database.")
 UNREADABLE = unknown(

@@ -4,13 +4,13 @@ An open descriptor is proof. A unit that connects for each request seldom shows 
 inferred from the process's own HOME and the declared `home_path`.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, unknown, violation
+from fleetvet.host.collector.facts import Usage
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import _host, database_tables
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost.facts import Usage
 from fleetvet.registry.host import Database
-from fleetvet.verdict import Verdict, holds, unknown, violation
 
 OTHER = violation(
     "other_database", "Point the unit at the declared file, restart it, and merge what it wrote."

@@ -5,12 +5,13 @@ It reads the date that the document claims, since touching a file verifies nothi
 
 import datetime
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import span
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Stamp
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost.facts import Stamp
 from fleetvet.registry.host import Document
-from fleetvet.verdict import Verdict, holds, span, violation
 
 MISSING = violation("document_missing", "Correct `path`.")
 NO_STAMP = violation("no_stamp", "Write the `stamp` word followed by a past date, as YYYY-MM-DD.")

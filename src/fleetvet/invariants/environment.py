@@ -3,13 +3,14 @@
 It reads the process, since `systemctl show` leaves out environment files and shows edits not yet in effect.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import quote
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
 from fleetvet.registry.host import Variable
 from fleetvet.registry.secrets import SECRET_NAME
-from fleetvet.verdict import Verdict, holds, quote, violation
 
 WRONG = violation("wrong_environment", "Correct the unit or its environment file, then restart it.")
 

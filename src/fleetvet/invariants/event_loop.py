@@ -5,13 +5,14 @@ a suspected stall is confirmed with one more turn, since one pause of the host l
 that the card stayed responsive: it cannot see past a proxy that serves the card itself.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import span
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, inapplicable, unknown, violation
 from fleetvet.invariants import card_name, sentinel_echo
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.stalls import Watch
-from fleetvet.observe.turn import Turn
 from fleetvet.registry import Agent
-from fleetvet.verdict import Verdict, holds, inapplicable, span, unknown, violation
+from fleetvet.wire.stalls import Watch
+from fleetvet.wire.turn import Turn
 
 BLOCKED_LOOP = violation(
     "loop_blocked", "Await the model call, or move blocking work to a thread (asyncio.to_thread)."

@@ -4,13 +4,14 @@ A silent fallback hides an outage for as long as the fallback works. Handlers ar
 by function name. It reads the code; the outage drill shows what really happens.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import quote
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Search
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost.facts import Search
 from fleetvet.registry.host import Fallback
-from fleetvet.verdict import Verdict, holds, quote, violation
 
 SILENT = violation(
     "silent_fallback", "Log at info or above, count a metric, or raise. Name your own helper in `reporters`."

@@ -1,10 +1,10 @@
 """A folder holds exactly the declared entries, or the declared number of them."""
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry.host import Folder
-from fleetvet.verdict import Verdict, holds, violation
 
 MISSING = violation("folder_missing", "Correct `path`. `~` is the home of the user that fleetvet looks as.")
 WRONG_ENTRIES = violation("wrong_entries", "Add or remove the entries, or correct the registry.")

@@ -3,12 +3,12 @@
 A target that does not listen is one failure, and blocks the cases that need to talk to it.
 """
 
-from fleetvet.addresses import netloc
-from fleetvet.catalog import Invariant
-from fleetvet.observe import ports
-from fleetvet.observe.fleet import Fleet
+from fleetvet.common.addresses import netloc
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Halt, Verdict, blocked, holds, violation
 from fleetvet.registry import Endpoint
-from fleetvet.verdict import Halt, Verdict, blocked, holds, violation
+from fleetvet.wire import ports
 
 NOT_LISTENING = violation("not_listening", "Start it, check what address it binds, or correct the registry.")
 

@@ -4,13 +4,13 @@ The path is inferred: the imports are followed from the process's own command li
 running any code. Where that cannot be sure, the verdict is could-not-tell.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Module
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost.facts import Module
 from fleetvet.registry.host import Code
-from fleetvet.verdict import Verdict, holds, violation
 
 CHANGED = violation("code_changed", "Restart the unit: it runs older code than is on disk.")
 NOT_IMPORTED = violation("module_not_imported", "Check the module's name, and what the unit really starts.")

@@ -1,11 +1,12 @@
 """A target that is declared loopback-only is bound nowhere else."""
 
-from fleetvet.addresses import is_loopback
-from fleetvet.catalog import Invariant
+from fleetvet.common.addresses import is_loopback
+from fleetvet.common.errors import NotObserved
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
 from fleetvet.invariants import listening
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Endpoint
-from fleetvet.verdict import Verdict, holds, not_observed, violation
 
 EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")
 
@@ -16,7 +17,7 @@ async def check(fleet: Fleet, endpoint: Endpoint) -> Verdict:
         return EXPOSED(f"port {endpoint.port} is bound to {', '.join(exposed)}")
     if not listeners:
         await listening.require(fleet, endpoint)
-        raise not_observed(f"the target answers, but nothing on the host listens on port {endpoint.port}")
+        raise NotObserved(f"the target answers, but nothing on the host listens on port {endpoint.port}")
     return holds(f"port {endpoint.port} is bound only to {', '.join(each.address for each in listeners)}")
 
 

@@ -3,14 +3,15 @@
 A tool that raises still answers HTTP 200, with `isError`, and its text may quote the arguments.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import quote
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, blocked, violation
 from fleetvet.invariants import _expect, listening, mcp_tools
 from fleetvet.invariants._expect import Declared
-from fleetvet.observe import services
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Service
 from fleetvet.registry.contracts import ToolCall
-from fleetvet.verdict import Verdict, blocked, quote, violation
+from fleetvet.wire import services
 
 CALL_FAILED = violation("call_failed", "Read the server's log at the time of observation.")
 TOOL_ERROR = violation("tool_error", "Check the arguments, then the server's log.")

@@ -1,12 +1,12 @@
 """The MCP server completes its handshake and offers the declared tools."""
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
 from fleetvet.invariants import _wire, listening
-from fleetvet.observe import services
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.services import McpSession
 from fleetvet.registry import Service
-from fleetvet.verdict import Verdict, holds, violation
+from fleetvet.wire import services
+from fleetvet.wire.services import McpSession
 
 HANDSHAKE_FAILED = violation(
     "handshake_failed", "Check `mcp.path`, and that the server speaks streamable HTTP."

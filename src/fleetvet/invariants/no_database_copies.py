@@ -4,12 +4,12 @@ A stale copy is the easier one to write to by accident. Each is reported with it
 (the live database has all of its rows) or forked (it has rows of its own).
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Copies
 from fleetvet.invariants import _host, database_tables
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost.facts import Copies
 from fleetvet.registry.host import Database
-from fleetvet.verdict import Verdict, holds, violation
 
 BEHIND = violation("copy_behind", "Delete the copy, replace it with a link, or add it to `exclude`.")
 FORKED = violation(

@@ -4,12 +4,12 @@ A look-alike is where a search by name lands, and where an edit goes unnoticed. 
 is the same file, and is not counted.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Found
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost.facts import Found
 from fleetvet.registry.host import Code
-from fleetvet.verdict import Verdict, holds, violation
 
 LOOKALIKE = violation("lookalike_found", "Delete it, replace it with a link, or add it to `exclude`.")
 

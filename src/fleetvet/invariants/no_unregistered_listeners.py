@@ -5,12 +5,13 @@ From outside, only listeners on `address` show. With host access, all of the hos
 
 import asyncio
 
-from fleetvet.catalog import Invariant
-from fleetvet.observe import ports
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.http import dig
+from fleetvet.common.text import quote
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import STOPS, Verdict, holds, unknown, violation
 from fleetvet.registry.values import PortRange
-from fleetvet.verdict import Halt, Verdict, holds, quote, unknown, violation
+from fleetvet.wire import ports
+from fleetvet.wire.http import dig
 
 UNREGISTERED = violation("unregistered_listener", "Stop it, or add it to the registry.")
 UNANSWERED = unknown(
@@ -36,7 +37,7 @@ async def check(fleet: Fleet, watched: PortRange) -> Verdict:
             for listener in (await fleet.snapshot()).listeners():
                 if listener.port in dials:
                     strangers.setdefault(listener.port, []).append(f"on {listener.address}: {listener.owner}")
-        except Halt:
+        except STOPS:
             if not strangers:
                 raise
     if strangers:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from fleetvet.catalog import Invariant
-from fleetvet.observe.fleet import Fleet
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, unknown, violation
 from fleetvet.registry import Registry
-from fleetvet.verdict import Verdict, holds, unknown, violation
 
 UNREGISTERED = violation("unregistered_unit", "Stop and disable it, or add it to the registry.")
 NO_MATCH = unknown("pattern_matches_nothing", "Correct the pattern; as it is, it watches nothing.")

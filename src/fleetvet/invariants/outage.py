@@ -3,13 +3,14 @@
 A first turn, with the dependency up, must answer without the sign; a sign that is always there proves nothing.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import span
+from fleetvet.engine import drills
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, blocked, holds, unknown, violation
 from fleetvet.invariants import card_name, sentinel_echo
-from fleetvet.observe import drills
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Registry
 from fleetvet.registry.contracts import Outage
-from fleetvet.verdict import Verdict, blocked, holds, span, unknown, violation
 
 NO_ANSWER = violation(
     "no_answer_in_outage", "Give the agent a fallback, and a short timeout on the dependency."

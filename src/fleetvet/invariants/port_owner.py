@@ -4,12 +4,13 @@ A process started by hand can hold the port while the unit fails to bind it. Soc
 which also covers wrapper scripts and workers.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.errors import NotObserved
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import is_inside
 from fleetvet.invariants import listening, unit_running
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost.facts import is_inside
 from fleetvet.registry import Endpoint
-from fleetvet.verdict import Verdict, holds, not_observed, violation
 
 _PROXIED = " Behind a proxy, declare the unit's own port as `unit_port`."
 WRONG_OWNER = violation("wrong_owner", "Stop what holds the port, or correct `unit`." + _PROXIED)
@@ -27,7 +28,7 @@ async def check(fleet: Fleet, endpoint: Endpoint) -> Verdict:
         if is_inside(listener.cgroup, unit.cgroup) or port in unit.socket_ports:
             continue
         if not listener.cgroup:
-            raise not_observed(f"the owner of port {port} is not visible to this user")
+            raise NotObserved(f"the owner of port {port} is not visible to this user")
         return WRONG_OWNER(
             f"port {port} belongs to {listener.owner}", expected=f"port {port} belongs to {unit.name}"
         )

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, violation
 from fleetvet.invariants import _expect, _wire, listening
 from fleetvet.invariants._expect import Declared
-from fleetvet.observe import services
-from fleetvet.observe.fleet import Fleet
 from fleetvet.registry import Registry, Service
 from fleetvet.registry.contracts import Request
 from fleetvet.registry.values import StatusRange
-from fleetvet.verdict import Verdict, violation
+from fleetvet.wire import services
 
 WRONG_STATUS = violation("wrong_status", "Fix the service, or the request. Redirects are not followed.")
 NOT_JSON = violation("not_json", "Check the path: a web app may answer any path with its HTML page.")

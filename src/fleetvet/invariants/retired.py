@@ -3,12 +3,12 @@
 Terms match in any letter case. Only the first place in each file is reported.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, violation
+from fleetvet.host.collector.facts import Found
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost.facts import Found
 from fleetvet.registry.host import Retired
-from fleetvet.verdict import Verdict, holds, violation
 
 STILL_THERE = violation("still_present", "Remove it, or add an archive to `exclude`.")
 

@@ -4,15 +4,18 @@ This proves the whole path, from the port to the model and back. Looking for the
 would not: servers return the user's own message in a task's history, and errors quote it.
 """
 
-from fleetvet.catalog import Invariant
-from fleetvet.invariants import _answers, _wire, card_name
-from fleetvet.observe.card import Interface
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.http import Fault
-from fleetvet.observe.reply import Reply
-from fleetvet.observe.turn import Turn
+from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import quote, span
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Halt, Reason, Verdict, blocked, holds, violation
+from fleetvet.invariants import _wire, card_name
 from fleetvet.registry import Agent
-from fleetvet.verdict import Halt, Reason, Verdict, blocked, holds, not_observed, quote, span, violation
+from fleetvet.wire import answers as _answers
+from fleetvet.wire.card import Interface
+from fleetvet.wire.http import Fault
+from fleetvet.wire.reply import Reply
+from fleetvet.wire.turn import Turn
 
 _LOG = "Read the agent's log at the time of observation."
 DEADLINE = violation(
@@ -77,7 +80,7 @@ async def require(fleet: Fleet, agent: Agent, interface: Interface, *, answered:
 async def _shared_turn(fleet: Fleet, agent: Agent, interface: Interface) -> Turn:
     turn = await fleet.visits[agent.id].echo(interface)
     if turn.last.exchange.status == 429 and fleet.visits[agent.id].is_throttled:
-        raise not_observed(
+        raise NotObserved(
             "HTTP 429 for the turn and for the card: the samples of the event loop may have used up a rate "
             "limit. Exempt the card from it, or leave them out with -k 'not event_loop'"
         )

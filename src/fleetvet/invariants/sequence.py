@@ -6,14 +6,15 @@ stay in the database.
 
 from dataclasses import replace
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import STOPS, Halt, Status, Verdict, holds, unknown, verdict_of, violation
+from fleetvet.host import snapshot as host
 from fleetvet.invariants import database_tables, listening, mcp_call, request
-from fleetvet.observe import host, services
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.turn import fresh_token
 from fleetvet.registry import Registry, Service
 from fleetvet.registry.contracts import Request, Sequence, Step
-from fleetvet.verdict import Halt, Status, Verdict, holds, unknown, violation
+from fleetvet.wire import services
+from fleetvet.wire.turn import fresh_token
 
 STEP_FAILED = violation(
     "step_failed", "Fix the service, or this step's expectation. Later steps were not sent."
@@ -35,8 +36,8 @@ async def check(fleet: Fleet, sequence: Sequence) -> Verdict:
     for step in sequence.steps:
         try:
             verdict = await _take(fleet, sequence, service, step, token, guarded)
-        except Halt as halt:
-            verdict = halt.verdict
+        except STOPS as halt:
+            verdict = verdict_of(halt)
         if not verdict.holds:
             return replace(verdict, seen=f"step {step.action.id}: {verdict.seen}")
     return holds(

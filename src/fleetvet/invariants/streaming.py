@@ -5,12 +5,13 @@ The chunks are put together as a client would, so an answer that is appended to 
 
 import itertools
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.text import quote, span
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, inapplicable, violation
 from fleetvet.invariants import card_name, sentinel_echo
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.reply import RUNNING
 from fleetvet.registry import Agent
-from fleetvet.verdict import Verdict, holds, inapplicable, quote, span, violation
+from fleetvet.wire.reply import RUNNING
 
 REFUSED = violation("stream_refused", "Serve streaming, or take `capabilities.streaming` off the card.")
 EMPTY = violation(

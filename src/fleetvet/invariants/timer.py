@@ -3,12 +3,14 @@
 A timer can be `active` and never fire, and systemd reports `success` for a job that never ran.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import span
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, unknown, violation
+from fleetvet.host.collector import facts
 from fleetvet.invariants import _host
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost import facts
 from fleetvet.registry.host import Timer
-from fleetvet.verdict import Verdict, holds, not_observed, span, unknown, violation
 
 NOT_DUE = violation(
     "timer_not_due", "Start the timer. OnUnitActiveSec alone never fires: add OnActiveSec or OnCalendar."
@@ -34,7 +36,7 @@ async def check(fleet: Fleet, declared: Timer) -> Verdict:
     if job.result != "success":
         return JOB_FAILED(f"{job.name} last ended with {job.result}")
     if not timer.job_ended and snapshot.now - timer.fired <= declared.within:
-        raise not_observed(
+        raise NotObserved(
             f"{declared.unit} last fired before its manager started, so the job's result is lost"
         )
     if not timer.job_ended:

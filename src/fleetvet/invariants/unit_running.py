@@ -3,12 +3,14 @@
 A crash loop looks `running` half of the time, so a unit that systemd restarted must have stayed up since.
 """
 
-from fleetvet.catalog import Invariant
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.host import Snapshot
-from fleetvet.observe.onhost.facts import Unit
+from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import span
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Halt, Verdict, blocked, holds, unknown, violation
+from fleetvet.host.collector.facts import Unit
+from fleetvet.host.snapshot import Snapshot
 from fleetvet.registry import Endpoint, Registry
-from fleetvet.verdict import Halt, Verdict, blocked, holds, not_observed, span, unknown, violation
 
 MISSING = violation(
     "unit_missing", "Check the unit's name, and whether it is a user unit or a `system/` one."
@@ -47,7 +49,7 @@ def require(registry: Registry, snapshot: Snapshot, name: str) -> None:
     if not unit.is_running:
         verdict = judge(registry, unit)
         owner = next((endpoint.id for endpoint in registry.endpoints if endpoint.unit == name), None)
-        raise Halt(blocked(f"test_unit_running[{owner}]", verdict)) if owner else not_observed(verdict.seen)
+        raise Halt(blocked(f"test_unit_running[{owner}]", verdict)) if owner else NotObserved(verdict.seen)
 
 
 def with_units(registry: Registry) -> list[Endpoint]:

@@ -4,12 +4,12 @@
 a reboot, and a user's manager starts at boot only if that user lingers. It cannot see a start that then fails.
 """
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, blocked, holds, violation
+from fleetvet.host.collector.facts import Boot
 from fleetvet.invariants import unit_running
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.onhost.facts import Boot
 from fleetvet.registry import Endpoint
-from fleetvet.verdict import Verdict, blocked, holds, violation
 
 NO_FILE = violation("no_unit_file", "Install its unit file, then enable it.")
 MASKED = violation("unit_masked", "Unmask it, then enable it.")

@@ -6,14 +6,14 @@ A server that does serve 0.3 runs the message, which costs a turn.
 
 from dataclasses import replace
 
-from fleetvet.catalog import Invariant
+from fleetvet.engine.catalog import Invariant
+from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.verdict import Verdict, holds, unknown, violation, worst
 from fleetvet.invariants import card_interfaces, card_name, sentinel_echo
-from fleetvet.observe.a2a import Refusal
-from fleetvet.observe.card import Interface
-from fleetvet.observe.fleet import Fleet
-from fleetvet.observe.http import Exchange
 from fleetvet.registry import Agent
-from fleetvet.verdict import Verdict, holds, unknown, violation, worst
+from fleetvet.wire.a2a import Refusal
+from fleetvet.wire.card import Interface
+from fleetvet.wire.http import Exchange
 
 SERVED = violation(
     "v03_served",
@@ -36,7 +36,10 @@ async def check(fleet: Fleet, agent: Agent) -> Verdict:
     verdicts = []
     for interface in endpoints.values():
         visit = fleet.visits[agent.id]
-        is_proven = not interface.is_v03 and (await visit.knock(interface)).refusal is Refusal.TASK_NOT_FOUND
+        is_proven = (
+            not interface.is_v03
+            and (await visit.get_unknown_task(interface)).refusal is Refusal.TASK_NOT_FOUND
+        )
         if interface == chosen and not is_proven:
             await sentinel_echo.require(fleet, agent, chosen, answered=False)
         old = replace(interface, version="0.3")

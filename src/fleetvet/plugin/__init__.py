@@ -14,13 +14,13 @@ from typing import Any, NoReturn
 
 import pytest
 
-from fleetvet import catalog
+from fleetvet.common.scrub import printable
+from fleetvet.engine import catalog
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
 from fleetvet.plugin.probes import Probes
 from fleetvet.plugin.record import Record
 from fleetvet.registry import RegistryError
-from fleetvet.report.result import Result
-from fleetvet.report.scrub import printable
-from fleetvet.verdict import Status
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)  # a service manager sends the second
 MARKERS = {

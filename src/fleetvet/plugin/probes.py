@@ -12,15 +12,15 @@ from concurrent.futures import Future, wait
 import msgspec
 import pytest
 
-from fleetvet import catalog
-from fleetvet.catalog import Case
+from fleetvet.common.scrub import printable
+from fleetvet.engine import catalog
+from fleetvet.engine.catalog import Case
+from fleetvet.engine.result import Result
+from fleetvet.engine.runner import Batch, Settings
+from fleetvet.engine.verdict import Status
 from fleetvet.plugin import sharding
 from fleetvet.plugin.progress import Progress
 from fleetvet.registry import Agent, Registry
-from fleetvet.report.result import Result
-from fleetvet.report.scrub import printable
-from fleetvet.runner import Batch, Settings
-from fleetvet.verdict import Status
 
 _RESULT = pytest.StashKey[Result]()
 _SOCKETS = 8192
@@ -115,7 +115,7 @@ class Probes:
             while not wait([future], timeout=0.2).done:
                 judged = sum(each.done() for each in self._futures.values())
                 self._progress.update(
-                    sorted(self.settings.ledger.in_flight.copy()), judged, len(self._futures)
+                    sorted(self.settings.turn_counter.in_flight.copy()), judged, len(self._futures)
                 )
             self._progress.clear()
         return future.result()
@@ -143,7 +143,7 @@ class Probes:
     def pytest_sessionfinish(self) -> Generator[None, None, None]:
         for batch in self.batches:
             batch.stop()
-        getattr(self.config, "workeroutput", {})["turns"] = self.settings.ledger.spent
+        getattr(self.config, "workeroutput", {})["turns"] = self.settings.turn_counter.spent
         return (yield)
 
     def finished(self) -> dict[str, Result]:

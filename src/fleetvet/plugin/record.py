@@ -12,13 +12,14 @@ import msgspec
 import pytest
 
 from fleetvet import __version__
+from fleetvet.common.scrub import printable
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
 from fleetvet.plugin import sharding
 from fleetvet.plugin.probes import Probes
 from fleetvet.registry import Registry
 from fleetvet.report import gaps
-from fleetvet.report.result import Result, Run, save, write_atomically
-from fleetvet.report.scrub import printable
-from fleetvet.verdict import Status
+from fleetvet.report.result import Run, save, write_atomically
 
 
 class Record:
@@ -81,7 +82,7 @@ class Record:
             finished=datetime.datetime.now(datetime.UTC),
             exit_code=int(session.exitstatus),
             interrupted=self._is_interrupted,
-            turns=self._turns + self._probes.settings.ledger.spent,
+            turns=self._turns + self._probes.settings.turn_counter.spent,
             results=tuple(results[name] for name in self._selected if name in results),
             not_checked=tuple(gaps.not_checked(registry, self._selected, results)),
         )

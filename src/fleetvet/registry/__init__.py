@@ -8,13 +8,12 @@ from typing import Any
 
 import msgspec
 
-from fleetvet.addresses import Place, netloc
-from fleetvet.observe.onhost import ON_PORT
+from fleetvet.common.addresses import Place, netloc
 from fleetvet.registry import rules, secrets
 from fleetvet.registry.document import MAX_BYTES, Document, RegistryError, Where
 from fleetvet.registry.host import Host
 from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Service, Waiver
-from fleetvet.registry.values import UnitPattern, Url
+from fleetvet.registry.values import ON_PORT, UnitPattern, Url
 
 __all__ = ["Agent", "Endpoint", "Registry", "RegistryError", "Service", "Waiver", "load", "parse"]
 

@@ -14,6 +14,8 @@ from typing import Any
 import msgspec.inspect as types
 import yaml
 
+from fleetvet.common.errors import InputError
+
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # after aliases are expanded
@@ -32,7 +34,7 @@ _TIPS = {  # by what a line that is not valid YAML holds
 }
 
 
-class RegistryError(Exception):
+class RegistryError(InputError):
     """The registry cannot be used. The message gives the file, the place and the cause."""
 
 

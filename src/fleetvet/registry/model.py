@@ -8,7 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
-from fleetvet.addresses import Place
+from fleetvet.common.addresses import Place
 from fleetvet.registry.base import Named, Port, Positive, Section, Words
 from fleetvet.registry.contracts import Drills, Mcp, Request
 from fleetvet.registry.host import Host

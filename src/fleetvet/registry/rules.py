@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from fleetvet.addresses import canonical, is_loopback
+from fleetvet.common.addresses import canonical, is_loopback
+from fleetvet.common.tls import context
 from fleetvet.registry.base import Section
 from fleetvet.registry.document import Where
 from fleetvet.registry.model import Agent, Endpoint, Registry, Service
-from fleetvet.tls import context
 
 Problems = Iterator[tuple[Where, str]]
 

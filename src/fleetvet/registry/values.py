@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from fleetvet.addresses import Place
+from fleetvet.common.addresses import Place
+
+ON_PORT = " on port "  # joins a pattern of unit names to the port that picks one of them
 
 
 class Scalar:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleetvet.report.result import Result, Run, timestamp
-from fleetvet.report.scrub import printable
-from fleetvet.verdict import Status
+from fleetvet.common.scrub import printable
+from fleetvet.common.text import timestamp
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
+from fleetvet.report.result import Run
 
 _UNSEEN = (Status.UNKNOWN, Status.SKIPPED)
 HEADINGS = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from fleetvet import catalog
+from fleetvet.engine import catalog
 from fleetvet.registry import Registry
 from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap
 

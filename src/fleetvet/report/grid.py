@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from fleetvet.report.result import Result
-from fleetvet.verdict import Status
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
 
 WORDS = {
     Status.HOLDS: "ok",

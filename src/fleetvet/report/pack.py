@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from fleetvet.common.scrub import printable
+from fleetvet.common.text import span, timestamp
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
 from fleetvet.report import diff, grid
-from fleetvet.report.result import Result, Run, timestamp
-from fleetvet.report.scrub import printable
-from fleetvet.verdict import Status, span
+from fleetvet.report.result import Run
 
 MAX_BARS = 24
 # Besides Markdown's own marks, those of note-taking apps: tags, maths, comments, highlights and bare links.

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fleetvet import catalog
-from fleetvet.addresses import is_loopback, netloc
+from fleetvet.common.addresses import is_loopback, netloc
+from fleetvet.common.scrub import Scrubber
+from fleetvet.engine import catalog
 from fleetvet.registry import Registry
-from fleetvet.report.scrub import Scrubber
 
 
 def describe(registry: Registry) -> str:

@@ -1,68 +1,19 @@
-"""A judged case and a whole run, as they are shown and saved. All their text is already scrubbed."""
+"""A whole run, as it is shown and saved. All its text is already scrubbed."""
 
 import datetime
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
-from fleetvet.verdict import Cause, Status
+from fleetvet.common.errors import InputError
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
 
 FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
 NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
-
-
-class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    case: str
-    invariant: str
-    target: str
-    label: str
-    grid: Literal["wire", "host", ""] = ""  # the grid that it is a cell of
-    status: Status
-    reason: str = ""
-    seen: str
-    expected: str
-    hint: str = ""
-    evidence: tuple[str, ...] = ()
-    observed_at: datetime.datetime
-    observed_from: str
-    how: str
-    duration: float
-    rerun: str
-    cause: Cause | None = None
-    facts: dict[str, str] = {}
-    seconds: dict[str, float] = {}
-    waiver: str = ""
-    earlier: "Result | None" = None  # the first observation, if it was rechecked
-
-    @property
-    def finding(self) -> str:
-        return f"{self.reason}: {self.seen}" if self.reason else self.seen
-
-    @property
-    def headline(self) -> str:
-        return f"{self.target}: {self.finding}" + (f" [{self.waiver}]" if self.waiver else "")
-
-    def details(self) -> list[tuple[str, str]]:
-        """The rest of the work order, after the headline."""
-        earlier = self.earlier
-        rows = [
-            ("expected", self.expected),
-            ("observed", self.seen),
-            ("when", f"{timestamp(self.observed_at)}, from {self.observed_from}"),
-            ("how", self.how),
-            ("earlier", f"{timestamp(earlier.observed_at)}: {earlier.finding}" if earlier else ""),
-            *(("evidence", line) for line in self.evidence),
-            ("hint", self.hint),
-            ("rerun", self.rerun),
-        ]
-        return [(name, text) for name, text in rows if text]
-
-    def text(self) -> str:
-        return "\n".join([self.headline, *(f"  {name + ':':<9} {text}" for name, text in self.details())])
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -115,12 +66,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-class RunFileError(Exception):
+class RunFileError(InputError):
     """A saved run cannot be read. The message names the file and the cause."""
-
-
-def timestamp(moment: datetime.datetime) -> str:
-    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

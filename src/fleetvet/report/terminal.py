@@ -6,9 +6,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Status
 from fleetvet.report.grid import LEGEND, WORDS, Grid, layout
-from fleetvet.report.result import Result, Run
-from fleetvet.verdict import Status
+from fleetvet.report.result import Run
 
 MAX_ROWS = 30  # of a grid, and of root causes
 _STYLES = {Status.HOLDS: "green", Status.VIOLATED: "bold red", Status.UNKNOWN: "yellow"}

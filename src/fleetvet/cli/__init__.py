@@ -1,0 +1,47 @@
+"""The `fleetvet` command. Each subcommand imports what it needs, since start-up time counts."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fleetvet import __version__
+from fleetvet.cli import discovery, registries, reports, running
+from fleetvet.cli.errors import USAGE_ERROR, fail
+from fleetvet.common.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        super().exit(status and USAGE_ERROR, message)  # argparse's own 2 means "interrupted" to pytest
+
+
+def parser() -> Parser:
+    top = Parser(prog="fleetvet", description="Check that a fleet of A2A agents is what its registry says.")
+    top.add_argument("--version", action="version", version=f"fleetvet {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, what: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=what, description=what, epilog=epilog, allow_abbrev=False)
+
+    for module in (running, discovery, registries, reports):
+        module.add_commands(command)
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    top = parser()
+    options, rest = top.parse_known_args(argv)
+    if rest and "rest" not in options:
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.rest = rest
+    try:
+        return int(options.execute(options) or 0)
+    except KeyboardInterrupt:
+        return 2
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, OSError) as error:
+        return fail(str(error))

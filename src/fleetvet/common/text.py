@@ -1,0 +1,20 @@
+"""Values and durations as they are written in messages."""
+
+import datetime
+import json
+from typing import Any
+
+
+def quote(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def span(seconds: float) -> str:
+    for unit, size, below in (("ms", 0.001, 1), ("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800)):
+        if abs(seconds) < below:
+            return f"{round(seconds / size, 0 if unit == 'ms' else 1):g} {unit}"
+    return f"{round(seconds / 86400, 1):g} days"
+
+
+def timestamp(moment: datetime.datetime) -> str:
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""A running fleet, written down as a registry."""

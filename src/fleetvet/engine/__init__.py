@@ -1,0 +1,1 @@
+"""Invariants, their verdicts, and the runner that checks them concurrently."""

@@ -1,0 +1,119 @@
+"""What a check concludes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from fleetvet.common.errors import NotObserved
+
+
+class Status(StrEnum):
+    HOLDS = "holds"
+    VIOLATED = "violated"
+    UNKNOWN = "could_not_tell"
+    SKIPPED = "does_not_apply"
+    WAIVED = "waived"
+
+    @property
+    def is_red(self) -> bool:
+        return self in (Status.VIOLATED, Status.UNKNOWN)
+
+
+class Record(Protocol):
+    """An observation that can be shown as evidence."""
+
+    @property
+    def at(self) -> float: ...
+
+    def lines(self) -> list[str]: ...
+
+
+class Cause(NamedTuple):
+    """The case whose failure kept another from being checked."""
+
+    case: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Its text is raw and whole. It is redacted and then cut, in that order, when it becomes a Result."""
+
+    status: Status
+    seen: str
+    reason: str = ""
+    expected: str = ""
+    hint: str = ""
+    evidence: tuple[Record | str, ...] = ()
+    cause: Cause | None = None
+    facts: Mapping[str, str] = field(default_factory=dict)  # should stay the same from run to run
+    seconds: Mapping[str, float] = field(default_factory=dict)  # measurements, which do not
+
+    @property
+    def holds(self) -> bool:
+        return self.status is Status.HOLDS
+
+    def noting(self, facts: Mapping[str, object]) -> "Verdict":
+        return replace(self, facts={**self.facts, **{key: str(value) for key, value in facts.items()}})
+
+    def timed(self, **seconds: float) -> "Verdict":
+        return replace(self, seconds={**self.seconds, **seconds})
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One way in which an invariant does not hold. Calling it gives the verdict."""
+
+    status: Status
+    code: str
+    hint: str
+
+    def __call__(self, seen: str, *evidence: Record | str, expected: str = "") -> Verdict:
+        return Verdict(self.status, seen, self.code, expected, self.hint, evidence)
+
+
+def holds(seen: str, *evidence: Record | str) -> Verdict:
+    return Verdict(Status.HOLDS, seen, evidence=evidence)
+
+
+def violation(code: str, hint: str) -> Reason:
+    return Reason(Status.VIOLATED, code, hint)
+
+
+def unknown(code: str, hint: str) -> Reason:
+    return Reason(Status.UNKNOWN, code, hint)
+
+
+def inapplicable(code: str, hint: str) -> Reason:
+    return Reason(Status.SKIPPED, code, hint)
+
+
+BLOCKED = unknown("blocked", "Fix the root cause first; this case could not be checked.")
+NOT_OBSERVED = unknown("not_observed", "Remove what kept fleetvet from looking. Nothing is known either way.")
+CRASHED = unknown("probe_crashed", "This is a defect in fleetvet. Report it with the evidence.")
+
+
+class Halt(Exception):
+    """Ends a check early with a could-not-tell verdict."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+def blocked(case: str, root: Verdict) -> Verdict:
+    verdict = BLOCKED(f"by {case}: {root.reason}: {root.seen}")
+    return replace(verdict, cause=Cause(case, root.reason))
+
+
+STOPS = (Halt, NotObserved)  # what ends a check early, with a verdict
+
+
+def verdict_of(stop: Halt | NotObserved) -> Verdict:
+    return stop.verdict if isinstance(stop, Halt) else NOT_OBSERVED(str(stop))
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """The first violation, else the first could-not-tell, else the first skip, else the first."""
+    order = [Status.VIOLATED, Status.UNKNOWN, Status.SKIPPED, Status.HOLDS]
+    return min(verdicts, key=lambda verdict: order.index(verdict.status))

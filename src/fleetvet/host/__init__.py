@@ -1,0 +1,1 @@
+"""The fleet's host, as plain observations. Nothing here judges."""

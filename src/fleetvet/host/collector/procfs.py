@@ -1,0 +1,130 @@
+"""Processes and listening sockets."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from .facts import CannotRead, Listener, Unit, is_inside
+from .systemd import run
+
+
+@dataclass
+class Running:
+    """A process in full. It stays on the host, since its arguments and environment may hold secrets."""
+
+    pid: int
+    argv: list[str]
+    environment: dict[str, str]
+    cwd: str
+    executable: str
+    started: float
+
+    @property
+    def is_python(self) -> bool:
+        return os.path.basename(self.executable).startswith(("python", "pypy"))
+
+
+def pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def _read(pid: int, name: str) -> str:
+    with open(f"/proc/{pid}/{name}", "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields from the third on; the second is the program's name, which may hold anything."""
+    return _read(pid, "stat").rpartition(")")[2].split()
+
+
+def _cgroup(pid: int) -> str:
+    found = re.search(r"^0::(.*)$", _read(pid, "cgroup"), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def cgroups() -> dict[int, str]:
+    found = {}
+    for pid in pids():
+        with suppress(OSError):
+            found[pid] = _cgroup(pid)
+    return found
+
+
+def process(pid: int) -> Running:
+    boot = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    variables = (entry.partition("=") for entry in _read(pid, "environ").split("\0") if entry)
+    return Running(
+        pid=pid,
+        argv=_read(pid, "cmdline").removesuffix("\0").split("\0"),
+        environment={name: value for name, _, value in variables},
+        cwd=os.readlink(f"/proc/{pid}/cwd"),
+        executable=os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)"),
+        started=boot + int(_stat(pid)[19]) / os.sysconf("SC_CLK_TCK"),
+    )
+
+
+def of_unit(unit: Unit, by_pid: dict[int, str]) -> list[Running]:
+    """The unit's processes. The first is the one that matters: behind a wrapper script, the oldest Python."""
+    inside = {pid for pid, cgroup in by_pid.items() if is_inside(cgroup, unit.cgroup)}
+    found = []
+    for pid in inside | {unit.pid} - {0}:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found.append(process(pid))
+    if not found:
+        raise CannotRead(f"{unit.name} has no process")
+    wrappers = ("sh", "dash", "bash", "zsh", "uv", "flock", "timeout", "tini", "dumb-init")
+    main = next((p for p in found if p.pid == unit.pid), None)
+    is_wrapped = not main or os.path.basename(main.executable) in wrappers
+    return sorted(found, key=lambda p: (is_wrapped or p is not main, not p.is_python, p.started, p.pid))
+
+
+def open_files(pid: int) -> list[str]:
+    found = []
+    for descriptor in os.listdir(f"/proc/{pid}/fd"):
+        with suppress(FileNotFoundError):
+            found.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+    return found
+
+
+def command_lines() -> dict[str, str]:
+    """Every visible process's, by a label that is safe to report. Those that led to this one are left out."""
+    own, pid = set(), os.getpid()
+    with suppress(OSError):
+        while pid > 1:
+            own.add(pid)
+            pid = int(_stat(pid)[1])
+    found = {}
+    for pid in set(pids()) - own:
+        with suppress(OSError):
+            found[f"process {pid} ({_read(pid, 'comm').strip()})"] = _read(pid, "cmdline").replace("\0", " ")
+    return found
+
+
+def listeners() -> list[Listener]:
+    found = []
+    for line in run("ss", "-H", "-ltnpe").splitlines():
+        address, _, port = line.split()[3].rpartition(":")
+        listener = Listener(address.partition("%")[0].strip("[]"), int(port))
+        if user := re.search(r'users:\(\("(.*?)",pid=(\d+)', line):
+            listener.process = f"{user[1]} (pid {user[2]})"
+            with suppress(OSError):
+                listener.cgroup = _cgroup(int(user[2]))
+        if cgroup := re.search(r" cgroup:(/\S*)", line):
+            listener.cgroup = cgroup[1]
+        found.append(listener)
+    return found
+
+
+def dial(host: str, port: int) -> str:
+    """Why the port does not accept a connection, or nothing if it does."""
+    try:
+        socket.create_connection((host, port), timeout=3).close()
+    except OSError as error:
+        return (error.strerror or str(error)).lower()
+    return ""

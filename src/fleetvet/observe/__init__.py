@@ -1,1 +1,0 @@
-"""The fleet as plain observations. Nothing here judges."""

@@ -1,0 +1,1 @@
+"""HTTP, A2A, MCP, gRPC and ports, as plain observations. Nothing here judges."""
