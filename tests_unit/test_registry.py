@@ -68,6 +68,8 @@ REFUSED = {
     "host.ssh: expected an ssh destination": AGENT + "host: {ssh: -oProxyCommand=x}",
     "agents[0].unit: expected a systemd unit": AGENT + "    unit: a; reboot",
     "give `units`": AGENT + "host: {uses: [{id: u, name: n}]}",
+    "starts with `x-` in lower case": AGENT + "    X-Team: a",
+    "agents[0].extra: unknown key": AGENT + "    extra: {}",
     "cannot load `ca_file`": AGENT + "    ca_file: absent.pem",
 }
 
@@ -160,3 +162,24 @@ def test_secrets_in_a_query_are_known_wherever_it_is_written():
     request = "      path: '/x?api_key=one%21&k=${K}&page=2'\n"
     request += "      query: {key: 0123456789abcdef}\n      body: {key: a}"
     assert parse(REQUEST + request, K="two").secrets == {"one!", "two", "0123456789abcdef"}
+
+
+def test_a_teams_own_keys_are_allowed_at_every_level():
+    text = """
+        x-common: &common {timeout: 7s, x-tier: 1}
+        defaults: {x-team: core, x-pager: [ops]}
+        agents:
+          - {<<: *common, id: a, port: 1, x-team: payments, headers: {x-trace: t}}
+          - {id: b, port: 2}
+        services: [{id: s, port: 3, x-team: data, requests: [{id: r, x-why: {ticket: 7}}]}]
+        host: {x-rack: 4, timers: [{id: t, unit: t, within: 1h, x-note: null}]}
+        drills: {x-window: night}
+    """
+    loaded = parse(text)
+    first, second = loaded.agents
+    assert first.extra == {"x-team": "payments", "x-pager": ["ops"], "x-tier": 1}
+    assert (first.timeout, first.headers) == (7, {"x-trace": "t"})
+    assert second.extra == {"x-team": "core", "x-pager": ["ops"]}
+    assert loaded.services[0].extra == {"x-team": "data"}
+    assert loaded.extra == {"x-common": {"timeout": "7s", "x-tier": 1}}
+    jsonschema.validate(yaml.safe_load(text), schema())

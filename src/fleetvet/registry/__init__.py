@@ -10,6 +10,7 @@ import msgspec
 
 from fleetvet.common.addresses import Place, netloc
 from fleetvet.registry import rules, secrets
+from fleetvet.registry.base import EXTRA
 from fleetvet.registry.document import MAX_BYTES, Document, RegistryError, Where
 from fleetvet.registry.host import Host
 from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Service, Waiver
@@ -60,7 +61,7 @@ def _apply_defaults(document: Document, plain: dict[str, Any]) -> None:
     defaults = plain.get("defaults", {})
     for n, agent in enumerate(plain.get("agents", [])):
         owner: Where = ("agents", n) if "headers" in agent else ("defaults",)
-        agent.update(defaults | agent)
+        agent.update(defaults | agent | {EXTRA: defaults.get(EXTRA, {}) | agent.get(EXTRA, {})})
         # Each call gives its own version: a fixed one would make a server that serves 0.3 seem to refuse it.
         agent["headers"] = {k: v for k, v in agent.get("headers", {}).items() if k.lower() != "a2a-version"}
         inferred = secrets.credential_headers(document, (*owner, "headers"), agent["headers"])

@@ -6,6 +6,8 @@ import msgspec
 
 from fleetvet.registry.values import Id
 
+EXTRA = "x-"  # how a team's own keys start, and the name under which the loader gathers them
+
 Port = Annotated[int, msgspec.Meta(ge=1, le=65535)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]

@@ -8,13 +8,14 @@ import difflib
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec.inspect as types
 import yaml
 
 from fleetvet.common.errors import InputError
+from fleetvet.registry.base import EXTRA
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
@@ -36,6 +37,14 @@ _TIPS = {  # by what a line that is not valid YAML holds
 
 class RegistryError(InputError):
     """The registry cannot be used. The message gives the file, the place and the cause."""
+
+
+def _advice(key: str, known: Collection[str]) -> str:
+    if key.lower().startswith(EXTRA):
+        return f"a key of your own starts with `{EXTRA}` in lower case"
+    if close := "` or `".join(difflib.get_close_matches(key.lower()[:100], known, 2, 0.7)):
+        return f"did you mean `{close}`?"
+    return f"the keys here are {', '.join(known)}, and your own that start with `{EXTRA}`"
 
 
 class Document:
@@ -111,16 +120,18 @@ class Document:
         return [self._value(item, kind, (*where, n)) for n, item in enumerate(node.value)]
 
     def _mapping(self, node: yaml.Node, kind: types.Type, where: Where) -> dict[str, Any]:
-        fields = {field.name: field.type for field in getattr(kind, "fields", ())}
+        fields = {field.encode_name: field.type for field in getattr(kind, "fields", ())}
+        keeps_extra = fields.pop(EXTRA, None)
         other = kind.value_type if isinstance(kind, types.DictType) else types.AnyType()
-        data = {}
+        data: dict[str, Any] = {}
         for key, (line, value) in self._pairs(node, where, len(where)).items():
             self._lines[(*where, key)] = line
-            if fields and key not in fields:
-                close = "` or `".join(difflib.get_close_matches(key.lower()[:100], fields, 2, 0.7))
-                advice = f"did you mean `{close}`?" if close else "the keys here are " + ", ".join(fields)
-                raise self.error((*where, key), f"unknown key; {advice}")
-            data[key] = self._value(value, fields.get(key, other), (*where, key))
+            if not fields or key in fields:
+                data[key] = self._value(value, fields.get(key, other), (*where, key))
+            elif not key.startswith(EXTRA):
+                raise self.error((*where, key), f"unknown key; {_advice(key, fields)}")
+            elif keeps_extra:
+                data.setdefault(EXTRA, {})[key] = self._value(value, other, (*where, key))
         return data
 
     def _pairs(self, node: yaml.Node, where: Where, depth: int) -> dict[str, tuple[int, yaml.Node]]:

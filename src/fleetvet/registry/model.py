@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 import msgspec
 
 from fleetvet.common.addresses import Place
-from fleetvet.registry.base import Named, Port, Positive, Section, Words
+from fleetvet.registry.base import EXTRA, Named, Port, Positive, Section, Words
 from fleetvet.registry.contracts import Drills, Mcp, Request
 from fleetvet.registry.host import Host
 from fleetvet.registry.values import Address, Duration, PortRange, ProxyUrl, Timeout, UnitPattern, Url
@@ -36,6 +36,7 @@ class Endpoint(Named, frozen=True, kw_only=True):
     unit: UnitPattern | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
+    extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
 
     @property
     def place(self) -> Place:
@@ -101,7 +102,7 @@ else:
     Defaults = msgspec.defstruct(
         "Defaults",
         [
-            (field.name, field.type, None)
+            (field.name, field.type, msgspec.field(default=None, name=field.encode_name))
             for field in msgspec.structs.fields(Agent)
             if field.name not in ("id", "port", "url", "card_name", "unit_port", "grpc_port")
         ],
@@ -123,6 +124,7 @@ class RegistryFile(Section, frozen=True, kw_only=True):
     host: Host | None = None
     drills: Drills = Drills()
     waivers: tuple[Waiver, ...] = ()
+    extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
 
 
 class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):

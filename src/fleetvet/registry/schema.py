@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from fleetvet.registry.base import EXTRA
 from fleetvet.registry.model import RegistryFile
 from fleetvet.registry.values import Scalar, Span, Timeout
 
@@ -14,6 +15,8 @@ def schema() -> dict[str, Any]:
     generated = msgspec.json.schema(RegistryFile, schema_hook=_scalar)
     for definition in generated["$defs"].values():
         properties = definition["properties"]
+        properties.pop(EXTRA, None)
+        definition["patternProperties"] = {f"^{EXTRA}": {}}
         properties.update({key: _as_written(value) for key, value in properties.items()})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}
 
