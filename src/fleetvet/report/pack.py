@@ -10,7 +10,7 @@ from fleetvet.common.scrub import printable
 from fleetvet.common.text import span, timestamp
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
-from fleetvet.report import diff, grid
+from fleetvet.report import diff, grid, words
 from fleetvet.report.result import Run
 
 MAX_BARS = 24
@@ -38,16 +38,17 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"span": span, "timestamp": timestamp, "word": grid.WORDS.get, "code": _code}
-    grids, others = grid.layout(run.results)
+    templates.filters |= {"span": span, "timestamp": timestamp, "word": words.WORDS.get, "code": _code}
+    grids, others = grid.layout(run)
     unseen = [result for result in run.results if result.status in (Status.UNKNOWN, Status.SKIPPED)]
     return templates.get_template(f"{form}.jinja").render(
         run=run,
         outcome=_outcome(run),
         roots=run.root_causes(),
         grids=grids,
+        worst=grid.worst,
         others=others,
-        legend=grid.LEGEND,
+        legend=words.LEGEND,
         plots=[p for p in (_plot(run, "Turn times", "turn"), _plot(run, "Worst stalls", "stall")) if p.bars],
         unseen=unseen,
         old=old,

@@ -1,83 +1,122 @@
-"""The summary that ends a run. It reads the same without colour."""
+"""The summary that ends a run: the grid, then one work order for each root cause. It reads the same without colour."""
 
-import io
+import re
+import textwrap
+from collections.abc import Callable, Iterator
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
+from fleetvet.common.scrub import printable
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
-from fleetvet.report.grid import LEGEND, WORDS, Grid, layout
+from fleetvet.report.causes import RootCause, root_causes
+from fleetvet.report.grid import Grid, layout, worst
 from fleetvet.report.result import Run
+from fleetvet.report.targets import Targets
+from fleetvet.report.words import LEGEND, WORDS, counted, listed, shortened
 
-MAX_ROWS = 30  # of a grid, and of root causes
-_STYLES = {Status.HOLDS: "green", Status.VIOLATED: "bold red", Status.UNKNOWN: "yellow"}
+MAX_ROWS = 30  # of a grid
+MAX_FINDINGS = 8  # of the further cases of one root cause; the rest are only named
+MAX_NAMES = 100
+_COLOURS = {Status.HOLDS: "32", Status.VIOLATED: "1;31", Status.UNKNOWN: "33"}
+_VERBATIM = ("evidence", "rerun")  # they are copied and searched, so only the terminal itself wraps them
+_COMMAND = re.compile(
+    r"^(\s*:)(?=:)"
+)  # GitHub's runner obeys a line that starts with `::`, even an indented one
+
+Paint = Callable[[Status, str], str]
 
 
 def summary(run: Run, width: int, colour: bool) -> str:
-    output = io.StringIO()
-    console = Console(
-        file=output, width=width, force_terminal=colour, markup=False, emoji=False, highlight=False
-    )
-    grids, others = layout(run.results)
-    for grid in grids:
-        _grid(console, grid)
+    def paint(status: Status, text: str) -> str:
+        return f"\x1b[{_COLOURS.get(status, '2')}m{text}\x1b[0m" if colour else text
+
+    grids, others = layout(run)
+    lines = [line for grid in grids for line in _grid(grid, width, paint)]
     if others:
-        table = _table(2)
-        for label, results in others.items():
-            table.add_row(label, _line(results))
-        console.print(table, "")
-    console.print(LEGEND, style="dim")
-    if roots := run.root_causes():
-        table = _table(2)
-        for root, blocked in roots[:MAX_ROWS]:
-            finding = root.finding if len(root.finding) <= 200 else root.finding[:200] + "..."
-            notes = [f"blocks {len(blocked)} more" if blocked else "", root.waiver]
-            table.add_row(
-                _word(root), " ".join([root.case, finding, *(f"({note})" for note in notes if note)])
-            )
-        if len(roots) > MAX_ROWS:
-            table.add_row("", f"and {len(roots) - MAX_ROWS} more, printed above")
-        console.print("\nRoot causes", table)
+        lines += [*_others(others, width), ""]
+    lines += fold("", LEGEND, width)
+    causes = root_causes(run)
+    if causes:
+        lines += ["", "Root causes"]
+    for cause in causes:
+        lines += [*_work_order(cause, width, paint), ""]
+    if not causes:
+        lines.append("")
+    if affected := Targets(run).affected():
+        red = sum(cause.first.status.is_red for cause in causes)
+        lines += fold("", f"Affected: {affected}, by {counted(red, 'root cause')}.", width)
     stopped = " The run was interrupted." if run.interrupted else ""
-    console.print(f"\nCases: {run.tally()}. Turns spent: {run.turns}.{stopped}")
-    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+    lines += [*fold("", f"Cases: {run.tally()}.", width)]
+    spent = f"Turns spent: {run.turns}.{stopped}"
+    lines[-1] += f" {spent}" if len(lines[-1]) + len(spent) < width else f"\n{spent}"
+    return "\n".join(lines)
 
 
-def _table(columns: int) -> Table:
-    return Table.grid(*(Column(overflow="fold") for _ in range(columns)), padding=(0, 2))
+def fold(head: str, text: str, width: int) -> list[str]:
+    """The text beside its head, in lines that fit. No line can be taken for a command of a CI runner."""
+    head, text = printable(head), printable(text)
+    room = max(width - len(head), 30)
+    parts = [text] if len(text) <= room else textwrap.wrap(text, room, break_on_hyphens=False)
+    lines = (f"{' ' * len(head) if n else head}{part}".rstrip() for n, part in enumerate(parts))
+    return [_COMMAND.sub(r"\1\\", line) for line in lines]
 
 
-def _word(result: Result | None) -> Text:
-    return Text(WORDS[result.status], _STYLES.get(result.status, "dim")) if result else Text()
+def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
+    first, rest = cause.first, cause.cases[1:]
+    notes = "".join(f" ({note})" for note in (cause.reach, first.waiver) if note)
+    word = WORDS[first.status]
+    top, *more = fold(f"{word:<6}", f"{cause.title} {first.reason}{notes}", width)
+    yield paint(first.status, word) + top[len(word) :]
+    yield from more
+    rows = first.details() if first.status.is_red else [("observed", first.seen)]
+    if rest:
+        rows.insert(0, ("first", first.case))
+        rows += (("also", f"{r.case} {shortened(r.seen, 200)}") for r in rest[:MAX_FINDINGS])
+    if unshown := [result.target for result in rest[MAX_FINDINGS:]]:
+        rows.append(("also", listed(list(dict.fromkeys(unshown)), MAX_NAMES)))
+    for name, text in rows:
+        head = f"  {name + ':':<9} "
+        yield from [head + printable(text)] if name in _VERBATIM else fold(head, text, width)
 
 
-def _grid(console: Console, grid: Grid) -> None:
-    rows = list(grid.rows.items())
+def _grid(grid: Grid, width: int, paint: Paint) -> Iterator[str]:
+    rows = [row for row in grid.rows if row.is_open or len(grid.rows) <= MAX_ROWS]
+    shown = {printable(row.target): row for row in rows[:MAX_ROWS]}
+    margin = max(map(len, shown), default=0) + 1
+    for columns in _bands(grid, width - margin) if shown else ():
+        yield " " * margin + "".join(f" {label}" for label in columns.values()).rstrip()
+        for target, row in shown.items():
+            line = target.ljust(margin)
+            for invariant, label in columns.items():
+                status = worst(row.cells[invariant]).status if invariant in row.cells else None
+                word = WORDS[status] if status else ""
+                line += f" {paint(status, word) if status else ''}{' ' * (len(label) - len(word))}"
+            if columns.keys() & row.cells.keys():
+                yield line.rstrip()
     if len(rows) > MAX_ROWS:
-        rows = [
-            (target, cells)
-            for target, cells in rows
-            if any(cell.reason and cell.status is not Status.SKIPPED for cell in cells.values())
-        ]
-    headers = (Column(label, no_wrap=True, min_width=4) for label in grid.columns)
-    table = Table(Column(overflow="fold"), *headers, box=None, pad_edge=False, padding=(0, 1, 0, 0))
-    for target, cells in rows[:MAX_ROWS]:
-        table.add_row(target + " ", *(_word(cells.get(label)) for label in grid.columns))
-    console.print(table)
-    if len(rows) > MAX_ROWS:
-        console.print(f"and {len(rows) - MAX_ROWS} more targets with open items")
+        yield f"and {len(rows) - MAX_ROWS} more targets with open items"
     if len(rows) < len(grid.rows):
-        console.print(f"{len(grid.rows) - len(rows)} targets with no open item are not shown")
-    console.print()
+        yield f"{len(grid.rows) - len(rows)} targets with no open item are not shown"
+    yield ""
 
 
-def _line(results: list[Result]) -> Text:
+def _bands(grid: Grid, room: int) -> Iterator[dict[str, str]]:
+    """The columns with their padded labels, as many at a time as fit."""
+    band: dict[str, str] = {}
+    for invariant, label in grid.columns.items():
+        padded = printable(label).ljust(4)
+        if band and sum(len(each) + 1 for each in (*band.values(), padded)) > room:
+            yield band
+            band = {}
+        band[invariant] = padded
+    yield band
+
+
+def _others(others: dict[str, list[Result]], width: int) -> Iterator[str]:
     """A few results by name; of many, those that hold are only counted."""
-    named = results if len(results) <= 3 else [r for r in results if r.status is not Status.HOLDS][:MAX_ROWS]
-    parts = [Text.assemble(_word(result), f" {result.target}") for result in named]
-    held = sum(result.status is Status.HOLDS for result in results)
-    if len(results) > 3:
-        parts.append(Text(f"{held} of {len(results)} ok"))
-    return Text(", ").join(parts)
+    margin = max(len(results[0].label) for results in others.values()) + 2
+    for results in others.values():
+        named = [r for r in results if len(results) <= 3 or r.status is not Status.HOLDS]
+        parts = [listed([f"{WORDS[r.status]} {r.target}" for r in named], MAX_ROWS)] if named else []
+        if len(results) > 3:
+            parts.append(f"{len(results) - len(named)} of {len(results)} ok")
+        yield from fold(results[0].label.ljust(margin), ", ".join(parts), width)
