@@ -28,6 +28,11 @@ class Scrubber:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._windows: dict[int, set[str]] = {}
         for secret in secrets:
+            self.add(secret)
+
+    def add(self, secret: str) -> None:
+        """Masks one more secret from now on, such as a token that was issued during the run."""
+        if secret:
             escaped = json.dumps(secret)[1:-1]
             for form in {
                 secret,

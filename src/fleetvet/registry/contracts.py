@@ -1,47 +1,13 @@
 """Declared requests, tool calls and drills, with what they expect."""
 
-import re
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from fleetvet.registry import matchers
 from fleetvet.registry.base import Named, Section, Words
-from fleetvet.registry.values import Duration, Id, StatusRange, UnitName
-
-OPERATORS = frozenset({"equals", "one_of", "present", "min", "max", "contains"})
-Path = Annotated[str, msgspec.Meta(pattern=r"^/[^\s#]*$")]
-
-
-def conditions(expected: Any) -> dict[str, Any]:
-    """A mapping of operators stands for itself; any other value means `equals`."""
-    if isinstance(expected, dict) and expected and expected.keys() <= OPERATORS:
-        return expected
-    return {"equals": expected}
-
-
-def _vet(selector: str, expected: Any) -> None:
-    import jmespath
-
-    try:
-        with suppress(jmespath.exceptions.JMESPathTypeError, TypeError):
-            jmespath.search(selector, {})  # unlike compiling, this also finds an unknown function
-    except (ValueError, RecursionError):
-        raise ValueError(f"`{selector}` is not a JMESPath expression") from None
-    if re.search(r'[=!]=\s*(true\b|false\b|null\b|")', selector):
-        raise ValueError(f"`{selector}` compares with a key; JMESPath writes values as 'text', `true` or `1`")
-    for operator, operand in conditions(expected).items():
-        if operand is None:
-            raise ValueError(f"`{selector}` cannot expect null: JMESPath gives null for a missing value too")
-        valid, wanted = {
-            "one_of": (isinstance(operand, list) and operand != [], "a list of values"),
-            "present": (operand is True, "true"),
-            "min": (type(operand) in (int, float), "an unquoted number"),
-            "max": (type(operand) in (int, float), "an unquoted number"),
-            "contains": (operand != "", "a value that is not empty"),
-        }.get(operator, (True, ""))
-        if not valid:
-            raise ValueError(f"`{operator}` of `{selector}` takes {wanted}")
+from fleetvet.registry.matchers import TextMatch
+from fleetvet.registry.values import Duration, Id, RequestPath, StatusRange, UnitName
 
 
 class Expectation(Named, frozen=True, kw_only=True):
@@ -49,19 +15,19 @@ class Expectation(Named, frozen=True, kw_only=True):
     json: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        for selector, expected in self.json.items():
-            _vet(selector, expected)
+        matchers.validate(self.json)
 
 
 class Request(Expectation, frozen=True, kw_only=True):
     """An HTTP request and the answer that it must get."""
 
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] = "GET"
-    path: Path = "/"
+    path: RequestPath = msgspec.field(default_factory=lambda: RequestPath("/"))
     query: dict[str, str] = {}
     headers: dict[str, str] = {}
     body: Any = None
     status: Annotated[tuple[StatusRange, ...], msgspec.Meta(min_length=1)] = ()
+    text: TextMatch | None = None
     for_each_agent: bool = False
 
     def __post_init__(self) -> None:
@@ -86,7 +52,7 @@ class ToolCall(Expectation, frozen=True, kw_only=True):
 class Mcp(Section, frozen=True, kw_only=True):
     """An MCP server, over streamable HTTP."""
 
-    path: Path = "/mcp"
+    path: RequestPath = msgspec.field(default_factory=lambda: RequestPath("/mcp"))
     tools: tuple[Words, ...] = ()
     calls: tuple[ToolCall, ...] = ()
 
@@ -95,7 +61,7 @@ class Metric(Section, frozen=True, kw_only=True):
     """A Prometheus metric, served by the agent itself unless `service` names another target."""
 
     name: Words
-    path: Path = "/metrics"
+    path: RequestPath = msgspec.field(default_factory=lambda: RequestPath("/metrics"))
     service: Id | None = None
 
 

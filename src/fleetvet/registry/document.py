@@ -108,6 +108,9 @@ class Document:
             items = node.value if isinstance(node, yaml.SequenceNode) else [] if is_null else [node]
             return [self._value(item, kind.item_type, (*where, n)) for n, item in enumerate(items)]
         if isinstance(kind, types.StructType | types.DictType):
+            shorthand = getattr(getattr(kind, "cls", None), "shorthand", None)
+            if shorthand and not is_null and isinstance(node, yaml.ScalarNode):
+                node = yaml.MappingNode("", [(yaml.ScalarNode("", shorthand, node.start_mark), node)])
             if not is_null and not isinstance(node, yaml.MappingNode):
                 raise self.error(where, "expected a mapping of `key: value`")
             return {} if is_null else self._mapping(node, kind, where)
@@ -167,6 +170,8 @@ class Document:
             return json.loads(text.lower()) if is_literal else text
         if node.tag.endswith(":null"):
             raise self.error(where, "has no value")
+        if isinstance(kind, types.CustomType):
+            return text
         text = text.strip()
         if isinstance(kind, types.LiteralType):
             choices = {str(choice).lower(): choice for choice in kind.values}

@@ -1,13 +1,14 @@
 """Selecting JSON values with JMESPath, and comparing them with their types."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import jmespath
 from jmespath.visitor import TreeInterpreter
 
-from fleetvet.registry.contracts import conditions
+from fleetvet.registry.matchers import meets, same
+
+__all__ = ["meets", "same", "select"]
 
 _PROJECTIONS = ("projection", "filter_projection", "value_projection", "flatten")
 _ITSELF = {"type": "identity"}
@@ -76,32 +77,3 @@ def _visit(node: Any, document: Any) -> Any:
         operands = (child["children"][0] if child["type"] == "key_val_pair" else child for child in children)
         return None if any(_visit(operand, document) is None for operand in operands) else value
     return None if kind in _PROJECTIONS and value == [] else value
-
-
-def same(left: Any, right: Any) -> bool:
-    """1 equals 1.0, but neither true nor "1"."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same, left, right))
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
-
-
-def _contains(value: Any, part: Any) -> bool:
-    if isinstance(value, list):
-        return any(same(item, part) for item in value)
-    return isinstance(value, str) and isinstance(part, str) and part in value
-
-
-_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
-    "equals": same,
-    "one_of": lambda value, options: _contains(options, value),
-    "present": lambda value, _: True,
-    "min": lambda value, bound: type(value) in (int, float) and value >= bound,
-    "max": lambda value, bound: type(value) in (int, float) and value <= bound,
-    "contains": _contains,
-}
-
-
-def meets(value: Any, expected: Any) -> bool:
-    return all(_OPERATORS[operator](value, operand) for operator, operand in conditions(expected).items())

@@ -34,6 +34,23 @@ class Text(Scalar, str):
         return cls(cls.match(text)[0])
 
 
+class Phrase(Text):
+    """Text to look for. The spaces around it are part of it."""
+
+    pattern = r"[\s\S]+"
+    example = "a text that is not empty"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        cls.match(text)
+        return cls(text.rstrip("\n"))
+
+
+class RequestPath(Text):
+    pattern = r"/[^\s#]*"
+    example = "a path that starts with `/`, with no scheme, host, space or `#`"
+
+
 class Id(Text):
     pattern = r"[A-Za-z0-9._-]{1,100}"
     example = "up to 100 letters, digits, `.`, `_` or `-`"
@@ -104,6 +121,15 @@ class HostPath(Text):
 class Module(Text):
     pattern = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*"
     example = "a dotted Python name"
+
+
+class Number(Scalar, float):
+    pattern = r"-?\d{1,99}(\.\d+)?"
+    example = "a number, such as `3` or `0.5`"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(cls.match(text)[0])
 
 
 class Duration(Scalar, float):
