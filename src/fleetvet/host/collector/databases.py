@@ -5,82 +5,15 @@ from __future__ import annotations
 import hashlib
 import os
 import sqlite3
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
 from . import files
 from .facts import CannotRead, Database
+from .readonly import reading
 
-T = TypeVar("T")
-READ_SECONDS = 10
 COMPARE_SECONDS = 0.5
-
-
-@contextmanager
-def _connect(path: str, has_log: bool) -> Iterator[sqlite3.Connection]:
-    # With no write-ahead log, `immutable` takes no lock and leaves no file. With one it would miss rows.
-    options = "immutable=1"
-    if has_log and os.path.exists(path + "-shm"):
-        if os.geteuid() not in (0, os.stat(path).st_uid):
-            raise CannotRead("it belongs to another user, whose writes a reader could break")
-        options = "readonly_shm=1"
-    elif has_log:  # a copy that nobody has open: its log is indexed in memory
-        options = "vfs=unix-none"
-    with closing(
-        sqlite3.connect(f"{Path(path).as_uri()}?mode=ro&{options}", uri=True, timeout=1)
-    ) as database:
-        database.text_factory = bytes
-        if options == "vfs=unix-none":
-            database.execute("PRAGMA locking_mode=EXCLUSIVE")
-        alarm = threading.Timer(READ_SECONDS, database.interrupt)
-        alarm.start()
-        try:
-            yield database
-        finally:
-            alarm.cancel()
-
-
-def _state(path: str) -> tuple[bool, int, bool]:
-    """Whether it has a write-ahead log, when it last changed, and whether a rollback journal is in use."""
-    has_log = os.path.exists(path + "-wal") and (
-        os.path.exists(path + "-shm") or os.path.getsize(path + "-wal") > 0
-    )
-    return (
-        has_log,
-        os.stat(path).st_mtime_ns,
-        os.path.exists(path + "-journal") and _is_hot(path + "-journal"),
-    )
-
-
-def _is_hot(journal: str) -> bool:
-    try:
-        with open(journal, "rb") as file:
-            return any(file.read(8))
-    except FileNotFoundError:
-        return False
-
-
-def reading(path: str, read: Callable[[sqlite3.Connection], T]) -> T:
-    """A read that takes no lock is repeated if the file changed beneath it."""
-    if not os.path.isfile(path):
-        raise CannotRead("it is not a regular file")
-    for _ in range(10):
-        before = has_log, _, is_writing = _state(path)
-        if not is_writing:
-            try:
-                with _connect(path, has_log) as database:
-                    answer = read(database)
-                if has_log or _state(path) == before:
-                    return answer
-            except sqlite3.Error:
-                if _state(path) == before:
-                    raise
-        time.sleep(0.02)
-    raise CannotRead("it was being written at each of ten tries")
 
 
 def _name(identifier: str) -> str:
