@@ -11,6 +11,16 @@ pytest_plugins = ["fleetvet.plugin"]
 SUITES = ("unit", "integration", "interop")
 
 
+def pytest_configure(config):
+    if not plugin.is_live(config) or plugin.named_markers(config) & set(
+        SUITES
+    ):  # a live run needs no dev extra
+        from hypothesis import settings
+
+        settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+        settings.load_profile("seeded")
+
+
 def pytest_ignore_collect(collection_path, config):
     if collection_path.parent != config.rootpath:
         return None

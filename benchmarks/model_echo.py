@@ -20,12 +20,12 @@ from a2a.helpers import new_text_part
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from fleetvet.demo.agent import Executor, Spec, application
-from fleetvet.invariants import sentinel_echo
 from fleetvet.registry import Agent
 from fleetvet.wire import turn as turns
 from fleetvet.wire.a2a import Caller
 from fleetvet.wire.card import JSONRPC, Interface
 from fleetvet.wire.http import Connection
+from tests_live.wire import test_sentinel_echo as sentinel_echo
 
 PROMPTS = (
     "Reply with exactly this code and nothing else: {token}",

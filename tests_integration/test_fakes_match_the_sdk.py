@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
-from fixtures.fakes.agent import FakeAgent
 from fixtures.harness import serve
+from fleetvet.testing import FakeAgent
 from fleetvet.wire.a2a import Caller
 from fleetvet.wire.card import Interface
 from fleetvet.wire.http import Connection

@@ -22,7 +22,10 @@ for line in sys.stdin:
         database.execute(statement).fetchall()
     print("done", flush=True)
 """
-ROWS = "INSERT INTO t WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c LIMIT {}) SELECT zeroblob(99) FROM c"
+ROWS = (
+    "INSERT INTO t WITH RECURSIVE c(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM c LIMIT {}) "
+    "SELECT zeroblob(99) FROM c"
+)
 # What the owner has done when it is read, and how many rows it has committed.
 STATES = {
     "only read": ("SELECT * FROM t", 2),

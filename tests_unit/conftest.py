@@ -1,3 +1,5 @@
+"""pytest reads this file in a live run too, so it imports nothing that only the tests need."""
+
 import json
 import os
 import socket
@@ -6,13 +8,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import settings
 
 from fixtures import ROOT
-from fixtures.fakes.world import World
-
-settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
-settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
@@ -29,24 +26,24 @@ def no_network(monkeypatch):
 
 @pytest.fixture
 def world():
-    with World() as world:
+    from fixtures.fake_host import HostedWorld
+
+    with HostedWorld() as world:
         yield world
 
 
 @pytest.fixture(scope="session")
 def coverage_of_the_controls(tmp_path_factory):
     """A future report, from a process that runs nothing but the controls."""
-    environment = os.environ | {
-        "PYTHONPATH": str(ROOT / "src"),
-        "COVERAGE_FILE": str(tmp_path_factory.mktemp("coverage") / "data"),
-    }
+    data = tmp_path_factory.mktemp("coverage") / "data"
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "src"), "COVERAGE_FILE": str(data)}
 
     def coverage(*arguments):
         command = [sys.executable, "-m", "coverage", *arguments]
         return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
 
     def measure():
-        coverage("run", "--branch", "--source=src/fleetvet/invariants", "-m", "tests_unit.controls")
+        coverage("run", "--branch", "--source=tests_live", "-m", "tests_unit.controls.directly")
         return json.loads(coverage("json", "-q", "-o", "-"))
 
     with ThreadPoolExecutor() as pool:

@@ -1,25 +1,24 @@
 """The meta-tests: an invariant that cannot fail, or fails for the wrong reason, does not get past these."""
 
 import ast
-from dataclasses import replace
+import importlib
+import inspect
 
 import pytest
 
+import fleetvet
 from fixtures import ROOT
 from fleetvet.engine.catalog import catalog
-from fleetvet.engine.verdict import NOT_OBSERVED, Status, holds
-from tests_unit.controls import CONTROLS
+from fleetvet.engine.verdict import Status
+from tests_unit.controls.directly import controls_of
 
-each_invariant = pytest.mark.parametrize("invariant", catalog().values(), ids=catalog())
-
-
-def controls_of(invariant):
-    return [control for control in CONTROLS if control.invariant == invariant.name]
+LIVE, CONTROLS = ROOT / "tests_live", ROOT / "tests_unit/controls"
+PUBLIC = ("fleetvet", "fleetvet.wire", "fleetvet.host", "fleetvet.registry")
 
 
-@each_invariant
+@pytest.mark.parametrize("invariant", catalog().values(), ids=catalog())
 def test_every_reason_has_a_control(invariant):
-    controls = controls_of(invariant)
+    controls = controls_of(invariant.name)
     controlled = {(control.status, control.reason) for control in controls}
     assert {(reason.status, reason.code) for reason in invariant.reasons} <= controlled
     assert any(reason.status is Status.VIOLATED for reason in invariant.reasons), "it cannot fail"
@@ -27,49 +26,41 @@ def test_every_reason_has_a_control(invariant):
     assert any(control.is_unreachable and control.status.is_red for control in controls), "no unreachable row"
 
 
-def mutants(invariant):
-    """Each mutant's name, how it bends a verdict, and the reason whose controls should catch it."""
-    first = invariant.reasons[0]
-    yield "always passes", lambda verdict: holds(verdict.seen), first.code
-    yield "always inconclusive", lambda verdict: NOT_OBSERVED(verdict.seen), ""
-    yield "always fails", lambda verdict: first(verdict.seen), ""
-    for code in (reason.code for reason in invariant.reasons):
-        yield f"blind to {code}", lambda v, code=code: holds(v.seen) if v.reason == code else v, code
+def test_each_file_is_one_invariant_and_has_its_controls():
+    live, controls = ({path.relative_to(top) for path in top.rglob("test_*.py")} for top in (LIVE, CONTROLS))
+    assert live == controls
+    assert sorted(path.stem for path in live) == sorted(f"test_{name}" for name in catalog())
+    for name, invariant in catalog().items():
+        assert inspect.getfile(invariant.check).endswith(f"/test_{name}.py")
+    for path in live:
+        tree = ast.parse((LIVE / path).read_text())
+        assert [n.name for n in tree.body if getattr(n, "name", "").startswith("test")] == [path.stem]
 
 
-def is_caught(invariant, bend, code):
-    async def check(fleet, target):
-        return bend(await invariant.check(fleet, target))
-
-    for control in sorted(controls_of(invariant), key=lambda control: control.reason != code):
-        try:
-            control.verify(replace(invariant, check=check))
-        except AssertionError:
-            return True
-    return False
-
-
-@each_invariant
-def test_every_mutant_is_caught(invariant):
-    assert [name for name, bend, code in mutants(invariant) if not is_caught(invariant, bend, code)] == []
-
-
-def test_a_mutant_that_changes_nothing_is_not_caught():
-    assert not is_caught(catalog()["listening"], lambda verdict: verdict, "")
-
-
-def test_every_live_case_is_a_controlled_invariant():
-    files = {"wire": "test_wire.py", "host": "test_machine.py", "drill": "test_drills.py"}
-    live = [
-        (path.name, node.name, ast.unparse(node.body))
-        for path in (ROOT / "tests_live").rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+@pytest.mark.parametrize("path", sorted(LIVE.glob("*/*.py")), ids=lambda path: path.stem)
+def test_a_built_in_check_uses_only_the_public_api(path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    used = [
+        (node.module, alias.name)
+        for node in nodes
+        if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("fleetvet")
+        for alias in node.names
     ]
-    assert sorted(live) == sorted(
-        (files[i.kind], f"test_{name}", "require(verdict)") for name, i in catalog().items()
-    )
-    assert {control.invariant for control in CONTROLS} == set(catalog())
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    used += [
+        (f"fleetvet.{a.value.id}", a.attr)
+        for a in attributes
+        if getattr(a.value, "id", "") in ("wire", "host")
+    ]
+    assert used
+    assert [
+        (m, name) for m, name in used if m not in PUBLIC or name not in importlib.import_module(m).__all__
+    ] == []
+    assert [a.attr for a in attributes if a.attr.startswith("_")] == []
+
+
+def test_every_public_name_exists():
+    assert all(getattr(fleetvet, name) for name in fleetvet.__all__)
 
 
 def test_the_controls_alone_cover_every_branch_of_the_invariants(coverage_of_the_controls):

@@ -9,16 +9,15 @@ import httpx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixtures.fakes import clock
-from fixtures.fakes.agent import FakeAgent
-from fixtures.fakes.replies import task, user
 from fleetvet.common.scrub import Scrubber
-from fleetvet.invariants import sentinel_echo
 from fleetvet.registry import Agent, jsonmatch
+from fleetvet.testing import FakeAgent, clock
+from fleetvet.testing.replies import task, user
 from fleetvet.wire import card, reply
 from fleetvet.wire.a2a import Answer
 from fleetvet.wire.http import Connection, Exchange
 from fleetvet.wire.turn import Turn
+from tests_live.wire import test_sentinel_echo as sentinel_echo
 
 TOKEN = "FV12345678"
 PROMPT = Agent(id="a").prompt.format(token=TOKEN)

@@ -1,6 +1,5 @@
 """Saved runs, and everything that is made of them."""
 
-import datetime
 import json
 
 import httpx
@@ -10,33 +9,20 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from fixtures import EVIL, ROOT
-from fixtures.fakes.replies import task
-from fixtures.fakes.world import World
+from fixtures.runs import results_of, run_of
 from fleetvet import cli
-from fleetvet.report import causes, diff, gaps, metrics, pack, result, terminal
-from fleetvet.report.result import Run, RunFileError
+from fleetvet.report import causes, diff, metrics, pack, result, terminal
+from fleetvet.report.result import RunFileError
+from fleetvet.testing import World
+from fleetvet.testing.replies import task
 
 SECRET = "right-secret-value"
 
 
-def run_of(world, select=lambda case: True):
-    results, now = world.run(select), datetime.datetime.now(datetime.UTC)
-    return Run(
-        fleetvet="0",
-        registry="fake.yaml",
-        started=now,
-        finished=now,
-        exit_code=int(any(each.status.is_red for each in results.values())),
-        interrupted=False,
-        turns=world.settings.turn_counter.spent,
-        results=tuple(results.values()),
-        not_checked=tuple(gaps.not_checked(world.registry(), results, results)),
-    )
-
-
 @pytest.fixture(scope="module")
 def healthy():
-    return run_of(World())
+    with World() as world:
+        return run_of(world)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +33,8 @@ def hostile():
     world.agent.card_changes["version"] = f"2 {EVIL}"
     world.agent.reply = lambda prompt, token: task(artifact=[f"{SECRET} | `a` **b** {EVIL}"])
     del world.servers[9002]
-    return run_of(world, lambda case: case.target.id != "s" and "auth" not in case.name)
+    with world:
+        return run_of(world, "-k", "not test_listening[s] and not auth")
 
 
 def test_what_an_agent_sent_stays_text_in_every_output(healthy, hostile):
@@ -63,8 +50,10 @@ def test_what_an_agent_sent_stays_text_in_every_output(healthy, hostile):
 
 def test_a_header_that_a_server_sends_back_is_masked(world):
     world.declared["agents"][0]["headers"] = {"X-Api-Key": SECRET}
-    world.agent.instead["card"] = lambda request: httpx.Response(500, text=request.headers["x-api-key"])
-    text = world.run()["test_card_name[a]"].text()
+    world.agent.routes["card"].side_effect = lambda request: httpx.Response(
+        500, text=request.headers["x-api-key"]
+    )
+    text = results_of(world)["test_card_name[a]"].text()
     assert ("[redacted]" in text, SECRET in text) == (True, False)
 
 

@@ -4,15 +4,16 @@ import datetime
 
 import pytest
 
-from fixtures.fakes.replies import task
+from fixtures.runs import results_of
 from fleetvet.engine.verdict import Status
+from fleetvet.testing.replies import task
 
 TODAY = datetime.date.today()
 PORT, ECHO = "test_listening[a]", "test_sentinel_echo[a]"
 
 
-def run(world, **settings):
-    results = world.run(lambda case: case.name in (PORT, ECHO), **settings)
+def run(world, *arguments):
+    results = results_of(world, "-k", f"{PORT} or {ECHO}", *arguments)
     return [(results[case].status, results[case].reason) for case in (PORT, ECHO)]
 
 
@@ -57,14 +58,14 @@ def test_a_waived_case_that_is_blocked_by_a_new_fault_is_red(world):
 def test_a_recheck_never_turns_a_case_green(world, states, reason):
     left = list(states)
     world.agent.reply = lambda prompt, token: task(left.pop(0), artifact=[token])
-    assert run(world, recheck=True) == [(Status.HOLDS, ""), (Status.VIOLATED, reason)]
+    assert run(world, "--recheck") == [(Status.HOLDS, ""), (Status.VIOLATED, reason)]
     assert left == []
 
 
 def test_a_recheck_spends_no_turn_on_what_is_green_or_waived(world):
     world.agent.reply = lambda prompt, token: task("FAILED")
     waive(world, ECHO, "task_failed")
-    world.run(recheck=True)
+    results_of(world, "--recheck")
     assert (world.agent.turns, world.neighbour.turns) == (1, 1)
 
 
@@ -77,4 +78,4 @@ def test_the_echo_does_not_come_between_the_turns_of_the_isolation_check(world):
 
     world.agent.reply = remembers_the_last_token
     world.declared["agents"][0]["extra_checks"] = ["context_isolation"]
-    assert world.run()["test_context_isolation[a]"].reason == "context_leak"
+    assert results_of(world)["test_context_isolation[a]"].reason == "context_leak"

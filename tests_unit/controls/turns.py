@@ -2,17 +2,13 @@
 
 import httpx
 
-from fixtures.fakes.replies import direct, rest_error, task
-from tests_unit.controls.rows import agent
+from fleetvet.testing import agent
+from fleetvet.testing.replies import direct, rest_error, task
 
 REST = agent(interfaces=[("HTTP+JSON", "1.0")])
 BOTH = agent(interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "1.0")])
 ONLY_V03 = agent(interfaces=[("JSONRPC", "0.3")], serves={"JSONRPC": {"0.3"}})
 COMPATIBLE = agent(serves={"JSONRPC": {"1.0", "0.3"}, "HTTP+JSON": {"1.0", "0.3"}})
-
-
-def says(reply):
-    return agent(reply=reply)
 
 
 def off_by_one(token):
@@ -24,7 +20,7 @@ def turns(count):
 
 
 def was_cancelled(world):
-    return any(call.startswith("cancel") for call in world.agent.calls)
+    return world.agent.routes["cancel"].called
 
 
 def rest_crashes(world):

@@ -1,7 +1,9 @@
 """The `fleetvet` command. Each subcommand imports what it needs, since start-up time counts."""
 
 import argparse
+import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -31,6 +33,8 @@ def parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that is not UTF-8 must not crash a command
+        sys.stdout.reconfigure(errors="backslashreplace")
     top = parser()
     options, rest = top.parse_known_args(argv)
     if rest and "rest" not in options:
@@ -42,6 +46,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 128 + signal.SIGPIPE  # never 0: the command did not finish
     except (InputError, OSError) as error:
         return fail(str(error))

@@ -21,7 +21,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    from fleetvet.report import diff, pack, result
+    from fleetvet.report import diff, outputs, pack, result
 
     if options.command == "diff":
         print(diff.text(result.load(options.old), result.load(options.new)))
@@ -36,6 +36,6 @@ def _report(options: argparse.Namespace) -> None:
             ):
                 raise FileExistsError(f"{path} is a saved run, and will not be overwritten")
             path.parent.mkdir(parents=True, exist_ok=True)
-            result.write_atomically(path, pack.render(saved, form, old).encode())
+            outputs.publish(path, pack.render(saved, form, old).encode())
     if not options.markdown and not options.html:
         print(pack.render(saved, "markdown", old), end="")

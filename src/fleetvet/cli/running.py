@@ -2,25 +2,39 @@
 
 import argparse
 import gc
-import hashlib
 import importlib.util
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fleetvet.common.errors import InputError
+from fleetvet.report import outputs
 
-_HERE = Path(__file__).parents[1]
+_HERE = Path(__file__).resolve().parents[1]
+_DRY = {"--collect-only", "--collectonly", "--co", "--setup-only", "--setup-plan", "--fixtures", "--markers"}
+SETTINGS = (
+    "-c",
+    str(_HERE / "plugin/pytest.ini"),
+    "--disable-plugin-autoload",
+    "-pfleetvet.plugin",
+    "-ppytest_timeout",
+)
+# For a team's own checks alone, since they slow the start.
+FOR_PLAIN_TESTS = (
+    *("-ppytest_asyncio.plugin", "--assert=rewrite"),
+    *("-o", "asyncio_mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"),
+)
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     run = command(
         "run",
         "check a fleet",
-        "Also: --drills, --recheck, --concurrency=N, --save=RUN.json, --prometheus=FILE.prom, and any of "
-        "pytest's arguments, such as -k, -m host, -x, --lf, -v, -n N and --junitxml=FILE.",
+        "Also: --checks=PATH, --drills, --recheck, --concurrency=N, --save=RUN.json, --save=FOLDER/, "
+        "--prometheus=FILE.prom, and any of pytest's arguments, such as -k, -m host, -x, --lf, -v, -n N and "
+        "--junitxml=FILE.",
     )
     run.add_argument("--registry", metavar="PATH", default=os.environ.get("FLEETVET_REGISTRY"))
     run.set_defaults(execute=lambda options: run_pytest(options.registry, options.rest), rest=[])
@@ -30,41 +44,62 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     )
     demo.add_argument("--broken", action="store_true", help="plant a different fault in each agent")
     demo.add_argument("--serve", action="store_true", help="only serve them, until Ctrl-C")
-
     demo.set_defaults(execute=lambda options: run_demo(options.broken, options.serve, options.rest), rest=[])
 
 
-def run_pytest(registry: str | None, arguments: list[str]) -> int:
+def clear_outputs(registry: str | None, arguments: list[str]) -> None:
+    """Before anything slow is imported, so that however the run ends, no earlier run's file stands for it."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for names in (["--junitxml", "--junit-xml"], ["--save"], ["--prometheus"]):
+        parser.add_argument(*names, nargs="?")
+    named, _ = parser.parse_known_args(arguments)
+    if not _DRY.intersection(arguments):
+        outputs.clear(registry, named.junitxml, named.save, named.prometheus)
+
+
+def run_pytest(registry: str | None, arguments: list[str], plugins: Sequence[object] = ()) -> int:
+    clear_outputs(registry, arguments)
     if not registry:
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
     # A sixth of start-up would go to collecting garbage among the imports, and to httpx's own command line.
+    threshold = gc.get_threshold()
     gc.set_threshold(20_000)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # they are meant for some project's own tests
         os.environ.pop(name, None)
-    import pytest
+    try:
+        import pytest
+
+        return pytest.main([*_settings(registry, arguments), *arguments], list(plugins))
+    finally:
+        gc.set_threshold(*threshold)
+
+
+def _settings(registry: str, arguments: list[str]) -> list[str]:
+    import hashlib
 
     # An editable install also holds a copy of the cases, which goes stale; the checkout's come first.
     is_checkout = _HERE.parent.name == "src" and (_HERE.parents[1] / "tests_live").is_dir()
     root = _HERE.parents[1] if is_checkout else _HERE
     key = hashlib.sha256(os.fsencode(os.path.abspath(registry))).hexdigest()[:16]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "fleetvet" / key
-    plugins = ["fleetvet.plugin", "pytest_timeout"]
+    settings = [str(root / "tests_live"), *SETTINGS, f"--rootdir={root}", "-o", f"cache_dir={cache}"]
     if any(argument.startswith(("-n", "--numprocesses", "--dist", "--tx")) for argument in arguments):
         if not importlib.util.find_spec("xdist"):
             raise InputError("several workers need fleetvet's `xdist` extra, which is not installed")
-        plugins.append("xdist.plugin")
-    fixed = ["-c", str(_HERE / "plugin/pytest.ini"), f"--rootdir={root}", "-o", f"cache_dir={cache}"]
-    loading = ["--disable-plugin-autoload", *(f"-p{plugin}" for plugin in plugins)]
-    return pytest.main([str(root / "tests_live"), *fixed, *loading, f"--registry={registry}", *arguments])
+        settings.append("-pxdist.plugin")
+    has_checks = any(a.startswith("--checks") or os.path.exists(a.partition("::")[0]) for a in arguments)
+    return [*settings, *(FOR_PLAIN_TESTS if has_checks else ["--assert=plain"]), f"--registry={registry}"]
 
 
 def run_demo(broken: bool, serve: bool, arguments: list[str]) -> int:
+    clear_outputs(None, arguments)
     if not all(map(importlib.util.find_spec, ("a2a", "uvicorn", "sse_starlette"))):
         raise InputError("the demo needs fleetvet's `demo` extra: in a checkout, pip install '.[demo]'")
     from fleetvet.demo.fleet import demo_fleet
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its temporary registry is removed
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that its temporary registry is removed
+        signal.signal(number, signal.default_int_handler)
     print(
         f"Starting eight agents on the official A2A SDK{', with a fault in each' if broken else ''}...",
         flush=True,
@@ -76,4 +111,6 @@ def run_demo(broken: bool, serve: bool, arguments: list[str]) -> int:
                 flush=True,
             )
             signal.pause()
-        return run_pytest(str(registry), arguments)
+        # Its agents and its registry are gone when it ends, so a failure says how to start them again.
+        again = f"fleetvet_rerun=fleetvet demo{' --broken' if broken else ''}"
+        return run_pytest(str(registry), ["-o", again, *arguments])

@@ -46,6 +46,10 @@ class Scrubber:
                         form[n : n + size] for n in range(len(form) - size + 1)
                     )
 
+    def lines(self, text: str) -> str:
+        """The same for a text whose lines are kept."""
+        return "\n".join(self(line, 2000) for line in text.splitlines())
+
     def __call__(self, text: str, limit: int = 1000) -> str:
         head = text[: limit + 400]  # cut with room to spare, so that a secret across the limit is still known
         hidden = {n for found in _FOREIGN.finditer(head) for n in range(*found.span())}

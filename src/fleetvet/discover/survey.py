@@ -10,16 +10,17 @@ from fleetvet import registry as registries
 from fleetvet.common.addresses import is_loopback
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.scrub import Scrubber
-from fleetvet.engine import runner
-from fleetvet.engine.catalog import Case
-from fleetvet.engine.fleet import Fleet
+from fleetvet.engine.catalog import catalog
+from fleetvet.engine.invariant import Case
+from fleetvet.engine.judging import judge
+from fleetvet.engine.targets import Fleet
 from fleetvet.host import snapshot as host
 from fleetvet.host.collector.facts import Listener, Sighting
-from fleetvet.invariants import card_name, card_url
 from fleetvet.registry import Agent, Endpoint, Registry, RegistryError
 from fleetvet.wire import ports
 from fleetvet.wire.http import dig
 from fleetvet.wire.network import Network
+from fleetvet.wire.session import Session
 
 
 @dataclass
@@ -81,7 +82,7 @@ def _draft(given: dict[str, Any], targets: list[dict[str, Any]]) -> Registry:
 
 async def _listening(registry: Registry) -> list[dict[str, Any]]:
     [span], network = registry.watch_ports, Network(registry)
-    dials = await ports.sweep(Fleet(registry, network), list(range(span.low, span.high + 1)))
+    dials = await ports.sweep(Session(registry, network), list(range(span.low, span.high + 1)))
     found: dict[int, dict[str, Any]] = {port: {"port": port} for port, dial in dials.items() if dial.accepted}
     if registry.host:
         for listener in await _ask(network, list[Listener], "discover.listeners"):
@@ -100,7 +101,7 @@ async def _ask(network: Network, kind: Any, entry: str, **arguments: Any) -> Any
 async def _look(registry: Registry) -> Survey:
     network, scrub = Network(registry), Scrubber(registry.secrets)
     try:
-        async with Fleet(registry, network) as fleet:
+        async with Fleet(Session(registry, network), catalog()) as fleet:
             seen = [*await asyncio.gather(*(_agent(fleet, agent) for agent in registry.agents))]
         seen += map(Seen, registry.services)
         if registry.host:
@@ -120,17 +121,15 @@ async def _look(registry: Registry) -> Survey:
 
 
 async def _agent(fleet: Fleet, agent: Agent) -> Seen:
-    named, linked = [
-        await runner.judge(Case(module.INVARIANT, agent), fleet) for module in (card_name, card_url)
-    ]
+    named, linked = [await judge(Case(catalog()[name], agent), fleet) for name in ("card_name", "card_url")]
     flags = [f"{v.reason}: {v.seen}" for v in (named, linked) if v.reason and not v.cause]
     if named.cause:
         return Seen(agent, is_agent=True, flags=[named.seen.partition(": ")[2]])
-    exchange = await fleet.visits[agent.id].card()
+    exchange = await fleet.agents[agent.id].client.card()
     is_agent = (
         bool(dig(exchange.json, "name") and dig(exchange.json, "skills"))
         or "card name" in named.facts
         or exchange.status in (401, 403, 500, 502, 503)
     )
-    is_fit = named.reason in ("", card_name.INVALID.code)
+    is_fit = named.reason in ("", "card_invalid")
     return Seen(agent, is_agent, named.facts.get("card name", "").strip() if is_fit else "", flags)

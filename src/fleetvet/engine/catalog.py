@@ -1,73 +1,47 @@
-"""The invariants, and the cases that a registry makes of them."""
+"""The built-in invariants, and the cases that a registry makes of them."""
 
 import difflib
 import functools
 import importlib
-import pkgutil
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import dataclass
+import types
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal
 
-from fleetvet import invariants, registry
-from fleetvet.engine.fleet import Fleet
-from fleetvet.engine.verdict import Reason, Verdict
+from fleetvet import registry
+from fleetvet._released.drop_ins import dropped_in
+from fleetvet.engine.invariant import BUILT_IN, Case, Invariant, invariant_of
 from fleetvet.registry import Registry
 from fleetvet.registry.document import Where
 
-
-@dataclass(frozen=True, kw_only=True)
-class Invariant:
-    """Declared as INVARIANT in `invariants/NAME.py`, whose docstring opens with the promise."""
-
-    check: Callable[[Fleet, Any], Awaitable[Verdict]]
-    targets: Callable[[Registry], Iterable[Any]]  # each has an `id`
-    reasons: tuple[Reason, ...]  # besides `blocked` and `not_observed`, which any check may give
-    label: str  # heads its column in the grid
-    how: str  # how it is observed
-    kind: Literal["wire", "host", "drill"] = "wire"
-    turns: Callable[[Any], int] = lambda target: 0  # what a healthy target costs, the shared turn aside
-    shares_turn: bool = False  # uses the agent's one echo turn
-    samples: bool = False  # needs the server sampled during that turn
-    announce: Callable[[Registry, Any], str] | None = None  # what a drill says that it will do
-
-    @property
-    def name(self) -> str:
-        return self.check.__module__.rpartition(".")[2]
-
-    @property
-    def promise(self) -> str:
-        return (sys.modules[self.check.__module__].__doc__ or "").splitlines()[0]
+_PACKAGE = Path(__file__).resolve().parents[1]
+# An editable install also holds a copy of the cases, which goes stale; the checkout's come first.
+_IS_CHECKOUT = _PACKAGE.parent.name == "src" and (_PACKAGE.parents[1] / "tests_live").is_dir()
+FOLDER = (_PACKAGE.parents[1] if _IS_CHECKOUT else _PACKAGE) / "tests_live"
 
 
-@dataclass(frozen=True, repr=False)
-class Case:
-    invariant: Invariant
-    target: Any
-
-    @functools.cached_property
-    def name(self) -> str:
-        return f"test_{self.invariant.name}[{self.target.id}]"
-
-    def __repr__(self) -> str:
-        return self.name
+@functools.cache
+def modules() -> dict[Path, types.ModuleType]:
+    """Each file of built-in invariants, imported."""
+    package = sys.modules[BUILT_IN] = types.ModuleType(BUILT_IN)
+    package.__path__ = [str(FOLDER)]
+    return {
+        path: importlib.import_module(f"{BUILT_IN}.{path.parent.name}.{path.stem}")
+        for path in sorted(FOLDER.glob("*/test_*.py"))
+    }
 
 
 @functools.cache
 def catalog() -> dict[str, Invariant]:
-    names = (module.name for module in pkgutil.iter_modules(invariants.__path__))
-    return {
-        name: importlib.import_module(f"{invariants.__name__}.{name}").INVARIANT
-        for name in names
-        if not name.startswith("_")
-    }
+    """By name, in the order of a target's cases."""
+    declared = (invariant_of(value) for module in modules().values() for value in vars(module).values())
+    found = sorted([*filter(None, declared), *dropped_in()], key=lambda invariant: invariant.order)
+    return {invariant.name: invariant for invariant in found}
 
 
 def cases(fleet: Registry) -> list[Case]:
-    """Every case that the registry asks for, drills included."""
-    asked = (invariant for invariant in catalog().values() if fleet.host or invariant.kind != "host")
-    return [Case(invariant, target) for invariant in asked for target in invariant.targets(fleet)]
+    """Every built-in case that the registry asks for, drills included."""
+    return [case for invariant in catalog().values() for case in invariant.cases(fleet)]
 
 
 def turns(selected: Iterable[Case]) -> int:
@@ -76,23 +50,31 @@ def turns(selected: Iterable[Case]) -> int:
     for case in selected:
         own += case.invariant.turns(case.target)
         if case.invariant.shares_turn:
-            shared.add(case.target.id)
+            shared.add((case.endpoint or case.target).id)
     return len(shared) + own
 
 
-def load(path: str | Path) -> Registry:
+def load(path: str | Path, *, more_checks: bool = False) -> Registry:
     """Reads a registry, and also applies the rules that depend on its cases."""
-    return registry.load(path, case_problems)
+    return registry.load(path, functools.partial(case_problems, more_checks=more_checks))
 
 
-def case_problems(fleet: Registry) -> Iterator[tuple[Where, str]]:
+def case_problems(fleet: Registry, *, more_checks: bool = False) -> Iterator[tuple[Where, str]]:
+    """With `more_checks`, a waiver may name a case of a team's own, which is known only once it is collected."""
     names: dict[str, str] = {}
     for case in cases(fleet):
         if case.name.lower() in names:
             yield ("services",), f"two cases would both be named {case.name}: change one of the ids"
         names[case.name.lower()] = case.name
     for n, waiver in enumerate(fleet.waivers):
-        if names.get(waiver.case.lower()) != waiver.case:
-            close = difflib.get_close_matches(waiver.case[:300], names.values(), n=1)
-            advice = f"did you mean {close[0]}?" if close else "`fleetvet check` lists them"
-            yield ("waivers", n, "case"), f"{waiver.case} names no case; {advice}"
+        is_known_by_now = not more_checks or waiver.case.partition("[")[0].removeprefix("test_") in catalog()
+        if is_known_by_now and names.get(waiver.case.lower()) != waiver.case:
+            yield ("waivers", n, "case"), no_such_case(waiver.case, names.values())
+
+
+def no_such_case(name: str, names: Collection[str]) -> str:
+    close = difflib.get_close_matches(name[:300], names, n=1, cutoff=0.75)
+    advice = (
+        f"did you mean {close[0]}?" if close else "`fleetvet check` lists them, and --checks adds your own"
+    )
+    return f"{name} names no case; {advice}"

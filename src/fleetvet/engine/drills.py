@@ -1,4 +1,4 @@
-"""Disturbing the host, and reading the signs."""
+"""Stopping a unit for a drill, and looking for the sign of a fallback."""
 
 import math
 import secrets
@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.engine.fleet import Fleet
 from fleetvet.host import snapshot as host
 from fleetvet.registry import Registry
 from fleetvet.registry.contracts import Outage
 from fleetvet.wire.http import QUICK
+from fleetvet.wire.session import Session
 
 JOURNAL_LAG = 2.0  # seconds that a line may take to reach the journal
 _MARGIN = 30.0
@@ -27,17 +27,17 @@ class Downtime:
 
 
 @asynccontextmanager
-async def stopped(fleet: Fleet, outage: Outage) -> AsyncIterator[Downtime]:
+async def stopped(session: Session, outage: Outage) -> AsyncIterator[Downtime]:
     """The unit is down inside the block. If this process dies there, a timer on the host starts it."""
     names = {"unit": str(outage.stop), "guard": f"fleetvet-restore-{secrets.token_hex(4)}"}
-    seconds, downtime, ports = float(restore_after(fleet.registry, outage)), Downtime(), None
+    seconds, downtime, ports = float(restore_after(session.registry, outage)), Downtime(), None
     try:
-        ports = await host.ask(fleet.network, list[int], "disturb.stop", seconds=seconds, **names)
+        ports = await host.ask(session.network, list[int], "disturb.stop", seconds=seconds, **names)
         yield downtime
     finally:
         try:
             downtime.stayed_down = await host.ask(
-                fleet.network, bool, "disturb.restore", ports=ports, **names
+                session.network, bool, "disturb.restore", ports=ports, **names
             )
         except NotObserved as error:
             if ports is not None:  # otherwise the first failure is the one to report
@@ -47,11 +47,11 @@ async def stopped(fleet: Fleet, outage: Outage) -> AsyncIterator[Downtime]:
                 ) from None
 
 
-class Sign:
+class FallbackSign:
     """The declared sign of a fallback."""
 
-    def __init__(self, fleet: Fleet, outage: Outage) -> None:
-        self._fleet, self._outage = fleet, outage
+    def __init__(self, session: Session, outage: Outage) -> None:
+        self._session, self._outage = session, outage
         self._mark = 0.0
 
     def __str__(self) -> str:
@@ -64,9 +64,13 @@ class Sign:
         if outage.metric:
             self._mark = await self._metric()
             return self._mark > before
-        unit = (await self._fleet.snapshot()).unit(str(self._fleet.registry.endpoint(outage.agent).unit)).name
+        unit = (
+            (await self._session.snapshot())
+            .unit(str(self._session.registry.endpoint(outage.agent).unit))
+            .name
+        )
         self._mark, lines = await host.ask(
-            self._fleet.network,
+            self._session.network,
             tuple[float, int],
             "disturb.journal",
             unit=unit,
@@ -82,8 +86,8 @@ class Sign:
 
         metric = self._outage.metric
         assert metric
-        endpoint = self._fleet.registry.endpoint(metric.service or self._outage.agent)
-        async with await self._fleet.connect(endpoint) as connection:
+        endpoint = self._session.registry.endpoint(metric.service or self._outage.agent)
+        async with await self._session.connect(endpoint) as connection:
             exchange = await connection.send(
                 "GET", endpoint.place.path + metric.path, limit=QUICK, headers={"Accept": "text/plain"}
             )

@@ -29,6 +29,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     cause: Cause | None = None
     facts: dict[str, str] = {}
     seconds: dict[str, float] = {}
+    not_checked: tuple[str, ...] = ()
     waiver: str = ""
     earlier: "Result | None" = None  # the first observation, if it was rechecked
 
@@ -50,6 +51,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             ("how", self.how),
             ("earlier", f"{timestamp(earlier.observed_at)}: {earlier.finding}" if earlier else ""),
             *(("evidence", line) for line in self.evidence),
+            *(("untried", line) for line in self.not_checked),
             ("hint", self.hint),
             ("rerun", self.rerun),
         ]

@@ -49,6 +49,7 @@ class Verdict:
     cause: Cause | None = None
     facts: Mapping[str, str] = field(default_factory=dict)  # should stay the same from run to run
     seconds: Mapping[str, float] = field(default_factory=dict)  # measurements, which do not
+    not_checked: tuple[str, ...] = ()  # what it could not try, and so says nothing of
 
     @property
     def holds(self) -> bool:
@@ -56,6 +57,9 @@ class Verdict:
 
     def noting(self, facts: Mapping[str, object]) -> "Verdict":
         return replace(self, facts={**self.facts, **{key: str(value) for key, value in facts.items()}})
+
+    def leaving_out(self, *untried: str) -> "Verdict":
+        return replace(self, not_checked=(*self.not_checked, *untried))
 
     def timed(self, **seconds: float) -> "Verdict":
         return replace(self, seconds={**self.seconds, **seconds})
@@ -91,11 +95,15 @@ def inapplicable(code: str, hint: str) -> Reason:
 
 BLOCKED = unknown("blocked", "Fix the root cause first; this case could not be checked.")
 NOT_OBSERVED = unknown("not_observed", "Remove what kept fleetvet from looking. Nothing is known either way.")
-CRASHED = unknown("probe_crashed", "This is a defect in fleetvet. Report it with the evidence.")
+TURN_FAILED = unknown("turn_failed", "Get the agent to answer first; see its echo case.")
+CRASHED = unknown(
+    "probe_crashed",
+    "This is a defect in the check. If it is one of fleetvet's own, report it with the evidence.",
+)
 
 
 class Halt(Exception):
-    """Ends a check early with a could-not-tell verdict."""
+    """Ends a check early, with a verdict that is not a pass."""
 
     def __init__(self, verdict: Verdict) -> None:
         self.verdict = verdict

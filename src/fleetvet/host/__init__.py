@@ -1,1 +1,6 @@
-"""The fleet's host, as plain observations. Nothing here judges."""
+"""The fleet's host, to plain observations. `__all__` is what a check may use."""
+
+from fleetvet.host.collector import facts
+from fleetvet.host.snapshot import Snapshot, ask
+
+__all__ = ["Snapshot", "ask", "facts"]

@@ -1,6 +1,6 @@
 """The host's snapshot, collected in one call."""
 
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -9,9 +9,14 @@ from fleetvet.host.collector import facts
 from fleetvet.registry import Registry
 from fleetvet.registry.host import Host
 from fleetvet.registry.values import ON_PORT
-from fleetvet.wire.network import Network
 
 T = TypeVar("T")
+
+
+class Reach(Protocol):
+    """A way to call a function of the collector on the host."""
+
+    async def on_host(self, entry: str, arguments: dict[str, Any]) -> Any: ...
 
 
 class Snapshot:
@@ -52,11 +57,11 @@ def plan(registry: Registry) -> dict[str, Any]:
     return {"host": host, "units": units, "dials": dials}
 
 
-async def collect(registry: Registry, network: Network) -> Snapshot:
+async def collect(registry: Registry, network: Reach) -> Snapshot:
     return Snapshot(await network.on_host("collect.snapshot", plan(registry)))
 
 
-async def ask(network: Network, kind: type[T], entry: str, **arguments: Any) -> T:
+async def ask(network: Reach, kind: type[T], entry: str, **arguments: Any) -> T:
     """One further call, for a drill."""
     return unpack(kind, await network.on_host(entry, arguments))
 

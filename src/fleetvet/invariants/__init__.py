@@ -1,1 +1,3 @@
-"""Observations to verdicts: one module for each invariant. Modules that start with `_` are shared parts."""
+"""A module that is put here with an `INVARIANT` joins the catalog. New checks follow docs/checks.md instead."""
+
+__path__.append(f"{__path__[0]}/../_released/invariants")

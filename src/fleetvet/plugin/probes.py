@@ -1,165 +1,184 @@
-"""Cases from the registry, probed in the background and handed to pytest one by one."""
+"""The selected cases, probed in the background and handed to pytest one by one."""
 
+import asyncio
+import functools
 import gc
 import importlib
 import os
 import resource
 import shlex
 import sys
-from collections.abc import Generator
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import msgspec
 import pytest
+from _pytest.skipping import evaluate_skip_marks
 
 from fleetvet.common.scrub import printable
-from fleetvet.engine import catalog
-from fleetvet.engine.catalog import Case
+from fleetvet.common.text import span
+from fleetvet.engine.background import Background
+from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
-from fleetvet.engine.runner import Batch, Settings
-from fleetvet.engine.verdict import Status
-from fleetvet.plugin import sharding
+from fleetvet.engine.runner import Runner
+from fleetvet.engine.targets import Agent, Fleet, Service
+from fleetvet.engine.verdict import NOT_OBSERVED
+from fleetvet.plugin.items import CASE, RESULT, CaseItem
 from fleetvet.plugin.progress import Progress
-from fleetvet.registry import Agent, Registry
+from fleetvet.plugin.sharding import Shards
+from fleetvet.registry import Registry
+from fleetvet.wire.network import Network
 
-_RESULT = pytest.StashKey[Result]()
+OWN_DEADLINE = 10  # times the longest `timeout`, for a team's own check when --timeout sets no deadline
 _SOCKETS = 8192
 
 
-class Probes:
-    """Turns the registry into cases, and probes those that were selected."""
+class Surroundings(NamedTuple):
+    """What the probes run on. A control puts fakes in their place."""
 
-    def __init__(self, config: pytest.Config, registry: Registry) -> None:
-        self.config, self.registry, self.batches = config, registry, list[Batch]()
+    network: Callable[[Registry], Network] = Network
+    loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
+
+
+SURROUNDINGS = pytest.StashKey[Surroundings]()
+
+
+class Probes:
+    def __init__(self, config: pytest.Config, registry: Registry, own: list[Path]) -> None:
+        self._config, self.registry = config, registry
+        self._surroundings = config.stash.get(SURROUNDINGS, Surroundings())
         self.concurrency = config.option.concurrency or registry.concurrency
-        self._shards = min(getattr(config, "workerinput", {}).get("workercount", 1), self.concurrency)
-        command = (
-            f"{config.getini('fleetvet_command')} --registry={shlex.quote(os.path.abspath(registry.path))}"
+        workers = getattr(config, "workerinput", {}).get("workercount", 1)
+        self._shards = Shards(registry, min(workers, self.concurrency))
+        named = shlex.quote(os.path.abspath(registry.path))
+        command = config.getini("fleetvet_rerun") or f"{config.getini('fleetvet_command')} --registry={named}"
+        self._deadlines: dict[str, float] = {}
+        self._own_deadline = OWN_DEADLINE * max(endpoint.timeout for endpoint in registry.endpoints)
+        self.runner = Runner(
+            registry,
+            self._surroundings.network(registry),
+            self.concurrency // self._shards.count,
+            config.option.recheck,
+            printable(" ".join([command, *(f"--checks={shlex.quote(str(path))}" for path in own)])),
+            self._deadlines,
         )
-        self.settings = Settings(self.concurrency // self._shards, config.option.recheck, printable(command))
-        self._futures: dict[str, Future[Result]] = {}
-        self._cases: dict[str, list[Case]] = {f"test_{name}": [] for name in catalog.catalog()}
-        for case in catalog.cases(registry):
-            if config.option.drills or case.invariant.kind != "drill":
-                self._cases[f"test_{case.invariant.name}"].append(case)
         self._progress = Progress(config)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
-        """A check that the registry never asked for is not collected, rather than skipped."""
-        return [] if self._cases.get(name) == [] and collector.path.parent.name == "tests_live" else None
+    @functools.cached_property
+    def _background(self) -> Background:
+        _make_room(self._config)
+        return Background(self.runner, self._surroundings.loop)
 
-    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if "verdict" in metafunc.fixturenames and metafunc.definition.get_closest_marker("live"):
-            cases = self._cases[metafunc.definition.name]
-            metafunc.parametrize("verdict", cases, ids=[str(case.target.id) for case in cases], indirect=True)
-
-    @pytest.hookimpl(tryfirst=True)  # --stepwise skips by position, so it must see this order
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Target by target, as the verdicts arrive, with drills last."""
-        ranks = {endpoint.id: n for n, endpoint in enumerate(self.registry.agents)}
-        longest = max(endpoint.timeout for endpoint in self.registry.endpoints)
-        # Each probe has its own deadline. This only ends a wait that somehow outlasts all of them.
-        backstop = pytest.mark.timeout(600 + longest * len(items) * 3)
-        order = {}
-        for item in items:
-            if case := _case(item):
-                item.add_marker(backstop)
-                kind = ("wire", "host", "drill").index(case.invariant.kind)
-                is_agent = isinstance(case.target, Agent) and case.invariant.kind != "drill"
-                order[item] = kind, ranks[case.target.id] if is_agent else len(ranks)
-        items.sort(key=lambda item: order.get(item, (0, 0)))
+    @property
+    def finished(self) -> dict[str, Result]:
+        return dict(self._background.results) if "_background" in vars(self) else {}
 
     @pytest.fixture
-    def verdict(self, request: pytest.FixtureRequest) -> Result | None:
-        """Gives the case its verdict. Could-not-tell fails here, in set-up, which JUnit reports as an error."""
-        if self.config.option.setuponly:
-            return None
-        case: Case = request.param
-        if case.name not in self._futures:
-            self._start(case, request.node)
-        result = request.node.stash[_RESULT] = self._wait(self._futures[case.name])
-        if result.status is Status.UNKNOWN:
-            pytest.fail(result.text(), pytrace=False)
-        if result.status is Status.SKIPPED:
-            pytest.skip(result.headline)
-        if result.status is not Status.VIOLATED:
-            request.node.add_report_section("setup", "stdout", result.text())
-        if result.status is Status.WAIVED:
-            pytest.xfail(result.headline)
-        return result
+    def fleet(self) -> Fleet:
+        """The registry's agents and services."""
+        return self._background.fleet
+
+    @pytest.fixture
+    def agent(self, request: pytest.FixtureRequest, fleet: Fleet) -> Agent:
+        """Each agent of the registry in turn."""
+        return fleet.agents[request.param.id]
+
+    @pytest.fixture
+    def service(self, request: pytest.FixtureRequest, fleet: Fleet) -> Service:
+        """Each service of the registry in turn."""
+        return fleet.services[request.param.id]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for item in session.items:
+            if (case := item.stash.get(CASE, None)) and (deadline := self._deadline(item, case)):
+                self._deadlines[case.name] = deadline
+                if case.invariant.is_plain and not item.get_closest_marker("timeout"):
+                    item.add_marker(pytest.mark.timeout(deadline))
+
+    def _deadline(self, item: pytest.Item, case: Case) -> float:
+        """Each probe of a built-in case has a deadline already."""
+        marker = item.get_closest_marker("timeout")
+        marked = next(iter(marker.args), marker.kwargs.get("timeout")) if marker else None
+        for given in (
+            marked,
+            getattr(self._config.option, "timeout", None),
+            os.environ.get("PYTEST_TIMEOUT"),
+        ):
+            if given is not None:
+                return float(given)
+        return 0 if case.invariant.is_built_in else self._own_deadline
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item) -> bool | None:
+        """It would time the wait for the verdict. The runner times the check itself."""
+        return isinstance(item, CaseItem) or None
+
+    @pytest.hookimpl(trylast=True)  # after pytest has skipped what is marked so
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if isinstance(item, CaseItem) and not self._config.option.setuponly:
+            case = item.stash[CASE]
+            if case.name not in self._background.started:
+                self._start(case, item)
+            item.stash[RESULT] = self._wait(case)
 
     def _start(self, case: Case, item: pytest.Item) -> None:
-        """Starts every selected case that this process will be asked for; a drill starts alone."""
-        cases = [case]
+        """Starts every selected case that this process will be asked for. A drill starts alone."""
+        if case.invariant.kind != "drill":
+            self._background.start([c for c in self._wanted(item) if c.name not in self._background.started])
+            return
         if case.invariant.announce:
-            for batch in self.batches:
-                batch.join()
-            self._progress.say(
-                f"DRILL {case.name} will {case.invariant.announce(self.registry, case.target)}"
-            )
-        else:
-            shard = sharding.shard(item.nodeid, self._shards)
-            mine = (i for i in item.session.items if sharding.shard(i.nodeid, self._shards) == shard)
-            wanted = (
-                _case(i) for i in mine if i is item or not any(map(i.get_closest_marker, ("skip", "skipif")))
-            )
-            cases = [c for c in wanted if c and c.name not in self._futures and c.invariant.kind != "drill"]
-        _make_room()
-        self.batches.append(Batch(self.registry, cases, self.settings))
-        self._futures |= self.batches[-1].results
+            plan = case.invariant.announce(self.registry, case.target)
+            self._progress.say(self.runner.network.scrub(f"DRILL {case.name} will {plan}"))
+        self._background.start([case], afresh=True)
 
-    def _wait(self, future: Future[Result]) -> Result:
-        if not wait([future], timeout=0.5).done:
-            importlib.import_module("fleetvet.report.terminal")  # while there is nothing else to do
-            while not wait([future], timeout=0.2).done:
-                judged = sum(each.done() for each in self._futures.values())
-                self._progress.update(
-                    sorted(self.settings.turn_counter.in_flight.copy()), judged, len(self._futures)
-                )
+    def _wanted(self, first: pytest.Item) -> Iterator[Case]:
+        shard = self._shards.of(first.nodeid)
+        for item in first.session.items:
+            is_mine = isinstance(item, CaseItem) and self._shards.of(item.nodeid) == shard
+            if is_mine and item.stash[CASE].invariant.kind != "drill" and not _is_skipped(item):
+                yield item.stash[CASE]
+
+    def _wait(self, case: Case) -> Result:
+        background, limit = self._background, self._deadlines.get(case.name) or self._own_deadline
+        if result := background.wait(case.name, 0.5):
+            return result
+        importlib.import_module("fleetvet.report.terminal")  # while there is nothing else to do
+        try:
+            while not (result := background.wait(case.name, 0.2)):
+                if (blocked := background.blocked_for()) > limit:
+                    why = f"a check has blocked the probes for {span(blocked)}: in an invariant, await what is slow"
+                    return self.runner.conclude(case, NOT_OBSERVED(why), blocked)
+                in_flight = sorted(self.runner.turn_counter.in_flight.copy())
+                self._progress.update(in_flight, len(background.results), len(background.started))
+        finally:
             self._progress.clear()
-        return future.result()
+        return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if result := item.stash.get(_RESULT, None):
-            report.duration = (
-                result.duration if report.when == "setup" else 0.0
-            )  # the probe's time, not the wait
-            if report.when == "setup":
-                report.fleetvet = msgspec.json.encode(result).decode()  # type: ignore[attr-defined]
-            if (
-                report.failed
-                and result.status.is_red
-                and (crash := getattr(report.longrepr, "reprcrash", None))
-            ):
-                crash.message = result.headline
-        return report
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self) -> Generator[None, None, None]:
-        for batch in self.batches:
-            batch.stop()
-        getattr(self.config, "workeroutput", {})["turns"] = self.settings.turn_counter.spent
+    def pytest_sessionfinish(self) -> Generator[None, Any, Any]:
+        if "_background" in vars(self):
+            self._background.stop()
+        getattr(self._config, "workeroutput", {})["turns"] = self.runner.turn_counter.spent
         return (yield)
 
-    def finished(self) -> dict[str, Result]:
-        return {name: f.result() for name, f in self._futures.items() if f.done() and not f.exception()}
+
+def _is_skipped(item: pytest.Item) -> bool:
+    try:
+        return evaluate_skip_marks(item) is not None
+    except (Exception, pytest.fail.Exception):  # pytest reports a faulty mark when it sets the item up
+        return True
 
 
-def _make_room() -> None:
+def _make_room(config: pytest.Config) -> None:
     """No collection of the items' many objects, work of this thread or lack of sockets should hold probes up."""
-    gc.freeze()
+    config.add_cleanup(functools.partial(gc.set_threshold, *gc.get_threshold()))
+    config.add_cleanup(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
+    if not gc.get_freeze_count():
+        config.add_cleanup(gc.unfreeze)
+        gc.freeze()
     gc.set_threshold(700, 10, 10**6)  # a full collection of a large run takes half a second
     sys.setswitchinterval(0.001)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 < soft < _SOCKETS:
+        config.add_cleanup(lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard)))
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < _SOCKETS else _SOCKETS, hard))
-
-
-def _case(item: pytest.Item) -> Case | None:
-    case = getattr(getattr(item, "callspec", None), "params", {}).get("verdict")
-    return case if isinstance(case, Case) else None

@@ -1,9 +1,8 @@
-"""Saying what a run is waiting for, past pytest's capture."""
+"""The terminal during a run: saying what it is waiting for, past pytest's capture."""
 
 import os
-import sys
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import pytest
@@ -46,8 +45,36 @@ class Progress:
         self._is_drawn = bool(text)
         with self._uncaptured():
             self._terminal.flush()
-            print(f"\x1b7\x1b[?7l\x1b[K{text}\x1b[?7h\x1b8", end="", file=sys.stdout, flush=True)
+            self._terminal._tw._file.write(f"\x1b7\x1b[?7l\x1b[K{text}\x1b[?7h\x1b8")
+            self._terminal.flush()
 
     def _uncaptured(self) -> Any:
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         return capture.global_and_fixture_disabled() if capture else nullcontext()
+
+
+def outlive_the_reader(terminal: Any) -> None:
+    """A closed pipe or a terminal that hung up must not end the run, whose verdicts go to its files."""
+    terminal._tw._file = _Tolerant(terminal._tw._file)
+
+
+class _Tolerant:
+    def __init__(self, file: Any) -> None:
+        self._file, self._is_broken = file, False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, text: str) -> None:
+        if not self._is_broken:
+            try:
+                self._file.write(text)
+                self._file.flush()  # or else pytest's capture would meet the error
+            except OSError:
+                self._is_broken = True
+                with (
+                    suppress(OSError),
+                    open(os.devnull, "wb") as nowhere,
+                ):  # Python would fail on what is left, at exit
+                    os.dup2(nowhere.fileno(), self._file.fileno())
+                    self._file.flush()

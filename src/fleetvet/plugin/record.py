@@ -1,12 +1,12 @@
-"""The end of a run: the summary, the saved run and the metrics."""
+"""The end of a run: its outputs and its summary."""
 
 import datetime
-import os
 import shutil
 import sys
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import pytest
@@ -15,66 +15,81 @@ from fleetvet import __version__
 from fleetvet.common.scrub import printable
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
-from fleetvet.plugin import sharding
+from fleetvet.plugin import progress, sharding
+from fleetvet.plugin.collection import Collection
+from fleetvet.plugin.items import CASE
+from fleetvet.plugin.junit import Junit, WorkOrder
+from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
-from fleetvet.registry import Registry
-from fleetvet.report import gaps
-from fleetvet.report.result import Run, save, write_atomically
+from fleetvet.report import gaps, outputs
+from fleetvet.report.result import Run, encode
 
 
 class Record:
     """Builds the run's record from pytest's own reports, wherever they were made."""
 
-    def __init__(self, config: pytest.Config, probes: Probes) -> None:
-        self._config, self._probes = config, probes
+    def __init__(
+        self, config: pytest.Config, collection: Collection, probes: Probes, *, is_dry: bool
+    ) -> None:
+        self._config, self._collection, self._probes, self._is_dry = config, collection, probes, is_dry
         self._started = datetime.datetime.now(datetime.UTC)
         self._selected: dict[str, str] = {}  # each case's node id
-        self._reported: set[str] = set()
         self._results: dict[str, Result] = {}
-        self._turns, self._is_interrupted = 0, False
+        self._own_cases: list[str] = []
+        self._turns, self._is_interrupted, self._has_other_failures = 0, False, False
         self._run: Run | None = None
-        self._is_dry = config.option.collectonly or config.option.setuponly
-        if not self._is_dry:
-            _check_outputs(config, probes.registry)
-
-    def pytest_sessionstart(self) -> None:
-        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
-            terminal.showfspath = terminal.verbosity > 0
-            if self._config.option.reportchars == "fE":  # the default, which the root causes replace
-                terminal.reportchars = ""
+        self._written: list[Path] = []
+        self._junit = Junit.take_over(config)
+        self._terminal = config.pluginmanager.get_plugin("terminalreporter")
+        if self._terminal:
+            self._terminal.showfspath = self._terminal.verbosity > 0
+            progress.outlive_the_reader(self._terminal)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._selected = {item.name: item.nodeid for item in session.items}
+        self._selected = {item.name: item.nodeid for item in session.items if CASE in item.stash}
+        self._own_cases = self._collection.own_names
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self._selected = {node_id.rpartition("::")[2]: node_id for node_id in ids}
+        self._selected = {sharding.case_name(node_id): node_id for node_id in ids}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
-        return sharding.scheduler(config, log, self._probes.concurrency)
+        return sharding.scheduler(config, log, self._probes.registry, self._probes.concurrency)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self._turns += getattr(node, "workeroutput", {}).pop("turns", 0)
+        output = getattr(node, "workeroutput", {})
+        self._turns += output.pop("turns", 0)
+        self._own_cases = output.get("own_cases") or self._own_cases
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._has_other_failures |= report.failed
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._reported.add(report.nodeid)
-        if encoded := getattr(report, "fleetvet", None):
-            result = msgspec.json.decode(encoded, type=Result)
-            self._results[result.case] = result
+        if not (result := getattr(report, "fleetvet", None)):
+            self._has_other_failures |= report.failed
+            return
+        result = msgspec.json.decode(result, type=Result) if isinstance(result, str) else result
+        self._results[result.case] = result
+        if report.failed:
+            report.longrepr = WorkOrder(report.longrepr)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._is_interrupted = excinfo.type is KeyboardInterrupt
 
-    @pytest.hookimpl(tryfirst=True)  # before the JUnit file is written
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._is_dry:
             return
+        if self._selected and not session.exitstatus and not self._selected.keys() <= self._results.keys():
+            session.exitstatus = (
+                pytest.ExitCode.INTERRUPTED
+            )  # as when a check calls pytest.exit(returncode=0)
+        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            self._report_unreached(session)
         registry, results = self._probes.registry, self._results
-        if self._is_interrupted:
-            results |= self._probes.finished()
-            self._report_unreached()
         self._run = Run(
             fleetvet=__version__,
             registry=printable(registry.path),
@@ -82,61 +97,93 @@ class Record:
             finished=datetime.datetime.now(datetime.UTC),
             exit_code=int(session.exitstatus),
             interrupted=self._is_interrupted,
-            turns=self._turns + self._probes.settings.turn_counter.spent,
+            turns=self._turns + self._probes.runner.turn_counter.spent,
             results=tuple(results[name] for name in self._selected if name in results),
-            not_checked=tuple(gaps.not_checked(registry, self._selected, results)),
+            not_checked=tuple(gaps.not_checked(registry, self._own_cases, self._selected, results)),
         )
-        try:
-            self._write(self._run)
-        except OSError as error:
-            print(f"\nERROR: cannot write the run's outputs: {error}", file=sys.stderr)
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        session.exitstatus = self._write(self._run)
+        if self._terminal and not self._has_other_failures:  # the root causes replace a section for each case
+            if self._config.option.tbstyle == "auto":
+                self._config.option.tbstyle = "no"
+            if self._config.option.reportchars == "fE":
+                self._terminal.reportchars = ""
 
-    def _report_unreached(self) -> None:
-        """Without these, the JUnit file of an interrupted run would hold only the passes that came first."""
-        left = {name: node_id for name, node_id in self._selected.items() if node_id not in self._reported}
-        if not self._selected:  # it was interrupted before the cases were collected
-            left = {"run": "fleetvet::run"}
-        texts = {name: r.text() for name, r in self._results.items() if name in left and r.status.is_red}
-        for name in [name for name in left if name not in texts][:1]:
-            count = len(left) - len(texts) if self._selected else "any"
-            texts[name] = f"run: not_observed: it was interrupted before {count} cases were reported"
-        for name, text in texts.items():
+    def _report_unreached(self, session: pytest.Session) -> None:
+        """Without these, the JUnit file of a run that ended early would hold only the passes that came first."""
+        left = {name: node_id for name, node_id in self._selected.items() if name not in self._results}
+        if self._is_interrupted:
+            self._results |= {name: result for name, result in self._probes.finished.items() if name in left}
+        texts = {
+            name: self._results[name].text()
+            for name in left
+            if name in self._results and self._results[name].status.is_red
+        }
+        ending = (
+            "it was interrupted"
+            if self._is_interrupted
+            else f"it ended with exit code {int(session.exitstatus)}"
+        )
+        if not self._selected and not self._has_other_failures:
+            left, texts = (
+                {"run": "fleetvet::run"},
+                {"run": f"run: not_observed: {ending} before any cases were reported"},
+            )
+        for name in [name for name in left if name not in texts][
+            : self._is_interrupted or not session.testsfailed
+        ]:
+            texts[name] = f"run: not_observed: {ending} before {len(left) - len(texts)} cases were reported"
+        classes = {
+            item.name: junit_class(item, item.stash[CASE])
+            for item in getattr(session, "items", ())
+            if item.name in texts
+        }
+        for name, text in texts.items() if self._junit else ():
             is_violated = name in self._results and self._results[name].status is Status.VIOLATED
+            when: Literal["call", "setup"] = "call" if is_violated else "setup"
             place = (left[name].partition("::")[0], None, name)
             report = pytest.TestReport(
-                left[name], place, {}, "failed", text, "call" if is_violated else "setup"
+                left[name], place, {}, "failed", WorkOrder(text), when, junit_class=classes.get(name)
             )
-            self._config.hook.pytest_runtest_logreport(report=report)
+            assert self._junit
+            self._junit.pytest_runtest_logreport(report)
 
-    def _write(self, run: Run) -> None:
-        if path := self._config.option.save:
-            save(run, path)
-        if path := self._config.option.prometheus:
+    def _write(self, run: Run) -> int:
+        """The metrics come last, so that they show no success if another output failed. Gives the exit code."""
+        option, junit = self._config.option, self._junit
+        files: list[tuple[Path, Callable[[Run], bytes]]] = (
+            [(junit.path, lambda _: junit.render())] if junit else []
+        )
+        if save := option.save and outputs.expand(option.save):
+            files.append(
+                (
+                    outputs.dated(save, run.started.timestamp()) if outputs.is_folder(save) else Path(save),
+                    encode,
+                )
+            )
+        if option.prometheus:
             from fleetvet.report.metrics import textfile
 
-            write_atomically(path, textfile(run))
+            files.append((Path(outputs.expand(option.prometheus)), textfile))
+        problems = []
+        for path, render in files:
+            try:
+                outputs.publish(path, render(run))
+                self._written.append(path)
+            except OSError as error:
+                problems.append(f"{path}: {error.strerror}")
+                run = msgspec.structs.replace(run, exit_code=int(pytest.ExitCode.USAGE_ERROR))
+        with suppress(OSError):
+            sys.stderr.write(f"\nERROR: cannot write {printable('; '.join(problems))}\n" if problems else "")
+        return run.exit_code
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None, Any, Any]:
+        yield
         if self._run and self._run.results:
             from fleetvet.report.terminal import summary
 
             terminalreporter.section("fleetvet")
             width = shutil.get_terminal_size().columns
             terminalreporter.write_line(summary(self._run, width, terminalreporter.hasmarkup))
-
-
-def _check_outputs(config: pytest.Config, registry: Registry) -> None:
-    """Before any turn is spent."""
-    taken = {os.path.realpath(registry.path): "the registry"}
-    junit = config.option.xmlpath and os.path.expanduser(os.path.expandvars(config.option.xmlpath))
-    for path in map(Path, filter(None, (config.option.save, config.option.prometheus, junit))):
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir() or not os.access(
-            path if path.exists() and not path.is_file() else path.parent, os.W_OK
-        ):
-            raise pytest.UsageError(f"cannot write {path}")
-        if other := taken.get(os.path.realpath(path)):
-            raise pytest.UsageError(f"{path} is {other}, and will not be overwritten")
-        taken[os.path.realpath(path)] = "another output"
+        for path in self._written:
+            terminalreporter.write_line(printable(f"Wrote {path}"))

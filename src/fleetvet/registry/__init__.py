@@ -11,12 +11,57 @@ import msgspec
 from fleetvet.common.addresses import Place, netloc
 from fleetvet.registry import rules, secrets
 from fleetvet.registry.base import EXTRA
+from fleetvet.registry.contracts import Expectation, Outage, Request, Sequence, Step, ToolCall
 from fleetvet.registry.document import MAX_BYTES, Document, RegistryError, Where
-from fleetvet.registry.host import Host
+from fleetvet.registry.host import (
+    Code,
+    Database,
+    Fallback,
+    Folder,
+    Host,
+    OfUnits,
+    Retired,
+    Stamped,
+    Timer,
+    Use,
+    Variable,
+)
+from fleetvet.registry.matchers import meets
 from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Service, Waiver
-from fleetvet.registry.values import ON_PORT, UnitPattern, Url
+from fleetvet.registry.secrets import SECRET_NAME
+from fleetvet.registry.values import ON_PORT, PortRange, StatusRange, UnitPattern, Url
 
-__all__ = ["Agent", "Endpoint", "Registry", "RegistryError", "Service", "Waiver", "load", "parse"]
+__all__ = [
+    "SECRET_NAME",
+    "Agent",
+    "Code",
+    "Database",
+    "Endpoint",
+    "Expectation",
+    "Fallback",
+    "Folder",
+    "OfUnits",
+    "Outage",
+    "PortRange",
+    "Registry",
+    "RegistryError",
+    "Request",
+    "Retired",
+    "Sequence",
+    "Service",
+    "Stamped",
+    "StatusRange",
+    "Step",
+    "Timer",
+    "ToolCall",
+    "Use",
+    "Variable",
+    "Waiver",
+    "load",
+    "meets",
+    "parse",
+    "select",
+]
 
 Rule = Callable[[Registry], Iterable[tuple[Where, str]]]
 
@@ -46,6 +91,13 @@ def parse(data: bytes, path: str, environment: Mapping[str, str], *more_rules: R
         for where, problem in rule(registry):
             raise document.error(where, problem)
     return registry
+
+
+def select(selector: str, document: Any) -> Any:
+    """The value that a JMESPath selector picks, or None if it matches nothing."""
+    from fleetvet.registry import jsonmatch  # most runs have no selector
+
+    return jsonmatch.select(selector, document)
 
 
 def _convert(document: Document, plain: dict[str, Any]) -> RegistryFile:

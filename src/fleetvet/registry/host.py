@@ -104,7 +104,7 @@ class Retired(Named, frozen=True, kw_only=True):
             raise ValueError("give `terms` or `ports`")
 
 
-class Document(Named, frozen=True, kw_only=True):
+class Stamped(Named, frozen=True, kw_only=True):
     """The first date that follows the word `stamp` is no older than `max_age`."""
 
     path: HostPath
@@ -129,7 +129,7 @@ class Host(Section, frozen=True, kw_only=True):
     timers: tuple[Timer, ...] = ()
     folders: tuple[Folder, ...] = ()
     retired: tuple[Retired, ...] = ()
-    documents: tuple[Document, ...] = ()
+    documents: tuple[Stamped, ...] = ()
 
     def __post_init__(self) -> None:
         if self.ssh and self.local:

@@ -1,33 +1,50 @@
 """What a run did not check, so that its green is not read as more than it is."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from fleetvet.engine import catalog
-from fleetvet.registry import Registry
+from fleetvet.engine.invariant import Invariant
+from fleetvet.engine.result import Result
+from fleetvet.registry import Endpoint, Registry
 from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap
 
 
-def not_checked(registry: Registry, selected: Collection[str], judged: Collection[str]) -> Iterator[Gap]:
+def not_checked(
+    registry: Registry, own: Iterable[str], selected: Collection[str], judged: Mapping[str, Result]
+) -> Iterator[Gap]:
+    """`own` names the cases of a team's own checks."""
     cases = catalog.cases(registry)
-    for case in cases:
-        if case.name in judged:
-            continue
-        if case.name in selected:
-            yield Gap(case.name, NOT_REACHED)
-        else:
-            yield Gap(
-                case.name,
-                "a drill that was not asked for" if case.invariant.kind == "drill" else NOT_SELECTED,
-            )
-    if unpinned := [agent.id for agent in registry.agents if not agent.card_name]:
-        yield Gap("card_name", f"no name is pinned for {', '.join(unpinned)}")
-    if registry.host and (unplaced := [endpoint.id for endpoint in registry.endpoints if not endpoint.unit]):
-        yield Gap("unit", f"no unit is declared for {', '.join(unplaced)}")
+    drills = {case.name for case in cases if case.invariant.kind == "drill"}
+    for name in dict.fromkeys([*(case.name for case in cases), *own]):
+        if name in selected and name not in judged:
+            yield Gap(name, NOT_REACHED)
+        elif name not in judged:
+            yield Gap(name, "a drill that was not asked for" if name in drills else NOT_SELECTED)
+    if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
+        yield Gap("card_name", "no name is pinned", unpinned, "card_name")
     if not registry.host:
-        yield Gap(
-            "host", "the registry has no `host` section, so no unit, code, database or file was looked at"
-        )
-    asked = {case.invariant.name for case in cases}
+        yield Gap("host", "no unit, code, database or file was looked at", key="host")
+
+    covered, untried = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], list[str]](list)
+    for case in cases:
+        covered[case.invariant.name].add(case.endpoint.id if case.endpoint else "")
     for name, invariant in catalog.catalog().items():
-        if name not in asked and (registry.host or invariant.kind != "host"):
-            yield Gap(f"test_{name}", f"the registry does not ask for it: {invariant.promise}")
+        missing = tuple(each.id for each in _could_cover(registry, invariant) if each.id not in covered[name])
+        if (missing or not covered[name]) and (registry.host or invariant.kind != "host"):
+            yield Gap(
+                f"test_{name}",
+                f"the registry does not ask for it: {invariant.promise}",
+                missing,
+                invariant.key,
+            )
+    for result in judged.values():
+        for what in result.not_checked:
+            untried[result.invariant, what].append(result.target)
+    yield from (Gap(f"test_{name}", what, tuple(targets)) for (name, what), targets in untried.items())
+
+
+def _could_cover(registry: Registry, invariant: Invariant) -> tuple[Endpoint, ...]:
+    """The parameter by which a check takes its target says which kind it is for."""
+    kinds = {"agent": registry.agents, "service": registry.services, "endpoint": registry.endpoints}
+    return next((kinds[name] for name in invariant.parameters if name in kinds), ())

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from fleetvet.common.addresses import is_loopback, netloc
 from fleetvet.common.scrub import Scrubber
 from fleetvet.engine import catalog
+from fleetvet.engine.invariant import Case
 from fleetvet.registry import Registry
 
 
-def describe(registry: Registry) -> str:
-    cases = catalog.cases(registry)
+def describe(registry: Registry, cases: list[Case]) -> str:
     drills = [case for case in cases if case.invariant.announce]
     usual = [case for case in cases if not case.invariant.announce]
     lines = [f"{registry.path} is valid.", "", f"Cases ({len(usual)})", *(f"  {case.name}" for case in usual)]
@@ -24,9 +24,11 @@ def describe(registry: Registry) -> str:
     more = f", and {catalog.turns(drills)} more with --drills" if drills else ""
     lines += ["", f"Turns: {catalog.turns(usual)} on a healthy fleet{more}."]
     lines.append("A stall to confirm, or a 0.3 or anonymous send that is let in, costs one more each.")
+    if any(case.invariant.is_plain for case in cases):
+        lines.append("The turns of plain tests are counted only when they run.")
     reasons = {case.name: {reason.code for reason in case.invariant.reasons} for case in cases}
     for waiver in registry.waivers:
-        if waiver.reason not in {*reasons[waiver.case], "blocked", "not_observed", "flapping"}:
+        if waiver.reason not in {*reasons[waiver.case], "blocked", "not_observed", "turn_failed", "flapping"}:
             lines.append(f"Warning: {waiver.case} never gives the waived reason {waiver.reason}.")
     return "\n".join(map(Scrubber(registry.secrets), lines))
 

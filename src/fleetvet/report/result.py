@@ -1,7 +1,6 @@
 """A whole run, as it is shown and saved. All its text is already scrubbed."""
 
 import datetime
-import os
 from collections import Counter
 from pathlib import Path
 
@@ -10,17 +9,20 @@ import msgspec
 from fleetvet.common.errors import InputError
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
+from fleetvet.report import outputs
 
 FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
 NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
 
 
-class Gap(msgspec.Struct, frozen=True):
+class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
     """Something that a run did not check."""
 
     what: str
     why: str
+    targets: tuple[str, ...] = ()  # the agents and services that it concerns
+    key: str = ""  # the registry key that would close it
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,24 +72,12 @@ class RunFileError(InputError):
     """A saved run cannot be read. The message names the file and the cause."""
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        path.write_bytes(data)
-        return
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def encode(run: Run) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(run, enc_hook=str), indent=1) + b"\n"
 
 
 def save(run: Run, path: Path) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(run), indent=1) + b"\n")
+    outputs.publish(path, encode(run))
 
 
 class _Header(msgspec.Struct):

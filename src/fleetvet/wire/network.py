@@ -1,4 +1,4 @@
-"""The one door to the outside. The controls replace it with a fake."""
+"""Every connection and host call is made here. The controls replace it with a fake."""
 
 import asyncio
 import errno
@@ -11,6 +11,7 @@ import httpx
 
 from fleetvet.common import tls
 from fleetvet.common.errors import NotObserved
+from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
 from fleetvet.host.machine import Machine
 from fleetvet.registry import Agent, Endpoint, Registry
@@ -33,6 +34,7 @@ class Dial:
 
 class Network:
     def __init__(self, registry: Registry) -> None:
+        self.scrub = Scrubber(registry.secrets)  # masks the secrets that these connections carry
         self._machine = Machine(registry)
 
     async def dial(self, host: str, port: int, limit: float) -> Dial:

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from fleetvet import __version__
-from fleetvet.engine.fleet import Fleet
 from fleetvet.registry import Service
 from fleetvet.registry.contracts import Request, ToolCall
 from fleetvet.wire.http import Connection, Exchange, dig, objects, parse_json
+from fleetvet.wire.session import Session
 
 T = TypeVar("T")
 _MCP_VERSION = "2025-11-25"
@@ -36,15 +36,15 @@ def fill(value: T, placeholder: str, text: str) -> T:
     return filled  # type: ignore[no-any-return]
 
 
-def latency(fleet: Fleet, exchange: Exchange) -> float:
-    return exchange.elapsed - fleet.sampler.heartbeat.lost(
+def latency(session: Session, exchange: Exchange) -> float:
+    return exchange.elapsed - session.sampler.heartbeat.lost(
         exchange.started, exchange.started + exchange.elapsed
     )
 
 
-async def request(fleet: Fleet, service: Service, declared: Request) -> Exchange:
+async def send_request(session: Session, service: Service, declared: Request) -> Exchange:
     """Requests to one service wait for each other, so that none is timed behind another."""
-    async with fleet.one_at_a_time[service.id], await fleet.connect(service) as connection:
+    async with session.one_at_a_time[service.id], await session.connect(service) as connection:
         return await connection.send(
             declared.method,
             service.place.path + declared.path,
@@ -137,14 +137,14 @@ class McpSession:
 
 
 @asynccontextmanager
-async def mcp(fleet: Fleet, service: Service) -> AsyncIterator[McpSession]:
-    async with fleet.one_at_a_time[service.id], await fleet.connect(service) as connection:
-        session = McpSession(connection, service)
+async def open_mcp(session: Session, service: Service) -> AsyncIterator[McpSession]:
+    async with session.one_at_a_time[service.id], await session.connect(service) as connection:
+        server = McpSession(connection, service)
         try:
-            await session.open()
-            yield session
+            await server.open()
+            yield server
         finally:
-            await session.close()
+            await server.close()
 
 
 def tool_output(result: dict[str, Any]) -> dict[str, Any]:

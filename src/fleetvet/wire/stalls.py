@@ -19,13 +19,26 @@ class Heartbeat:
     def __init__(self) -> None:
         self._late: list[tuple[float, float]] = []
         self._due = float("inf")
+        self._users = 0
+        self._timer: asyncio.TimerHandle | None = None
 
-    async def run(self) -> None:
-        while True:
-            self._due = now() + _TICK
-            await asyncio.sleep(_TICK)
-            if now() - self._due > _TICK:
-                self._late.append((self._due, now()))
+    def __enter__(self) -> None:
+        """It beats while anyone is inside, so that an idle loop sleeps."""
+        self._users += 1
+        if self._users == 1:
+            self._beat()
+
+    def __exit__(self, *_: object) -> None:
+        self._users -= 1
+        if self._timer and not self._users:
+            self._timer.cancel()
+            self._due = float("inf")
+
+    def _beat(self) -> None:
+        if now() - self._due > _TICK:
+            self._late.append((self._due, now()))
+        self._due = now() + _TICK
+        self._timer = asyncio.get_running_loop().call_at(self._due, self._beat)
 
     def lost(self, start: float, end: float) -> float:
         first = bisect.bisect(self._late, start, key=lambda late: late[1])
@@ -44,24 +57,24 @@ class Sample:
 
 
 @dataclass
-class Watch:
+class Samples:
     baseline: float
     resolution: float
     start: float
     end: float = 0.0
     failures: int = 0  # samples that ended without the card
-    samples: list[Sample] = field(default_factory=list)
+    taken: list[Sample] = field(default_factory=list)
 
     @property
     def stall(self) -> float:
         """The server was unresponsive for at least this long."""
-        return max([0.0, *(s.end - s.start - s.lost - self.baseline for s in self.samples)])
+        return max([0.0, *(s.end - s.start - s.lost - self.baseline for s in self.taken)])
 
     @property
     def gap(self) -> float:
         """No stall can have been longer than this, give or take the resolution."""
         alive, longest = self.start, 0.0
-        for sample in sorted(self.samples, key=lambda sample: sample.start):
+        for sample in sorted(self.taken, key=lambda sample: sample.start):
             longest = max(longest, sample.end - alive - self.baseline)
             alive = sample.start if sample.answered else alive
         return max(max(longest, self.end - alive - self.baseline) - self.resolution, self.stall)
@@ -70,10 +83,10 @@ class Watch:
 class Sampler:
     def __init__(self) -> None:
         self.heartbeat = Heartbeat()
-        self._watching = 0
+        self._turns_sampled = 0
 
     @asynccontextmanager
-    async def watch(
+    async def sample(
         self,
         connections: Sequence[Connection],
         get: Callable[[Connection], Awaitable[Exchange]],
@@ -81,37 +94,37 @@ class Sampler:
         limit: float,
         *,
         closely: bool,
-    ) -> AsyncIterator[Watch]:
-        """Samples the connections in rotation: every tenth of `limit`, or less often in a crowd unless `closely`."""
-        watch = Watch(baseline, limit / 10, now())
+    ) -> AsyncIterator[Samples]:
+        """Samples the connections in rotation, every tenth of `limit`; among many turns, only if `closely`."""
+        samples = Samples(baseline, limit / 10, now())
         idle: asyncio.Queue[Connection] = asyncio.Queue()
         for connection in connections:
             idle.put_nowait(connection)
 
-        async def sample(connection: Connection) -> None:
+        async def take(connection: Connection) -> None:
             start, answered = now(), False
             try:
                 exchange = await get(connection)
                 answered = exchange.ok
-                watch.failures += not answered
+                samples.failures += not answered
                 if exchange.status != 429:  # sampling must not use up the allowance that the turn needs
                     idle.put_nowait(connection)
             finally:
-                watch.samples.append(Sample(start, now(), answered, self.heartbeat.lost(start, now())))
+                samples.taken.append(Sample(start, now(), answered, self.heartbeat.lost(start, now())))
 
         async def rotate() -> None:
             while True:
-                tasks.append(asyncio.create_task(sample(await idle.get())))
-                share = 0 if closely else self._watching / SAMPLES_PER_SECOND
-                await asyncio.sleep(max(watch.resolution, min(share, limit * 0.4)))
+                tasks.append(asyncio.create_task(take(await idle.get())))
+                share = 0 if closely else self._turns_sampled / SAMPLES_PER_SECOND
+                await asyncio.sleep(max(samples.resolution, min(share, limit * 0.4)))
 
         tasks = [asyncio.create_task(rotate())]
-        self._watching += 1
+        self._turns_sampled += 1
         try:
-            yield watch
+            yield samples
         finally:
-            self._watching -= 1
-            watch.end = now()
+            self._turns_sampled -= 1
+            samples.end = now()
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

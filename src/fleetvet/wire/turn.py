@@ -11,7 +11,7 @@ from fleetvet.wire import reply as replies
 from fleetvet.wire.a2a import Answer, Caller
 from fleetvet.wire.http import Exchange, Fault, dig, now, objects
 from fleetvet.wire.reply import RUNNING, Assembly, Reply
-from fleetvet.wire.stalls import Watch
+from fleetvet.wire.stalls import Samples
 
 CANCEL_DEADLINE = 2.0  # seconds allowed for each call that cancels a task
 _FIRST_POLL, _LAST_POLL = 0.05, 0.5
@@ -32,7 +32,7 @@ class Turn:
     is_late: bool = False
     elapsed: float = 0.0
     chunks: list[list[str]] = field(default_factory=list)  # of a stream's artifacts
-    watch: Watch | None = None
+    samples: Samples | None = None  # of how responsive the server was meanwhile
 
     @property
     def last(self) -> Answer:
@@ -41,6 +41,18 @@ class Turn:
     @property
     def evidence(self) -> list[Exchange]:
         return [answer.exchange for answer in self.answers]
+
+    @property
+    def text(self) -> str:
+        """What the agent said, without its reasoning or the user's own message."""
+        return "\n".join(self.reply.final or self.reply.history[-1:]) if self.reply else ""
+
+    @property
+    def at(self) -> float:
+        return self.last.exchange.at
+
+    def lines(self) -> list[str]:
+        return [line for exchange in self.evidence for line in exchange.lines()]
 
 
 async def take(caller: Caller, turn: Turn, limit: float, context_id: str = "", *, wait: bool = True) -> Turn:

@@ -1,0 +1,1 @@
+"""`fleetvet.observe`."""

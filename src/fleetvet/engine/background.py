@@ -1,0 +1,82 @@
+"""The thread and event loop that the probes run on.
+
+On pytest's thread, formatting one failure would read as a stall of every agent.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+
+from fleetvet.engine.invariant import Case
+from fleetvet.engine.result import Result
+from fleetvet.engine.runner import Runner
+
+SHUTDOWN_DEADLINE = 30.0  # seconds allowed for cancelling tasks and restoring units
+
+
+class Background:
+    def __init__(self, runner: Runner, new_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
+        self._runner, self._loop = runner, new_loop()
+        self.fleet = runner.new_fleet(self._loop)
+        self.results: dict[str, Result] = {}
+        self.started: dict[str, Future[None]] = {}  # each case's batch
+        self._changed = threading.Condition()
+        self._awaited = ""
+        self._unanswered_since: float | None = None
+        self._stopping = asyncio.Event()
+        self._thread = threading.Thread(target=self._work, name="fleetvet", daemon=True)
+        self._thread.start()
+
+    def start(self, cases: Sequence[Case], *, afresh: bool = False) -> None:
+        runner, fleet = self._runner, self.fleet
+        work = runner.run_afresh(cases, self._deliver) if afresh else runner.run(fleet, cases, self._deliver)
+        batch = asyncio.run_coroutine_threadsafe(fleet.run(work), self._loop)
+        self.started |= dict.fromkeys((case.name for case in cases), batch)
+        batch.add_done_callback(lambda _: self._notify())
+
+    def wait(self, name: str, timeout: float) -> Result | None:
+        """The case's result, or None if it is not there in time. Raises what ended its batch before it."""
+        if name not in self.results:
+            batch, self._awaited = self.started[name], name
+            with self._changed:
+                self._changed.wait_for(lambda: name in self.results or batch.done(), timeout)
+            if batch.done() and name not in self.results:
+                batch.result()
+        return self.results.get(name)
+
+    def blocked_for(self) -> float:
+        """For how long the loop has failed to run a callback, as when a check calls something that blocks."""
+        if (since := self._unanswered_since) is not None:
+            return time.monotonic() - since
+        self._unanswered_since = time.monotonic()
+        self._loop.call_soon_threadsafe(setattr, self, "_unanswered_since", None)
+        return 0.0
+
+    def stop(self) -> None:
+        """Starts no more turns, cancels the tasks that are open, and restores what a drill stopped."""
+        with suppress(RuntimeError):  # it has stopped already
+            self._loop.call_soon_threadsafe(self._stopping.set)
+        self._thread.join(SHUTDOWN_DEADLINE)
+
+    def _deliver(self, result: Result) -> None:
+        self.results[result.case] = result
+        if result.case == self._awaited:
+            self._notify()
+
+    def _notify(self) -> None:
+        with self._changed:
+            self._changed.notify()
+
+    async def _serve(self) -> None:
+        try:
+            async with self.fleet:
+                await self._stopping.wait()
+        finally:
+            await self._runner.network.close()
+
+    def _work(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve())

@@ -1,0 +1,162 @@
+"""The decorator that makes a function an invariant, and the cases that a registry makes of one."""
+
+import ast
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from fleetvet.engine.verdict import Reason
+from fleetvet.registry import Agent, Endpoint, Registry, Service
+
+T = TypeVar("T")
+Check = TypeVar("Check", bound=Callable[..., Any])
+Kind = Literal["wire", "host", "drill"]
+BUILT_IN = "fleetvet.tests_live"  # the package that the built-in invariants are imported as
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Invariant:
+    """A check and what it declares. `invariant` describes each field."""
+
+    check: Callable[..., Any]
+    targets: Callable[[Registry], Iterable[Any]]
+    reasons: tuple[Reason, ...] = ()
+    label: str = ""
+    how: str = ""
+    key: str = ""
+    kind: Kind = "wire"
+    order: int = 1000
+    turns: Callable[[Any], int] = lambda target: 0
+    shares_turn: bool = False
+    samples: bool = False
+    announce: Callable[[Registry, Any], str] | None = None
+    is_plain: bool = False  # a plain test, which pytest runs itself
+
+    @functools.cached_property
+    def name(self) -> str:
+        return self.check.__name__.removeprefix("test_")
+
+    @functools.cached_property
+    def promise(self) -> str:
+        return first_line(self.check) or f"test_{self.name} passes."
+
+    @functools.cached_property
+    def parameters(self) -> tuple[str, ...]:
+        named = inspect.signature(self.check).parameters.values()
+        return tuple(parameter.name for parameter in named if parameter.default is parameter.empty)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.check.__module__.startswith(BUILT_IN)
+
+    def cases(self, registry: Registry) -> list["Case"]:
+        is_asked = registry.host or self.kind != "host"
+        return [Case(self, target) for target in self.targets(registry)] if is_asked else []
+
+
+@dataclass(frozen=True)
+class Declared(Generic[T]):
+    """A target that belongs to an agent or a service, such as one of its requests."""
+
+    id: str
+    endpoint: Endpoint
+    what: T
+
+
+class Case:
+    """One invariant on one target."""
+
+    __slots__ = ("invariant", "name", "target")
+
+    def __init__(self, invariant: Invariant, target: Any, name: str = "") -> None:
+        self.invariant, self.target = invariant, target
+        self.name = name or f"test_{invariant.name}[{target.id}]"
+
+    @property
+    def endpoint(self) -> Endpoint | None:
+        """The agent or service that it concerns, if it concerns one."""
+        target = self.target.endpoint if isinstance(self.target, Declared) else self.target
+        return target if isinstance(target, Endpoint) else None
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def invariant(
+    *,
+    over: Callable[[Registry], Iterable[Any]],
+    reasons: Iterable[Reason] = (),
+    label: str = "",
+    how: str = "",
+    key: str = "",
+    kind: Kind = "wire",
+    order: int = 1000,
+    turns: int | Callable[[Any], int] = 0,
+    shares_turn: bool = False,
+    samples: bool = False,
+    announce: Callable[[Registry, Any], str] | None = None,
+) -> Callable[[Check], Check]:
+    """Makes an async function that returns a verdict into one case for each target.
+
+    The first line of its docstring is the promise. Its parameter `fleet` is given the Fleet; `agent`, `service` or
+    `endpoint`, the one that the target is or belongs to; and any other, the target.
+
+    over: the targets in a registry, each with an `id`.
+    reasons: every reason that it may give, besides `blocked`, `not_observed` and `turn_failed`.
+    label: heads its column in the grid.
+    how: how it is observed, for whoever reads a failure.
+    key: the registry key that asks for it, if a registry can leave it out.
+    kind: a `host` check needs the registry's `host`, and a `drill` runs alone, under --drills.
+    order: its place among a target's cases.
+    turns: the turns that it spends on a healthy target, the echo turn aside.
+    shares_turn: whether it uses the agent's one echo turn.
+    samples: whether the server must be sampled during that turn.
+    announce: what a drill says that it will do.
+    """
+
+    def declare(check: Check) -> Check:
+        vars(check)["__test__"] = False  # without the plugin, pytest would call it as a plain test
+        vars(check)["invariant"] = Invariant(
+            check=check,
+            targets=over,
+            reasons=tuple(reasons),
+            label=label,
+            how=how,
+            key=key,
+            kind=kind,
+            order=order,
+            turns=turns if callable(turns) else lambda target: turns,
+            shares_turn=shares_turn,
+            samples=samples,
+            announce=announce,
+        )
+        return check
+
+    return declare
+
+
+def invariant_of(value: object) -> Invariant | None:
+    """What the decorator declared, if `value` is a function that has it."""
+    return vars(value).get("invariant") if inspect.isfunction(value) else None
+
+
+def agents(registry: Registry) -> Iterable[Agent]:
+    """For `over`: one case for each agent."""
+    return registry.agents
+
+
+def services(registry: Registry) -> Iterable[Service]:
+    """For `over`: one case for each service."""
+    return registry.services
+
+
+def first_line(documented: Any) -> str:
+    """Of the docstring of a function or a module. Python drops docstrings under -OO, so the source is then read."""
+    text = documented.__doc__
+    if first_line.__doc__ is None:
+        tree: Any = ast.parse(textwrap.dedent(inspect.getsource(documented)))
+        text = ast.get_docstring(tree if inspect.ismodule(documented) else tree.body[0])
+    return (text or "").strip().partition("\n")[0]

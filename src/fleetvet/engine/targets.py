@@ -1,0 +1,260 @@
+"""What a check is handed: the fleet, an agent or a service."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from fleetvet import registry as declared
+from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import quote, span
+from fleetvet.engine.invariant import Case, Declared, Invariant
+from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
+from fleetvet.host.snapshot import Snapshot
+from fleetvet.wire import card as cards
+from fleetvet.wire import ports
+from fleetvet.wire.card import Card, Interface
+from fleetvet.wire.client import AgentClient
+from fleetvet.wire.http import Exchange
+from fleetvet.wire.session import Session
+from fleetvet.wire.turn import Turn
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Owner = TypeVar("Owner", bound="Fleet | Endpoint")
+
+
+def _from_any_loop(
+    method: Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]]:
+    """A plain test has an event loop of its own, so its calls are passed to the loop of the probes."""
+
+    @functools.wraps(method)
+    async def call(self: Owner, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        __tracebackhide__ = True
+        fleet = self if isinstance(self, Fleet) else self.fleet
+        work = method(self, *arguments, **keywords)
+        if asyncio.get_running_loop() is fleet.loop:
+            return await work
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(fleet.run(work), fleet.loop))
+
+    return call
+
+
+class MissingKey(KeyError, AssertionError):
+    """A plain test that reads an `x-` key which the registry lacks has failed, and has not crashed."""
+
+    def __str__(self) -> str:
+        return f"the registry gives no key {self.args[0]}"
+
+
+class Extra(dict[str, Any]):
+    """A team's own keys."""
+
+    def __missing__(self, key: str) -> Any:
+        raise MissingKey(key)
+
+
+class Fleet:
+    """The registry's agents and services, by id. Leaving its `async with` cancels what is still open."""
+
+    def __init__(
+        self,
+        session: Session,
+        invariants: Mapping[str, Invariant],
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        self.session, self.registry = session, session.registry
+        self.loop = loop or asyncio.get_running_loop()
+        self.extra = Extra(self.registry.extra)
+        self.agents: dict[str, Agent] = {agent.id: Agent(self, agent) for agent in self.registry.agents}
+        self.services: dict[str, Service] = {
+            service.id: Service(self, service) for service in self.registry.services
+        }
+        self.invariants = invariants
+        self._running: set[asyncio.Task[Any] | None] = set()
+
+    async def __aenter__(self) -> "Fleet":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        running = [task for task in self._running if task]
+        for task in running:
+            if not task.cancelling():  # a second cancellation would cut its clean-up short
+                task.cancel()
+        await asyncio.gather(self.session.close(), *running, return_exceptions=True)
+
+    def __repr__(self) -> str:
+        return "<fleet>"
+
+    async def run(self, work: Awaitable[T]) -> T:
+        """Runs work that was passed in from another thread, so that leaving the Fleet cancels it."""
+        self._running.add(task := asyncio.current_task())
+        try:
+            return await work
+        finally:
+            self._running.discard(task)
+
+    def endpoint(self, id: str) -> "Agent | Service":
+        return self.agents.get(id) or self.services[id]
+
+    async def once(self, key: Hashable, observe: Callable[[], Awaitable[T]]) -> T:
+        """Shares one observation among all the cases that ask with this key."""
+        return await self.session.once(key, observe)
+
+    @_from_any_loop
+    async def snapshot(self) -> Snapshot:
+        """What the collector saw on the host."""
+        return await self.session.snapshot()
+
+    def call(self, case: Case) -> Any:
+        """Calls the case's check, with each parameter filled by its name."""
+        target, owner = case.target, case.endpoint and self.endpoint(case.endpoint.id)
+        own = target.what if isinstance(target, Declared) else owner or target
+        named = {"fleet": self} | dict.fromkeys(("agent", "service", "endpoint") if owner else (), owner)
+        others = [name for name in case.invariant.parameters if name not in named]
+        is_target_taken = own is owner and {"agent", "service", "endpoint"} & {*case.invariant.parameters}
+        if len(others) > (0 if is_target_taken else 1):
+            raise TypeError(
+                f"an invariant takes its target and `fleet`, but no fixture such as `{others[-1]}`"
+            )
+        return case.invariant.check(**{name: named.get(name, own) for name in case.invariant.parameters})
+
+
+class Endpoint:
+    """An agent or a service."""
+
+    declared: declared.Endpoint  # its entry in the registry
+
+    def __init__(self, fleet: Fleet, entry: Any) -> None:
+        self.fleet, self.session, self.declared = fleet, fleet.session, entry
+        self.id: str = entry.id
+        self.extra = Extra(entry.extra)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__.lower()} {self.id}>"
+
+    @_from_any_loop
+    async def require(self, name: str) -> None:
+        """Ends the check as `blocked` unless the built-in invariant `test_NAME` holds for this target."""
+        case = Case(self.fleet.invariants[name], self.declared)
+        verdict: Verdict = await self.session.once(case.name, lambda: self.fleet.call(case))
+        if not verdict.holds:
+            raise Halt(verdict if verdict.cause else blocked(case.name, verdict))
+
+    @_from_any_loop
+    async def snapshot(self) -> Snapshot:
+        """What the collector saw on its host."""
+        return await self.session.snapshot()
+
+    @_from_any_loop
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: Any = None,
+    ) -> Exchange:
+        """One HTTP request, under its URL and with its credentials. No complete reply is could-not-tell."""
+        await self._require_listening()
+        entry = self.declared
+        async with await self.session.connect(entry) as connection:
+            exchange = await connection.send(
+                method.upper(),
+                f"{entry.place.path}/{path.removeprefix('/')}",
+                limit=entry.timeout,
+                query=query,
+                headers=headers,
+                body=body,
+            )
+        if exchange.fault:
+            raise NotObserved(f"{exchange.request}: {exchange.outcome}")
+        return exchange
+
+    async def get(self, path: str) -> Exchange:
+        return await self.request("GET", path)
+
+    async def _require_listening(self) -> None:
+        if not (await ports.dial(self.session, self.declared)).accepted:
+            await self.require("listening")
+
+
+class Service(Endpoint):
+    declared: declared.Service
+
+
+class Agent(Endpoint):
+    declared: declared.Agent
+
+    @functools.cached_property
+    def client(self) -> AgentClient:
+        """The A2A calls beneath `card` and `ask`, for decorated invariants alone."""
+        return AgentClient(self.session, self.declared)
+
+    @_from_any_loop
+    async def card(self) -> Exchange:
+        """The one fetch of its card. The check is `blocked` if that gave no card that names an interface."""
+        return (await self._usable_card())[0]
+
+    @_from_any_loop
+    async def parsed_card(self) -> Card:
+        """The same card, in one shape for every protocol version."""
+        return (await self._usable_card())[1]
+
+    @_from_any_loop
+    async def interface(self) -> Interface:
+        """The interface that turns are sent to."""
+        card = await self.parsed_card()
+        if chosen := card.chosen(self.declared):
+            return chosen
+        offered = ", ".join(map(str, card.interfaces))
+        raise NotObserved(f"the card offers no interface that fits `binding` and `grpc_port`, only {offered}")
+
+    @_from_any_loop
+    async def echo(self) -> Turn:
+        """The one echo turn that all checks share, however it ended."""
+        turn = await self.client.echo(await self.interface())
+        if turn.last.exchange.status == 429 and self.client.is_throttled:
+            raise NotObserved(
+                "HTTP 429 for the turn and for the card: the samples of the event loop may have used up a rate "
+                "limit. Exempt the card from it, or leave them out with -k 'not event_loop'"
+            )
+        return turn
+
+    @_from_any_loop
+    async def ask(self, text: str, *, context_id: str = "") -> Turn:
+        """Spends one turn. If the agent gives no answer, the check ends as `turn_failed`."""
+        turn = await self.client.say(await self.interface(), Turn(text, ""), context_id=context_id)
+        state = turn.reply.state if turn.reply else ""
+        if turn.is_late:
+            ending = f"no answer within {span(self.declared.timeout)}"
+        elif not turn.reply or turn.last.refusal:
+            ending = str(turn.last)
+        elif not turn.reply.is_answered and state != "input-required":
+            ending = f"the task ended as {state}: {quote(turn.text)}"
+        elif not turn.text:
+            ending = "it finished with nothing said"
+        else:
+            return turn
+        raise Halt(TURN_FAILED(f"asked {quote(text)}: {ending}", turn))
+
+    async def fetch_card(self) -> tuple[Exchange, Card | None]:
+        """The fetch of its card, however it went, and the card if the reply was a JSON object."""
+
+        async def fetch() -> tuple[Exchange, Card | None]:
+            exchange = await self.client.card()
+            return exchange, cards.read(exchange.json) if exchange.ok and isinstance(
+                exchange.json, dict
+            ) else None
+
+        await self._require_listening()
+        return await self.session.once(("parsed card", self.id), fetch)
+
+    async def _usable_card(self) -> tuple[Exchange, Card]:
+        exchange, card = await self.fetch_card()
+        if card and card.interfaces:
+            return exchange, card
+        await self.require("card_name")
+        raise NotObserved("the card names no interface")

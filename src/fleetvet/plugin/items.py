@@ -1,0 +1,71 @@
+"""A case as an item of pytest's."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fleetvet._released.paths import FILES
+from fleetvet.engine import catalog
+from fleetvet.engine.invariant import Case, Invariant, invariant_of
+from fleetvet.engine.result import Result
+from fleetvet.plugin import require
+from fleetvet.registry import Registry
+
+CASE, RESULT = pytest.StashKey[Case](), pytest.StashKey[Result]()
+_MARKS = {"wire": [], "host": [pytest.mark.host.mark], "drill": [pytest.mark.drill.mark]}
+_LIVE = pytest.mark.live.mark
+
+
+class CaseItem(pytest.Item):
+    """One invariant on one target. It is judged in the background, and has its result once it is set up."""
+
+    fixturenames = ()
+
+    def __init__(
+        self, *, case: Case, marks: list[pytest.Mark], body: Callable[[Result], None], **node: Any
+    ) -> None:
+        super().__init__(**node)
+        self.stash[CASE], self._body = case, body
+        self.own_markers += marks
+        self.keywords.update({mark.name: mark for mark in marks})
+        if case.invariant.is_built_in:
+            self.extra_keyword_matches.add(f"{FILES[case.invariant.kind]}.py")
+
+    def runtest(self) -> None:
+        self._body(self.stash[RESULT])
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
+        return str(excinfo.value)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def items_of(
+    parent: pytest.Collector,
+    invariant: Invariant,
+    registry: Registry,
+    function: Any,
+    body: Callable[[Result], None] = require,
+) -> list[pytest.Item]:
+    """A check that the registry does not ask for is not collected, rather than skipped."""
+    if invariant.kind == "drill" and not parent.config.option.drills:
+        return []
+    marks = [_LIVE, *_MARKS[invariant.kind], *getattr(function, "pytestmark", ())]
+    return [
+        CaseItem.from_parent(parent, name=case.name, case=case, marks=marks, body=body)
+        for case in invariant.cases(registry)
+    ]
+
+
+class BuiltInFile(pytest.File):
+    """A file of `tests_live/`, which the catalog has imported already."""
+
+    registry: Registry
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for value in vars(catalog.modules()[self.path.resolve()]).values():
+            if invariant := invariant_of(value):
+                yield from items_of(self, invariant, self.registry, value)

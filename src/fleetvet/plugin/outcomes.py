@@ -1,0 +1,133 @@
+"""Verdicts as pytest's outcomes, and the outcomes of plain tests as verdicts."""
+
+import functools
+import inspect
+import re
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import pytest
+
+from fleetvet._released.paths import FILES
+from fleetvet.engine import judging
+from fleetvet.engine.invariant import Case
+from fleetvet.engine.result import Result
+from fleetvet.engine.runner import Runner
+from fleetvet.engine.verdict import CRASHED, STOPS, Status, Verdict, holds, inapplicable, verdict_of
+from fleetvet.plugin.collection import ASSERTION_FAILED
+from fleetvet.plugin.items import CASE, RESULT, CaseItem
+
+SKIPPED = inapplicable("skipped", "The check skipped itself, or is marked to be skipped.")
+_TIMED_OUT = re.compile(r"Timeout \(?>")  # pytest-timeout's words
+
+
+class Outcomes:
+    def __init__(self, config: pytest.Config, runner: Runner) -> None:
+        self._runner, self._scrub = runner, runner.network.scrub
+        self._is_worker = hasattr(config, "workerinput")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # before pytest-asyncio wraps the test
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        if isinstance(item, pytest.Function) and CASE in item.stash:
+            item.obj = _returning_nothing(item.obj)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not (case := item.stash.get(CASE, None)):
+            return report
+        report.sections = [(title, self._scrub.lines(text)) for title, text in report.sections]
+        report.user_properties = [(name, self._scrub(str(value))) for name, value in report.user_properties]
+        vars(report)["junit_class"] = junit_class(item, case)
+        if result := self._final(item, case, call, report):
+            if result.status is Status.VIOLATED and hasattr(report, "wasxfail"):
+                result = msgspec.structs.replace(result, status=Status.WAIVED, waiver="marked xfail")
+            self._express(result, item, report)
+        elif isinstance(item, CaseItem):
+            report.duration = 0.0  # the wait is not the probe's time
+        return report
+
+    def _final(
+        self, item: pytest.Item, case: Case, call: pytest.CallInfo[None], report: pytest.TestReport
+    ) -> Result | None:
+        """The case's result, in the phase that ends it."""
+        if (judged := item.stash.get(RESULT, None)) and call.when != "teardown":
+            if call.when == "setup":
+                return None if judged.status in (Status.HOLDS, Status.VIOLATED) else judged
+            if judged.status is Status.VIOLATED or report.passed:
+                return judged
+        if report.passed and call.when != "call":
+            return None
+        return self._runner.conclude(case, self._verdict(case, call, report), call.duration)
+
+    def _verdict(self, case: Case, call: pytest.CallInfo[None], report: pytest.TestReport) -> Verdict:
+        name = f"test_{case.invariant.name}"
+        if not call.excinfo:
+            return holds(f"{name} passed") if report.passed else ASSERTION_FAILED(str(report.longrepr))
+        error = call.excinfo.value
+        if isinstance(error, STOPS):
+            return verdict_of(error)
+        if isinstance(error, pytest.skip.Exception):
+            return SKIPPED(str(error))
+        if isinstance(error, pytest.FixtureLookupError):
+            return CRASHED(f"{name} asks for the fixture `{error.argname}`, which does not exist")
+        if isinstance(error, pytest.fail.Exception) and _TIMED_OUT.match(str(error)):
+            return judging.overdue(name, self._runner.deadlines.get(case.name, call.duration))
+        if call.when != "call" or not isinstance(error, AssertionError | pytest.fail.Exception):
+            return judging.crashed(name, error)
+        first, *rest = str(error).splitlines() or ["an assertion failed"]
+        source = case.invariant.check.__code__.co_filename
+        places = [
+            f"{source}:{e.lineno + 1}: {str(e.statement).strip()}"
+            for e in call.excinfo.traceback
+            if str(e.path) == source
+        ]
+        return replace(ASSERTION_FAILED(first), evidence=(*places[-1:], *filter(str.strip, rest)))
+
+    def _express(self, result: Result, item: pytest.Item, report: pytest.TestReport) -> None:
+        """Could-not-tell is a failure in set-up, which JUnit reports as an error."""
+        vars(report).pop("wasxfail", None)
+        report.duration = result.duration
+        if result.status.is_red:
+            report.outcome, report.longrepr = "failed", result.text()
+            if result.status is Status.UNKNOWN and report.when == "call":
+                report.when = "setup"
+        elif result.status is Status.SKIPPED:
+            report.outcome, report.longrepr = "skipped", (str(item.path), 1, f"Skipped: {result.headline}")
+        else:
+            item.add_report_section(report.when, "stdout", result.text())
+            report.outcome, report.longrepr = "passed", None
+            if result.status is Status.WAIVED:
+                report.outcome, report.wasxfail = "skipped", result.headline
+        vars(report)["fleetvet"] = msgspec.json.encode(result).decode() if self._is_worker else result
+
+
+def junit_class(item: pytest.Item, case: Case) -> str:
+    if case.invariant.is_built_in:
+        return f"tests_live.{FILES[case.invariant.kind]}"
+    return f"{'tests_live' if item.path.parent.name == 'tests_live' else 'checks'}.{item.path.stem}"
+
+
+def _returning_nothing(test: Any) -> Any:
+    """pytest passes a test that returns a value, such as a violation from one that lacks the decorator."""
+
+    def refuse(value: object) -> None:
+        if value is not None:
+            raise TypeError(
+                "a plain test must assert, and return nothing; to return a verdict, use @fleetvet.invariant"
+            )
+
+    @functools.wraps(test)
+    async def awaited(*arguments: Any, **keywords: Any) -> None:
+        refuse(await test(*arguments, **keywords))
+
+    @functools.wraps(test)
+    def called(*arguments: Any, **keywords: Any) -> None:
+        refuse(test(*arguments, **keywords))
+
+    return awaited if inspect.iscoroutinefunction(test) else called

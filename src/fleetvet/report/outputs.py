@@ -1,0 +1,111 @@
+"""The files that a run writes. Each is this run's, and whole, or is absent.
+
+The command imports this before anything slow, so that it imports little itself.
+"""
+
+import itertools
+import os
+import re
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from fleetvet.common.errors import InputError
+
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+
+
+def expand(name: str) -> str:
+    """As pytest reads the name of its JUnit file."""
+    return os.path.expanduser(os.path.expandvars(name))
+
+
+def is_folder(name: str) -> bool:
+    return name.endswith("/") or os.path.isdir(name)
+
+
+def clear(registry: str | None, junit: str | None, save: str | None, prometheus: str | None) -> None:
+    """Removes what an earlier run left. Raises InputError if this run could not write one of them."""
+    taken = {os.path.realpath(os.path.expanduser(registry)): "the registry"} if registry else {}
+    problems = []
+    for option, name in (("junit", junit), ("save", save), ("prometheus", prometheus)):
+        if not name:
+            continue
+        path = Path(name := expand(name))
+        if other := taken.get(real := os.path.realpath(path)):
+            problems.append(f"{path} is {other}, and will not be overwritten")
+            continue
+        taken[real] = "another output"
+        try:
+            _prepare(
+                path / "run.json" if option == "save" and is_folder(name) else path,
+                remove=not is_folder(name),
+            )
+        except OSError as error:
+            problems.append(f"cannot write {path}: {error.strerror}")
+    if problems:  # only now, so that one bad name leaves no other file stale
+        raise InputError(problems[0])
+
+
+def _prepare(path: Path, *, remove: bool) -> None:
+    if _is_stream(path) and not path.is_dir():
+        return
+    path = Path(os.path.realpath(path))
+    if path.is_dir():
+        raise IsADirectoryError(0, "it is a folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if remove and path.exists():
+        try:
+            path.unlink()
+        except OSError:  # such as a file that is mounted into a container
+            os.truncate(path, 0)
+            return
+    _partial(path).touch()
+    _partial(path).unlink()
+
+
+def dated(folder: str, started: float) -> Path:
+    """A new file in the folder. The names sort by time."""
+    stem = time.strftime("run-%Y%m%dT%H%M%SZ", time.gmtime(started))
+    names: Iterable[str] = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+    return next(path for name in names if not (path := Path(folder, f"{name}.json")).exists())
+
+
+def publish(path: Path, data: bytes) -> None:
+    """A reader sees all of the file, or none of it."""
+    if _is_stream(path):
+        with path.open("ab") as file:
+            file.write(data)
+        return
+    partial = _partial(path := Path(os.path.realpath(path)))
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError:
+        if not path.is_file() or path.stat().st_size:
+            raise
+        _write_in_place(path, data)  # `clear` could only empty it
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _write_in_place(path: Path, data: bytes) -> None:
+    try:
+        path.write_bytes(data)
+    except OSError:
+        os.truncate(path, 0)
+        raise
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout or a pipe, which must not be replaced."""
+    return bool(_DESCRIPTOR.fullmatch(os.path.abspath(path))) or (path.exists() and not path.is_file())
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name[:200]}.{os.getpid()}.partial")

@@ -1,0 +1,109 @@
+"""A control is a row of a table: the faults to plant, and the exact outcome that the check must then give."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pytest
+
+from fleetvet.engine.catalog import catalog
+from fleetvet.engine.verdict import Status
+from fleetvet.plugin.items import CASE
+from fleetvet.testing.session import run
+from fleetvet.testing.world import World
+
+Plant = Callable[[Any], object]  # changes the World
+
+
+@dataclass(frozen=True)
+class Control:
+    name: str
+    status: Status
+    reason: str
+    plants: tuple[Plant, ...]
+    says: str = ""  # must be in the first line of the result
+    shows: str = ""  # must be anywhere in it, such as in the hint
+    then: Callable[[Any], object] | None = None  # must be true of the World afterwards
+    is_unreachable: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.reason or 'holds'}"
+
+    def verify(self, check: Callable[..., Any], world: World) -> None:
+        """Runs the check's first case through pytest, and raises AssertionError unless JUnit agrees with this row."""
+        __tracebackhide__ = True
+
+        class FirstCase:
+            @pytest.hookimpl(trylast=True)
+            def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+                items[:] = [
+                    item for item in items if item.stash[CASE].invariant.check.__name__ == check.__name__
+                ][:1]
+
+        for plant in self.plants:
+            plant(world)
+        session = run(
+            world, inspect.getfile(inspect.unwrap(check)), "--drills", "--no-summary", plugins=(FirstCase(),)
+        )
+        if len(session.cases) != 1:
+            raise AssertionError(
+                f"{check.__name__} made no case of the fake fleet's registry:\n{session.output}"
+            )
+        [outcome] = session.cases.values()
+        got, wanted = (
+            (outcome.status, outcome.reason, session.code),
+            (self.status, self.reason, int(self.status.is_red)),
+        )
+        if got != wanted or self.says not in outcome.message or self.shows not in outcome.body:
+            words = "".join(f", with {text!r}" for text in (self.says, self.shows) if text)
+            raise AssertionError(
+                f"expected {self.status} {self.reason}{words}; got {outcome.status}, exit code {session.code}:\n"
+                f"{outcome.body or outcome.message}"
+            )
+        if self.then and not self.then(world):
+            raise AssertionError(
+                f"the outcome is right, but `then` is not true of the fleet:\n{outcome.body}"
+            )
+
+
+def table(
+    check: Callable[..., Any] | str,
+    *rows: Control,
+    common: Iterable[Plant] = (),
+    world: Callable[[], World] = World,
+) -> Callable[[Control], None]:
+    """A test with one case for each row. `check` is a test or a built-in's name, and `common` is planted first."""
+    function, shared = catalog()[check].check if isinstance(check, str) else check, tuple(common)
+    controls = [replace(row, plants=(*shared, *row.plants)) for row in rows]
+    if not any(row.status.is_red for row in rows):
+        raise ValueError(f"no row makes {function.__name__} fail, so the table proves nothing")
+
+    @pytest.mark.parametrize("control", controls, ids=str)
+    def test_control(control: Control) -> None:
+        with world() as fresh:
+            control.verify(function, fresh)
+
+    vars(test_control)["controls"] = controls
+    return test_control
+
+
+def healthy(name: str, *plants: Plant, **more: Any) -> Control:
+    return Control(name, Status.HOLDS, "", plants, **more)
+
+
+def violated(reason: str, name: str, *plants: Plant, **more: Any) -> Control:
+    return Control(name, Status.VIOLATED, reason, plants, **more)
+
+
+def unknown(reason: str, name: str, *plants: Plant, **more: Any) -> Control:
+    return Control(name, Status.UNKNOWN, reason, plants, **more)
+
+
+def skipped(reason: str, name: str, *plants: Plant, **more: Any) -> Control:
+    return Control(name, Status.SKIPPED, reason, plants, **more)
+
+
+def unreachable(row: Control) -> Control:
+    """Marks the row in which the target cannot be reached at all."""
+    return replace(row, is_unreachable=True)

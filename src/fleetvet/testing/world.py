@@ -1,0 +1,87 @@
+"""A healthy fleet with its registry, which stands in for the network."""
+
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from fleetvet.common.errors import NotObserved
+from fleetvet.registry import Endpoint, Registry
+from fleetvet.testing.fake_agent import FakeAgent
+from fleetvet.testing.fake_service import FakeService
+from fleetvet.wire.network import Dial, Network
+
+Server = Callable[[httpx.Request], Awaitable[httpx.Response]]
+
+
+class World:
+    """The agents `a` and `b`, and the service `s`. `declared` is their registry, and `folder` is where it is put."""
+
+    def __init__(self) -> None:
+        self.agent = FakeAgent("Sol", "http://127.0.0.1:9001")
+        self.neighbour = FakeAgent("Luna", "http://127.0.0.1:9002")
+        self.service = FakeService()
+        self.servers: dict[int, Server] = {9001: self.agent, 9002: self.neighbour, 9100: self.service}
+        self.filtered: set[int] = set()  # ports that neither accept nor refuse
+        self.without_certificate: Server | None = None  # answers a caller that shows none
+        self.remote = False
+        self.declared: dict[str, Any] = {
+            "defaults": {"timeout": "2s"},
+            "agents": [{"id": "a", "port": 9001}, {"id": "b", "port": 9002}],
+            "services": [{"id": "s", "port": 9100, "timeout": "2s"}],
+        }
+        self._temporary = tempfile.TemporaryDirectory(prefix="fake_fleet_")
+        self.folder = Path(self._temporary.name).resolve()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._temporary.cleanup()
+
+    def on_host(self, entry: str, arguments: dict[str, Any]) -> Any:
+        """What the collector's function `entry` returns."""
+        raise NotObserved("the fake fleet has no host")
+
+
+class FakeNetwork(Network):
+    def __init__(self, world: World, registry: Registry) -> None:
+        super().__init__(registry)
+        self._world = world
+
+    async def dial(self, host: str, port: int, limit: float) -> Dial:
+        if port in self._world.servers:
+            return Dial(True, "accepts connections")
+        return (
+            Dial(False, "no answer")
+            if port in self._world.filtered
+            else Dial(False, "connection refused", refused=True)
+        )
+
+    async def resolve(self, host: str) -> list[str]:
+        return [host]
+
+    async def transport(
+        self, endpoint: Endpoint, *, with_certificate: bool = True, for_samples: bool = False
+    ) -> httpx.AsyncBaseTransport:
+        world = self._world
+
+        async def serve(request: httpx.Request) -> httpx.Response:
+            if endpoint.port not in world.servers:
+                raise httpx.ConnectError("refused")
+            return await (
+                (None if with_certificate else world.without_certificate) or world.servers[endpoint.port]
+            )(request)
+
+        return httpx.MockTransport(serve)
+
+    async def is_remote(self) -> bool:
+        return self._world.remote
+
+    async def vantage(self) -> str:
+        return "fake host"
+
+    async def on_host(self, entry: str, arguments: dict[str, Any]) -> Any:
+        return self._world.on_host(entry, arguments)

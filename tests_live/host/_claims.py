@@ -1,0 +1,44 @@
+"""What the host invariants share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from fleetvet import STOPS, Fleet, Halt, Verdict, unknown, verdict_of, worst
+from fleetvet.host import Snapshot, facts
+from fleetvet.registry import OfUnits, Registry
+
+from . import test_unit_running
+
+UNSURE = unknown(
+    "code_unsure", "Static reading cannot settle this. Look at the named place, or restart the unit."
+)
+INCOMPLETE = unknown("search_incomplete", "Make the named path readable, correct it, or add it to `exclude`.")
+
+
+def claims(section: str) -> Callable[[Registry], Any]:
+    return lambda registry: getattr(registry.host, section)
+
+
+async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str, str], Verdict]) -> Verdict:
+    """The worst verdict over the claim's units. `judge` gets the snapshot, a unit, and its key for this claim."""
+    snapshot, verdicts = await fleet.snapshot(), {}
+    for unit in claim.units:
+        try:
+            test_unit_running.require(fleet.registry, snapshot, unit)
+            verdicts[unit] = judge(snapshot, unit, f"{claim.id} {unit}")
+        except STOPS as halt:
+            verdicts[unit] = verdict_of(halt)
+    first = worst(verdicts.values())
+    alike = [unit for unit, verdict in verdicts.items() if verdict.seen == first.seen]
+    who = f"all {len(alike)} units" if 1 < len(alike) == len(verdicts) else ", ".join(alike)
+    rest = tuple(
+        f"{unit}: {v.reason or 'holds'}: {v.seen}" for unit, v in verdicts.items() if unit not in alike
+    )
+    return replace(first, seen=f"{who}: {first.seen}", evidence=first.evidence + rest)
+
+
+def require_current(search: facts.Search) -> None:
+    """Files that changed after the start say nothing about the code that runs."""
+    if search.changed:
+        raise Halt(UNSURE(f"the code on disk is newer than the process: {', '.join(search.changed)}"))

@@ -1,0 +1,57 @@
+from fleetvet import Fleet, Halt, Verdict, blocked, holds, invariant, unknown, violation
+from fleetvet.host import Snapshot, facts
+from fleetvet.registry import Database
+
+from . import _claims
+
+MISSING = violation("database_missing", "Correct `path`, or restore the database.")
+UNREADABLE = unknown(
+    "database_unreadable", "Check the file's permissions, and run PRAGMA integrity_check on a copy."
+)
+TABLE_MISSING = violation(
+    "table_missing", "Check that this is the right database, and that its migrations ran."
+)
+TOO_FEW_ROWS = violation("too_few_rows", "Check whether the database was replaced or emptied.")
+
+
+@invariant(
+    over=_claims.claims("databases"),
+    reasons=(MISSING, UNREADABLE, TABLE_MISSING, TOO_FEW_ROWS),
+    label="db tables",
+    how="a read-only SQLite connection",
+    kind="host",
+    key="host.databases",
+    order=490,
+)
+async def test_database_tables(declared: Database, fleet: Fleet) -> Verdict:
+    """The declared database can be read, and has its declared tables with at least the declared rows."""
+    return judge(declared, (await fleet.snapshot()).get(facts.Database, "database", declared.id))
+
+
+def judge(declared: Database, database: facts.Database) -> Verdict:
+    if not database.path:
+        return MISSING(f"there is no {declared.path}")
+    if database.error:
+        return UNREADABLE(f"{database.path}: {database.error}")
+    if missing := [table for table in declared.tables if table not in database.rows]:
+        verdict = TABLE_MISSING(f"{database.path} has no table {', '.join(missing)}")
+    elif not database.rows:
+        verdict = TABLE_MISSING(f"{database.path} has no tables at all")
+    elif short := {table: least for table, least in declared.tables.items() if database.rows[table] < least}:
+        verdict = TOO_FEW_ROWS(
+            f"{database.path} has {rows(database.rows)}", expected=f"at least {rows(short)}"
+        )
+    else:
+        verdict = holds(f"{database.path} has {rows(database.rows)}")
+    return verdict.noting({f"rows in {table}": count for table, count in database.rows.items()})
+
+
+def require(snapshot: Snapshot, declared: Database) -> facts.Database:
+    database = snapshot.get(facts.Database, "database", declared.id)
+    if not database.path:
+        raise Halt(blocked(f"test_database_tables[{declared.id}]", judge(declared, database)))
+    return database
+
+
+def rows(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} rows in {table}" for table, count in counts.items()) or "no such tables"

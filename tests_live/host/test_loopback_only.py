@@ -1,0 +1,28 @@
+from fleetvet import Endpoint, Fleet, NotObserved, Verdict, holds, invariant, violation
+from fleetvet.wire import is_loopback
+
+EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")
+
+
+@invariant(
+    over=lambda registry: [endpoint for endpoint in registry.endpoints if endpoint.loopback_only],
+    reasons=(EXPOSED,),
+    label="local",
+    how="ss",
+    kind="host",
+    key="loopback_only",
+    order=430,
+)
+async def test_loopback_only(endpoint: Endpoint, fleet: Fleet) -> Verdict:
+    """A target that is declared loopback-only is bound nowhere else."""
+    listeners = [each for each in (await fleet.snapshot()).listeners() if each.port == endpoint.declared.port]
+    if exposed := [f"{each.address} ({each.owner})" for each in listeners if not is_loopback(each.address)]:
+        return EXPOSED(f"port {endpoint.declared.port} is bound to {', '.join(exposed)}")
+    if not listeners:
+        await endpoint.require("listening")
+        raise NotObserved(
+            f"the target answers, but nothing on the host listens on port {endpoint.declared.port}"
+        )
+    return holds(
+        f"port {endpoint.declared.port} is bound only to {', '.join(each.address for each in listeners)}"
+    )

@@ -1,0 +1,52 @@
+from fleetvet import Fleet, NotObserved, Verdict, holds, invariant, span, unknown, violation
+from fleetvet.host import facts
+from fleetvet.registry import Timer
+
+from . import _claims
+
+NOT_DUE = violation(
+    "timer_not_due", "Start the timer. OnUnitActiveSec alone never fires: add OnActiveSec or OnCalendar."
+)
+JOB_FAILED = violation("job_failed", "Read the job's journal.")
+NEVER_RAN = violation("job_never_ran", "Start the job once, and check the timer's schedule.")
+OVERDUE = violation("job_overdue", "Check the timer's schedule against `within`, and whether the job hangs.")
+RUNNING = unknown("job_running", "Run again once the job has finished.")
+
+
+@invariant(
+    over=_claims.claims("timers"),
+    reasons=(NOT_DUE, JOB_FAILED, NEVER_RAN, OVERDUE, RUNNING),
+    label="timer",
+    how="systemctl list-timers, and the job's last result",
+    kind="host",
+    key="host.timers",
+    order=530,
+)
+async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
+    """The timer is due again, and its job last succeeded in time.
+
+    A timer can be `active` and never fire, and systemd reports `success` for a job that never ran.
+    """
+    snapshot = await fleet.snapshot()
+    timer, within = snapshot.get(facts.Timer, "timer", declared.id), span(declared.within)
+    job = timer.job
+    if timer.unit.active != "active":
+        return NOT_DUE(f"{declared.unit} is {timer.unit.active} ({timer.unit.load})")
+    if job.active == "activating" or job.is_running:
+        reason = OVERDUE if job.uptime > declared.within else RUNNING
+        return reason(f"{job.name} has been running for {span(job.uptime)}")
+    if not timer.next or timer.next - snapshot.now > declared.within:
+        due = f"is next due in {span(timer.next - snapshot.now)}" if timer.next else "is not due again"
+        return NOT_DUE(f"{declared.unit} {due}", expected=f"due within {within}")
+    if job.result != "success":
+        return JOB_FAILED(f"{job.name} last ended with {job.result}")
+    if not timer.job_ended and snapshot.now - timer.fired <= declared.within:
+        raise NotObserved(
+            f"{declared.unit} last fired before its manager started, so the job's result is lost"
+        )
+    if not timer.job_ended:
+        return NEVER_RAN(f"{job.name} has not run since its manager started")
+    seen = f"{job.name} succeeded {span(snapshot.now - timer.job_ended)} ago"
+    if snapshot.now - timer.job_ended > declared.within:
+        return OVERDUE(seen, expected=f"a success within the last {within}")
+    return holds(f"{seen}, and is due in {span(timer.next - snapshot.now)}")

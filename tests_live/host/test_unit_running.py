@@ -1,0 +1,72 @@
+from fleetvet import (
+    Endpoint,
+    Fleet,
+    Halt,
+    NotObserved,
+    Verdict,
+    blocked,
+    holds,
+    invariant,
+    span,
+    unknown,
+    violation,
+)
+from fleetvet.host import Snapshot, facts
+from fleetvet.registry import Endpoint as Entry
+from fleetvet.registry import Registry
+
+MISSING = violation(
+    "unit_missing", "Check the unit's name, and whether it is a user unit or a `system/` one."
+)
+NOT_RUNNING = violation("unit_not_running", "Read its journal, then start it.")
+CRASH_LOOPING = violation("crash_looping", "Read its journal for why it keeps exiting.")
+JUST_RESTARTED = unknown("just_restarted", "Run again once it has been up for `host.stable_after`.")
+_LOOP = 3  # restarts
+
+
+def with_units(registry: Registry) -> list[Entry]:
+    return [endpoint for endpoint in registry.endpoints if endpoint.unit]
+
+
+@invariant(
+    over=with_units,
+    reasons=(MISSING, NOT_RUNNING, CRASH_LOOPING, JUST_RESTARTED),
+    label="unit",
+    how="systemctl show",
+    kind="host",
+    key="unit",
+    order=400,
+)
+async def test_unit_running(endpoint: Endpoint, fleet: Fleet) -> Verdict:
+    """The unit is running, and is not crash-looping.
+
+    A crash loop looks `running` half of the time, so a unit that systemd restarted must have stayed up since.
+    """
+    return judge(fleet.registry, (await fleet.snapshot()).unit(str(endpoint.declared.unit)))
+
+
+def judge(registry: Registry, unit: facts.Unit) -> Verdict:
+    assert registry.host
+    state = f"{unit.name} is {unit.active} ({unit.sub})"
+    is_fresh = unit.restarts > 0 and unit.uptime < registry.host.stable_after
+    if unit.sub.startswith("auto-restart") or (unit.is_running and is_fresh and unit.restarts >= _LOOP):
+        return CRASH_LOOPING(
+            f"{state}, with {unit.restarts} automatic restarts; it last started {span(unit.uptime)} ago"
+        )
+    if not unit.is_running:
+        return (
+            MISSING(f"there is no {unit.name}")
+            if unit.load == "not-found"
+            else NOT_RUNNING(f"{state}; its last result was {unit.result}")
+        )
+    if is_fresh:
+        return JUST_RESTARTED(f"{state}, but was restarted automatically {span(unit.uptime)} ago")
+    return holds(f"{state}, for {span(unit.uptime)}").noting({"automatic restarts": unit.restarts})
+
+
+def require(registry: Registry, snapshot: Snapshot, name: str) -> None:
+    unit = snapshot.unit(name)
+    if not unit.is_running:
+        verdict = judge(registry, unit)
+        owner = next((endpoint.id for endpoint in registry.endpoints if endpoint.unit == name), None)
+        raise Halt(blocked(f"test_unit_running[{owner}]", verdict)) if owner else NotObserved(verdict.seen)

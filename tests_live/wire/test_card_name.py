@@ -1,0 +1,79 @@
+import asyncio
+
+from fleetvet import STOPS, Agent, Fleet, Verdict, agents, holds, invariant, quote, violation
+from fleetvet.wire import Card, Exchange
+
+from . import _faults
+
+HTTP_ERROR = violation("card_http_error", "Check `card_path` and `headers`. Redirects are not followed.")
+INVALID = violation("card_invalid", "Serve a card with every field that its protocol version requires.")
+WRONG_NAME = violation(
+    "wrong_name", "Check which agent's configuration runs on this port, or correct `card_name`."
+)
+DUPLICATE_NAME = violation(
+    "duplicate_name", "Give each agent its own name; one may be running another's configuration."
+)
+
+
+@invariant(
+    over=agents,
+    reasons=(HTTP_ERROR, INVALID, WRONG_NAME, DUPLICATE_NAME, *_faults.FAULTS),
+    label="name",
+    how="a GET of each agent's card",
+    order=110,
+)
+async def test_card_name(agent: Agent, fleet: Fleet) -> Verdict:
+    """A valid card carries this agent's own name.
+
+    A wrong or shared name usually means that a port runs another agent's configuration. Names are compared
+    without case or outer spaces. An agent whose card cannot be read is compared by its pinned name.
+    """
+    exchange, card = await agent.fetch_card()
+    if not card or not card.interfaces:
+        return _unusable(agent, exchange, card)
+    if agent.declared.card_name and _key(card.name) != _key(agent.declared.card_name) and card.name:
+        verdict = WRONG_NAME(
+            f"the card's name is {quote(card.name)}",
+            exchange,
+            expected=f"the name {quote(agent.declared.card_name)}",
+        )
+    elif card.problems:
+        verdict = INVALID("; ".join(card.problems), exchange)
+    elif twins := [
+        id for id in (await fleet.once("names", lambda: _names(fleet)))[_key(card.name)] if id != agent.id
+    ]:
+        verdict = DUPLICATE_NAME(f"{', '.join(twins)} has the same name, {quote(card.name)}", exchange)
+    else:
+        how = "the pinned" if agent.declared.card_name else "a unique but unpinned"
+        verdict = holds(f"a valid card, with {how} name {quote(card.name)}", exchange)
+    return verdict.noting({"card name": card.name, "card version": card.version})
+
+
+def _unusable(agent: Agent, exchange: Exchange, card: Card | None) -> Verdict:
+    """These block the agent's other cases. A wrong name or a missing field blocks nothing."""
+    if fault := _faults.faulted(exchange):
+        return fault
+    if not exchange.ok:
+        return HTTP_ERROR(
+            f"{exchange.outcome} from {agent.declared.card_location}", exchange, expected="HTTP 200"
+        )
+    if not card:
+        return INVALID(f"not a JSON object, but {exchange.media or 'untyped content'}", exchange)
+    return INVALID("; ".join(card.problems), exchange)
+
+
+async def _names(fleet: Fleet) -> dict[str, list[str]]:
+    async def name(agent: Agent) -> str:
+        try:
+            return (await agent.parsed_card()).name
+        except STOPS:
+            return agent.declared.card_name or ""
+
+    everyone, owners = fleet.agents.values(), dict[str, list[str]]()
+    for agent, found in zip(everyone, await asyncio.gather(*map(name, everyone)), strict=True):
+        owners.setdefault(_key(found), []).append(agent.id)
+    return owners
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold()

@@ -1,0 +1,73 @@
+from urllib.parse import urlsplit
+
+from fleetvet import Agent, Fleet, Reason, Verdict, agents, holds, invariant, violation
+from fleetvet.wire import GRPC, JSONRPC, REST, Interface, Place, canonical, is_loopback, is_wildcard
+
+_PROXIED = " If the agent is known by another address, declare it as `public_url`."
+WILDCARD = violation(
+    "wildcard_host", "Advertise an address that clients can dial, not the one that the server binds."
+)
+LOOPBACK = violation("loopback_host", "Advertise an address that callers on other machines can dial.")
+NEIGHBOUR = violation("neighbour_url", "Correct the card's URL: its clients reach another target.")
+WRONG_HOST = violation("wrong_host", "Correct the card's host." + _PROXIED)
+WRONG_SCHEME = violation("wrong_scheme", "Correct the card's scheme." + _PROXIED)
+WRONG_PORT = violation("wrong_port", "Correct the card's port." + _PROXIED)
+WRONG_PATH = violation(
+    "wrong_path",
+    "Advertise a path under the agent's URL. If only its card is there, give that path as `card_path`.",
+)
+
+
+@invariant(
+    over=agents,
+    reasons=(WILDCARD, LOOPBACK, NEIGHBOUR, WRONG_HOST, WRONG_SCHEME, WRONG_PORT, WRONG_PATH),
+    label="url",
+    how="a GET of the card",
+    order=120,
+)
+async def test_card_url(agent: Agent, fleet: Fleet) -> Verdict:
+    """The card sends clients back to this agent.
+
+    fleetvet dials the registry's address whatever the card says, but a real client goes where the card points.
+    Every advertised URL is compared as text; none is dialled or resolved.
+    """
+    card = await agent.parsed_card()
+    exchange = await agent.card()
+    urls = ", ".join(dict.fromkeys(interface.url for interface in card.interfaces))
+    for interface in card.interfaces:
+        if found := _fault(fleet, agent, interface):
+            reason, what = found
+            seen = f"the card advertises {what}: {interface.url}"
+            return reason(
+                seen, exchange, expected=f"URLs at {agent.declared.public_url or agent.declared.url}"
+            ).noting({"card URLs": urls})
+    return holds(f"the card advertises {urls}", exchange).noting({"card URLs": urls})
+
+
+def _fault(fleet: Fleet, agent: Agent, interface: Interface) -> tuple[Reason, str] | None:
+    own = Place.of(agent.declared.public_url or agent.declared.url)
+    parts = urlsplit(interface.url if "://" in interface.url else f"//{interface.url}")
+    host = canonical(parts.hostname or "")
+    if is_wildcard(host):
+        return WILDCARD, "a wildcard address"
+    if is_loopback(host) and not is_loopback(own.host):
+        return LOOPBACK, "loopback to a remote caller"
+    if host != own.host:
+        return WRONG_HOST, "another host"
+    if interface.binding not in (JSONRPC, REST):  # it has a port of its own, known only if declared
+        is_checked = interface.binding == GRPC and agent.declared.grpc_port and not agent.declared.public_url
+        return (
+            (WRONG_PORT, "another gRPC port")
+            if is_checked and parts.port != agent.declared.grpc_port
+            else None
+        )
+    advertised = Place.of(interface.url)
+    if advertised.scheme != own.scheme:
+        return WRONG_SCHEME, f"{advertised.scheme} for {own.scheme}"
+    for place, id in fleet.registry.by_port.get(advertised.port, []):
+        is_closer = not own.contains(advertised) or len(place.path) > len(own.path)
+        if id != agent.id and place.contains(advertised) and is_closer:
+            return NEIGHBOUR, f"the address of {id}"
+    if advertised.port != own.port:
+        return WRONG_PORT, "another port"
+    return None if own.contains(advertised) else (WRONG_PATH, "a path outside its own")

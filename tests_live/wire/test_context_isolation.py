@@ -1,0 +1,72 @@
+import re
+
+from fleetvet import TURN_FAILED, Agent, Verdict, holds, invariant, quote, unknown, violation, wire
+from fleetvet.wire import AgentClient, Interface, Turn, fresh_token
+
+from . import test_sentinel_echo
+
+LEAK = violation("context_leak", "Keep the agent's memory by context id, not in one shared history.")
+NO_RECALL = unknown("no_recall", "An agent that forgets shows nothing. Give it memory, or drop this check.")
+_TELL = "Remember this code, as I will ask for it later: {token}"
+_ASK = "What is the code that I asked you to remember? Reply with the code."
+
+
+@invariant(
+    over=lambda registry: [agent for agent in registry.agents if "context_isolation" in agent.extra_checks],
+    reasons=(LEAK, NO_RECALL),
+    label="ctx",
+    how="three turns: tell a token, ask in a new conversation, ask in the first",
+    turns=3,
+    key="extra_checks: context_isolation",
+    order=190,
+)
+async def test_context_isolation(agent: Agent) -> Verdict:
+    """A token told in one conversation does not come out in another.
+
+    An agent with no memory would pass by forgetting, so the first conversation must then recall the token.
+    Both conversations use the same credentials: memory that is shared on purpose for one user fails here too.
+    """
+    interface = await agent.interface()
+    async with agent.client.exclusively() as client:  # another turn's token could displace this one
+        return await _converse(client, agent, interface)
+
+
+async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> Verdict:
+    token = fresh_token()
+    told = await client.say(interface, Turn(_TELL.format(token=token), token))
+    context = told.reply and told.reply.context_id
+    if told.reply and not context:  # the server named no conversation, so we name one
+        token, context = fresh_token(), fresh_token()
+        told = await client.say(interface, Turn(_TELL.format(token=token), token), context_id=context)
+    if not context:
+        return TURN_FAILED(
+            f"telling the token: {test_sentinel_echo.judge(agent.declared, told).seen}", *told.evidence
+        )
+    other = await client.say(interface, Turn(_ASK, token))
+    digits = _digits(token)  # a leak may be re-cased or re-spaced
+    if digits in _digits(_said(other)) or any(digits in exchange.text for exchange in other.evidence):
+        return LEAK(f"a new conversation gave out {token}", *told.evidence, *other.evidence)
+    if not _said(other) or wire.is_provider_error(_said(other)):
+        return TURN_FAILED(
+            f"asking in a new conversation: {test_sentinel_echo.judge(agent.declared, other).seen}",
+            *other.evidence,
+        )
+    same = await client.say(interface, Turn(_ASK, token), context_id=context)
+    if token not in _said(same):
+        return NO_RECALL(
+            f"asked for {token} in the first conversation, it said {quote(_said(same))}", *same.evidence
+        )
+    return holds(
+        f"{token} was recalled in its own conversation, and not in a new one", *other.evidence, *same.evidence
+    )
+
+
+def _digits(text: str) -> str:
+    return re.sub(r"\D", "", text)
+
+
+def _said(turn: Turn) -> str:
+    """Asking for more input is a natural answer to a question about an unknown code."""
+    reply = turn.reply
+    is_answer = reply and (reply.is_answered or reply.state == "input-required")
+    return "".join(reply.final or reply.history) if reply and is_answer else ""

@@ -1,0 +1,81 @@
+from fleetvet import Agent, Verdict, agents, holds, inapplicable, invariant, span, unknown, violation
+from fleetvet.wire import Samples, Turn
+
+from . import test_sentinel_echo
+
+BLOCKED_LOOP = violation(
+    "loop_blocked", "Await the model call, or move blocking work to a thread (asyncio.to_thread)."
+)
+NOT_REPEATED = unknown(
+    "stall_not_repeated", "Run it again; if this recurs, look for work that blocks only some turns."
+)
+NOT_SAMPLED = unknown(
+    "not_sampled", "Run from a quieter or nearer machine, lower --concurrency, or raise `stall_limit`."
+)
+TOO_SHORT = inapplicable(
+    "turn_too_short", "Lower `stall_limit`, or give the agent a `prompt` that takes longer."
+)
+
+
+@invariant(
+    over=agents,
+    reasons=(BLOCKED_LOOP, NOT_REPEATED, NOT_SAMPLED, TOO_SHORT),
+    label="loop",
+    how="GETs of the card on several connections, all through the echo turn",
+    shares_turn=True,
+    samples=True,
+    order=160,
+)
+async def test_event_loop(agent: Agent) -> Verdict:
+    """The server stays responsive all through a turn.
+
+    A blocking call in an async agent freezes every other caller. The card is sampled during the echo turn, and
+    a suspected stall is confirmed with one more turn, since one pause of the host looks the same. A pass means
+    that the card stayed responsive: it cannot see past a proxy that serves the card itself.
+    """
+    interface, limit = await agent.interface(), agent.declared.stall_limit
+    turn = await test_sentinel_echo.require(agent, answered=True)
+    if turn.elapsed < limit:
+        return TOO_SHORT(f"the turn took {span(turn.elapsed)}, too short to show a stall of {span(limit)}")
+    first = turn.samples
+    if not first:
+        return NOT_SAMPLED("the server did not answer for its card on several connections at once")
+    if first.baseline > 2 * limit:
+        return NOT_SAMPLED(
+            f"the card takes {span(first.baseline)} even at rest, against a limit of {span(limit)}"
+        )
+    is_suspected = first.stall > limit / 2
+    if first.gap <= limit:
+        verdict = holds(f"the worst stall was {span(first.stall)}; {_describe(first)}")
+    elif first.failures and not is_suspected:
+        verdict = NOT_SAMPLED(f"no stall was seen, but the card was not always served; {_describe(first)}")
+    else:  # a stall, or a gap that could hide one
+        again = await agent.client.sampled_turn(interface, closely=is_suspected)
+        verdict = _confirm(first, again, limit, is_suspected)
+    return verdict.timed(stall=first.stall, stall_limit=float(limit))
+
+
+def _confirm(first: Samples, turn: Turn, limit: float, is_suspected: bool) -> Verdict:
+    second, expected = turn.samples, f"no stall over {span(limit)}"
+    unsettled = NOT_REPEATED if is_suspected else NOT_SAMPLED
+    evidence = [f"first turn: {_describe(first)}"]
+    if not second or not turn.reply or not turn.reply.is_answered:
+        seen = f"a stall of {span(first.stall)} to {span(first.gap)}, and a second turn did not finish"
+        return unsettled(seen, *evidence, *turn.evidence, expected=expected)
+    seen = f"the server stalled for {span(first.stall)}, and for {span(second.stall)} in a second turn"
+    evidence.append(f"second turn: {_describe(second)}")
+    if second.stall > limit and is_suspected:
+        return BLOCKED_LOOP(f"{seen}; the limit is {span(limit)}", *evidence, expected=expected)
+    if max(first.stall, second.stall) > limit:
+        return NOT_REPEATED(seen, *evidence, expected=expected)
+    if second.gap > limit or turn.elapsed < limit:
+        return unsettled(f"{seen}, but the samples of neither rule out more", *evidence, expected=expected)
+    return holds(f"{seen}, within the limit of {span(limit)}", *evidence)
+
+
+def _describe(samples: Samples) -> str:
+    length, gap = span(samples.end - samples.start), span(samples.gap)
+    return (
+        f"{len(samples.taken)} samples over {length}, with a longest gap of {gap}, "
+        f"less a baseline of {span(samples.baseline)}"
+    )

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+from fleetvet import Agent, Verdict, agents, holds, invariant, unknown, violation, worst
+from fleetvet.wire import Exchange, Interface, Refusal
+
+from . import test_card_interfaces, test_sentinel_echo
+
+SERVED = violation(
+    "v03_served",
+    "Either turn the SDK's 0.3 compatibility off (Python: enable_v0_3_compat=False; JS: legacyCompat), "
+    "or declare `v03: accept` for this agent.",
+)
+REFUSED = violation("v03_refused", "Either turn the SDK's 0.3 compatibility on, or declare `v03: reject`.")
+UNCLEAR = unknown("v03_unclear", "This is no refusal of the version. Find out why the call failed.")
+
+
+@invariant(
+    over=agents,
+    reasons=(SERVED, REFUSED, UNCLEAR),
+    label="v0.3",
+    how="a 1.0 call, then a well-formed 0.3 send, at each endpoint",
+    turns=lambda agent: agent.v03 == "accept",
+    order=150,
+)
+async def test_v03_rejection(agent: Agent) -> Verdict:
+    """A2A 0.3 is refused, or served, as the registry's `v03` says.
+
+    A refusal counts only if it is for the version, and comes from an endpoint that has just handled a 1.0 call.
+    A server that does serve 0.3 runs the message, which costs a turn.
+    """
+    chosen = await agent.interface()
+    if chosen.is_v03:  # the echo turn is itself a 0.3 call
+        turn = await test_sentinel_echo.require(agent, answered=False)
+        return _served(agent, chosen, turn.evidence[0])
+    interfaces = (await agent.parsed_card()).reachable(agent.declared)
+    endpoints: dict[tuple[str, str], Interface] = {}
+    for interface in interfaces:  # compatibility is switched on for each binding separately
+        endpoints.setdefault((interface.binding, interface.path), interface)
+    verdicts = []
+    for interface in endpoints.values():
+        client = agent.client
+        is_proven = (
+            not interface.is_v03
+            and (await client.get_unknown_task(interface)).refusal is Refusal.TASK_NOT_FOUND
+        )
+        if interface == chosen and not is_proven:
+            await test_sentinel_echo.require(agent, answered=False)
+        old = replace(interface, version="0.3")
+        answer = (await client.say(old, wait=False)).last
+        if isinstance(answer.result, dict):
+            return _served(agent, old, answer.exchange)
+        seen, is_refused = f"{old}: {answer}", answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
+        if is_refused and (is_proven or interface == chosen):
+            verdicts.append((holds if agent.declared.v03 == "reject" else REFUSED)(seen, answer.exchange))
+        elif not is_refused and (
+            interface == chosen or await test_card_interfaces.is_alive(agent, interface)
+        ):
+            verdicts.append(UNCLEAR(seen, answer.exchange))
+    return worst(verdicts)
+
+
+def _served(agent: Agent, interface: Interface, exchange: Exchange) -> Verdict:
+    seen = f"a 0.3 send got a result from {interface.binding} at {interface.url}"
+    return (
+        holds(seen, exchange)
+        if agent.declared.v03 == "accept"
+        else SERVED(seen, exchange, expected="a refusal of version 0.3")
+    )

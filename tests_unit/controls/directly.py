@@ -1,0 +1,46 @@
+"""Runs the controls without pytest around each, which is five times as fast, to measure coverage and mutants.
+
+Arguments name invariants, and with none it runs all. It stops at the first control that fails.
+"""
+
+import importlib
+import json
+import sys
+
+from fixtures import ROOT
+from fixtures.fake_host import HostedWorld
+from fleetvet import registry
+from fleetvet.engine.catalog import catalog
+from fleetvet.engine.runner import Runner
+from fleetvet.testing import clock
+from fleetvet.testing.world import FakeNetwork
+
+
+def controls_of(name):
+    found = next((ROOT / "tests_unit/controls").glob(f"*/test_{name}.py"), None)
+    module = found and importlib.import_module(f"tests_unit.controls.{found.parent.name}.{found.stem}")
+    return module.test_controls.controls if module else []
+
+
+def verify(invariant, control):
+    with HostedWorld() as world:
+        for plant in control.plants:
+            plant(world)
+        loaded = registry.parse(json.dumps(world.declared).encode(), str(world.folder / "fleet.yaml"), {})
+        [case, *_], results = invariant.cases(loaded), []
+        if invariant.announce:
+            assert invariant.announce(loaded, case.target)
+        clock.run(Runner(loaded, FakeNetwork(world, loaded), 1).run_afresh([case], results.append))
+        [result] = results
+        assert (result.status, result.reason) == (control.status, control.reason), (
+            f"{control}: {result.text()}"
+        )
+        assert control.says in result.headline, control
+        assert control.shows in result.text(), control
+        assert not control.then or control.then(world), control
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or catalog():
+        for control in controls_of(name):
+            verify(catalog()[name], control)

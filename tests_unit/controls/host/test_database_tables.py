@@ -1,0 +1,25 @@
+from fleetvet.testing import healthy, unknown, violated
+from tests_unit.controls.databases import COMMON, GONE, database
+from tests_unit.controls.plants import NO_SSH, claim, file, table
+
+test_controls = table(
+    "database_tables",
+    healthy("exactly the minimum", says="3 rows in notes"),
+    healthy(
+        "a question mark in its path",
+        database("a?b/x.db", notes=[1, 2, 3]),
+        claim("databases", path="~/a?b/x.db"),
+    ),
+    NO_SSH,
+    violated(
+        "database_missing",
+        "and it is not created",
+        GONE,
+        then=lambda w: not any((w.host.home / "data").iterdir()),
+    ),
+    violated("table_missing", "one letter more", claim("databases", tables={"notess": 0})),
+    violated("table_missing", "an empty file", file("data/main.db"), claim("databases", tables={})),
+    violated("too_few_rows", "one row short", claim("databases", tables={"notes": 4})),
+    unknown("database_unreadable", "corrupt", file("data/main.db", "x" * 200), says="main.db"),
+    common=COMMON,
+)

@@ -1,0 +1,48 @@
+from fleetvet.testing import healthy, unknown, violated
+from tests_unit.controls.databases import COMMON, GONE, database
+from tests_unit.controls.plants import NO_SSH, claim, environment, table
+
+
+def holds_open(*names):
+    return lambda world: world.host.open_files.update(
+        {"a.service": [f"{world.host.home}/{name}" for name in names]}
+    )
+
+
+test_controls = table(
+    "database_used",
+    healthy("an open descriptor", holds_open("data/main.db", "data/main.db-wal", "cache.db")),
+    healthy("inferred from HOME", claim("databases", home_path="data/main.db"), says="inferred"),
+    NO_SSH,
+    unknown("blocked", "no database", GONE),
+    unknown("database_not_open", "no descriptor, and nothing to infer from"),
+    violated(
+        "other_database",
+        "a descriptor outranks HOME",
+        claim("databases", home_path="data/main.db"),
+        holds_open("old/main.db"),
+    ),
+    violated(
+        "other_database",
+        "the same tables under another name",
+        claim("databases", home_path="data/main.db"),
+        database("staging.db", notes=[]),
+        holds_open("staging.db"),
+    ),
+    healthy(
+        "other tables under another name",
+        claim("databases", home_path="data/main.db"),
+        database("cache.db", pages=[]),
+        holds_open("cache.db"),
+    ),
+    violated("other_database", "both are open", holds_open("data/main.db", "old/main.db")),
+    violated("other_database", "a file that was replaced", holds_open("data/main.db (deleted)")),
+    violated(
+        "other_database",
+        "another HOME",
+        claim("databases", home_path="data/main.db"),
+        environment(HOME="$HOME/old"),
+        says="inferred",
+    ),
+    common=COMMON,
+)

@@ -1,0 +1,22 @@
+from fleetvet.testing import healthy, unknown, violated
+from tests_unit.controls.databases import COMMON, database
+from tests_unit.controls.plants import NO_SSH, claim, file, link, table
+
+test_controls = table(
+    "no_database_copies",
+    healthy("a link, and near names", link("alias/main.db", "data/main.db"), file("old/domain.db")),
+    healthy(
+        "an excluded backup",
+        database("backups/main.db", notes=[1]),
+        claim("databases", exclude=["~/backups"]),
+    ),
+    NO_SSH,
+    violated("copy_behind", "an older copy", database("old/main.db", notes=[1, 2]), says="2 rows in notes"),
+    violated("copy_behind", "an equal copy", database("old/main.db", notes=[1, 2, 3])),
+    violated("copy_forked", "fewer rows, but one of its own", database("old/main.db", notes=[9, 2])),
+    violated("copy_forked", "in an undeclared table", database("old/main.db", notes=[1], users=[1])),
+    violated("copy_forked", "more rows", database("old/main.db", notes=[1, 2, 3, 4])),
+    violated("copy_not_compared", "a corrupt copy", file("old/main.db", "x" * 200), says="old/main.db"),
+    unknown("search_incomplete", "a folder that does not exist", claim("databases", search=["~/nowhere"])),
+    common=COMMON,
+)

@@ -1,0 +1,39 @@
+from fleetvet.testing import DEAD_AGENT, declare, healthy, unknown, violated
+from tests_unit.controls.plants import NO_SSH, STOPPED, listeners, on_host, table, unit
+
+test_controls = table(
+    "port_owner",
+    healthy("its own process"),
+    healthy("a sub-group of its own", listeners(("*", 9001, "a.service/workers"))),
+    healthy(
+        "behind a proxy",
+        declare(unit_port=9501),
+        listeners(("*", 9001, "nginx.service"), ("*", 9501, "a.service")),
+    ),
+    healthy(
+        "socket activation",
+        unit(TriggeredBy="a.socket"),
+        unit("a.socket", Listen="[::]:9001 (Stream)", ActiveState="active"),
+        listeners(("*", 9001, "init.scope")),
+    ),
+    violated(
+        "wrong_owner",
+        "its socket failed to bind",
+        unit(TriggeredBy="a.socket"),
+        unit("a.socket", Listen="[::]:9001 (Stream)", ActiveState="failed"),
+        listeners(("*", 9001, "squatter.service")),
+    ),
+    NO_SSH,
+    DEAD_AGENT,
+    unknown("not_observed", "an owner that cannot be seen", listeners(("*", 9001, ""))),
+    violated("wrong_owner", "a neighbour's unit", listeners(("*", 9001, "b.service")), says="b.service"),
+    violated("wrong_owner", "a unit with a longer name", listeners(("*", 9001, "a.service2"))),
+    violated(
+        "wrong_owner",
+        "a stray, while the unit is down",
+        unit(**STOPPED, ControlGroup=""),
+        listeners(("*", 9001, "x.scope")),
+    ),
+    violated("port_not_on_host", "another machine answers", listeners(("*", 9000, "a.service"))),
+    common=[on_host],
+)

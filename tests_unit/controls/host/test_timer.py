@@ -1,0 +1,37 @@
+import time
+
+from fleetvet.testing import healthy, unknown, violated
+from tests_unit.controls.plants import NO_SSH, STOPPED, claim, table, unit
+
+
+def timer(due=1500, ended=300, **job):
+    def plant(world):
+        stamp = time.strftime("Mon %Y-%m-%d %H:%M:%S UTC", time.gmtime(time.time() - ended)) if ended else ""
+        unit("sync.timer", ActiveState="active", SubState="waiting", Triggers="job.service")(world)
+        unit("job.service", **STOPPED | {"Result": "success", "ExecMainExitTimestamp": stamp} | job)(world)
+        world.host.timers = [{"unit": "sync.timer", "next": due and int((time.time() + due) * 1e6)}]
+
+    return plant
+
+
+test_controls = table(
+    "timer",
+    healthy("ran lately, and is due"),
+    healthy("just in time, both ways", timer(due=2090, ended=2090)),
+    NO_SSH,
+    violated("timer_not_due", "stopped", unit("sync.timer", **STOPPED)),
+    violated("timer_not_due", "active, but never again", timer(due=None)),
+    violated("timer_not_due", "due just too late", timer(due=2110)),
+    violated("job_failed", "the job failed", timer(Result="exit-code")),
+    violated("job_never_ran", "success, but it never ran", timer(ended=None)),
+    unknown(
+        "not_observed",
+        "it fired before a reboot",
+        timer(ended=None),
+        lambda world: world.host.timers[0].update(last=(time.time() - 300) * 1e6),
+    ),
+    violated("job_overdue", "ran just too long ago", timer(ended=2110)),
+    violated("job_overdue", "hung", timer(ActiveState="activating", up=2110)),
+    unknown("job_running", "running now", timer(ActiveState="activating", up=5)),
+    common=[claim("timers", unit="sync", within="35m"), timer()],
+)

@@ -1,0 +1,26 @@
+from fleetvet.testing import declare, healthy, unknown, violated
+from tests_unit.controls.plants import NO_SSH, STOPPED, broken, on_host, table, unit
+from tests_unit.controls.units import no_unit
+
+test_controls = table(
+    "unit_running",
+    healthy("running"),
+    healthy("restarted often, but long ago", unit(NRestarts=9, up=61)),
+    healthy("just started by hand", unit(up=1)),
+    healthy("whichever unit of a pattern holds the port", declare(unit="*"), says="a.service"),
+    violated(
+        "unit_missing",
+        "the port's holder does not fit the pattern",
+        declare(unit="b*"),
+        says="on port 9001",
+    ),
+    NO_SSH,
+    unknown("not_observed", "no user bus", broken("systemctl", "Failed to connect to bus"), says="bus"),
+    violated("unit_missing", "no such unit", no_unit),
+    violated("unit_not_running", "stopped", unit(**STOPPED)),
+    violated("unit_not_running", "active, but exited", unit(SubState="exited")),
+    violated("crash_looping", "between restarts", unit(ActiveState="activating", SubState="auto-restart")),
+    violated("crash_looping", "caught while running", unit(NRestarts=3, up=59)),
+    unknown("just_restarted", "one recent restart", unit(NRestarts=1, up=5)),
+    common=[on_host],
+)

@@ -1,0 +1,69 @@
+"""Plants on the fake host."""
+
+import functools
+
+from fixtures.fake_host import HostedWorld
+from fleetvet import testing
+from fleetvet.testing import unknown, unreachable
+
+table = functools.partial(testing.table, world=HostedWorld)
+
+
+def world(**changes):
+    return lambda world: vars(world).update(changes)
+
+
+def on_host(world):
+    return world.host
+
+
+def claim(section, **fields):
+    """Declares the section's one claim, or changes it."""
+
+    def plant(world):
+        on_host(world)
+        entry = world.declared["host"].setdefault(section, [{"id": "x"}])[0]
+        entry.update(fields)
+        for key in [key for key, value in entry.items() if value is None]:
+            del entry[key]
+
+    return plant
+
+
+def file(name, content=""):
+    return lambda world: world.host.write(name, content)
+
+
+def link(name, target):
+    return lambda world: world.host.link(name, target)
+
+
+def remove(name):
+    return lambda world: (world.host.home / name).unlink()
+
+
+def unit(name="a.service", **properties):
+    return lambda world: world.host.units.setdefault(name, {"LoadState": "loaded"}).update(properties)
+
+
+def process(name="a.service", **changes):
+    return lambda world: vars(world.host.processes[name]).update(changes)
+
+
+def environment(name="a.service", **variables):
+    return lambda w: w.host.processes[name].environment.update(
+        {k: v.replace("$HOME", str(w.host.home)) for k, v in variables.items()}
+    )
+
+
+def listeners(*rows):
+    return lambda world: setattr(world.host, "listeners", list(rows))
+
+
+def broken(word, complaint):
+    return lambda world: world.host.broken.update({word: complaint})
+
+
+STOPPED = {"ActiveState": "inactive", "SubState": "dead", "MainPID": 0}
+
+NO_SSH = unreachable(unknown("not_observed", "failed ssh", world(ssh_error="ssh: no route"), says="no route"))

@@ -1,0 +1,76 @@
+import httpx
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    FakeAgent,
+    card,
+    declare,
+    healthy,
+    instead,
+    registry,
+    unknown,
+    violated,
+)
+from tests_unit.controls.cards import advertises, stranger
+from tests_unit.controls.plants import table
+
+REMOTE = registry(address="fleet.example")
+
+
+test_controls = table(
+    "card_url",
+    healthy("its own URL"),
+    healthy("other spellings of loopback", advertises("http://LOCALHOST:9001/a", "http://[::1]:9001")),
+    healthy(
+        "its public URL",
+        declare(public_url="https://a.example/x"),
+        advertises("https://a.example:443/x/rpc"),
+    ),
+    healthy("gRPC on a port of its own", advertises("127.0.0.1:50051", binding="GRPC")),
+    healthy(
+        "under a service that has the root",
+        declare(url="http://127.0.0.1:9100/a"),
+        stranger(9100, FakeAgent("A", "http://127.0.0.1:9100/a")),
+    ),
+    DEAD_AGENT,
+    unknown("blocked", "no card", instead("card", httpx.Response(404)), says="test_card_name[a]"),
+    violated("wildcard_host", "0.0.0.0", advertises("http://0.0.0.0:9001")),
+    violated(
+        "wildcard_host",
+        "[::] on the second interface",
+        advertises("http://127.0.0.1:9001", "http://[::]:9001"),
+    ),
+    violated("wildcard_host", "in the old field of a hybrid card", card(url="http://0.0.0.0:9001")),
+    violated("loopback_host", "localhost to a remote caller", REMOTE, advertises("http://localhost:9001")),
+    violated("wrong_host", "a longer host name", REMOTE, advertises("http://fleet.example.org:9001")),
+    violated(
+        "wrong_host",
+        "the dialled address for the public one",
+        REMOTE,
+        declare(public_url="http://a.example"),
+        advertises("http://fleet.example:9001"),
+    ),
+    violated("neighbour_url", "the next agent's port", advertises("http://localhost:9002/"), says="of b"),
+    violated(
+        "neighbour_url",
+        "the next agent's path",
+        declare(index=1, url="http://127.0.0.1:9001/b"),
+        advertises("http://127.0.0.1:9001/b/"),
+    ),
+    violated("wrong_scheme", "https for http", advertises("https://127.0.0.1:9001")),
+    violated("wrong_port", "one port off", advertises("http://127.0.0.1:9000")),
+    violated("wrong_port", "no port", advertises("http://127.0.0.1/")),
+    violated(
+        "wrong_port",
+        "another gRPC port",
+        declare(grpc_port=50052),
+        advertises("127.0.0.1:50051", binding="GRPC"),
+    ),
+    violated("wrong_path", "outside its `url`", declare(url="http://127.0.0.1:9001/agents/a")),
+    violated(
+        "wrong_path",
+        "/xy for /x",
+        declare(public_url="https://a.example/x"),
+        advertises("https://a.example/xy"),
+    ),
+)

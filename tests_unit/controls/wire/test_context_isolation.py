@@ -1,0 +1,52 @@
+from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, unknown, violated
+from fleetvet.testing.replies import direct, message, rpc_error
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import off_by_one, second_turn_fails, turns
+
+
+def remembers(shared=False, names_context=True):
+    def plant(world):
+        notes = {}
+
+        def reply(prompt, token):
+            context = world.agent.context or f"c{world.agent.turns}"
+            said = notes.setdefault("all" if shared else context, [])
+            said.append(prompt)
+            return {"message": message(" ".join(said)) | {"contextId": context if names_context else None}}
+
+        world.agent.reply = reply
+
+    return plant
+
+
+def tells_strangers(answer):
+    def plant(world):
+        told = []
+
+        def reply(prompt, token):
+            told.append(token)
+            said = answer(told[0]) if len(told) == 2 else told[0]
+            return {"message": message(said) | {"contextId": f"c{len(told)}"}}
+
+        world.agent.reply = reply
+
+    return plant
+
+
+test_controls = table(
+    "context_isolation",
+    healthy("memory by context", remembers(), then=turns(3)),
+    healthy("a server that names no context", remembers(names_context=False)),
+    healthy("a guess that is one digit off", tells_strangers(off_by_one)),
+    healthy("an apology", tells_strangers(lambda t: "Sorry, I can't recall any code.")),
+    DEAD_AGENT,
+    violated("context_leak", "re-cased and re-spaced", tells_strangers(lambda t: f"fv {t[2:6]}-{t[6:]}")),
+    unknown(
+        "turn_failed", "an error as the answer", tells_strangers(lambda t: "Sorry, something went wrong.")
+    ),
+    violated("context_leak", "one shared history", remembers(shared=True)),
+    unknown("no_recall", "no memory at all", says(lambda p, t: direct("I do not know."))),
+    unknown("turn_failed", "the first turn fails", instead("send", rpc_error(-32603))),
+    unknown("turn_failed", "the new conversation fails", second_turn_fails),
+    common=[declare(extra_checks=["context_isolation"])],
+)

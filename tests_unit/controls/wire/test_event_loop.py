@@ -1,0 +1,83 @@
+import asyncio
+
+import httpx
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    clock,
+    declare,
+    healthy,
+    instead,
+    says,
+    skipped,
+    unknown,
+    violated,
+)
+from fleetvet.testing.replies import task
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import second_turn_fails, turns
+
+
+def prober_freezes(seconds, at=0.103, in_turns=1):
+    def plant(world):
+        async def serve(request):
+            if request.method == "POST" and world.agent.turns < in_turns:
+                asyncio.get_running_loop().call_later(at, clock.freeze, seconds)
+            return await world.agent(request)
+
+        world.servers[9001] = serve
+
+    return plant
+
+
+def card_fails_after(count, status=503):
+    def plant(world):
+        answers = iter([httpx.Response(200, json=world.agent.card()) for _ in range(count)])
+        world.agent.routes["card"].side_effect = lambda _: next(answers, httpx.Response(status))
+
+    return plant
+
+
+test_controls = table(
+    "event_loop",
+    healthy("an awaited model", then=turns(1)),
+    healthy("a stall just under the limit", agent(blocks=[0.22, 0.22]), then=turns(1)),
+    healthy("a long stall under a raised limit", agent(seconds=1.2, blocks=[0.6]), declare(stall_limit="1s")),
+    healthy("a distant server", agent(latency=0.3)),
+    healthy(
+        "a stall that the prober's own blurred, measured again",
+        agent(blocks=[0.2, 0.2], seconds=0.6),
+        prober_freezes(0.15, at=0.2),
+        then=turns(2),
+    ),
+    DEAD_AGENT,
+    unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED")), says="test_sentinel_echo[a]"),
+    violated("loop_blocked", "blocked all through", agent(blocks=[0.4, 0.4]), then=turns(2)),
+    violated("loop_blocked", "a stall just over the limit", agent(seconds=0.6, blocks=[0.29, 0.29])),
+    violated("loop_blocked", "on a distant server", agent(latency=0.1, seconds=0.8, blocks=[0.5, 0.5])),
+    unknown("stall_not_repeated", "one pause", agent(blocks=[0.4])),
+    unknown("stall_not_repeated", "the second turn fails", agent(blocks=[0.4]), second_turn_fails),
+    unknown("stall_not_repeated", "only the second turn", agent(blocks=[0, 0.4]), prober_freezes(0.5)),
+    violated(
+        "loop_blocked",
+        "behind the prober's own",
+        agent(seconds=1, blocks=[0.9, 0.9]),
+        prober_freezes(0.5),
+    ),
+    healthy("the prober itself stalls once", prober_freezes(0.5), then=turns(2)),
+    unknown(
+        "not_sampled", "the prober itself keeps stalling", prober_freezes(0.5, in_turns=9), then=turns(2)
+    ),
+    unknown("not_sampled", "the card stops being served", card_fails_after(12), then=turns(1)),
+    unknown("not_sampled", "a rate limit on the card", card_fails_after(12, 429)),
+    unknown(
+        "not_observed",
+        "a rate limit that the samples use up",
+        card_fails_after(4, 429),
+        instead("send", httpx.Response(429)),
+    ),
+    unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),
+    unknown("not_sampled", "a server that is slow at rest", agent(latency=0.6)),
+    skipped("turn_too_short", "a turn just under the limit", agent(seconds=0.24)),
+)

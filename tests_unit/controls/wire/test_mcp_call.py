@@ -1,0 +1,59 @@
+from fleetvet.testing import DEAD_SERVICE, declare, healthy, instead, replies, service, unknown, violated
+from fleetvet.testing.replies import tool_result
+from tests_unit.controls.plants import table
+
+
+def calls(**call):
+    return declare("services", mcp={"calls": [{"id": "c", "tool": "recall", **call}]})
+
+
+def returns(result):
+    return service(tools={"recall": lambda arguments: result})
+
+
+def replies_to_call(**changes):
+    return instead("tools/call", replies.rpc_result(tool_result('{"found": 1}'), **changes))
+
+
+REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"}}}
+
+
+test_controls = table(
+    "mcp_call",
+    healthy("structured content"),
+    healthy("JSON text, beside a null", returns(tool_result('{"found": 1}') | {"structuredContent": None})),
+    violated(
+        "wrong_value",
+        "two parts are not one number",
+        calls(json={"structuredContent": {"min": 10}}),
+        returns({"content": [*tool_result("1")["content"], *tool_result("2")["content"]]}),
+    ),
+    healthy("JSON in the text", returns(tool_result('{"found": 1}'))),
+    healthy("a declared refusal", calls(**REFUSAL), returns(tool_result("it is read-only", is_error=True))),
+    DEAD_SERVICE,
+    unknown("blocked", "no handshake", instead("initialize", replies.html), says="test_mcp_tools[s]"),
+    violated("tool_missing", "a refusal by a tool that is not there", calls(**REFUSAL), service(tools={})),
+    violated(
+        "tool_error", "isError, with the right text", returns(tool_result('{"found": 1}', is_error=True))
+    ),
+    violated(
+        "call_failed",
+        "an RPC error",
+        instead("tools/call", lambda _: replies.rpc_error(-32603)),
+    ),
+    healthy("a null error beside the result", replies_to_call(error=None)),
+    violated("call_failed", "an error beside the result", replies_to_call(error={"code": -32603})),
+    violated("call_failed", "the reply to another call", replies_to_call(id=999)),
+    violated(
+        "not_refused", "a write that went through", calls(**REFUSAL), returns(tool_result("not read-only"))
+    ),
+    violated(
+        "wrong_value",
+        "refused for another cause",
+        calls(**REFUSAL),
+        returns(tool_result("bad arguments", is_error=True)),
+    ),
+    violated("nothing_selected", "plain text", returns(tool_result("found"))),
+    violated("too_slow", "just too late", service(latency=0.31)),
+    common=[calls(json={"structuredContent.found": 1}, within="300ms")],
+)

@@ -1,0 +1,228 @@
+import json
+from urllib.parse import quote_plus
+
+import httpx
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    says,
+    unknown,
+    violated,
+)
+from fleetvet.testing.replies import direct, message, rest_error, rpc_error, task, user
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import COMPATIBLE, ONLY_V03, REST, off_by_one, turns, was_cancelled
+
+PROVIDER_ERRORS = (
+    "Error: upstream timed out",
+    "Error code: 429 - {'error': 'slow down'}",
+    "litellm.RateLimitError: try again",
+    "[LLM error] no route",
+    "503 Server Error: Service Unavailable for url: http://backend",
+    "Client error '403 Forbidden' for url 'http://backend'",
+    "You exceeded your current quota.",
+    '{"error": {"message": "bad model"}}',
+)
+
+
+def thought(text):
+    return {"text": text, "metadata": {"adk_thought": True}}
+
+
+def working(prompt, token):
+    return task("WORKING", history=[user(prompt)])
+
+
+def hangs_but_lists_its_task(world):
+    sent = []
+
+    async def send(request):
+        sent.append(json.loads(request.content)["params"]["message"])
+        await replies.hang(request)
+
+    def listing(request):
+        tasks = [{"id": "someone-else", "history": [{"messageId": "x"}]}, {"id": "t", "history": sent}]
+        return replies.rpc_result({"tasks": tasks})(request)
+
+    def cancel(request):
+        world.cancelled = json.loads(request.content)["params"]["id"]
+        return rpc_error(-32002)
+
+    for route, answer in {"send": send, "list": listing, "cancel": cancel}.items():
+        instead(route, answer)(world)
+
+
+test_controls = table(
+    "sentinel_echo",
+    healthy("an artifact", then=turns(1)),
+    healthy("HTTP+JSON", REST),
+    healthy("0.3", ONLY_V03),
+    healthy("0.3 over HTTP+JSON", COMPATIBLE, agent(interfaces=[("HTTP+JSON", "0.3")])),
+    healthy("a direct message", says(lambda p, t: direct(t))),
+    healthy("a status message", says(lambda p, t: task(status=t))),
+    healthy("the agent's history", says(lambda p, t: task(history=[user(p), message(t)]))),
+    healthy("a data part", says(lambda p, t: task(artifact=[{"data": {"codes": [t], "error": None}}]))),
+    healthy("split chunks", says(lambda p, t: task(artifact=[t[:3], t[3:]]))),
+    healthy("a chatty answer", says(lambda p, t: direct(f"Sure, no error at all! It is **{t}**."))),
+    healthy("a quotation, and then the token", says(lambda p, t: direct(f'You said "{p}". So: {t}'))),
+    healthy(
+        "a retry on the way",
+        says(lambda p, t: task(artifact=[t], history=[message("Error: rate limit reached")])),
+    ),
+    healthy(
+        "a polled task",
+        says(working),
+        agent(polls=[working, lambda p, t: task(artifact=[t])]),
+        then=turns(1),
+    ),
+    healthy("a polled 0.3 task", ONLY_V03, says(working), agent(polls=[lambda p, t: task(artifact=[t])])),
+    healthy("a plain echo that opted out", declare(allow_prompt_echo=True), says(lambda p, t: direct(p))),
+    healthy(
+        "a prompt of its own",
+        declare(prompt="Say {token}"),
+        says(lambda p, t: direct(t if p == f"Say {t}" else "")),
+    ),
+    healthy(
+        "a card that names another host",
+        card(
+            supportedInterfaces=[
+                {
+                    "url": "http://elsewhere.example:9002/",
+                    "protocolBinding": "JSONRPC",
+                    "protocolVersion": "1.0",
+                }
+            ]
+        ),
+        then=turns(1),
+    ),
+    healthy("history, and a closing word", says(lambda p, t: task(status="Done.", history=[message(t)]))),
+    healthy("an empty list of errors", says(lambda p, t: direct(f'{{"code": "{t}", "error": []}}'))),
+    healthy("the token, then reasoning", says(lambda p, t: direct(f"{t} <think>done</think>"))),
+    DEAD_AGENT,
+    violated(
+        "token_missing",
+        "the token in a progress note, and a last word of failure",
+        says(
+            lambda p, t: task(artifact=["Agent stopped: iteration limit."], history=[message(f"Search {t}")])
+        ),
+    ),
+    violated("token_only_in_quote", "URL-encoded", says(lambda p, t: direct(f"/search?q={quote_plus(p)}"))),
+    violated("token_only_in_thought", "a closing tag alone", says(lambda p, t: direct(f"Say {t}.</think>"))),
+    violated(
+        "token_only_in_thought",
+        "a raw tool call",
+        says(lambda p, t: direct(f"<tool_call>{t}</tool_call>")),
+    ),
+    violated("http_error", "a rate limit on turns alone", instead("send", httpx.Response(429))),
+    unknown("not_observed", "gRPC alone, with no declared port", agent(interfaces=[("GRPC", "1.0")])),
+    violated("token_missing", "one character off", says(lambda p, t: direct(off_by_one(t))), then=turns(1)),
+    violated("token_missing", "one character short", says(lambda p, t: direct(t[:-1]))),
+    violated(
+        "token_missing",
+        "the token in metadata",
+        says(lambda p, t: direct({"text": "Hi", "metadata": {"in": t}})),
+    ),
+    violated(
+        "token_missing",
+        "a greeting, over the user's history",
+        says(lambda p, t: task(artifact=["Hi"], history=[user(p)])),
+    ),
+    violated("no_answer", "a completed task with nothing", says(lambda p, t: task())),
+    violated("no_answer", "a blank artifact", says(lambda p, t: task(artifact=[" "]))),
+    violated("token_only_in_user_message", "the user's history", says(lambda p, t: task(history=[user(p)]))),
+    violated(
+        "token_only_in_user_message",
+        "the request sent back",
+        says(lambda p, t: direct(t, role="ROLE_USER")),
+    ),
+    violated(
+        "token_only_in_thought", "a thought part", says(lambda p, t: task(artifact=[thought(t), "Done"]))
+    ),
+    violated(
+        "token_only_in_thought", "think tags", says(lambda p, t: direct(f"<think>say {t}</think>Hello"))
+    ),
+    violated("token_only_in_quote", "the prompt, quoted", says(lambda p, t: direct(f"You said: {p}"))),
+    violated(
+        "token_only_in_quote",
+        "the prompt, re-spaced",
+        says(lambda p, t: direct(p.replace(" ", "\n ").replace(p[0], p[0].lower(), 1))),
+    ),
+    violated(
+        "token_only_in_quote", "the prompt, in chunks", says(lambda p, t: task(artifact=[p[:9], p[9:]]))
+    ),
+    violated(
+        "token_only_in_quote",
+        "the prompt, escaped",
+        declare(prompt='Répète "ceci":\n{token}'),
+        says(lambda p, t: direct(json.dumps(p))),
+    ),
+    *(
+        violated("provider_error", text[:24], says(lambda p, t, text=text: task(artifact=[text])))
+        for text in PROVIDER_ERRORS
+    ),
+    violated(
+        "provider_error",
+        "an error that quotes the token",
+        says(lambda p, t: direct(f"Error: cannot answer {t}")),
+    ),
+    violated(
+        "provider_error",
+        "an error in a data part",
+        says(lambda p, t: direct({"data": {"error": "quota", "input": t}})),
+    ),
+    violated(
+        "provider_error",
+        "an error after a receipt",
+        says(lambda p, t: task(artifact=["Error: 500"], history=[message(t)])),
+    ),
+    violated("task_failed", "with the token in its status", says(lambda p, t: task("FAILED", status=t))),
+    violated("task_failed", "after polling", says(working), agent(polls=[lambda p, t: task("FAILED")])),
+    violated("task_rejected", "rejected", says(lambda p, t: task("REJECTED", artifact=[t]))),
+    violated("task_canceled", "canceled", says(lambda p, t: task("CANCELED", artifact=[t]))),
+    violated(
+        "input_required",
+        "and is cancelled",
+        says(lambda p, t: task("INPUT_REQUIRED", status=t)),
+        then=was_cancelled,
+    ),
+    violated("auth_required", "on 0.3", ONLY_V03, says(lambda p, t: task("AUTH_REQUIRED", status=t))),
+    violated(
+        "rpc_error",
+        "an exception's text",
+        instead("send", lambda r: rpc_error(-32603, r.content.decode())),
+    ),
+    violated("rpc_error", "a task that is lost when polled", says(working)),
+    violated("http_error", "500", instead("send", httpx.Response(500))),
+    violated("http_error", "a redirect", instead("send", httpx.Response(307, headers={"location": "/b"}))),
+    violated("http_error", "on HTTP+JSON", REST, instead("send", rest_error(500, "INTERNAL"))),
+    violated(
+        "malformed_reply",
+        "the request, reflected",
+        instead("send", lambda r: httpx.Response(200, content=r.content)),
+    ),
+    violated("malformed_reply", "a web page", instead("send", replies.html)),
+    violated("malformed_reply", "an unknown state", says(lambda p, t: task("DONE", artifact=[t]))),
+    violated("malformed_reply", "a 0.3 reply on 1.0", says(lambda p, t: replies.as_v03(direct(t)))),
+    violated("deadline_exceeded", "an answer just too late", agent(seconds=2.05)),
+    violated(
+        "deadline_exceeded",
+        "working for ever, with the token",
+        says(working),
+        agent(polls=[lambda p, t: task("WORKING", artifact=[t])]),
+        then=was_cancelled,
+    ),
+    violated(
+        "deadline_exceeded",
+        "a hang, whose own task is cancelled",
+        hangs_but_lists_its_task,
+        then=lambda world: world.cancelled == "t",
+    ),
+    violated("connection_failed", "a reset", instead("send", replies.reset)),
+    violated("reply_too_large", "a flood", instead("send", replies.flood)),
+)

@@ -1,0 +1,73 @@
+import httpx
+
+from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, unknown, violated
+from fleetvet.testing.replies import rest_error, rpc_error, task
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, rest_crashes, turns
+
+test_controls = table(
+    "v03_rejection",
+    violated(
+        "v03_served",
+        "behind a version header in the registry",
+        COMPATIBLE,
+        declare(headers={"A2A-Version": "1.0"}),
+        agent(
+            admits=lambda request: (
+                b"message/send" not in request.content or "a2a-version" not in request.headers
+            )
+        ),
+    ),
+    healthy("method not found, for no turn", BOTH, then=turns(0)),
+    healthy("version not supported", instead("send 0.3", rpc_error(-32009))),
+    healthy(
+        "version not supported, on HTTP+JSON",
+        REST,
+        instead("send 0.3", rest_error(400, "VERSION_NOT_SUPPORTED")),
+    ),
+    healthy("no GetTask, so the echo turn is the proof", instead("get", rpc_error(-32601)), then=turns(1)),
+    healthy("a dead second binding", BOTH, agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()})),
+    healthy("served, as declared", COMPATIBLE, declare(v03="accept")),
+    healthy("0.3 alone, as declared", ONLY_V03, declare(v03="accept"), then=turns(1)),
+    DEAD_AGENT,
+    unknown("blocked", "a server that refuses everything", agent(serves={"JSONRPC": set()})),
+    unknown("blocked", "404 for every path", REST, agent(serves={"HTTP+JSON": set()})),
+    violated("v03_served", "compatibility on, but not on the card", COMPATIBLE),
+    violated(
+        "v03_served",
+        "on the second binding only",
+        BOTH,
+        agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": {"1.0", "0.3"}}),
+    ),
+    violated("v03_served", "with a failed task", COMPATIBLE, says(lambda p, t: task("FAILED"))),
+    violated("v03_served", "0.3 alone", ONLY_V03),
+    violated("v03_refused", "refused, against the registry", declare(v03="accept")),
+    *(
+        unknown("v03_unclear", f"code {code}", instead("send 0.3", rpc_error(code)))
+        for code in (-32600, -32602, -32603)
+    ),
+    *(
+        unknown("v03_unclear", f"HTTP {code}", instead("send 0.3", httpx.Response(code)))
+        for code in (307, 401, 403, 404, 500)
+    ),
+    unknown(
+        "v03_unclear", "the right code under HTTP 500", instead("send 0.3", rpc_error(-32601, status=500))
+    ),
+    unknown(
+        "v03_unclear",
+        "bad parameters on HTTP+JSON",
+        REST,
+        instead("send 0.3", rest_error(400, "INVALID_PARAMS")),
+    ),
+    unknown("v03_unclear", "a second binding with no GetTask, which crashes", BOTH, rest_crashes),
+    unknown(
+        "v03_unclear",
+        "an advertised 0.3 endpoint, which crashes",
+        agent(
+            interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "0.3")],
+            serves={"JSONRPC": {"1.0"}, "HTTP+JSON": {"0.3"}},
+        ),
+        rest_crashes,
+    ),
+    unknown("v03_unclear", "a hang", instead("send 0.3", replies.hang)),
+)
