@@ -1,5 +1,6 @@
 """The project as it is installed and extended."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,18 +8,50 @@ import sys
 import pytest
 
 from fixtures import ROOT, require_program
-from fixtures.harness import Outcome
+from fixtures.harness import Outcome, check, serve
 
 UV = (sys.executable, "-m", "uv", "-q")
-NEW_INVARIANT = '''"""A promise that no control has tested."""
-from fleetvet.engine.catalog import Invariant
-from fleetvet.engine.verdict import holds, violation
+UNTESTED = '''from fleetvet import agents, holds, invariant, violation
 
-async def check(fleet, agent):
+@invariant(over=agents, reasons=[violation("x", "x")])
+async def test_untested(agent):
+    """A promise that no control has tested."""
     return holds("always")
-
-INVARIANT = Invariant(check=check, targets=lambda r: r.agents, reasons=(violation("x", "x"),), label="x", how="x")
 '''
+# As docs/developing.md taught it in the first release.
+RELEASED_MODULE = '''"""The card lists at least one skill."""
+
+from fleetvet.catalog import Invariant
+from fleetvet.invariants import card_name
+from fleetvet.observe.fleet import Fleet
+from fleetvet.registry import Agent
+from fleetvet.verdict import Verdict, holds, violation
+
+NO_SKILLS = violation("no_skills", "List what the agent can do, so that clients can choose it.")
+
+
+async def check(fleet: Fleet, agent: Agent) -> Verdict:
+    await card_name.require(fleet, agent)  # or else this case is blocked
+    card = await fleet.visits[agent.id].card()
+    return holds("it lists skills", card) if card.json.get("skills") else NO_SKILLS("it lists none", card)
+
+
+INVARIANT = Invariant(
+    check=check, targets=lambda registry: registry.agents, reasons=(NO_SKILLS,), label="skill", how="a GET"
+)
+'''
+RELEASED_CASES = """import pytest
+from fleetvet.plugin import require
+
+pytestmark = pytest.mark.live
+
+def test_listening(verdict):
+    require(verdict)
+
+def test_has_skills(verdict):
+    require(verdict)
+"""
+PYTEST = (sys.executable, "-m", "pytest")
 
 
 @pytest.fixture
@@ -30,17 +63,68 @@ def checkout(tmp_path):
 
 
 def test_an_invariant_with_no_control_turns_the_unit_run_red(checkout, tmp_path):
-    (checkout / "src/fleetvet/invariants/untested.py").write_text(NEW_INVARIANT)
+    (checkout / "tests_live/wire/test_untested.py").write_text(UNTESTED)
     junit = tmp_path / "junit.xml"
-    command = [sys.executable, "-m", "pytest", "-m", "unit", "-k", "test_gates", f"--junitxml={junit}"]
+    command = [*PYTEST, "tests_unit/test_gates.py", "-k", "not branch", f"--junitxml={junit}"]
     outcome = Outcome.of(command, junit, cwd=checkout)
-    assert outcome.code == 1
     assert {name for name, case in outcome.cases.items() if case.outcome != "passed"} == {
         "test_every_reason_has_a_control[untested]",
-        "test_every_mutant_is_caught[untested]",
-        "test_every_live_case_is_a_controlled_invariant",
-        "test_the_controls_alone_cover_every_branch_of_the_invariants",
+        "test_each_file_is_one_invariant_and_has_its_controls",
     }
+
+
+@pytest.mark.parametrize(
+    ("file", "sound", "broken"),
+    [
+        ("plugin/outcomes.py", 'report.longrepr = "failed",', 'report.longrepr = "passed",'),
+        ("plugin/record.py", "WorkOrder(report.longrepr)", 'WorkOrder("it failed")'),
+        ("engine/judging.py", "status=verdict.status,", "status=type(verdict.status).HOLDS,"),
+    ],
+)
+def test_breaking_the_way_to_junit_turns_the_controls_red(checkout, file, sound, broken):
+    path = checkout / "src/fleetvet" / file
+    assert sound in path.read_text()
+    path.write_text(path.read_text().replace(sound, broken))
+    done = subprocess.run(
+        [*PYTEST, "tests_unit/controls/wire/test_listening.py"], cwd=checkout, capture_output=True
+    )
+    assert done.returncode == 1
+
+
+def test_an_invariant_in_the_released_form_still_runs(checkout, tmp_path):
+    (checkout / "src/fleetvet/invariants/has_skills.py").write_text(RELEASED_MODULE)
+    (checkout / "tests_live/test_wire.py").write_text(RELEASED_CASES)
+    with serve({"a": {}, "bare": {"card_without": "skills"}}, spare=1) as served:
+        registry = {"agents": [agent.entry() for agent in served.values()]}
+        outcome = check(
+            tmp_path, registry, "-k", "skills or listening", command=(*PYTEST, "-m", "live"), cwd=checkout
+        )
+    assert outcome.red == {
+        "test_has_skills[bare]": "no_skills",
+        "test_listening[spare0]": "not_listening",
+        "test_has_skills[spare0]": "blocked",
+    }
+    assert "The card lists at least one skill." in outcome.cases["test_has_skills[bare]"].body
+    assert outcome.xml.count('classname="tests_live.test_wire"') == len(outcome.cases) == 6
+
+
+def test_the_examples_of_the_manual_run(tmp_path):
+    for name, source in re.findall(
+        r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/checks.md").read_text(), re.DOTALL
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(source)
+    done = subprocess.run([*PYTEST, "test_controls.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert "5 passed" in done.stdout, done.stdout
+    with serve({"a": {}, "b": {}}) as served:
+        registry = {"agents": [served["a"].entry(**{"x-team": "blue"}), served["b"].entry()]}
+        for way in (["--checks=checks"], ["checks/test_team.py", "checks/test_skills.py", "-n2"]):
+            outcome = check(tmp_path, registry, *way, "-k", "not event_loop")
+            assert outcome.red == dict.fromkeys(
+                ["test_has_owner[b]", "test_knows_refunds[a]", "test_knows_refunds[b]"], "assertion_failed"
+            )
+            assert {"test_has_skills[a]", "test_is_small", "test_listening[a]"} < outcome.cases.keys()
+            assert "Turns spent: 4." in outcome.output
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -60,6 +144,8 @@ def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, sourc
     subprocess.run(
         [*UV, "pip", "install", "--compile-bytecode", "-p", venv, f"fleetvet[demo] @ {url}"], check=True
     )
+    live = [venv / "bin/pytest", "-m", "live", "--collect-only"]  # with none of the dev extra installed
+    subprocess.run(live, cwd=checkout, check=True, stdout=subprocess.DEVNULL)
     shutil.rmtree(checkout)
     (tmp_path / "conftest.py").write_text("raise SystemExit('the settings of another project were read')")
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option")

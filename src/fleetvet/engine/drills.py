@@ -13,6 +13,8 @@ from fleetvet.registry.contracts import Outage
 from fleetvet.wire.http import QUICK
 from fleetvet.wire.session import Session
 
+__all__ = ["JOURNAL_LAG", "FallbackSign", "restore_after", "stopped"]
+
 JOURNAL_LAG = 2.0  # seconds that a line may take to reach the journal
 _MARGIN = 30.0
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Hashable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fleetvet import registry as declared
@@ -24,19 +24,42 @@ P = ParamSpec("P")
 Owner = TypeVar("Owner", bound="Fleet | Endpoint")
 
 
+class _Pending(Coroutine[Any, Any, T]):
+    """A coroutine that is no truth value, so that `assert agent.ask(...)` without `await` cannot pass."""
+
+    def __init__(self, work: Coroutine[Any, Any, T]) -> None:
+        self._work = work
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self._work.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._work.send(value)
+
+    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+        return self._work.throw(*error)
+
+    def __bool__(self) -> bool:
+        self._work.close()
+        raise TypeError("this call needs `await`, in an `async def` test")
+
+
 def _from_any_loop(
     method: Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]]:
     """A plain test has an event loop of its own, so its calls are passed to the loop of the probes."""
 
-    @functools.wraps(method)
-    async def call(self: Owner, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+    async def pass_on(self: Owner, /, *arguments: P.args, **keywords: P.kwargs) -> T:
         __tracebackhide__ = True
         fleet = self if isinstance(self, Fleet) else self.fleet
         work = method(self, *arguments, **keywords)
         if asyncio.get_running_loop() is fleet.loop:
             return await work
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(fleet.run(work), fleet.loop))
+
+    @functools.wraps(method)
+    def call(self: Owner, /, *arguments: P.args, **keywords: P.kwargs) -> Coroutine[Any, Any, T]:
+        return _Pending(pass_on(self, *arguments, **keywords))
 
     return call
 

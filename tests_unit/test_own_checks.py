@@ -1,0 +1,222 @@
+"""A team's own checks, through the whole of pytest against the fake fleet."""
+
+import gc
+import re
+import sys
+import textwrap
+import uuid
+
+import httpx
+import pytest
+
+import fleetvet
+from fixtures import ROOT
+from fleetvet import cli, testing
+from fleetvet.report import result
+from fleetvet.testing import replies
+
+MANUAL = (ROOT / "docs/checks.md").read_text()
+HEADER = (
+    "import asyncio, time\nimport fleetvet, pytest\nfrom fleetvet import *\nNO = violation('no', 'Fix it.')\n"
+)
+DECORATED = "@invariant(over=agents, reasons=[NO])\nasync def test_x(agent):\n    "
+
+
+@pytest.fixture
+def run(world):
+    def run(source, *arguments, only="test_x"):
+        path = world.folder / f"test_{uuid.uuid4().hex}.py"
+        path.write_text(HEADER + textwrap.dedent(source))
+        return testing.run(
+            world, f"--checks={path}", path, "-k", only, f"--save={world.folder}/run.json", *arguments
+        )
+
+    return run
+
+
+def reasons(session):
+    return {name: f"{case.status} {case.reason}".strip() for name, case in session.cases.items()}
+
+
+def test_the_manual_names_the_whole_api():
+    names = {*fleetvet.__all__, *testing.__all__}
+    assert {name for name in names if not re.search(rf"`{name}[`(]", MANUAL)} == set()
+
+
+@pytest.mark.parametrize(
+    ("source", "outcome", "says"),
+    [
+        (DECORATED + "return holds('fine')", "holds", "fine"),
+        (DECORATED + "return NO('bad')", "violated no", "bad"),
+        (DECORATED + "pass", "could_not_tell probe_crashed", "test_x returned None"),
+        (DECORATED + "return True", "could_not_tell probe_crashed", "no verdict"),
+        (DECORATED + "return NO", "could_not_tell probe_crashed", "no verdict"),
+        (
+            DECORATED + "return violation('other', '')('x')",
+            "could_not_tell probe_crashed",
+            "undeclared reason other",
+        ),
+        (DECORATED + "return inapplicable('no', '')('x')", "could_not_tell probe_crashed", "undeclared"),
+        (DECORATED + "raise SystemExit(0)", "could_not_tell probe_crashed", "test_x raised SystemExit"),
+        (DECORATED + "raise asyncio.CancelledError", "could_not_tell probe_crashed", "CancelledError"),
+        (DECORATED + "await asyncio.sleep(21)", "could_not_tell not_observed", "within 20 s"),
+        (
+            DECORATED.replace("(agent)", "(agent, tmp_path)") + "return holds('')",
+            "could_not_tell probe_crashed",
+            "tmp_path",
+        ),
+        ("@pytest.mark.skip('later')\n" + DECORATED + "return NO('')", "does_not_apply skipped", "later"),
+        ("@pytest.mark.xfail\n" + DECORATED + "return NO('')", "waived no", "marked xfail"),
+        ("@pytest.mark.xfail\n" + DECORATED + "1 / 0", "could_not_tell probe_crashed", "ZeroDivisionError"),
+        ("def test_x(agent): assert agent.id in 'ab'", "holds", "passed"),
+        ("def test_x(agent): assert agent.id == 'z'", "violated assertion_failed", "'a' == 'z'"),
+        ("def test_x(agent): assert agent.extra['x-team']", "violated assertion_failed", "no key x-team"),
+        ("def test_x(agent): pytest.fail('why')", "violated assertion_failed", "why"),
+        ("def test_x(agent): 1 / 0", "could_not_tell probe_crashed", "test_x raised ZeroDivisionError"),
+        ("def test_x(agent): return NO('')", "could_not_tell probe_crashed", "@fleetvet.invariant"),
+        ("async def test_x(agent): return NO('')", "could_not_tell probe_crashed", "@fleetvet.invariant"),
+        ("def test_x(agent, nothing): pass", "could_not_tell probe_crashed", "`nothing`"),
+        ("def test_x(agent): assert agent.ask('never awaited')", "could_not_tell probe_crashed", "await"),
+        ("def test_x(agent): pytest.skip('no')", "does_not_apply skipped", "no"),
+        (
+            "@pytest.mark.timeout(0.05)\ndef test_x(agent): time.sleep(9)",
+            "could_not_tell not_observed",
+            "50 ms",
+        ),
+        ("@pytest.mark.xfail\ndef test_x(agent): 1 / 0", "could_not_tell probe_crashed", "ZeroDivisionError"),
+        ("async def test_x(agent): assert 'hi' in (await agent.ask('say hi')).text", "holds", "passed"),
+        (
+            "class TestA:\n    async def test_x(self, agent): assert not await agent.card()",
+            "violated assertion_failed",
+            "",
+        ),
+    ],
+)
+def test_how_a_check_ends(run, world, source, outcome, says):
+    session = run(source)
+    assert reasons(session) == {"test_x[a]": outcome, "test_x[b]": outcome}, session.output
+    assert says in session.cases["test_x[a]"].message
+    saved = result.load(world.folder / "run.json")
+    assert [f"{each.status} {each.reason}".strip() for each in saved.results] == [outcome, outcome]
+    assert session.code == saved.exit_code == int(saved.results[0].status.is_red)
+
+
+def test_a_dead_agent_blocks_them_and_a_failed_turn_is_no_answer(run, world):
+    del world.servers[9002]
+    world.agent.reply = lambda prompt, token: replies.task("FAILED", status="30 days")
+    session = run("async def test_x(agent): assert '30 days' in (await agent.ask('?')).text")
+    assert reasons(session) == {
+        "test_x[a]": "could_not_tell turn_failed",
+        "test_x[b]": "could_not_tell blocked",
+    }
+
+
+def test_they_share_the_card_and_the_echo_and_their_own_turns_are_counted(run, world):
+    source = DECORATED + "return holds((await agent.echo()).text, await agent.card())\n"
+    session = run(source + "async def test_x2(agent): await agent.ask('hi')", only="test_x or echo")
+    assert (session.code, world.agent.turns, world.agent.routes["card"].call_count) == (0, 2, 1)
+    assert "Turns spent: 4." in session.output
+
+
+def test_they_carry_the_credentials_and_show_no_secret(run, world):
+    world.declared["services"][0]["headers"] = {"Authorization": "Bearer right-secret-value"}
+    world.service.routes["http"].side_effect = lambda r: httpx.Response(200, text=r.headers["authorization"])
+    source = """
+        async def test_x(service, record_property):
+            text = (await service.get("/who")).text
+            print(text)
+            record_property("seen", text)
+            assert text == "nobody"
+    """
+    session = run(source, "-l", "--tb=long", "-rA")
+    written = session.output + "".join(
+        path.read_text() for path in world.folder.glob("*[nl]") if path.suffix != ".yaml"
+    )
+    assert ("[redacted]" in session.cases["test_x[s]"].message, "secret-value" in written) == (True, False)
+
+
+def test_a_waiver_covers_one_and_must_name_one(run, world):
+    waiver = {"case": "test_x[a]", "reason": "assertion_failed", "owner": "ops", "until": "2999-01-01"}
+    world.declared["waivers"] = [waiver]
+    source = "def test_x(agent): assert agent.id == 'b'"
+    assert reasons(run(source)) == {"test_x[a]": "waived assertion_failed", "test_x[b]": "holds"}
+    waiver["case"] = "test_y[a]"
+    session = run(source)
+    assert (session.code, "did you mean test_x[a]?" in session.output) == (4, True)
+
+
+def test_names_and_targets(run, world):
+    source = """
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_x(agent, n): pass
+        def test_x_fleet(fleet): assert list(fleet.services) == ["s"]
+        def test_x_left_out(fleet): pass
+    """
+    run(source, only="test_x and not left_out and not [b")
+    saved = result.load(world.folder / "run.json")
+    targets = {each.case: each.target for each in saved.results}
+    assert targets == {"test_x[a-1]": "a.1", "test_x[a-2]": "a.2", "test_x_fleet": "fleet"}
+    assert result.Gap("test_x_left_out", "not selected") in saved.not_checked
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "says"),
+    [
+        ("x = 1", 4, "holds no check"),
+        ("def test_listening(agent): pass", 4, "two cases are named test_listening[a]"),
+        ("import nothing_by_this_name", 2, "nothing_by_this_name"),
+        ("def test_x(agent): pytest.exit('bye', returncode=0)", 2, "bye"),
+    ],
+)
+def test_checks_that_cannot_run_are_never_green(run, world, source, code, says):
+    session = run(source, only="test_x or echo" if code != 2 or "import" in source else "test_x")
+    assert (session.code, says in session.output, world.agent.turns) == (code, True, 0), session.output
+    assert code == 4 or any(case.status.is_red for case in session.cases.values())
+
+
+def test_a_failed_teardown_is_red_in_the_saved_run(run, world):
+    run("@pytest.fixture\ndef bad():\n    yield\n    1 / 0\ndef test_x(bad): pass")
+    assert [each.reason for each in result.load(world.folder / "run.json").results] == ["probe_crashed"]
+
+
+def test_a_false_skipif_spends_one_turn_and_a_true_one_none(run, world):
+    for condition, turns in ((True, 0), (False, 1)):
+        source = (
+            f"@pytest.mark.skipif({condition}, reason='')\n{DECORATED}return holds((await agent.echo()).text)"
+        )
+        run(source, only="test_x or echo" if turns else "test_x or listening")
+        assert world.agent.turns == turns
+
+
+def test_timeout_bounds_a_built_in_case(world):
+    world.agent.seconds = 1.5
+    session = testing.run(world, "-k", "echo", "--timeout=1")
+    assert reasons(session) == {
+        "test_sentinel_echo[a]": "could_not_tell not_observed",
+        "test_sentinel_echo[b]": "holds",
+    }
+
+
+def test_a_run_leaves_the_interpreter_as_it_found_it(world):
+    def settings():
+        return gc.get_threshold(), gc.get_freeze_count(), sys.getswitchinterval()
+
+    before = settings()
+    assert testing.run(world).code == 0
+    assert settings() == before
+
+
+def test_check_lists_them(world, run, capsys):
+    run(DECORATED.replace("[NO]", "[NO], turns=2") + "return holds('')")
+    [path] = world.folder.glob("test_*.py")
+    assert cli.main(["check", str(world.folder / "fleet.yaml"), f"--checks={path}"]) == 0
+    output = capsys.readouterr().out
+    assert ("  test_x[b]\n" in output, "Turns: 6 " in output) == (True, True)
+
+
+def test_a_control_that_is_not_met_fails(world):
+    check = fleetvet.engine.catalog.catalog()["listening"].check
+    with pytest.raises(AssertionError, match="expected violated not_listening; got holds"):
+        testing.violated("not_listening", "nothing is planted").verify(check, world)
+    with pytest.raises(ValueError, match="proves nothing"):
+        testing.table("listening", testing.healthy("only this"))
