@@ -128,11 +128,12 @@ def test_they_carry_the_credentials_and_show_no_secret(run, world):
             record_property("seen", text)
             assert text == "nobody"
     """
-    session = run(source, "-l", "--tb=long", "-rA")
+    session = run(source, "-l", "--tb=long", "-rA", "-o", "junit_family=xunit1")
     written = session.output + "".join(
         path.read_text() for path in world.folder.glob("*[nl]") if path.suffix != ".yaml"
     )
-    assert ("[redacted]" in session.cases["test_x[s]"].message, "secret-value" in written) == (True, False)
+    assert "[redacted]" in session.cases["test_x[s]"].message
+    assert "-value" not in written
 
 
 def test_a_waiver_covers_one_and_must_name_one(run, world):

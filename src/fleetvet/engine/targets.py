@@ -36,8 +36,11 @@ class _Pending(Coroutine[Any, Any, T]):
     def send(self, value: Any) -> Any:
         return self._work.send(value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._work.throw(*error)
+
+    def close(self) -> None:
+        self._work.close()
 
     def __bool__(self) -> bool:
         self._work.close()

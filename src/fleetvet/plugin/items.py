@@ -26,7 +26,8 @@ class CaseItem(pytest.Item):
     def __init__(
         self, *, case: Case, marks: list[pytest.Mark], body: Callable[[Result], None], **node: Any
     ) -> None:
-        super().__init__(**node)
+        # pytest would take the brackets for part of the name, and --lf would then never match the id that it saved.
+        super().__init__(nodeid=f"{node['parent'].nodeid}::{node['name']}", **node)
         self.stash[CASE], self._body = case, body
         self.own_markers += marks
         self.keywords.update({mark.name: mark for mark in marks})
