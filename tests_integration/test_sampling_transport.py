@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from fleetvet.wire.http import MAX_BODY, Connection, Fault
+from fleetvet.wire.exchange import Fault
+from fleetvet.wire.http import MAX_BODY, Connection
 from fleetvet.wire.sampling import SamplingTransport
 
 OK = b"HTTP/1.1 200 OK\r\n"

@@ -15,7 +15,8 @@ from fleetvet.testing import FakeAgent, clock
 from fleetvet.testing.replies import task, user
 from fleetvet.wire import card, reply
 from fleetvet.wire.a2a import Answer
-from fleetvet.wire.http import Connection, Exchange
+from fleetvet.wire.exchange import Exchange
+from fleetvet.wire.http import Connection
 from fleetvet.wire.turn import Turn
 from tests_live.wire import test_sentinel_echo as sentinel_echo
 
@@ -61,9 +62,11 @@ def test_a_card_with_any_field_spoiled_can_be_dialled_or_says_why_not(field, val
     assert read.problems or (read.name and [interface.path for interface in read.interfaces] == ["/"])
 
 
-@given(st.lists(JSON, max_size=3), st.sampled_from(["\n", "\r\n"]), st.sets(st.integers(0, 80), max_size=8))
+@given(
+    st.lists(JSON, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]), st.sets(st.integers(0, 80), max_size=8)
+)
 def test_a_stream_gives_its_events_however_it_is_cut(events, newline, cuts):
-    text = "".join(f": ping\n\nevent: message\ndata: {json.dumps(event)}\n\n" for event in events)
+    text = "\ufeff" + "".join(f"data: {json.dumps(event)}\nevent: message\n\n: ping\n\n" for event in events)
 
     async def body():
         for chunk in split(text.replace("\n", newline).encode(), cuts):

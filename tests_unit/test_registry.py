@@ -1,7 +1,12 @@
 """Loading a registry: what is refused, with which message, and what is the same however it was typed."""
 
+import copy
+import functools
+import itertools
 import json
+import operator
 
+import httpx
 import jsonschema
 import pytest
 import yaml
@@ -63,7 +68,24 @@ REFUSED = {
     "takes the names of entries": AGENT + "    credential_headers: hunter2",
     "cannot expect null": REQUEST + "      json: {a: null}",
     "names no case; did you mean test_listening[a]?": AGENT + WAIVER % ("test_listening[b]", "2999-01-01"),
-    "f.yaml:4: waivers[0].until: Invalid": AGENT + WAIVER % ("test_listening[a]", "01/02/2027"),
+    "f.yaml:4: waivers[0].until: expected a date as YYYY-MM-DD": AGENT
+    + WAIVER % ("test_listening[a]", "31/01/2099"),
+    "put quotes around a value that holds {token}": AGENT + "    prompt: {token} is the word",
+    "put quotes around a value that holds [": AGENT + "waivers: [{case: test_listening[a], reason: r}]",
+    "put quotes around a value that holds a colon": AGENT + "    prompt: Say this: now",
+    "card_path: expected a path, such as `/card.json`, and no URL": AGENT
+    + "    card_path: http://h/card.json",
+    "f.yaml:5: a second YAML document starts here": AGENT + "---\nagents: []",
+    "agents[0].host: names no entry of `hosts`": AGENT + "    host: web",
+    "give `host`, to say which": AGENT + "    unit: a\nhosts: {web: {}}",
+    "needs a `host`, and a `unit` with no `*`": "services: [{id: bot, unit: bot}]",
+    "can only have its `unit` checked": "host: {}\nservices: [{id: bot, unit: bot, requests: [{id: r}]}]",
+    "`journal` needs a `host`": AGENT + "    effects: [{id: e, journal: x}]",
+    "effects[0].service: names no service": AGENT + "    effects: [{id: e, service: s, grows: n}]",
+    "cannot load `card_keys`": AGENT + "    card_keys: absent.json",
+    "names no agent with a `unit`": AGENT + "drills: {restarts: [{id: r, agent: a}]}",
+    "give `oauth` or an Authorization header": AGENT
+    + "    headers: {authorization: x}\n    oauth: {token_url: 'http://i', client_id: c, client_secret: hunter2}",
     "host checks would inspect this machine": "agents: [{id: a, url: 'http://far.example'}]\nhost: {}",
     "host.ssh: expected an ssh destination": AGENT + "host: {ssh: -oProxyCommand=x}",
     "agents[0].unit: expected a systemd unit": AGENT + "    unit: a; reboot",
@@ -97,6 +119,10 @@ AS_TYPED = {
     "a URL": CLEAN.replace("port: 9001", "url: HTTP://127.0.0.1:9001/"),
     "a variable": CLEAN.replace("9001", "${PORT}").replace("accept", "${UNSET:-accept}"),
     "a merge": CLEAN.replace("v03: accept", "<<: {v03: accept, timeout: 1s}"),
+    "document markers": f"---\n{CLEAN}---\n",
+    "a default undone": "defaults: {proxy: 'http://p', tenant: t, stall_limit: 1s, headers: {A: b}}\n"
+    + CLEAN
+    + "    proxy: null\n    tenant: ~\n    stall_limit: null\n    headers: null",
     "defaults": "defaults: {v03: accept, timeout: 1s}\n" + CLEAN.replace("    v03: accept\n", ""),
 }
 
@@ -121,7 +147,7 @@ def test_credentials_are_known_as_secrets_and_kept_out_of_reprs():
         "    headers: {Authorization: 'Basic dTpzM2NyZXQ=', X-Id: '${MY_TOKEN}', Accept: application/json}"
     )
     loaded = parse(AGENT + headers + "\n    proxy: http://u:pass%21@proxy", MY_TOKEN="abc")
-    assert loaded.secrets == {"dTpzM2NyZXQ=", "s3cret", "abc", "pass!"}
+    assert loaded.secrets == {"dTpzM2NyZXQ=", "s3cret", "abc", "pass!", "dTpwYXNzIQ=="}
     assert loaded.agents[0].credential_headers == ("Authorization", "X-Id")
     assert "abc" not in repr([loaded, loaded.agents])
 
@@ -183,3 +209,87 @@ def test_a_teams_own_keys_are_allowed_at_every_level():
     assert loaded.services[0].extra == {"x-team": "data"}
     assert loaded.extra == {"x-common": {"timeout": "7s", "x-tier": 1}}
     jsonschema.validate(yaml.safe_load(text), schema())
+
+
+def test_an_ipv6_address_in_brackets():
+    assert parse("address: [::1]\n" + AGENT).agents[0].url == "http://[::1]:9001"
+
+
+@pytest.mark.parametrize("password", ["a/b", "a#b?c", "a@b:c", "a b"])
+def test_a_proxy_password_as_it_is_typed(password):
+    loaded = parse(AGENT + f"    proxy: 'http://me:{password}@proxy:3128'")
+    proxy = httpx.Proxy(loaded.agents[0].proxy)
+    assert (proxy.auth, str(proxy.url), password in loaded.secrets) == (
+        ("me", password),
+        "http://proxy:3128",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "hosts", ["{web: {ssh: me@10.0.0.2}, db: }", "[{id: web, ssh: me@10.0.0.2}, {id: db}]"]
+)
+def test_a_target_is_dialled_on_its_host(hosts):
+    loaded = parse(f"hosts: {hosts}\nagents: [{{id: a, port: 1, host: web}}, {{id: b, port: 1, host: db}}]")
+    assert [agent.url for agent in loaded.agents] == ["http://10.0.0.2:1", "http://db:1"]
+
+
+def test_the_default_unit_does_not_reach_an_agent_at_another_address():
+    loaded = parse(
+        "host: {}\ndefaults: {unit: a-*}\n" + AGENT + "  - {id: far, url: 'http://far.example:9001'}"
+    )
+    assert [agent.unit for agent in loaded.agents] == ["a-*.service on port 9001", None]
+    assert [
+        case.name for case in catalog.cases(loaded) if case.invariant.kind == "host" and "far" in case.name
+    ] == []
+
+
+WHOLE = {
+    "version": 1,
+    "watch_ports": ["1-2"],
+    "concurrency": 5,
+    "defaults": {"timeout": "5s", "v03": "accept"},
+    "agents": [
+        {"id": "a", "port": 9001, "tenant": "t", "headers": {"A": "b"}, "extra_checks": ["push"], "unit": "u"}
+        | {"stall_limit": "1s", "allow_prompt_echo": True, "proxy": "http://p", "card_path": "/c"}
+        | {"asks": [{"id": "q", "prompt": "p", "text": {"contains": ["x"]}, "state": "completed"}]}
+    ],
+    "services": [{"id": "s", "port": 9100, "requests": [{"id": "r", "method": "GET", "status": [200]}]}],
+    "host": {"timeout": "9s", "folders": [{"id": "f", "path": "/f", "count": 2}]},
+}
+SPELLINGS = [
+    None,
+    7,
+    "7",
+    0,
+    True,
+    "YES",
+    "Accept",
+    "post",
+    "5s",
+    "a b",
+    "/p",
+    "http://h",
+    {"zz": 1},
+    [["x"]],
+]
+
+
+def places(value, where=()):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield (*where, key)
+        yield from places(item, (*where, key)) if isinstance(item, dict | list) else ()
+
+
+def test_the_schema_and_the_loader_accept_the_same_spellings():
+    """Rules that span several entries, such as that an id is unique, are the loader's alone."""
+    validator, disagreements = jsonschema.Draft202012Validator(schema()), []
+    for where, value in itertools.product(places(WHOLE), SPELLINGS):
+        changed = copy.deepcopy(WHOLE)
+        functools.reduce(operator.getitem, where[:-1], changed)[where[-1]] = value
+        try:
+            is_loaded = bool(parse(json.dumps(changed)))
+        except RegistryError:
+            is_loaded = False
+        disagreements += [(where, value, is_loaded)] * (is_loaded != validator.is_valid(changed))
+    assert disagreements == []

@@ -1,7 +1,21 @@
-from fleetvet import Fleet, Verdict, blocked, drills, holds, invariant, span, unknown, violation
+import asyncio
+
+from fleetvet import (
+    Fleet,
+    NotObserved,
+    Verdict,
+    blocked,
+    drills,
+    holds,
+    invariant,
+    span,
+    unknown,
+    violation,
+    wire,
+)
 from fleetvet.registry import Outage, Registry
 
-from ..wire import test_sentinel_echo
+from ..wire import test_effect, test_sentinel_echo
 
 NO_ANSWER = violation(
     "no_answer_in_outage", "Give the agent a fallback, and a short timeout on the dependency."
@@ -15,16 +29,20 @@ ALWAYS_THERE = unknown(
 CAME_BACK = unknown("dependency_came_back", "Raise `restore_after`, or stop what starts the unit on demand.")
 
 
+def restore_after(registry: Registry, outage: Outage) -> float:
+    return outage.restore_after or registry.endpoint(outage.agent).timeout + drills.MARGIN
+
+
 def announce(registry: Registry, outage: Outage) -> str:
     return (
         f"send {outage.agent} a turn, STOP {outage.stop}, send another turn, and start it again; a timer on "
-        f"the host starts it after {span(drills.restore_after(registry, outage))} whatever happens"
+        f"the host starts it after {span(restore_after(registry, outage))} whatever happens"
     )
 
 
 @invariant(
     over=lambda registry: registry.drills.outages,
-    reasons=(NO_ANSWER, NO_SIGN, ALWAYS_THERE, CAME_BACK),
+    reasons=(NO_ANSWER, NO_SIGN, ALWAYS_THERE, CAME_BACK, drills.DISTURBED),
     label="outage",
     how="a turn with the dependency up, and one with it stopped",
     kind="drill",
@@ -38,26 +56,48 @@ async def test_outage(outage: Outage, fleet: Fleet) -> Verdict:
 
     A first turn, with the dependency up, must answer without the sign; a sign that is always there proves nothing.
     """
-    agent = fleet.agents[outage.agent]
-    interface, client, sign = (
-        await agent.interface(),
-        agent.client,
-        drills.FallbackSign(fleet.session, outage),
-    )
-    await sign.appeared()
-    before = test_sentinel_echo.judge(agent.declared, await client.say(interface))
+    return await drills.undisturbed(fleet, outage, outage.stop, lambda: _drill(outage, fleet))
+
+
+async def _drill(outage: Outage, fleet: Fleet) -> Verdict:
+    sign = f"a rise of {outage.metric.name}" if outage.metric else f"a journal line with `{outage.journal}`"
+    before, is_shown = await _turn(outage, fleet, is_expected=False)
     if not before.holds:
-        return blocked(f"test_sentinel_echo[{agent.id}]", before)
-    if await sign.appeared(wait=drills.JOURNAL_LAG / 4):
+        return blocked(f"test_sentinel_echo[{outage.agent}]", before)
+    if is_shown:
         return ALWAYS_THERE(f"a turn with {outage.stop} up gave {sign} too, so nothing was stopped")
-    async with drills.stopped(fleet.session, outage) as downtime:
-        during = test_sentinel_echo.judge(agent.declared, await client.say(interface))
-        is_shown = during.holds and await sign.appeared(wait=drills.JOURNAL_LAG)
+    async with drills.stopped(
+        fleet.host(outage), outage.stop, restore_after(fleet.registry, outage)
+    ) as downtime:
+        during, is_shown = await _turn(outage, fleet, is_expected=True)
+    if downtime.failure:
+        raise NotObserved(downtime.failure)
     if not downtime.stayed_down:
         return CAME_BACK(f"{outage.stop} was up again before the drill ended")
     if not during.holds:
         return NO_ANSWER(f"with {outage.stop} stopped: {during.reason}: {during.seen}", *during.evidence)
-    seen = f"with {outage.stop} stopped, {agent.id} answered"
-    return (
-        holds(f"{seen}, with {sign}") if is_shown else NO_SIGN(f"{seen} without {sign}", expected=str(sign))
+    seen = f"with {outage.stop} stopped, {outage.agent} answered"
+    return holds(f"{seen}, with {sign}") if is_shown else NO_SIGN(f"{seen} without {sign}", expected=sign)
+
+
+async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Verdict, bool]:
+    """The verdict on one turn, and whether it showed the sign."""
+    agent = fleet.agents[outage.agent]
+    interface, counted, started = await agent.interface(), await _metric(outage, fleet), wire.now()
+    verdict = test_sentinel_echo.judge(agent.declared, await agent.client.say(interface))
+    if not verdict.holds or not outage.journal:
+        return verdict, verdict.holds and await _metric(outage, fleet) > counted
+    await asyncio.sleep(0 if is_expected else test_effect.QUIET)
+    wait, host = test_effect.LAG * is_expected, fleet.host(agent.declared)
+    return verdict, await host.journal_lines(str(agent.declared.unit), outage.journal, started, wait) > 0
+
+
+async def _metric(outage: Outage, fleet: Fleet) -> float:
+    if not (metric := outage.metric):
+        return 0
+    exchange = await fleet.endpoint(metric.service or outage.agent).request(
+        "GET", metric.path, headers={"Accept": "text/plain"}
     )
+    if (total := wire.series_total(exchange.text, metric.name, {}) if exchange.ok else None) is None:
+        raise NotObserved(f"no Prometheus metrics from {exchange.request}: {exchange.outcome}")
+    return total

@@ -7,8 +7,8 @@ from fleetvet import (
     Service,
     Status,
     Verdict,
+    drills,
     holds,
-    host,
     invariant,
     unknown,
     verdict_of,
@@ -41,7 +41,7 @@ def announce(registry: Registry, sequence: Sequence) -> str:
 
 @invariant(
     over=lambda registry: registry.drills.sequences,
-    reasons=(STEP_FAILED, NOT_WRITTEN, WRITTEN, MOVED, test_database_tables.TABLE_MISSING),
+    reasons=(STEP_FAILED, NOT_WRITTEN, WRITTEN, MOVED, test_database_tables.TABLE_MISSING, drills.DISTURBED),
     label="sequence",
     how="the declared steps, with a read-only look at the tables before and after each",
     kind="drill",
@@ -56,7 +56,11 @@ async def test_sequence(sequence: Sequence, fleet: Fleet) -> Verdict:
     stay in the database.
     """
     service = fleet.services[sequence.service]
-    await service.require("listening")
+    await service.reach()
+    return await drills.undisturbed(fleet, service.declared, "", lambda: _drill(sequence, fleet, service))
+
+
+async def _drill(sequence: Sequence, fleet: Fleet, service: Service) -> Verdict:
     token, guarded = fresh_token(), dict[str, int]()
     for step in sequence.steps:
         try:
@@ -105,10 +109,9 @@ async def _take(
 async def _trace(fleet: Fleet, sequence: Sequence, tables: list[str], token: str) -> Trace:
     if not tables:
         return {}
-    assert fleet.registry.host
-    path = next(str(each.path) for each in fleet.registry.host.databases if each.id == sequence.database)
-    trace = await host.ask(
-        fleet.session.network, Trace, "collect.trace", path=path, tables=tables, token=token
+    database = fleet.registry.database(str(sequence.database))
+    trace = await fleet.host(database).ask(
+        Trace, "collect.trace", path=str(database.path), tables=tables, token=token
     )
     if missing := [table for table in tables if table not in trace]:
         raise Halt(test_database_tables.TABLE_MISSING(f"the database has no table {', '.join(missing)}"))

@@ -11,21 +11,24 @@ from fleetvet.registry import OfUnits, Registry
 from . import test_unit_running
 
 UNSURE = unknown(
-    "code_unsure", "Static reading cannot settle this. Look at the named place, or restart the unit."
+    "code_unsure",
+    "Reading the code cannot settle this. Look at the named place, restart the unit, or state `import_paths`.",
 )
 INCOMPLETE = unknown("search_incomplete", "Make the named path readable, correct it, or add it to `exclude`.")
 
 
 def claims(section: str) -> Callable[[Registry], Any]:
-    return lambda registry: getattr(registry.host, section)
+    return lambda registry: [
+        claim for host in registry.all_hosts.values() for claim in getattr(host, section)
+    ]
 
 
 async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str, str], Verdict]) -> Verdict:
     """The worst verdict over the claim's units. `judge` gets the snapshot, a unit, and its key for this claim."""
-    snapshot, verdicts = await fleet.snapshot(), {}
+    snapshot, verdicts = await fleet.snapshot(claim), {}
     for unit in claim.units:
         try:
-            test_unit_running.require(fleet.registry, snapshot, unit)
+            test_unit_running.require(fleet.registry, snapshot, unit, fleet.registry.host_of(claim))
             verdicts[unit] = judge(snapshot, unit, f"{claim.id} {unit}")
         except STOPS as halt:
             verdicts[unit] = verdict_of(halt)

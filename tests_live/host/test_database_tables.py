@@ -25,7 +25,7 @@ TOO_FEW_ROWS = violation("too_few_rows", "Check whether the database was replace
 )
 async def test_database_tables(declared: Database, fleet: Fleet) -> Verdict:
     """The declared database can be read, and has its declared tables with at least the declared rows."""
-    return judge(declared, (await fleet.snapshot()).get(facts.Database, "database", declared.id))
+    return judge(declared, (await fleet.snapshot(declared)).get(facts.Database, "database", declared.id))
 
 
 def judge(declared: Database, database: facts.Database) -> Verdict:
@@ -33,16 +33,22 @@ def judge(declared: Database, database: facts.Database) -> Verdict:
         return MISSING(f"there is no {declared.path}")
     if database.error:
         return UNREADABLE(f"{database.path}: {database.error}")
-    if missing := [table for table in declared.tables if table not in database.rows]:
+    if unread := [f"{table}: {why}" for table, why in database.unread.items() if declared.tables.get(table)]:
+        return UNREADABLE(f"{database.path} cannot count {'; '.join(unread)}")
+    counts = dict.fromkeys(database.unread, 0) | database.rows
+    if missing := [table for table in declared.tables if table not in counts]:
         verdict = TABLE_MISSING(f"{database.path} has no table {', '.join(missing)}")
-    elif not database.rows:
+    elif not counts:
         verdict = TABLE_MISSING(f"{database.path} has no tables at all")
-    elif short := {table: least for table, least in declared.tables.items() if database.rows[table] < least}:
+    elif short := {table: least for table, least in declared.tables.items() if counts[table] < least}:
         verdict = TOO_FEW_ROWS(
             f"{database.path} has {rows(database.rows)}", expected=f"at least {rows(short)}"
         )
     else:
         verdict = holds(f"{database.path} has {rows(database.rows)}")
+        verdict = verdict.leaving_out(
+            *(f"the rows of {table}: {why}" for table, why in database.unread.items())
+        )
     return verdict.noting({f"rows in {table}": count for table, count in database.rows.items()})
 
 

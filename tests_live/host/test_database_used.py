@@ -27,7 +27,7 @@ async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
     An open descriptor is proof. A unit that connects for each request seldom shows one, so the path is then
     inferred from the process's own HOME and the declared `home_path`.
     """
-    path = test_database_tables.require(await fleet.snapshot(), declared).path
+    path = test_database_tables.require(await fleet.snapshot(declared), declared).path
 
     def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
         usage = snapshot.get(facts.Usage, "usage", key)

@@ -25,7 +25,7 @@ async def test_document_fresh(document: Stamped, fleet: Fleet) -> Verdict:
 
     It reads the date that the document claims, since touching a file verifies nothing.
     """
-    snapshot = await fleet.snapshot()
+    snapshot = await fleet.snapshot(document)
     stamp = snapshot.get(facts.Stamp, "stamp", document.id)
     if not stamp.exists:
         return MISSING(f"there is no {document.path}")

@@ -1,4 +1,4 @@
-from fleetvet import Endpoint, Fleet, NotObserved, Verdict, holds, invariant, violation
+from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation
 from fleetvet.wire import is_loopback
 
 EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")
@@ -13,9 +13,16 @@ EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")
     key="loopback_only",
     order=430,
 )
-async def test_loopback_only(endpoint: Endpoint, fleet: Fleet) -> Verdict:
+async def test_loopback_only(endpoint: Endpoint) -> Verdict:
     """A target that is declared loopback-only is bound nowhere else."""
-    listeners = [each for each in (await fleet.snapshot()).listeners() if each.port == endpoint.declared.port]
+    listeners = [
+        each for each in (await endpoint.snapshot()).listeners() if each.port == endpoint.declared.port
+    ]
+    # Another unit may have the same port number at another address.
+    owners = {each.cgroup for each in listeners if is_loopback(each.address)}
+    listeners = [
+        each for each in listeners if not all([*owners, owners, each.cgroup]) or each.cgroup in owners
+    ]
     if exposed := [f"{each.address} ({each.owner})" for each in listeners if not is_loopback(each.address)]:
         return EXPOSED(f"port {endpoint.declared.port} is bound to {', '.join(exposed)}")
     if not listeners:

@@ -9,7 +9,8 @@ FORKED = violation(
     "copy_forked", "Merge the copy's own rows into the live database, and find what writes to it."
 )
 UNCOMPARED = violation(
-    "copy_not_compared", "Find out what the file is, then delete it or add it to `exclude`."
+    "copy_not_compared",
+    "It may hold rows of its own, so keep it. Find out what it is, or add it to `exclude`.",
 )
 
 
@@ -26,9 +27,10 @@ async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
     """No other copy of the database lies under the searched folders.
 
     A stale copy is the easier one to write to by accident. Each is reported with its row counts, and as behind
-    (the live database has all of its rows) or forked (it has rows of its own).
+    (the live database has all of its rows) or forked (it has rows of its own). Deleting is advised only for a copy
+    whose every row was found in the live database.
     """
-    snapshot = await fleet.snapshot()
+    snapshot = await fleet.snapshot(declared)
     live = test_database_tables.require(snapshot, declared)
     found = snapshot.get(facts.Copies, "copies", declared.id)
     if not found.copies:
@@ -37,14 +39,20 @@ async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
             if found.unread
             else holds(f"no copy under {', '.join(declared.search)}")
         )
-    relations = {copy.relation.partition(" ")[0].strip(":,") for copy in found.copies}
-    reason = FORKED if "forked" in relations else BEHIND if relations <= {"behind", "equal"} else UNCOMPARED
-    copies = "; ".join(
-        f"{copy.path} cannot be read: {copy.error}"
-        if copy.error
-        else f"{copy.path} ({test_database_tables.rows(copy.rows)}) is {copy.relation}"
-        for copy in found.copies
-    )
+    reason = UNCOMPARED if any(copy.uncompared for copy in found.copies) else BEHIND
+    reason = FORKED if any(copy.forked_in for copy in found.copies) else reason
+    copies = "; ".join(_describe(copy, live) for copy in found.copies)
     return reason(
         copies, f"live: {live.path}: {live.error or test_database_tables.rows(live.rows)}", *found.unread
     )
+
+
+def _describe(copy: facts.Database, live: facts.Database) -> str:
+    if copy.error:
+        return f"{copy.path} cannot be read: {copy.error}"
+    relation = "equal" if copy.rows == live.rows else "behind"
+    relation = f"not compared in full: {copy.uncompared}" if copy.uncompared else relation
+    relation = (
+        f"forked: {copy.forked_in} has rows that the live database lacks" if copy.forked_in else relation
+    )
+    return f"{copy.path} ({test_database_tables.rows(copy.rows)}) is {relation}"

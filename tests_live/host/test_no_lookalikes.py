@@ -22,7 +22,7 @@ async def test_no_lookalikes(code: Code, fleet: Fleet) -> Verdict:
     A look-alike is where a search by name lands, and where an edit goes unnoticed. A link to the declared file
     is the same file, and is not counted.
     """
-    found = (await fleet.snapshot()).get(facts.Found, "lookalikes", code.id)
+    found = (await fleet.snapshot(code)).get(facts.Found, "lookalikes", code.id)
     if found.paths:
         seen = f"{len(found.paths)} more besides {code.path}: {', '.join(found.paths)}"
         return LOOKALIKE(seen, *found.unread, *found.notes).noting({"look-alikes": len(found.paths)})

@@ -1,4 +1,7 @@
-from fleetvet import Endpoint, Fleet, NotObserved, Verdict, holds, invariant, violation
+import re
+from contextlib import suppress
+
+from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
 from fleetvet.host import facts
 
 from . import test_unit_running
@@ -6,10 +9,14 @@ from . import test_unit_running
 _PROXIED = " Behind a proxy, declare the unit's own port as `unit_port`."
 WRONG_OWNER = violation("wrong_owner", "Stop what holds the port, or correct `unit`." + _PROXIED)
 NOT_ON_HOST = violation("port_not_on_host", "Check that `host` is the machine that was dialled." + _PROXIED)
+# These may answer a request themselves, or from a connection that cannot be seen.
+_PROXIES = re.compile(
+    r"\b(nginx|caddy|haproxy|traefik|envoy|apache2|httpd|varnishd?|docker|rootless\w+|tailscaled)\b"
+)
 
 
 @invariant(
-    over=test_unit_running.with_units,
+    over=lambda registry: [endpoint for endpoint in test_unit_running.with_units(registry) if endpoint.port],
     reasons=(WRONG_OWNER, NOT_ON_HOST),
     label="owner",
     how="ss, matched to the unit's cgroup",
@@ -17,24 +24,56 @@ NOT_ON_HOST = violation("port_not_on_host", "Check that `host` is the machine th
     key="unit",
     order=420,
 )
-async def test_port_owner(endpoint: Endpoint, fleet: Fleet) -> Verdict:
+async def test_port_owner(endpoint: Endpoint) -> Verdict:
     """The registered port belongs to its unit.
 
     A process started by hand can hold the port while the unit fails to bind it. Sockets are matched by cgroup,
-    which also covers wrapper scripts and workers.
+    which also covers wrapper scripts and workers. With `unit_port`, what holds the dialled port must pass calls on.
     """
     await endpoint.require("listening")
-    snapshot, port = await fleet.snapshot(), endpoint.declared.unit_port or endpoint.declared.port
-    unit = snapshot.unit(str(endpoint.declared.unit))
-    listeners = [listener for listener in snapshot.listeners() if listener.port == port]
+    declared, snapshot = endpoint.declared, await endpoint.snapshot()
+    unit, port = snapshot.unit(str(declared.unit)), declared.unit_port or declared.port
+    everyone = snapshot.listeners()
+    dialled = await _reached(endpoint, [each for each in everyone if each.port == declared.port])
+    behind = [each for each in everyone if each.port == port]
+    own = [each for each in behind if facts.is_inside(each.cgroup, unit.cgroup) or port in unit.socket_ports]
+    listeners = dialled if port == declared.port else own or behind
     if not listeners:
         return NOT_ON_HOST(f"the target answers, but nothing on the host listens on port {port}")
-    for listener in listeners:
-        if facts.is_inside(listener.cgroup, unit.cgroup) or port in unit.socket_ports:
-            continue
+    for listener in (each for each in listeners if each not in own):
         if not listener.cgroup:
             raise NotObserved(f"the owner of port {port} is not visible to this user")
         return WRONG_OWNER(
             f"port {port} belongs to {listener.owner}", expected=f"port {port} belongs to {unit.name}"
         )
-    return holds(f"port {port} belongs to {unit.name}")
+    strangers = [
+        each for each in dialled if not facts.is_inside(each.cgroup, unit.cgroup) and each not in own
+    ]
+    if strangers and not _PROXIES.search(strangers[0].owner) and not await _passes_on(endpoint, strangers[0]):
+        seen = f"the dialled port {declared.port} belongs to {strangers[0].owner}, which passed no call on to {port}"
+        return WRONG_OWNER(seen, expected=f"a proxy for {unit.name}")
+    return holds(
+        f"port {port} belongs to {unit.name}" + "".join(f", behind {each.owner}" for each in strangers[:1])
+    )
+
+
+async def _reached(endpoint: Endpoint, listeners: list[facts.Listener]) -> list[facts.Listener]:
+    """Those that a connection to the target arrives at. If its address is not the host's own, that may be any."""
+    addresses = (
+        await endpoint.session.network.resolve(endpoint.declared.hostname) if len(listeners) > 1 else []
+    )
+    exact = [each for each in listeners if each.address.removeprefix("::ffff:") in addresses]
+    families = {"*", *("::" if ":" in address else "0.0.0.0" for address in addresses)}
+    return exact or [each for each in listeners if each.address in families] or listeners
+
+
+async def _passes_on(endpoint: Endpoint, front: facts.Listener) -> bool:
+    host, port = endpoint.fleet.host(endpoint.declared), endpoint.declared.unit_port
+    before = await host.ask(list[tuple[str, str]], "collect.connections", port=port)
+    path = getattr(endpoint.declared, "card_location", "").removeprefix(
+        wire.Place.of(endpoint.declared.url).path
+    )
+    with suppress(NotObserved):  # it need not speak HTTP
+        await endpoint.request("GET", path)
+    after = await host.ask(list[tuple[str, str]], "collect.connections", port=port)
+    return any(ends not in dict(before) or cgroup == front.cgroup for ends, cgroup in after)

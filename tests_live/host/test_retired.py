@@ -21,7 +21,7 @@ async def test_retired(retired: Retired, fleet: Fleet) -> Verdict:
 
     Terms match in any letter case. Only the first place in each file is reported.
     """
-    found = (await fleet.snapshot()).get(facts.Found, "retired", retired.id)
+    found = (await fleet.snapshot(retired)).get(facts.Found, "retired", retired.id)
     if found.paths:
         return STILL_THERE(f"found in {'; '.join(found.paths)}", *found.unread, *found.notes)
     if found.unread:

@@ -2,11 +2,12 @@ from fleetvet import Fleet, NotObserved, Verdict, holds, invariant, span, unknow
 from fleetvet.host import facts
 from fleetvet.registry import Timer
 
-from . import _claims
+from . import _claims, test_unit_running
 
 NOT_DUE = violation(
     "timer_not_due", "Start the timer. OnUnitActiveSec alone never fires: add OnActiveSec or OnCalendar."
 )
+NOT_ENABLED = violation("timer_not_enabled", "Enable it, with WantedBy=timers.target.")
 JOB_FAILED = violation("job_failed", "Read the job's journal.")
 NEVER_RAN = violation("job_never_ran", "Start the job once, and check the timer's schedule.")
 OVERDUE = violation("job_overdue", "Check the timer's schedule against `within`, and whether the job hangs.")
@@ -15,7 +16,7 @@ RUNNING = unknown("job_running", "Run again once the job has finished.")
 
 @invariant(
     over=_claims.claims("timers"),
-    reasons=(NOT_DUE, JOB_FAILED, NEVER_RAN, OVERDUE, RUNNING),
+    reasons=(NOT_DUE, NOT_ENABLED, JOB_FAILED, NEVER_RAN, OVERDUE, RUNNING),
     label="timer",
     how="systemctl list-timers, and the job's last result",
     kind="host",
@@ -23,11 +24,12 @@ RUNNING = unknown("job_running", "Run again once the job has finished.")
     order=530,
 )
 async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
-    """The timer is due again, and its job last succeeded in time.
+    """The timer is due again, also after a reboot, and its job last succeeded in time.
 
-    A timer can be `active` and never fire, and systemd reports `success` for a job that never ran.
+    A timer can be `active` and never fire, and systemd reports `success` for a job that never ran, or
+    whose failure was reset.
     """
-    snapshot = await fleet.snapshot()
+    snapshot = await fleet.snapshot(declared)
     timer, within = snapshot.get(facts.Timer, "timer", declared.id), span(declared.within)
     job = timer.job
     if timer.unit.active != "active":
@@ -38,8 +40,9 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
     if not timer.next or timer.next - snapshot.now > declared.within:
         due = f"is next due in {span(timer.next - snapshot.now)}" if timer.next else "is not due again"
         return NOT_DUE(f"{declared.unit} {due}", expected=f"due within {within}")
-    if job.result != "success":
-        return JOB_FAILED(f"{job.name} last ended with {job.result}")
+    if job.result != "success" or job.ending:
+        ending = ", ".join(each for each in (job.result, job.ending) if each not in ("", "success"))
+        return JOB_FAILED(f"{job.name} last ended with {ending}", *test_unit_running.last_words(job))
     if not timer.job_ended and snapshot.now - timer.fired <= declared.within:
         raise NotObserved(
             f"{declared.unit} last fired before its manager started, so the job's result is lost"
@@ -49,4 +52,11 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
     seen = f"{job.name} succeeded {span(snapshot.now - timer.job_ended)} ago"
     if snapshot.now - timer.job_ended > declared.within:
         return OVERDUE(seen, expected=f"a success within the last {within}")
+    assert timer.boot
+    if not timer.boot.chain or timer.boot.obstacles:
+        why = (
+            "; ".join(timer.boot.obstacles)
+            or f"nothing starts it at boot; systemd calls it {timer.unit.file_state}"
+        )
+        return NOT_ENABLED(f"{declared.unit} runs now, but {why}")
     return holds(f"{seen}, and is due in {span(timer.next - snapshot.now)}")

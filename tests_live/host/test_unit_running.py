@@ -42,31 +42,42 @@ async def test_unit_running(endpoint: Endpoint, fleet: Fleet) -> Verdict:
 
     A crash loop looks `running` half of the time, so a unit that systemd restarted must have stayed up since.
     """
-    return judge(fleet.registry, (await fleet.snapshot()).unit(str(endpoint.declared.unit)))
+    unit = (await endpoint.snapshot()).unit(str(endpoint.declared.unit))
+    return judge(fleet.registry, unit, endpoint.declared.host or "")
 
 
-def judge(registry: Registry, unit: facts.Unit) -> Verdict:
-    assert registry.host
+def last_words(unit: facts.Unit) -> list[str]:
+    return [f"journal: {line}" for line in unit.last_lines]
+
+
+def judge(registry: Registry, unit: facts.Unit, host: str) -> Verdict:
+    ending = f", with {unit.ending}" if unit.ending else ""
     state = f"{unit.name} is {unit.active} ({unit.sub})"
-    is_fresh = unit.restarts > 0 and unit.uptime < registry.host.stable_after
+    is_fresh = unit.restarts > 0 and unit.uptime < registry.all_hosts[host].stable_after
     if unit.sub.startswith("auto-restart") or (unit.is_running and is_fresh and unit.restarts >= _LOOP):
         return CRASH_LOOPING(
             f"{state}, with {unit.restarts} automatic restarts; it last started {span(unit.uptime)} ago"
+            + (ending and f", and ended{ending[1:]}"),
+            *last_words(unit),
         )
     if not unit.is_running:
         return (
             MISSING(f"there is no {unit.name}")
             if unit.load == "not-found"
-            else NOT_RUNNING(f"{state}; its last result was {unit.result}")
+            else NOT_RUNNING(f"{state}; its last result was {unit.result}{ending}", *last_words(unit))
         )
     if is_fresh:
-        return JUST_RESTARTED(f"{state}, but was restarted automatically {span(unit.uptime)} ago")
+        return JUST_RESTARTED(
+            f"{state}, but was restarted automatically {span(unit.uptime)} ago", *last_words(unit)
+        )
     return holds(f"{state}, for {span(unit.uptime)}").noting({"automatic restarts": unit.restarts})
 
 
-def require(registry: Registry, snapshot: Snapshot, name: str) -> None:
+def require(registry: Registry, snapshot: Snapshot, name: str, host: str) -> None:
     unit = snapshot.unit(name)
     if not unit.is_running:
-        verdict = judge(registry, unit)
-        owner = next((endpoint.id for endpoint in registry.endpoints if endpoint.unit == name), None)
+        verdict = judge(registry, unit, host)
+        owner = next(
+            (each.id for each in registry.endpoints if (each.unit, each.host or "") == (name, host)), None
+        )
         raise Halt(blocked(f"test_unit_running[{owner}]", verdict)) if owner else NotObserved(verdict.seen)

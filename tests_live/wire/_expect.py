@@ -1,9 +1,10 @@
-"""What requests and tool calls have in common: their JSON values and their latency."""
+"""What requests, tool calls and asks have in common: their JSON values, their text and their latency."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from fleetvet import Service, Verdict, holds, quote, span, violation, wire
-from fleetvet.registry import Expectation, meets, select
+from fleetvet.registry import Expectation, TextMatch, meets, select
 from fleetvet.wire import Exchange
 
 NOTHING_SELECTED = violation(
@@ -14,25 +15,44 @@ NOTHING_SELECTED = violation(
 WRONG_VALUE = violation(
     "wrong_value", 'Fix the service, or the expectation. Types count: 1 is not "1" or true.'
 )
-TOO_SLOW = violation("too_slow", "Find what slows the service down, or raise `within`.")
+WRONG_TEXT = violation(
+    "wrong_text", "Read what was said, and fix the target or the expectation. Letter case counts."
+)
+TOO_SLOW = violation("too_slow", "Find what slows it down, or raise `within`.")
 REASONS = (NOTHING_SELECTED, WRONG_VALUE, TOO_SLOW)
 
 
 def judge(service: Service, expected: Expectation, exchange: Exchange, document: Any) -> Verdict:
-    latency, seen = wire.latency(service.session, exchange), [exchange.outcome]
-    for selector, wanted in expected.json.items():
+    latency, found = wire.latency(service.session, exchange), of_json(expected.json, document, exchange)
+    if not found.holds:
+        return found
+    seen = f"in {span(latency)}: " + ", ".join(filter(None, [exchange.outcome, found.seen]))
+    return (too_slow(latency, expected.within, exchange) or holds(seen, exchange)).timed(latency=latency)
+
+
+def of_json(selectors: Mapping[str, Any], document: Any, *evidence: Exchange) -> Verdict:
+    seen = []
+    for selector, wanted in selectors.items():
         value, expectation = select(selector, document), f"{selector} to be {quote(wanted)}"
         if value is None:
             return NOTHING_SELECTED(
-                f"{selector} matches nothing in {quote(document)}", exchange, expected=expectation
+                f"{selector} matches nothing in {quote(document)}", *evidence, expected=expectation
             )
         if not meets(value, wanted):
-            return WRONG_VALUE(f"{selector} is {quote(value)}", exchange, expected=expectation)
+            return WRONG_VALUE(f"{selector} is {quote(value)}", *evidence, expected=expectation)
         seen.append(f"{selector} is {quote(value)}")
-    if expected.within and latency > expected.within:
-        verdict = TOO_SLOW(
-            f"it took {span(latency)}", exchange, expected=f"an answer within {span(expected.within)}"
-        )
-    else:
-        verdict = holds(f"in {span(latency)}: " + ", ".join(seen), exchange)
-    return verdict.timed(latency=latency)
+    return holds(", ".join(seen))
+
+
+def wrong_text(expected: TextMatch | None, text: str, *evidence: Exchange) -> Verdict | None:
+    if not (unmet := expected and expected.unmet(text)):
+        return None
+    return WRONG_TEXT(
+        f"the text does not meet {unmet}: {quote(text)}", *evidence, expected=f"a text that meets {unmet}"
+    )
+
+
+def too_slow(seconds: float, within: float | None, *evidence: Exchange) -> Verdict | None:
+    if not within or seconds <= within:
+        return None
+    return TOO_SLOW(f"it took {span(seconds)}", *evidence, expected=f"an answer within {span(within)}")

@@ -1,18 +1,20 @@
 import base64
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
-from fleetvet import Agent, Reason, Verdict, holds, invariant, unknown, violation, worst
-from fleetvet.wire import Answer, Fault, Refusal
+from fleetvet import Agent, Reason, Verdict, holds, invariant, unknown, violation
+from fleetvet.wire import MAX_TRIED, OPERATIONS, Answer, Fault, Interface, Refusal, Turn, dig, objects
 
 from . import test_card_interfaces, test_sentinel_echo
+from .test_card_interfaces import ANONYMOUS
 
-ANONYMOUS = violation(
-    "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
-)
 WRONG_ACCEPTED = violation(
     "wrong_credentials_accepted", "Check the credential's value, not only that it is there."
+)
+TASKS_EXPOSED = violation(
+    "tasks_exposed", "Guard every operation, not only the sends, and keep tasks by their caller."
 )
 UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failure may have another cause.")
 _NO_CERTIFICATE = "without its client certificate"
@@ -20,11 +22,11 @@ _NO_CERTIFICATE = "without its client certificate"
 
 @invariant(
     over=lambda registry: [
-        agent for agent in registry.agents if agent.credential_headers or agent.client_cert
+        agent for agent in registry.agents if agent.credential_headers or agent.client_cert or agent.oauth
     ],
-    reasons=(ANONYMOUS, WRONG_ACCEPTED, UNCLEAR),
+    reasons=(ANONYMOUS, WRONG_ACCEPTED, TASKS_EXPOSED, UNCLEAR),
     label="auth",
-    how="the echo turn, then the same send with missing and wrong credentials",
+    how="the echo turn, then the same send and each call on its task, with missing and wrong credentials",
     shares_turn=True,
     key="headers",
     order=170,
@@ -33,40 +35,68 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
     """The call that works with the agent's credentials is refused without them, and with wrong ones.
 
     A card can declare a scheme that nothing enforces. The refused calls are real sends, on every binding, so
-    they cost a turn only if the agent lets them in.
+    they cost a turn only if the agent lets them in. The other operations are tried on the echo's own task.
     """
-    chosen = await agent.interface()
-    await test_sentinel_echo.require(agent, answered=False)
-    client, verdicts, alive = agent.client, [], []
-    for interface in (await agent.parsed_card()).reachable(agent.declared):
-        # A dead interface is card_interfaces' failure. It is still tried, but need not refuse.
+    chosen, card = await agent.interface(), await agent.parsed_card()
+    echo = await test_sentinel_echo.require(agent, answered=False)
+    authorize = agent.session.authorizer(agent.declared)
+    attempts = list(_attempts(agent, {**agent.declared.headers, **(await authorize() if authorize else {})}))
+    interfaces, verdicts, alive = card.reachable(agent.declared), [], []
+    for interface in interfaces[:MAX_TRIED]:
+        # A dead interface is card_interfaces' failure. It is still tried unless it hangs, but need not refuse.
         if interface == chosen or await test_card_interfaces.is_alive(agent, interface):
             alive.append(interface)
-        for how, accepted, headers in _attempts(agent):
-            turn = await client.say(
+        elif (await agent.client.get_unknown_task(interface)).exchange.fault:
+            continue
+        for how, accepted, headers in attempts:
+            turn = await agent.client.say(
                 interface, wait=False, headers=headers, with_certificate=how != _NO_CERTIFICATE
             )
             answer, call = turn.last, f"a send {how}, on {interface},"
-            if isinstance(answer.result, dict) and not (turn.reply and turn.reply.state == "auth-required"):
+            if isinstance(answer.result, dict) and turn.state != "auth-required":
                 return accepted(f"{call} got a result", answer.exchange, expected="HTTP 401 or 403")
             if interface in alive and not _is_refusal(how, answer):
                 verdicts.append(UNCLEAR(f"{call} got {answer}", answer.exchange, expected="HTTP 401 or 403"))
-    tried = " and ".join(how for how, _, _ in _attempts(agent))
-    return worst([*verdicts, holds(f"refused {tried}, on {', '.join(map(str, alive))}")])
+        if verdicts:  # it may have run those messages
+            return verdicts[0]
+    for interface in alive:
+        for how, _, headers in attempts:
+            if operations := [each async for each in _open_operations(agent, interface, echo, how, headers)]:
+                seen = f"{how}, {interface} gives access to tasks by: {', '.join(operations)}"
+                return TASKS_EXPOSED(seen, expected="HTTP 401 or 403")
+    verdict = holds(f"refused {' and '.join(how for how, _, _ in attempts)}, on {', '.join(map(str, alive))}")
+    return verdict.leaving_out(*map(str, interfaces[MAX_TRIED:]))
 
 
-def _attempts(agent: Agent) -> Iterator[tuple[str, Reason, dict[str, str]]]:
+async def _open_operations(
+    agent: Agent, interface: Interface, echo: Turn, how: str, headers: dict[str, str]
+) -> AsyncIterator[str]:
+    """No reply is kept as evidence, since a listing may hold other people's conversations."""
+    assert echo.reply
+    own, calls = {"id": echo.reply.task_id}, dict[str, dict[str, Any]]()
+    if echo.reply.task_id:
+        calls = dict.fromkeys(("get", "subscribe", "push configs", "cancel"), own)
+    if not interface.is_v03:
+        calls["list"] = {"contextId": echo.reply.context_id or echo.token, "pageSize": 1, "historyLength": 0}
+    for operation, params in calls.items():
+        answer = await agent.client.call(
+            interface, operation, params, headers=headers, with_certificate=how != _NO_CERTIFICATE
+        )
+        # To say that a finished task cannot be cancelled is to have found it, and a running one would be.
+        given = objects(dig(answer.result, "tasks")) if operation == "list" else answer.result
+        if given or answer.refusal is Refusal.NOT_CANCELABLE:
+            yield OPERATIONS[operation].old_method if interface.is_v03 else OPERATIONS[operation].method
+
+
+def _attempts(agent: Agent, headers: dict[str, str]) -> Iterator[tuple[str, Reason, dict[str, str]]]:
     names = {name.lower() for name in agent.declared.credential_headers or ()}
-    public = {name: value for name, value in agent.declared.headers.items() if name.lower() not in names}
+    names |= {"authorization"} if agent.declared.oauth else set()
+    public = {name: value for name, value in headers.items() if name.lower() not in names}
     if names:
         yield "without credentials", ANONYMOUS, public
-        yield (
-            "with wrong credentials",
-            WRONG_ACCEPTED,
-            {n: _forged(v) for n, v in agent.declared.headers.items()} | public,
-        )
+        yield "with wrong credentials", WRONG_ACCEPTED, {n: _forged(v) for n, v in headers.items()} | public
     if agent.declared.client_cert:
-        yield _NO_CERTIFICATE, ANONYMOUS, agent.declared.headers
+        yield _NO_CERTIFICATE, ANONYMOUS, headers
 
 
 def _forged(value: str) -> str:

@@ -1,41 +1,106 @@
-from fleetvet import Agent, Status, Verdict, agents, holds, inapplicable, invariant, unknown, violation, worst
-from fleetvet.wire import Interface, Refusal
+from fleetvet import (
+    STOPS,
+    Agent,
+    NotObserved,
+    Status,
+    Verdict,
+    agents,
+    holds,
+    inapplicable,
+    invariant,
+    unknown,
+    violation,
+    worst,
+)
+from fleetvet.wire import Card, Interface, Refusal, fresh_token
 
 DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
 VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
 UNAUTHORIZED = unknown("unauthorized", "Give the agent working credentials in `headers`.")
 NOT_DIALLED = inapplicable(
-    "interface_not_dialled", "For gRPC, declare `grpc_port`. Other bindings cannot be checked."
+    "interface_not_dialled",
+    "For gRPC, declare `grpc_port` or `grpc_address`. Other bindings cannot be checked.",
+)
+CAPABILITY_REFUSED = violation("capability_refused", "Serve it, or take it off the card's `capabilities`.")
+ANONYMOUS = violation(
+    "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
 )
 
 
 @invariant(
     over=agents,
-    reasons=(DEAD, VERSION_REFUSED, UNAUTHORIZED, NOT_DIALLED),
+    reasons=(DEAD, VERSION_REFUSED, UNAUTHORIZED, NOT_DIALLED, CAPABILITY_REFUSED, ANONYMOUS),
     label="iface",
     how="a request for an unknown task, on each advertised interface",
     order=130,
 )
 async def test_card_interfaces(agent: Agent) -> Verdict:
-    """Each interface that the card advertises answers, in the version that it advertises.
+    """Each interface that the card advertises answers, with the version, capabilities and security on the card.
 
     It asks each for a task that does not exist, which spends no turn. Where that settles nothing, it sends a
-    request with no message, which a handler refuses before any model runs.
+    request with no message, which a handler refuses before any model runs. If the card requires
+    credentials and the registry has none, the echo turn shows whether anyone is served.
     """
     card = await agent.parsed_card()
-    reachable = card.reachable(agent.declared)
-    verdicts = [await _probe(agent, interface) for interface in reachable]
+    reachable, verdicts = card.reachable(agent.declared), []
+    for interface in reachable:
+        verdicts.append(await _probe(agent, interface))
+        if verdicts[-1].status is Status.VIOLATED:  # each of the rest could take another timeout
+            return verdicts[-1]
+    if reachable and worst(verdicts).holds:
+        verdicts += [*await _capabilities(agent, card, reachable[0]), await _security(agent, card)]
     if left := [str(interface) for interface in card.interfaces if interface not in reachable]:
         verdicts.append(
             NOT_DIALLED(
                 f"{len(reachable)} interfaces answer; the registry has no address for {', '.join(left)}"
             )
         )
-    verdict = worst(verdicts)
-    return (
-        holds("each answers: " + ", ".join(map(str, reachable)), *verdict.evidence)
-        if verdict.holds
-        else verdict
+    if (verdict := worst(verdicts)).holds:
+        verdict = holds("each answers: " + ", ".join(map(str, reachable)), *verdict.evidence)
+    return verdict.leaving_out(*(what for each in verdicts for what in each.not_checked))
+
+
+async def _capabilities(agent: Agent, card: Card, interface: Interface) -> list[Verdict]:
+    """Each is tried by a call that changes nothing and spends no turn."""
+    offered = {
+        "push notifications": card.pushes and ("push configs", {"id": fresh_token()}),
+        "an extended card": card.has_extended and ("extended card", {}),
+    }
+    verdicts = []
+    for what, call in offered.items():
+        if not call:
+            continue
+        answer = await agent.client.call(interface, *call)
+        if answer.refusal in (Refusal.UNSUPPORTED, Refusal.NO_METHOD):
+            verdicts.append(
+                CAPABILITY_REFUSED(
+                    f"the card advertises {what}, but {interface} says: {answer}", answer.exchange
+                )
+            )
+        elif answer.result is None and answer.refusal is not Refusal.TASK_NOT_FOUND:
+            verdicts.append(
+                holds("untried").leaving_out(f"{what}, since a trial call got {answer.exchange.outcome}")
+            )
+    return verdicts
+
+
+async def _security(agent: Agent, card: Card) -> Verdict:
+    declared = agent.declared
+    has_any = (
+        declared.credential_headers or declared.oauth or declared.client_cert or "?" in declared.card_path
+    )
+    if not card.credentials or has_any or {*map(str.lower, declared.headers)} & {*card.credentials}:
+        return holds("the card asks for no credentials that the registry lacks")
+    try:
+        turn = await agent.echo()
+    except STOPS:
+        return holds("untried").leaving_out("whether the card's security is enforced, which takes a turn")
+    if turn.state in ("", "auth-required", "rejected"):
+        return holds("a message without credentials was refused")
+    return ANONYMOUS(
+        "the card requires credentials, and a message without any was served",
+        turn,
+        expected="HTTP 401 or 403",
     )
 
 
@@ -52,6 +117,8 @@ async def _probe(agent: Agent, interface: Interface) -> Verdict:
         return holds("answers", *evidence)
     if answer.refusal is Refusal.AUTH:
         return UNAUTHORIZED(f"{interface}: {answer}", *evidence)
+    if answer.refusal is Refusal.EXTENSION:
+        raise NotObserved(f"{interface} requires an extension, and asking for it was not enough: {answer}")
     # A server that calls the well-formed request bad would say the same of the malformed one.
     if answer.refusal not in (Refusal.VERSION, Refusal.BAD_REQUEST) and not answer.exchange.fault:
         answer = await client.send_empty(interface)

@@ -1,7 +1,7 @@
 import asyncio
 
 from fleetvet import STOPS, Agent, Fleet, Verdict, agents, holds, invariant, quote, violation
-from fleetvet.wire import Card, Exchange
+from fleetvet.wire import Card, Exchange, Place, dig
 
 from . import _faults
 
@@ -30,7 +30,7 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> Verdict:
     """
     exchange, card = await agent.fetch_card()
     if not card or not card.interfaces:
-        return _unusable(agent, exchange, card)
+        return await _unusable(agent, exchange, card)
     if agent.declared.card_name and _key(card.name) != _key(agent.declared.card_name) and card.name:
         verdict = WRONG_NAME(
             f"the card's name is {quote(card.name)}",
@@ -49,17 +49,30 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> Verdict:
     return verdict.noting({"card name": card.name, "card version": card.version})
 
 
-def _unusable(agent: Agent, exchange: Exchange, card: Card | None) -> Verdict:
+async def _unusable(agent: Agent, exchange: Exchange, card: Card | None) -> Verdict:
     """These block the agent's other cases. A wrong name or a missing field blocks nothing."""
     if fault := _faults.faulted(exchange):
         return fault
     if not exchange.ok:
         return HTTP_ERROR(
             f"{exchange.outcome} from {agent.declared.card_location}", exchange, expected="HTTP 200"
-        )
+        ).hinting(await _where_it_is(agent) if exchange.status == 404 else "")
     if not card:
         return INVALID(f"not a JSON object, but {exchange.media or 'untyped content'}", exchange)
     return INVALID("; ".join(card.problems), exchange)
+
+
+async def _where_it_is(agent: Agent) -> str:
+    if Place.of(agent.declared.url).path.endswith(".json"):
+        return (
+            "`url` is the card's own address. Give the agent's base URL, and an unusual path as `card_path`."
+        )
+    old = agent.declared.card_location.replace("agent-card.json", "agent.json")
+    if dig((await agent.client.card_again(old)).json, "skills"):
+        return (
+            f"The card is at {old}, where current clients do not look. Move it, or give that as `card_path`."
+        )
+    return ""
 
 
 async def _names(fleet: Fleet) -> dict[str, list[str]]:

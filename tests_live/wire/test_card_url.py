@@ -1,6 +1,6 @@
 from urllib.parse import urlsplit
 
-from fleetvet import Agent, Fleet, Reason, Verdict, agents, holds, invariant, violation
+from fleetvet import Agent, Fleet, Reason, Verdict, agents, holds, invariant, quote, violation
 from fleetvet.wire import GRPC, JSONRPC, REST, Interface, Place, canonical, is_loopback, is_wildcard
 
 _PROXIED = " If the agent is known by another address, declare it as `public_url`."
@@ -16,11 +16,14 @@ WRONG_PATH = violation(
     "wrong_path",
     "Advertise a path under the agent's URL. If only its card is there, give that path as `card_path`.",
 )
+WRONG_TENANT = violation(
+    "wrong_tenant", "Clients send the card's tenant. Correct the card, or the registry's `tenant`."
+)
 
 
 @invariant(
     over=agents,
-    reasons=(WILDCARD, LOOPBACK, NEIGHBOUR, WRONG_HOST, WRONG_SCHEME, WRONG_PORT, WRONG_PATH),
+    reasons=(WILDCARD, LOOPBACK, NEIGHBOUR, WRONG_HOST, WRONG_SCHEME, WRONG_PORT, WRONG_PATH, WRONG_TENANT),
     label="url",
     how="a GET of the card",
     order=120,
@@ -41,6 +44,13 @@ async def test_card_url(agent: Agent, fleet: Fleet) -> Verdict:
             return reason(
                 seen, exchange, expected=f"URLs at {agent.declared.public_url or agent.declared.url}"
             ).noting({"card URLs": urls})
+    tenants, own = {each.tenant: None for each in card.interfaces if each.tenant}, agent.declared.tenant
+    if own and tenants and own not in tenants:
+        return WRONG_TENANT(
+            f"the card's tenant is {', '.join(map(quote, tenants))}",
+            exchange,
+            expected=f"the tenant {quote(own)}",
+        )
     return holds(f"the card advertises {urls}", exchange).noting({"card URLs": urls})
 
 
@@ -52,15 +62,20 @@ def _fault(fleet: Fleet, agent: Agent, interface: Interface) -> tuple[Reason, st
         return WILDCARD, "a wildcard address"
     if is_loopback(host) and not is_loopback(own.host):
         return LOOPBACK, "loopback to a remote caller"
+    if interface.binding not in (JSONRPC, REST):  # it has an address of its own, known only if declared
+        declared = agent.declared
+        if (
+            interface.binding != GRPC
+            or not declared.grpc_url
+            or (declared.public_url and not declared.grpc_address)
+        ):
+            return None
+        grpc = Place.of(declared.grpc_url)
+        if host != grpc.host:
+            return WRONG_HOST, "another gRPC host than the registry's `grpc_address` or `url`"
+        return (WRONG_PORT, "another gRPC port") if (parts.port or 443) != grpc.port else None
     if host != own.host:
         return WRONG_HOST, "another host"
-    if interface.binding not in (JSONRPC, REST):  # it has a port of its own, known only if declared
-        is_checked = interface.binding == GRPC and agent.declared.grpc_port and not agent.declared.public_url
-        return (
-            (WRONG_PORT, "another gRPC port")
-            if is_checked and parts.port != agent.declared.grpc_port
-            else None
-        )
     advertised = Place.of(interface.url)
     if advertised.scheme != own.scheme:
         return WRONG_SCHEME, f"{advertised.scheme} for {own.scheme}"

@@ -7,7 +7,9 @@ BLOCKED_LOOP = violation(
     "loop_blocked", "Await the model call, or move blocking work to a thread (asyncio.to_thread)."
 )
 NOT_REPEATED = unknown(
-    "stall_not_repeated", "Run it again; if this recurs, look for work that blocks only some turns."
+    "stall_not_repeated",
+    "A first turn often stalls once, while the agent warms up: run it again. If this recurs, look for work that "
+    "blocks only some turns, or raise `stall_limit`.",
 )
 NOT_SAMPLED = unknown(
     "not_sampled", "Run from a quieter or nearer machine, lower --concurrency, or raise `stall_limit`."
@@ -59,7 +61,7 @@ def _confirm(first: Samples, turn: Turn, limit: float, is_suspected: bool) -> Ve
     second, expected = turn.samples, f"no stall over {span(limit)}"
     unsettled = NOT_REPEATED if is_suspected else NOT_SAMPLED
     evidence = [f"first turn: {_describe(first)}"]
-    if not second or not turn.reply or not turn.reply.is_answered:
+    if not second or turn.state not in ("message", "completed", "input-required"):
         seen = f"a stall of {span(first.stall)} to {span(first.gap)}, and a second turn did not finish"
         return unsettled(seen, *evidence, *turn.evidence, expected=expected)
     seen = f"the server stalled for {span(first.stall)}, and for {span(second.stall)} in a second turn"

@@ -5,7 +5,7 @@ NOT_LISTENING = violation("not_listening", "Start it, check what address it bind
 
 
 @invariant(
-    over=lambda registry: registry.endpoints,
+    over=lambda registry: registry.servers,
     reasons=(NOT_LISTENING,),
     label="port",
     how="a TCP connection",

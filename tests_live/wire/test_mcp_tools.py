@@ -13,14 +13,14 @@ TOOL_MISSING = violation("tool_missing", "Register the tool on the server, or co
     over=lambda registry: [service for service in registry.services if service.mcp],
     reasons=(HANDSHAKE_FAILED, TOOL_MISSING, *_faults.FAULTS),
     label="mcp",
-    how="MCP initialize and tools/list",
+    how="MCP server/discover, initialize if it is needed, and tools/list",
     key="mcp",
     order=220,
 )
 async def test_mcp_tools(service: Service) -> Verdict:
     """The MCP server completes its handshake and offers the declared tools."""
     assert service.declared.mcp
-    await service.require("listening")
+    await service.reach()
     async with wire.open_mcp(service.session, service.declared) as session:
         return judge(session, service.declared.mcp.tools)
 

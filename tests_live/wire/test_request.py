@@ -22,7 +22,7 @@ def targets(registry: Registry) -> Iterator[Declared[Request]]:
 
 @invariant(
     over=targets,
-    reasons=(WRONG_STATUS, NOT_JSON, *_expect.REASONS, *_faults.FAULTS),
+    reasons=(WRONG_STATUS, NOT_JSON, _expect.WRONG_TEXT, *_expect.REASONS, *_faults.FAULTS),
     label="request",
     how="the declared HTTP request",
     key="requests",
@@ -30,7 +30,7 @@ def targets(registry: Registry) -> Iterator[Declared[Request]]:
 )
 async def test_request(service: Service, declared: Request) -> Verdict:
     """A declared HTTP request gets the declared answer."""
-    await service.require("listening")
+    await service.reach()
     return await send(service, declared)
 
 
@@ -43,4 +43,6 @@ async def send(service: Service, request: Request) -> Verdict:
         return WRONG_STATUS(exchange.outcome, exchange, expected="HTTP " + " or ".join(map(str, statuses)))
     if request.json and exchange.json is None:
         return NOT_JSON(f"the body is {exchange.media or 'untyped'}, and holds no JSON value", exchange)
-    return _expect.judge(service, request, exchange, exchange.json)
+    return _expect.wrong_text(request.text, exchange.text, exchange) or _expect.judge(
+        service, request, exchange, exchange.json
+    )

@@ -1,7 +1,9 @@
+import datetime
 import itertools
+from contextlib import suppress
 
 from fleetvet import Agent, Verdict, holds, inapplicable, invariant, quote, span, violation
-from fleetvet.wire import RUNNING
+from fleetvet.wire import LINGER, RUNNING, WAITING, Refusal, Turn, dig, of_task
 
 from . import test_sentinel_echo
 
@@ -10,14 +12,21 @@ EMPTY = violation(
     "stream_empty", "Look for an executor that emits nothing, or a proxy that buffers the stream."
 )
 CUT = violation("stream_cut", "Read the agent's log, and check any proxy's read timeout and buffering.")
-DOUBLED = violation("answer_doubled", "With `append: true`, send only the new text.")
+MALFORMED = violation("stream_malformed", "Send events in the shape of the version that the card advertises.")
+OPEN = violation("stream_left_open", "Close the stream after the final state: clients read until it ends.")
+BUFFERED = violation(
+    "stream_buffered",
+    "Turn a proxy's buffering off (nginx: proxy_buffering), and publish the task before the model is called.",
+)
+DOUBLED = violation("answer_doubled", "Send the answer once. With `append: true`, send only the new text.")
 WRONG = violation("stream_answer_wrong", "The stream works, but its answer fails as an echo would.")
 UNDECLARED = inapplicable("streaming_not_declared", "Take `streaming` out of this agent's `extra_checks`.")
+SLOW = 0.5  # seconds from which a stream is long enough to show that it was held back
 
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "streaming" in agent.extra_checks],
-    reasons=(REFUSED, EMPTY, CUT, DOUBLED, WRONG, UNDECLARED),
+    reasons=(REFUSED, EMPTY, CUT, MALFORMED, OPEN, BUFFERED, DOUBLED, WRONG, UNDECLARED),
     label="strm",
     how="one streamed turn",
     turns=1,
@@ -25,7 +34,7 @@ UNDECLARED = inapplicable("streaming_not_declared", "Take `streaming` out of thi
     order=180,
 )
 async def test_streaming(agent: Agent) -> Verdict:
-    """A declared stream delivers events, ends in a final state and carries the token once.
+    """A declared stream delivers events as they happen, ends after a final state, and carries its answer once.
 
     The chunks are put together as a client would, so an answer that is appended to itself shows.
     """
@@ -35,6 +44,10 @@ async def test_streaming(agent: Agent) -> Verdict:
     turn = await agent.client.stream(interface)
     last, reply = turn.last, turn.reply
     events = len(last.exchange.events)
+    echo = test_sentinel_echo.judge(agent.declared, turn)
+    wrong = WRONG(f"{echo.reason}: {echo.seen}", last.exchange, expected=echo.expected).hinting(echo.hint)
+    if not reply and last.refusal is Refusal.OTHER and (last.exchange.ok or last.exchange.status == 500):
+        return wrong  # it took the call, and then failed
     if not reply and (last.refusal or not last.exchange.status):
         return REFUSED(str(last), last.exchange)
     if not reply:
@@ -42,15 +55,37 @@ async def test_streaming(agent: Agent) -> Verdict:
     if last.exchange.fault or reply.state in (*RUNNING, ""):
         ending = last.detail or last.exchange.detail or "the stream just ended"
         return CUT(f"no final state after {events} events: {ending}", last.exchange)
-    echo = test_sentinel_echo.judge(agent.declared, turn)
     if not echo.holds:
-        return WRONG(f"{echo.reason}: {echo.seen}", last.exchange, expected=echo.expected)
-    for chunks in turn.chunks:
+        return (
+            MALFORMED(echo.seen, last.exchange) if echo.reason == test_sentinel_echo.MALFORMED.code else wrong
+        )
+    if last.exchange.stayed_open and reply.state not in WAITING:
+        return OPEN(f"it was still open {span(LINGER)} after {reply.state}", last.exchange)
+    artifacts = ["".join(chunks) for chunks in turn.chunks]
+    for chunks in (*turn.chunks, artifacts, reply.final):
         if _is_doubled(chunks, turn.token):
-            return DOUBLED(f"appending the chunks gives {quote(''.join(chunks))}", last.exchange)
-    return holds(
-        f"{events} events in {span(turn.elapsed)}, ending as {reply.state}, with the token", last.exchange
+            return DOUBLED(f"putting the pieces together gives {quote(''.join(chunks))}", last.exchange)
+    if _was_held(turn):
+        return BUFFERED(
+            f"all {events} events came together, after {span(last.exchange.arrivals[0])}", last.exchange
+        )
+    verdict = holds(
+        f"{events} events in {span(turn.elapsed)}, ending as {reply.state}, with the answer", last.exchange
     )
+    return verdict.leaving_out(*["buffering, since the turn was too quick"] * (turn.elapsed < SLOW))
+
+
+def _was_held(turn: Turn) -> bool:
+    """Whether news of a running task came only with its end, though it was not written then."""
+    arrivals = turn.last.exchange.arrivals
+    was_running = any(of_task({"status": status}).state in RUNNING for _, status in turn.statuses)
+    if not was_running or arrivals[0] < SLOW or arrivals[-1] - arrivals[0] > min(0.1, arrivals[0] / 10):
+        return False
+    written = []
+    for _, status in turn.statuses:
+        with suppress(ValueError, OverflowError):
+            written.append(datetime.datetime.fromisoformat(str(dig(status, "timestamp"))).timestamp())
+    return len(written) < 2 or max(written) - min(written) > SLOW / 2
 
 
 def _is_doubled(chunks: list[str], token: str) -> bool:
@@ -63,4 +98,5 @@ def _is_doubled(chunks: list[str], token: str) -> bool:
         repeats_last = len(chunk) > len(previous) and joined.endswith(chunk, 0, sent)
         if token in chunk and (chunk.startswith(previous) or repeats_all or repeats_last):
             return True
-    return len(chunks) > 1 and token in whole and whole == whole[: len(whole) // 2] * 2
+    # Even one piece may hold the whole answer twice, with nothing between.
+    return token in whole and whole == whole[: len(whole) // 2] * 2

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from fleetvet import Agent, Verdict, agents, holds, invariant, unknown, violation, worst
-from fleetvet.wire import Exchange, Interface, Refusal
+from fleetvet.wire import MAX_TRIED, Exchange, Interface, Refusal
 
 from . import test_card_interfaces, test_sentinel_echo
 
@@ -31,38 +31,46 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
     chosen = await agent.interface()
     if chosen.is_v03:  # the echo turn is itself a 0.3 call
         turn = await test_sentinel_echo.require(agent, answered=False)
-        return _served(agent, chosen, turn.evidence[0])
+        hint = "The card offers only 0.3. Declare `v03: accept`, or move the agent to a framework release with 1.0."
+        return _served(agent, chosen, turn.evidence[0], hint)
     interfaces = (await agent.parsed_card()).reachable(agent.declared)
     endpoints: dict[tuple[str, str], Interface] = {}
     for interface in interfaces:  # compatibility is switched on for each binding separately
         endpoints.setdefault((interface.binding, interface.path), interface)
     verdicts = []
-    for interface in endpoints.values():
-        client = agent.client
-        is_proven = (
-            not interface.is_v03
-            and (await client.get_unknown_task(interface)).refusal is Refusal.TASK_NOT_FOUND
-        )
+    client, tried = agent.client, list(endpoints.values())
+    for interface in tried[:MAX_TRIED]:
+        probe = await client.get_unknown_task(interface)
+        if probe.exchange.fault and interface != chosen:  # a message would hang too
+            continue
+        is_proven = not interface.is_v03 and probe.refusal is Refusal.TASK_NOT_FOUND
         if interface == chosen and not is_proven:
             await test_sentinel_echo.require(agent, answered=False)
         old = replace(interface, version="0.3")
         answer = (await client.say(old, wait=False)).last
         if isinstance(answer.result, dict):
             return _served(agent, old, answer.exchange)
+        if (
+            answer.refusal is Refusal.OTHER
+            and (await client.get_unknown_task(old)).refusal is Refusal.TASK_NOT_FOUND
+        ):
+            return _served(agent, old, answer.exchange, how="failed, but tasks/get is served by")
         seen, is_refused = f"{old}: {answer}", answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
         if is_refused and (is_proven or interface == chosen):
             verdicts.append((holds if agent.declared.v03 == "reject" else REFUSED)(seen, answer.exchange))
         elif not is_refused and (
             interface == chosen or await test_card_interfaces.is_alive(agent, interface)
         ):
-            verdicts.append(UNCLEAR(seen, answer.exchange))
-    return worst(verdicts)
+            return worst([*verdicts, UNCLEAR(seen, answer.exchange)])  # it may have run the message
+    return worst(verdicts).leaving_out(*map(str, tried[MAX_TRIED:]))
 
 
-def _served(agent: Agent, interface: Interface, exchange: Exchange) -> Verdict:
-    seen = f"a 0.3 send got a result from {interface.binding} at {interface.url}"
+def _served(
+    agent: Agent, interface: Interface, exchange: Exchange, hint: str = "", how: str = "got a result from"
+) -> Verdict:
+    seen = f"a 0.3 send {how} {interface.binding} at {interface.url}"
     return (
         holds(seen, exchange)
         if agent.declared.v03 == "accept"
-        else SERVED(seen, exchange, expected="a refusal of version 0.3")
+        else SERVED(seen, exchange, expected="a refusal of version 0.3").hinting(hint)
     )

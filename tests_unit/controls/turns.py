@@ -1,8 +1,11 @@
 """Plants that the checks which send a message share."""
 
-import httpx
+import inspect
 
-from fleetvet.testing import agent
+import httpx
+import respx
+
+from fleetvet.testing import agent, declare
 from fleetvet.testing.replies import direct, rest_error, task
 
 REST = agent(interfaces=[("HTTP+JSON", "1.0")])
@@ -38,3 +41,53 @@ def rest_crashes(world):
 
 def second_turn_fails(world):
     world.agent.reply = lambda prompt, token: task("FAILED") if world.agent.turns > 1 else direct(token)
+
+
+OAUTH = declare(
+    oauth={"token_url": "http://127.0.0.1:9300/token", "client_id": "c", "client_secret": "client-secret"}
+)
+
+
+def provider(answer=None, expires_in=3600):
+    """The identity provider. Its tokens are numbered."""
+
+    def issue(request, route):
+        token = f"issued-token-{route.call_count + 1}"
+        return httpx.Response(
+            200, json={"access_token": token, "token_type": "Bearer", "expires_in": expires_in}
+        )
+
+    def plant(world):
+        world.provider = respx.Router()
+        world.provider.post(path="/token").mock(side_effect=answer or issue)
+        world.servers[9300] = world.provider.async_handler
+
+    return plant
+
+
+def in_turn(route, *responses):
+    """The route gives these, and then does as it usually does. None stands for that too."""
+
+    def plant(world):
+        pending, usual = list(responses), world.agent.routes[route].side_effect
+
+        async def answer(request):
+            response = (pending.pop(0) if pending else None) or usual
+            response = response(request) if callable(response) else response
+            return await response if inspect.isawaitable(response) else response
+            )
+
+        world.agent.routes[route].side_effect = answer
+
+    return plant
+
+
+def edits(change):
+    """Changes the task of an answer that is otherwise right."""
+
+    def reply(prompt, token):
+        answer = task(artifact=[token], status="Done.")
+        change(answer["task"])
+        return answer
+
+    return agent(reply=reply)

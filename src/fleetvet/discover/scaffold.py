@@ -2,124 +2,114 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
-from fleetvet.common.addresses import netloc
-from fleetvet.common.scrub import printable
-from fleetvet.discover.survey import Seen, Survey
+from fleetvet.common.scrub import Scrubber, printable
+from fleetvet.discover.drafts import Seen, Survey
+from fleetvet.discover.survey import port_of
+from fleetvet.engine.catalog import catalog
 
 _HEADER = """\
 # Written by `fleetvet init`. It describes the fleet as it was found, which may not be as it should be:
 # read it before you trust a green run. Lines marked CHECK need a decision.
 version: 1"""
+_DEFAULTS = """
+defaults:
+  timeout: 30s  # for one turn
+  v03: reject  # or `accept`, if they should also serve A2A 0.3"""
+_NOT_GUESSED = """\
+  # These cannot be guessed. To use one, give it your own values and remove the `#`.
+  # retired:
+  #   - {id: old-stack, terms: [OldName], ports: [7000], files: [~/prompts]}
+  # documents:
+  #   - {id: runbook, path: ~/docs/RUNBOOK.md, stamp: verified, max_age: 30d}
+  # uses:
+  #   - {id: budget, name: over_budget}  # a name that the agents' live code must read"""
 
 
 def registry(survey: Survey) -> str:
-    found, ids = survey.registry, _ids(survey.seen)
-    lines = [_HEADER, f"address: {_text(found.address)}  # where `port:` is dialled"]
-    lines += (f"watch_ports: [{span}]  # nothing unregistered may listen here" for span in found.watch_ports)
-    lines += [
-        "",
-        "defaults:",
-        "  timeout: 30s  # for one turn",
-        "  v03: reject  # or `accept`, if they should also serve A2A 0.3",
-    ]
+    ids = _unique([_label(seen) for seen in survey.seen])
+    agent_ids = [id for id, seen in zip(ids, survey.seen, strict=True) if seen.is_agent]
+    lines = [_HEADER, f"address: {_text(survey.top['address'])}  # where `port:` is dialled"]
+    lines += (
+        f"watch_ports: [{_text(span)}]  # nothing unregistered may listen here"
+        for span in survey.top["watch_ports"]
+    )
+    lines.append(_DEFAULTS)
     for section, is_agent in (("agents", True), ("services", False)):
         members = [(id, seen) for id, seen in zip(ids, survey.seen, strict=True) if seen.is_agent == is_agent]
         lines += ["", f"{section}:"] if members else []
         for id, seen in members:
-            endpoint = seen.endpoint
-            is_plain = (
-                endpoint.loopback_only or endpoint.url == f"http://{netloc(found.address, endpoint.port)}"
-            )
-            lines += [
-                f"  - id: {id}",
-                f"    port: {endpoint.port}" if is_plain else f"    url: {_text(endpoint.url)}",
-            ]
-            lines += ["    loopback_only: true"] if endpoint.loopback_only else []
-            lines += [] if is_agent else ["    # It serves no agent card, so it is listed as a service."]
-            lines += _pins(seen, ids)
-    if found.host:
-        lines += ["", *_host(survey)]
-    else:
+            lines += [f"  - id: {id}", *_entry(seen, agent_ids)]
+    if survey.left_out:
         lines += [
             "",
-            "# host: {}  # turns on checks of units, code and databases; see `fleetvet init --host`",
+            f"# CHECK these units were left out, as unrelated: {printable(', '.join(survey.left_out))}",
         ]
-    return "\n".join(lines) + "\n"
+    no_host = "# host: {}  # turns on checks of units, code and databases; see `fleetvet audit`"
+    return "\n".join([*lines, "", *(_host(survey) if "host" in survey.top else [no_host])]) + "\n"
 
 
-def unpinned(survey: Survey) -> str:
-    lines = []
-    for seen in survey.seen:
-        if pins := list(_pins(seen, [])):
-            lines += [f"  - id: {seen.endpoint.id}", *pins]
-    note = [] if survey.registry.host else ["# Units were not looked up, as the registry has no `host`."]
+def unpinned(found: dict[str, Seen], has_host: bool) -> str:
+    lines = [
+        line
+        for id, seen in found.items()
+        if (pins := list(_entry(seen, [])))
+        for line in (f"  - id: {id}", *pins)
+    ]
+    note = [] if has_host else ["# Units were not looked up, as the registry has no `host`."]
     return "\n".join([*(lines or ["# Nothing that could be found is left unpinned."]), *note])
 
 
 def summary(survey: Survey, path: str) -> str:
-    agents, flagged = (
-        sum(seen.is_agent for seen in survey.seen),
-        sum(bool(seen.flags) for seen in survey.seen),
-    )
-    return (
-        f"Wrote {path}. Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}.\n"
-        f"Read it, then: fleetvet run --registry={path}"
-    )
+    agents, flagged = sum(seen.is_agent for seen in survey.seen), registry(survey).count("# CHECK ")
+    return f"Wrote {path}. Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}."
 
 
-def _pins(seen: Seen, ids: list[str]) -> Iterator[str]:
-    if seen.name and not getattr(seen.endpoint, "card_name", None):
-        yield f"    card_name: {_text(seen.name)}"
-    if seen.on_host.unit and "*" in (seen.endpoint.unit or "*"):
-        yield f"    unit: {_text(seen.on_host.unit)}" + (
-            f"  # runs {printable(seen.on_host.entry)}" if seen.on_host.entry else ""
+def _entry(seen: Seen, agent_ids: list[str]) -> Iterator[str]:
+    first = {key: seen.entry[key] for key in ("port", "url") if key in seen.entry}
+    for key, value in (first | ({"card_name": seen.name} if seen.name else {}) | seen.entry).items():
+        yield f"    {key}: {_value(value)}"
+    if seen.offers:
+        costs = ", ".join(f"{name} ({catalog()[name].turns(None)})" for name in seen.offers)
+        yield f"    # More `extra_checks`, with the turns that each costs: {costs}"
+    for flag in seen.flags:  # a flag names other agents by their provisional ids
+        named = (
+            re.sub(r"\btarget-(\d+)\b", lambda n: agent_ids[(int(n[1]) - 1) % len(agent_ids)], flag)
+            if agent_ids
+            else flag
         )
-    for flag in seen.flags:  # a flag names other targets by their provisional ids
-        yield "    # CHECK " + (
-            re.sub(r"\btarget-(\d+)\b", lambda n: ids[(int(n[1]) - 1) % len(ids)], flag) if ids else flag
-        )
+        yield f"    # CHECK {named}"
 
 
 def _host(survey: Survey) -> Iterator[str]:
-    code: dict[tuple[str, str], list[str]] = {}
-    databases: dict[str, list[str]] = {}
-    for sighting in (seen.on_host for seen in survey.seen):
-        if sighting.module:
-            code.setdefault((sighting.module, sighting.path), []).append(sighting.unit)
-        for path in sighting.databases:
-            databases.setdefault(path, []).append(sighting.unit)
-    ssh = survey.registry.host and survey.registry.host.ssh
-    yield "host:" if ssh or code or databases else "host: {}"
-    yield from [f"  ssh: {_text(ssh)}"] if ssh else []
-    claims: dict[str, list[tuple[str, str, list[str], list[str]]]] = {
-        "code": [(module, path, [f"module: {module}"], units) for (module, path), units in code.items()],
-        "databases": [(path.rpartition("/")[2], path, [], units) for path, units in databases.items()],
-    }
-    for section, entries in claims.items():
-        yield from [f"  {section}:"] if entries else []
-        counts = Counter(name for name, *_ in entries)
-        for id, (name, path, more, units) in zip(
-            _unique([name for name, *_ in entries]), entries, strict=True
-        ):
-            lines = [f"- id: {id}", *(f"  {line}" for line in more), f"  path: {_text(path)}"]
-            lines.append(f"  units: [{', '.join(map(_text, dict.fromkeys(units)))}]")
-            if is_split := counts[name] > 1 and name != "__main__":
-                yield f"    # CHECK the units do not agree on which {printable(name)} they use"
-            yield from (f"    {'# ' if is_split else ''}{line}" for line in lines)
+    scrub = Scrubber(())
+    yield "host:"
+    yield from (f"  {key}: {_value(value)}" for key, value in survey.top["host"].items())
+    for section in ("code", "fallbacks", "databases", "timers"):
+        claims = [claim for claim in survey.claims if claim.section == section]
+        yield from [f"  {section}:"] if claims else []
+        for id, claim in zip(_unique([claim.name for claim in claims]), claims, strict=True):
+            if remark := claim.doubt or claim.note:
+                yield f"    # CHECK {scrub(remark, 400)}"
+            fields = {
+                key: [u.removesuffix(".service") for u in v] if key == "units" else v
+                for key, v in claim.fields.items()
+            }
+            lines = (
+                [f"- id: {id}", *(f"  {key}: {_value(value)}" for key, value in fields.items())]
+                if fields
+                else []
+            )
+            yield from (f"    {'# ' * bool(claim.doubt)}{line}" for line in lines)
+    yield _NOT_GUESSED
 
 
-def _ids(seen: list[Seen]) -> list[str]:
-    return _unique(
-        [
-            s.name
-            if re.search(r"[A-Za-z0-9]", s.name)
-            else f"{'agent' if s.is_agent else 'service'}-{s.endpoint.port}"
-            for s in seen
-        ]
-    )
+def _label(seen: Seen) -> str:
+    names = (seen.name, seen.entry.get("unit", "").removeprefix("system/"))
+    fallback = f"{'agent' if seen.is_agent else 'service'}-{port_of(seen)}"
+    return next((str(name) for name in names if re.search(r"[A-Za-z0-9]", name)), fallback)
 
 
 def _unique(names: list[str]) -> list[str]:
@@ -132,6 +122,14 @@ def _unique(names: list[str]) -> list[str]:
             id = f"{stem}-{n}"
         taken[id] = None
     return list(taken)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_value(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    return _text(value) if isinstance(value, str) else json.dumps(value)
 
 
 def _text(value: str) -> str:

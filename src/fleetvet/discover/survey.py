@@ -1,135 +1,238 @@
-"""Looking at a running fleet for `fleetvet init`. It reads cards and the host, and sends no message."""
+"""Looking at a running fleet for `fleetvet init` and `audit`. It reads cards and the host, and sends no message."""
 
 import asyncio
-import json
 import re
-from dataclasses import dataclass, field
-from typing import Any
+import subprocess
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
-from fleetvet import registry as registries
-from fleetvet.common.addresses import is_loopback
+from fleetvet.common.addresses import Place, canonical, is_loopback, netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.common.scrub import Scrubber
+from fleetvet.discover import places, units
+from fleetvet.discover.drafts import Seen, Survey, draft
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.judging import judge
-from fleetvet.engine.targets import Fleet
-from fleetvet.host import snapshot as host
-from fleetvet.host.collector.facts import Listener, Sighting
-from fleetvet.registry import Agent, Endpoint, Registry, RegistryError
-from fleetvet.wire import ports
-from fleetvet.wire.http import dig
+from fleetvet.engine.targets import Agent, Fleet
+from fleetvet.engine.verdict import STOPS
+from fleetvet.host import Access
+from fleetvet.host.collector.facts import Claim, Overview
+from fleetvet.registry import Registry, RegistryError
+from fleetvet.wire import GRPC, Refusal, ports
 from fleetvet.wire.network import Network
 from fleetvet.wire.session import Session
 
-
-@dataclass
-class Seen:
-    endpoint: Endpoint
-    is_agent: bool = False
-    name: str = ""  # empty unless it is fit to pin
-    flags: list[str] = field(default_factory=list)  # what looks wrong
-    on_host: Sighting = field(default_factory=Sighting)
-
-
-@dataclass
-class Survey:
-    registry: Registry
-    seen: list[Seen]
+T = TypeVar("T")
 
 
 def survey(
     urls: list[str], address: str | None, span: str | None, with_host: bool, ssh: str | None
 ) -> Survey:
-    if not urls and not span:
-        raise RegistryError("give the agents' URLs, or --ports and perhaps --address")
-    return asyncio.run(_survey(urls, address, span, with_host, ssh))
+    if not (urls or span or with_host or ssh):
+        raise RegistryError("give the agents' URLs, or --ports and perhaps --address, or --host")
+    named = [Seen({"url": re.sub(r"/\.well-known/agent(-card)?\.json$", "", url)}) for url in urls]
+    top: dict[str, Any] = {"watch_ports": [span] if span else []}
+    top |= {"host": {"ssh": ssh} if ssh else {}} if with_host or ssh else {}
+    first = draft(
+        {"host": {"ssh": ssh}} if ssh else {}, [each.entry for each in named] or [{"port": 1}]
+    ).agents[0]
+    top["address"] = address or (first.hostname if urls else _address_of(ssh) if ssh else "127.0.0.1")
+    return asyncio.run(_survey(Survey(top), named))
 
 
-def survey_registry(registry: Registry) -> Survey:
-    return asyncio.run(_look(registry))
+def _address_of(destination: str) -> str:
+    """The host behind an ssh destination, which may be an alias."""
+    settings = subprocess.run(
+        ["ssh", "-G", "--", destination], capture_output=True, text=True, check=False
+    ).stdout
+    found = re.search(r"^hostname (\S+)", settings, re.MULTILINE)
+    return found[1] if found else destination.rpartition("@")[2]
 
 
-async def _survey(
-    urls: list[str], address: str | None, span: str | None, with_host: bool, ssh: str | None
-) -> Survey:
-    """The arguments become a registry of their own, so that they are validated and dialled as one."""
-    targets: list[dict[str, Any]] = [
-        {"url": re.sub(r"/\.well-known/agent-card\.json$", "", url)} for url in urls
-    ]
-    given: dict[str, Any] = {"watch_ports": [span] if span else [], "defaults": {"timeout": "5s"}}
-    if not address and urls:
-        address = _draft(given, targets).agents[0].hostname
-    given["address"] = address or "127.0.0.1"
-    if with_host or ssh:
-        given["host"] = {"ssh": ssh} if ssh else {}
-    if span:
-        found = await _listening(_draft(given, [{"port": 1}]))
-        named = {agent.port for agent in _draft(given, targets).agents} if targets else set()
-        targets += (target for target in found if target["port"] not in named)
-    if not targets:
-        raise RegistryError(f"nothing listens on {given['address']} in {span}")
-    looked = await _look(_draft(given, targets))
-    for seen in looked.seen[: len(urls)]:  # these were named as agents, whatever they answer now
-        seen.is_agent = True
-    return looked
-
-
-def _draft(given: dict[str, Any], targets: list[dict[str, Any]]) -> Registry:
-    agents = [{"id": f"target-{n}", **target} for n, target in enumerate(targets, 1)]
-    return registries.parse(json.dumps(given | {"agents": agents}).encode(), "the arguments", {})
-
-
-async def _listening(registry: Registry) -> list[dict[str, Any]]:
-    [span], network = registry.watch_ports, Network(registry)
-    dials = await ports.sweep(Session(registry, network), list(range(span.low, span.high + 1)))
-    found: dict[int, dict[str, Any]] = {port: {"port": port} for port, dial in dials.items() if dial.accepted}
-    if registry.host:
-        for listener in await _ask(network, list[Listener], "discover.listeners"):
-            if listener.port in span and is_loopback(listener.address):
-                found.setdefault(listener.port, {"port": listener.port, "loopback_only": True})
-    return [found[port] for port in sorted(found)]
-
-
-async def _ask(network: Network, kind: Any, entry: str, **arguments: Any) -> Any:
+async def _ask(host: Access, kind: type[T], entry: str, **arguments: Any) -> T:
     try:
-        return await host.ask(network, kind, entry, **arguments)
+        return await host.ask(kind, entry, **arguments)
     except NotObserved as error:
         raise RegistryError(f"cannot look at the host: {error}") from None
 
 
-async def _look(registry: Registry) -> Survey:
-    network, scrub = Network(registry), Scrubber(registry.secrets)
+async def _survey(found: Survey, named: list[Seen]) -> Survey:
+    registry = draft(found.top, [{"port": 1}])
+    async with aclosing(Network(registry)) as network:
+        session = Session(registry, network)
+        overview = await _ask(session.host(), Overview, "discover.overview") if registry.host else None
+        candidates = await _candidates(session, named, overview)
+        if candidates:
+            dialled = draft(found.top, [each.entry for each in candidates])
+            session = Session(dialled, network)
+            pairs = zip(dialled.agents, candidates, strict=True)
+            identified = await asyncio.gather(
+                *(_identify(session, *pair, n < len(named)) for n, pair in enumerate(pairs))
+            )
+            found.seen = [each for group in identified for each in group]
+        if agents := [each for each in found.seen if each.is_agent]:
+            await _describe(found.top, network, agents, overview.names if overview else [])
+        if overview:
+            await _add_host(found, session.host(), overview)
+    if not found.seen:
+        where = (
+            f"on {registry.address} in {registry.watch_ports[0]}"
+            if registry.watch_ports
+            else "in any unit of this user"
+        )
+        raise RegistryError(f"nothing listens {where}")
+    for each in found.seen:
+        each.flags = [network.scrub(flag, 300) for flag in each.flags]
+    return found
+
+
+async def _identify(session: Session, endpoint: Any, seen: Seen, is_named: bool) -> list[Seen]:
     try:
-        async with Fleet(Session(registry, network), catalog()) as fleet:
-            seen = [*await asyncio.gather(*(_agent(fleet, agent) for agent in registry.agents))]
-        seen += map(Seen, registry.services)
-        if registry.host:
-            wanted = [each.endpoint.unit_port or each.endpoint.port for each in seen]
-            for each, sighting in zip(
-                seen, await _ask(network, list[Sighting], "discover.sight", ports=wanted), strict=True
-            ):
-                each.on_host = sighting
-                each.flags += filter(None, [sighting.problem])
-    finally:
-        await network.close()
-    for each in seen:
-        each.flags = [scrub(flag, 300) for flag in each.flags]
-        if scrub(each.name, 200) != each.name:
-            each.name, each.flags = "", [*each.flags, f"its name is not fit to pin: {scrub(each.name, 200)}"]
-    return Survey(registry, seen)
+        return await places.identify(session, endpoint, seen, is_named)
+    except NotObserved as error:
+        return [replace(seen, is_agent=is_named, flags=[*seen.flags, str(error)])]
 
 
-async def _agent(fleet: Fleet, agent: Agent) -> Seen:
-    named, linked = [await judge(Case(catalog()[name], agent), fleet) for name in ("card_name", "card_url")]
-    flags = [f"{v.reason}: {v.seen}" for v in (named, linked) if v.reason and not v.cause]
-    if named.cause:
-        return Seen(agent, is_agent=True, flags=[named.seen.partition(": ")[2]])
-    exchange = await fleet.agents[agent.id].client.card()
-    is_agent = (
-        bool(dig(exchange.json, "name") and dig(exchange.json, "skills"))
-        or "card name" in named.facts
-        or exchange.status in (401, 403, 500, 502, 503)
+async def _candidates(session: Session, named: list[Seen], overview: Overview | None) -> list[Seen]:
+    """The named URLs, the open ports of the range, and the ports that the user's own units hold."""
+    address, found = session.registry.address, dict[int, Seen]()
+    for span in session.registry.watch_ports:
+        dials = await ports.sweep(session, list(range(span.low, span.high + 1)))
+        found |= {port: Seen({"port": port}) for port, dial in dials.items() if dial.accepted}
+        for listener in overview.listeners if overview else ():
+            if listener.port in span and is_loopback(listener.address):
+                found.setdefault(listener.port, Seen(units.entry_of([listener], address)))
+    for each in [*named, *found.values()] if overview else ():
+        assert overview
+        unit, problem = units.owner(overview, port_of(each))
+        each.entry |= {"unit": unit} if unit else {}
+        each.flags += filter(None, [problem])
+    for sighting in overview.sightings if overview else ():
+        for each in units.of_sighting(sighting, address):
+            found.setdefault(port_of(each), each)
+    taken = {port_of(each) for each in named}
+    return [*named, *(found[port] for port in sorted(found) if port not in taken)]
+
+
+def port_of(seen: Seen) -> int:
+    return int(seen.entry.get("port") or (Place.of(seen.entry["url"]).port if "url" in seen.entry else 0))
+
+
+async def _describe(top: dict[str, Any], network: Network, agents: list[Seen], own_names: list[str]) -> None:
+    async with Fleet(Session(draft(top, [each.entry for each in agents]), network), catalog()) as fleet:
+        await asyncio.gather(
+            *(describe(*pair, own_names) for pair in zip(fleet.agents.values(), agents, strict=True))
+        )
+
+
+async def describe(agent: Agent, seen: Seen, own_names: list[str]) -> None:
+    """Fills in what the card says, and flags what looks wrong. `own_names` are other names of the agent's host."""
+    named, linked = [
+        await judge(Case(catalog()[name], agent.declared), agent.fleet) for name in ("card_name", "card_url")
+    ]
+    name, scrub = named.facts.get("card name", "").strip(), agent.session.network.scrub
+    if scrub(name, 200) != name:
+        seen.flags.append(f"its name is not fit to pin: {scrub(name, 200)}")
+    elif named.reason in ("", "card_invalid"):
+        seen.name = name
+    with suppress(*STOPS):
+        card, own = await agent.parsed_card(), agent.declared.place
+        for each in card.interfaces:
+            parts = urlsplit(each.url if "://" in each.url else f"//{each.url}")
+            is_here = canonical(parts.hostname or "") in (own.host, *own_names)
+            if each.binding == GRPC and parts.port and canonical(parts.hostname or "") == own.host:
+                seen.flags.append(f"it also advertises gRPC; `grpc_port: {parts.port}` has that checked")
+            elif is_here and linked.reason == "wrong_host" and is_loopback(own.host):
+                seen.entry["public_url"] = (
+                    f"{own.scheme}://{netloc(parts.hostname or '', own.port)}{own.path}"
+                )
+        await _versions_and_checks(agent, seen)
+    verdicts = [named] if "public_url" in seen.entry else [named, linked]
+    seen.flags += [f"{v.reason}: {v.seen}" for v in verdicts if v.reason and not v.cause]
+    seen.flags += [named.seen.partition(": ")[2]] if named.cause else []
+
+
+async def _versions_and_checks(agent: Agent, seen: Seen) -> None:
+    card, chosen = await agent.parsed_card(), await agent.interface()
+    if any(each.is_v03 for each in card.interfaces):
+        seen.entry["v03"] = "accept"
+        seen.flags.append(
+            f"its card offers {'only' if chosen.is_v03 else 'also'} A2A 0.3, so `v03` accepts that"
+        )
+    elif (
+        await agent.client.get_unknown_task(replace(chosen, version="0.3"))
+    ).refusal is Refusal.TASK_NOT_FOUND:
+        seen.flags.append(
+            "it serves A2A 0.3, which its card does not offer. Turn that off, or add `v03: accept`"
+        )
+    if (await agent.client.get_unknown_task(chosen)).refusal is Refusal.TASK_NOT_FOUND:
+        seen.entry["extra_checks"] = ["task_readback"]
+    seen.offers = (
+        ["streaming"] * card.streams + ["push"] * card.pushes + ["background", "overlap", "context_isolation"]
     )
-    is_fit = named.reason in ("", "card_invalid")
-    return Seen(agent, is_agent, named.facts.get("card name", "").strip() if is_fit else "", flags)
+
+
+async def _add_host(found: Survey, host: Access, overview: Overview) -> None:
+    agent_units = [each.entry["unit"] for each in found.seen if each.is_agent and "unit" in each.entry]
+    members, traits = units.members(overview, set(agent_units))
+    found.left_out = [units.short(each.unit) for each in overview.sightings if each not in members]
+    watched = draft(found.top, [{"port": 1}]).watch_ports
+    kept = [
+        s
+        for s in found.seen
+        if s.entry.get("unit") not in found.left_out or any(port_of(s) in span for span in watched)
+    ]
+    listed = {each.entry.get("unit") for each in kept}
+    found.left_out = [unit for unit in found.left_out if unit not in listed]
+    for member in (each for each in members if units.short(each.unit) not in listed):
+        flags = [] if member.is_running else ["it is not running, so its port is not known"]
+        kept.append(Seen({"unit": units.short(member.unit)}, flags=flags))
+    found.seen = kept
+    if pattern := units.pattern(agent_units, found.left_out):
+        found.top["host"] = found.top["host"] | {"unit_patterns": [pattern]}
+    others = [each.entry["unit"] for each in kept if "unit" in each.entry]
+    found.claims = await _ask(
+        host,
+        list[Claim],
+        "discover.claims",
+        agents=[f"{unit}.service" for unit in dict.fromkeys(agent_units)],
+        others=[f"{unit}.service" for unit in others],
+        ports=[*filter(None, map(port_of, kept)), *(port for each in members for port in each.named_ports)],
+        traits=sorted(traits),
+    )
+
+
+def unpinned(registry: Registry) -> dict[str, Seen]:
+    """By id: the names and units that a registry leaves open, as the fleet has them now."""
+
+    async def look() -> dict[str, Seen]:
+        found = {str(endpoint.id): Seen({}) for endpoint in registry.servers}
+        network = Network(registry)
+        async with aclosing(network), Fleet(Session(registry, network), catalog()) as fleet:
+            described = {id: Seen({}) for id in fleet.agents}
+            await asyncio.gather(*(describe(fleet.agents[id], seen, []) for id, seen in described.items()))
+            for id, seen in described.items():
+                found[id] = Seen(
+                    {}, name="" if fleet.agents[id].declared.card_name else seen.name, flags=seen.flags
+                )
+            for id in registry.all_hosts:
+                here = [
+                    each
+                    for each in registry.servers
+                    if registry.host_of(each) == id and "*" in (each.unit or "*")
+                ]
+                if not here:
+                    continue
+                overview = await _ask(fleet.host(here[0]), Overview, "discover.overview")
+                for endpoint in here:
+                    unit, problem = units.owner(overview, endpoint.unit_port or endpoint.port)
+                    found[endpoint.id].entry |= {"unit": unit} if unit else {}
+                    found[endpoint.id].flags += filter(None, [problem])
+        return {
+            id: replace(seen, flags=[network.scrub(flag, 300) for flag in seen.flags])
+            for id, seen in found.items()
+        }
+
+    return asyncio.run(look())

@@ -75,7 +75,7 @@ class Background:
             async with self.fleet:
                 await self._stopping.wait()
         finally:
-            await self._runner.network.close()
+            await self._runner.network.aclose()
 
     def _work(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

@@ -1,102 +1,93 @@
-"""Stopping a unit for a drill, and looking for the sign of a fallback."""
+"""Stopping a unit for a drill, and leaving the host as it was found."""
 
-import math
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.host import snapshot as host
-from fleetvet.registry import Registry
-from fleetvet.registry.contracts import Outage
-from fleetvet.wire.http import QUICK
-from fleetvet.wire.session import Session
+from fleetvet.engine.targets import Fleet
+from fleetvet.engine.verdict import STOPS, Verdict, verdict_of, violation
+from fleetvet.host import Access, facts
 
-__all__ = ["JOURNAL_LAG", "FallbackSign", "restore_after", "stopped"]
+__all__ = ["DISTURBED", "MARGIN", "stopped", "undisturbed"]
 
-JOURNAL_LAG = 2.0  # seconds that a line may take to reach the journal
-_MARGIN = 30.0
-
-
-def restore_after(registry: Registry, outage: Outage) -> float:
-    return outage.restore_after or registry.endpoint(outage.agent).timeout + _MARGIN
+MARGIN = 30.0  # seconds that a guard timer waits beyond a turn's deadline
+DISTURBED = violation(
+    "units_disturbed", "Find what ties these units to the drilled one, before you drill again."
+)
 
 
 @dataclass
 class Downtime:
     stayed_down: bool = False
+    failure: str = ""  # why it is not up again
 
 
 @asynccontextmanager
-async def stopped(session: Session, outage: Outage) -> AsyncIterator[Downtime]:
+async def stopped(
+    host: Access, unit: str, guard_after: float, starts_within: float = 30.0
+) -> AsyncIterator[Downtime]:
     """The unit is down inside the block. If this process dies there, a timer on the host starts it."""
-    names = {"unit": str(outage.stop), "guard": f"fleetvet-restore-{secrets.token_hex(4)}"}
-    seconds, downtime, ports = float(restore_after(session.registry, outage)), Downtime(), None
+    names = {"unit": unit, "guard": f"fleetvet-restore-{secrets.token_hex(4)}"}
+    downtime, ports, cause = Downtime(), None, None
     try:
-        ports = await host.ask(session.network, list[int], "disturb.stop", seconds=seconds, **names)
+        ports = await host.ask(list[int], "disturb.stop", seconds=float(guard_after), **names)
         yield downtime
+    except NotObserved as error:
+        cause = error
     finally:
         try:
             downtime.stayed_down = await host.ask(
-                session.network, bool, "disturb.restore", ports=ports, **names
+                bool, "disturb.restore", ports=ports, seconds=float(starts_within), **names
             )
         except NotObserved as error:
-            if ports is not None:  # otherwise the first failure is the one to report
-                cause = str(error)
-                raise NotObserved(
-                    f"{outage.stop} MAY STILL BE DOWN; its timer will try to start it: {cause}"
-                ) from None
-
-
-class FallbackSign:
-    """The declared sign of a fallback."""
-
-    def __init__(self, session: Session, outage: Outage) -> None:
-        self._session, self._outage = session, outage
-        self._mark = 0.0
-
-    def __str__(self) -> str:
-        metric = self._outage.metric
-        return f"a rise of {metric.name}" if metric else f"a journal line with `{self._outage.journal}`"
-
-    async def appeared(self, wait: float = 0.0) -> bool:
-        """Whether it showed since the last call."""
-        outage, before = self._outage, self._mark
-        if outage.metric:
-            self._mark = await self._metric()
-            return self._mark > before
-        unit = (
-            (await self._session.snapshot())
-            .unit(str(self._session.registry.endpoint(outage.agent).unit))
-            .name
+            downtime.failure = f"{unit} MAY STILL BE DOWN; its timer will try to start it: {error}"
+    if cause:  # without `ports`, the failure to stop it is the one to report
+        raise (
+            NotObserved(f"{downtime.failure}; before that: {cause}")
+            if downtime.failure and ports is not None
+            else cause
         )
-        self._mark, lines = await host.ask(
-            self._session.network,
-            tuple[float, int],
-            "disturb.journal",
-            unit=unit,
-            text=outage.journal,
-            since=before,
-            wait=wait,
-        )
-        return lines > 0
 
-    async def _metric(self) -> float:
-        """The sum over all labels. A labelled counter is absent until it first counts."""
-        from prometheus_client.parser import text_string_to_metric_families
 
-        metric = self._outage.metric
-        assert metric
-        endpoint = self._session.registry.endpoint(metric.service or self._outage.agent)
-        async with await self._session.connect(endpoint) as connection:
-            exchange = await connection.send(
-                "GET", endpoint.place.path + metric.path, limit=QUICK, headers={"Accept": "text/plain"}
-            )
-        if exchange.ok:
-            with suppress(ValueError, IndexError):
-                samples = [
-                    s for family in text_string_to_metric_families(exchange.text) for s in family.samples
-                ]
-                return math.fsum(s.value for s in samples if s.name in (metric.name, f"{metric.name}_total"))
-        raise NotObserved(f"no Prometheus metrics from {exchange.request}: {exchange.outcome}")
+async def undisturbed(
+    fleet: Fleet, target: object, drilled: str, drill: Callable[[], Awaitable[Verdict]]
+) -> Verdict:
+    """Runs a drill between two looks at the state of every unit on its host, and puts back what differs."""
+    id, host = fleet.registry.host_of(target), fleet.host(target)
+    if id not in fleet.registry.all_hosts:
+        return await drill()
+    named = fleet.registry.units_on(id)
+    scopes = sorted({"system" if unit.startswith("system/") else "user" for unit in named}) or ["user"]
+    try:
+        before = await host.ask(dict[str, str], "disturb.states", scopes=scopes)
+        registered = [(await host.snapshot()).unit(unit).name for unit in named]
+    except NotObserved as error:
+        if drilled:
+            raise
+        return (await drill()).leaving_out(f"whether it changed the state of a unit: {error}")
+    try:
+        verdict = await drill()
+    except STOPS as halt:
+        verdict = verdict_of(halt)
+    finally:
+        how = {"scopes": scopes, "before": before, "drilled": drilled, "registered": registered}
+        settled = await host.ask(facts.Settled, "disturb.settle", **how)
+    return _with_changes(verdict, settled)
+
+
+def _with_changes(verdict: Verdict, settled: facts.Settled) -> Verdict:
+    kinds = {
+        "went down, and started again": settled.restarted,
+        "came up, and stopped again": settled.stopped,
+        "NOT PUT BACK": settled.left,
+    }
+    changes = "; ".join(f"{what}: {', '.join(units)}" for what, units in kinds.items() if units)
+    notes = [f"ended meanwhile, and left alone: {', '.join(settled.ended)}"] if settled.ended else []
+    verdict = replace(verdict, evidence=(*notes, *verdict.evidence))
+    if not changes:
+        return verdict
+    if verdict.status.is_red:
+        return replace(verdict, seen=f"{verdict.seen}; other units {changes}")
+    return DISTURBED(f"other units {changes}", f"the drill itself: {verdict.seen}", *verdict.evidence)

@@ -4,7 +4,7 @@ import ast
 import functools
 import inspect
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -30,9 +30,11 @@ class Invariant:
     kind: Kind = "wire"
     order: int = 1000
     turns: Callable[[Any], int] = lambda target: 0
+    sends_messages: bool = False  # whether it needs a turn, or may cost one
     shares_turn: bool = False
     samples: bool = False
     announce: Callable[[Registry, Any], str] | None = None
+    before: Callable[[Any, Any], Awaitable[object]] | None = None
     is_plain: bool = False  # a plain test, which pytest runs itself
 
     @functools.cached_property
@@ -53,8 +55,14 @@ class Invariant:
         return self.check.__module__.startswith(BUILT_IN)
 
     def cases(self, registry: Registry) -> list["Case"]:
-        is_asked = registry.host or self.kind != "host"
-        return [Case(self, target) for target in self.targets(registry)] if is_asked else []
+        if self.kind != "host":
+            return [Case(self, target) for target in self.targets(registry)]
+        cases = [Case(self, target) for target in self.targets(registry)] if registry.all_hosts else []
+        return [
+            case
+            for case in cases
+            if not case.endpoint or registry.host_of(case.endpoint) in registry.all_hosts
+        ]
 
 
 @dataclass(frozen=True)
@@ -98,6 +106,7 @@ def invariant(
     shares_turn: bool = False,
     samples: bool = False,
     announce: Callable[[Registry, Any], str] | None = None,
+    before: Callable[[Any, Any], Awaitable[object]] | None = None,
 ) -> Callable[[Check], Check]:
     """Makes an async function that returns a verdict into one case for each target.
 
@@ -115,6 +124,7 @@ def invariant(
     shares_turn: whether it uses the agent's one echo turn.
     samples: whether the server must be sampled during that turn.
     announce: what a drill says that it will do.
+    before: is given the Fleet and the target, and awaited before the agent is sent anything.
     """
 
     def declare(check: Check) -> Check:
@@ -129,9 +139,11 @@ def invariant(
             kind=kind,
             order=order,
             turns=turns if callable(turns) else lambda target: turns,
+            sends_messages=bool(turns or shares_turn),
             shares_turn=shares_turn,
             samples=samples,
             announce=announce,
+            before=before,
         )
         return check
 

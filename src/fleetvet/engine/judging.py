@@ -7,6 +7,7 @@ import shlex
 import time
 import traceback
 
+from fleetvet.common.errors import NotObserved, raise_if_exhausted
 from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
 from fleetvet.engine.invariant import Case
@@ -29,9 +30,7 @@ async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict
                 verdict = await verdict
     except STOPS as halt:
         verdict = verdict_of(halt)
-    except (
-        BaseException
-    ) as error:  # a team's check may raise anything, such as SystemExit or pytest's Skipped
+    except BaseException as error:  # a team's check may raise anything, such as SystemExit
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         return overdue(name, limit or 0) if deadline.expired() else crashed(name, error)
@@ -48,6 +47,10 @@ async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict
 
 
 def crashed(name: str, error: BaseException) -> Verdict:
+    try:
+        raise_if_exhausted(error)
+    except NotObserved as exhausted:
+        return verdict_of(exhausted)
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     return CRASHED(
         f"{name} raised {type(error).__name__}: {error}",

@@ -93,12 +93,19 @@ class Runner:
             started = time.monotonic()
             verdict = await judge(case, fleet, self.deadlines.get(case.name))
             on_host = case.invariant.kind == "host" or (case.endpoint and case.endpoint.loopback_only)
-            vantage = await self.network.vantage() if on_host else self._here
+            vantage = (
+                await self.network.vantage(self.registry.host_of(case.endpoint or case.target))
+                if on_host
+                else self._here
+            )
             duration = time.monotonic() - started
             found(case, result_of(case, verdict, duration, vantage, self.command, self.network.scrub))
 
         async def worker() -> None:
             for group in waiting:
+                # A check that compares before and after looks first. It meets any failure again when it runs.
+                looks = [look(fleet, case.target) for case in group if (look := case.invariant.before)]
+                await asyncio.gather(*looks, return_exceptions=True)
                 async with asyncio.TaskGroup() as of_agent:
                     for case in group:
                         of_agent.create_task(one(case))
@@ -114,7 +121,7 @@ class Runner:
         waiting = iter(by_agent.values())
         with fleet.session.sampler.heartbeat:
             async with asyncio.TaskGroup() as tasks:
-                for _ in range(min(self.concurrency, len(by_agent))):
+                for _ in range(min(self.concurrency, fleet.session.room_for_agents, len(by_agent))):
                     tasks.create_task(worker())
                 for case in rest:
                     tasks.create_task(one(case))

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fleetvet import registry as declared
@@ -10,12 +11,12 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import quote, span
 from fleetvet.engine.invariant import Case, Declared, Invariant
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
-from fleetvet.host.snapshot import Snapshot
+from fleetvet.host.snapshot import Access, Snapshot
 from fleetvet.wire import card as cards
-from fleetvet.wire import ports
+from fleetvet.wire import ports, shapes
 from fleetvet.wire.card import Card, Interface
 from fleetvet.wire.client import AgentClient
-from fleetvet.wire.http import Exchange
+from fleetvet.wire.exchange import Exchange
 from fleetvet.wire.session import Session
 from fleetvet.wire.turn import Turn
 
@@ -129,9 +130,13 @@ class Fleet:
         return await self.session.once(key, observe)
 
     @_from_any_loop
-    async def snapshot(self) -> Snapshot:
-        """What the collector saw on the host."""
-        return await self.session.snapshot()
+    async def snapshot(self, target: object = None) -> Snapshot:
+        """What the collector saw on the host of a target or a claim, or else on that of the `host:` section."""
+        return await self.host(target).snapshot()
+
+    def host(self, target: object = None) -> Access:
+        """The same host, for further calls of the collector."""
+        return self.session.host(target)
 
     def call(self, case: Case) -> Any:
         """Calls the case's check, with each parameter filled by its name."""
@@ -171,7 +176,17 @@ class Endpoint:
     @_from_any_loop
     async def snapshot(self) -> Snapshot:
         """What the collector saw on its host."""
-        return await self.session.snapshot()
+        return await self.session.host(self.declared).snapshot()
+
+    @_from_any_loop
+    async def reach(self) -> None:
+        """Ends the check as `blocked` unless the target listens, and its identity provider gives a token."""
+        if not self.declared.port:
+            raise NotObserved(f"{self.id} has no port")
+        if not (await ports.dial(self.session, self.declared)).accepted:
+            await self.require("listening")
+        if client := self.declared.oauth:
+            await self.fleet.endpoint(self.fleet.registry.oauth_users[client.key].id).require("oauth")
 
     @_from_any_loop
     async def request(
@@ -184,7 +199,7 @@ class Endpoint:
         body: Any = None,
     ) -> Exchange:
         """One HTTP request, under its URL and with its credentials. No complete reply is could-not-tell."""
-        await self._require_listening()
+        await self.reach()
         entry = self.declared
         async with await self.session.connect(entry) as connection:
             exchange = await connection.send(
@@ -194,6 +209,8 @@ class Endpoint:
                 query=query,
                 headers=headers,
                 body=body,
+                repeatable=method.upper() in ("GET", "HEAD"),
+                busy=(429,),
             )
         if exchange.fault:
             raise NotObserved(f"{exchange.request}: {exchange.outcome}")
@@ -201,10 +218,6 @@ class Endpoint:
 
     async def get(self, path: str) -> Exchange:
         return await self.request("GET", path)
-
-    async def _require_listening(self) -> None:
-        if not (await ports.dial(self.session, self.declared)).accepted:
-            await self.require("listening")
 
 
 class Service(Endpoint):
@@ -260,6 +273,8 @@ class Agent(Endpoint):
             ending = str(turn.last)
         elif not turn.reply.is_answered and state != "input-required":
             ending = f"the task ended as {state}: {quote(turn.text)}"
+        elif turn.flaw:
+            ending = f"the reply is malformed: {turn.flaw}"
         elif not turn.text:
             ending = "it finished with nothing said"
         else:
@@ -270,12 +285,14 @@ class Agent(Endpoint):
         """The fetch of its card, however it went, and the card if the reply was a JSON object."""
 
         async def fetch() -> tuple[Exchange, Card | None]:
+            await self.reach()
             exchange = await self.client.card()
-            return exchange, cards.read(exchange.json) if exchange.ok and isinstance(
-                exchange.json, dict
-            ) else None
+            if not exchange.ok or not isinstance(exchange.json, dict):
+                return exchange, None
+            card = await self.client.with_versions(cards.read(exchange.json))
+            improper = [str(shapes.improper_json("it", why))] if (why := exchange.improper) else []
+            return exchange, replace(card, problems=(*improper, *card.problems))
 
-        await self._require_listening()
         return await self.session.once(("parsed card", self.id), fetch)
 
     async def _usable_card(self) -> tuple[Exchange, Card]:

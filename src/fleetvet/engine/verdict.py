@@ -61,6 +61,10 @@ class Verdict:
     def leaving_out(self, *untried: str) -> "Verdict":
         return replace(self, not_checked=(*self.not_checked, *untried))
 
+    def hinting(self, hint: str) -> "Verdict":
+        """With a hint that fits this case better than its reason's own. An empty one changes nothing."""
+        return replace(self, hint=hint or self.hint)
+
     def timed(self, **seconds: float) -> "Verdict":
         return replace(self, seconds={**self.seconds, **seconds})
 

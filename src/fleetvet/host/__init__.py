@@ -1,6 +1,6 @@
 """The fleet's host, to plain observations. `__all__` is what a check may use."""
 
 from fleetvet.host.collector import facts
-from fleetvet.host.snapshot import Snapshot, ask
+from fleetvet.host.snapshot import Access, Snapshot
 
-__all__ = ["Snapshot", "ask", "facts"]
+__all__ = ["Access", "Snapshot", "facts"]

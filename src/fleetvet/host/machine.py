@@ -19,10 +19,11 @@ import httpx
 from fleetvet.common.addresses import is_loopback, netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import span
-from fleetvet.registry import Registry
 from fleetvet.registry.host import Host
 
 _SSH = ("ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "RemoteCommand=none")
+
+_CALLS_AT_ONCE = 4  # sshd drops logins when ten are pending
 
 # Makes the package `collector` importable from memory, then calls one function of it. The markers set its
 # answer apart from whatever the login shell prints.
@@ -54,9 +55,9 @@ def script(entry: str, arguments: dict[str, Any], marker: str) -> bytes:
 
 
 class Machine:
-    def __init__(self, registry: Registry) -> None:
-        self._address = registry.address
-        self._host = registry.host or Host()
+    def __init__(self, host: Host, address: str) -> None:
+        self._host, self._address = host, address
+        self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._destination: asyncio.Task[str | None] | None = None
         self._tunnels: dict[tuple[str, int], asyncio.Task[Tunnel]] = {}
 
@@ -68,11 +69,14 @@ class Machine:
         return await self._destination
 
     async def call(self, entry: str, arguments: dict[str, Any]) -> Any:
+        async with self._calls:
+            return await self._call(entry, arguments)
+
+    async def _call(self, entry: str, arguments: dict[str, Any]) -> Any:
         destination, python = await self.destination(), self._host.python
         if destination:
-            remote = shlex.join(
-                [(python or "python3").replace("~/", "./", 1), "-I", "-B", "-"]
-            )  # ssh starts at home
+            from_home = (python or "python3").replace("~/", "./", 1)  # where ssh starts
+            remote = shlex.join([from_home, "-I", "-B", "-"])
             command = [*_SSH, "-o", "ClearAllForwardings=yes", "--", destination, remote]
         else:
             command = [os.path.expanduser(python or sys.executable), "-I", "-B", "-"]
@@ -111,11 +115,14 @@ class Tunnel:
 
     path: str
     _process: Process
+    _has_carried = False  # a reply
 
     async def open(self, destination: str, address: str, limit: float) -> "Tunnel":
         self.path = tempfile.mkdtemp(prefix="fleetvet-") + "/tunnel"
         # `cat` ends when our end of its pipe closes, so the tunnel cannot outlive a killed fleetvet.
         forward = ["-L", f"{self.path}:{address}", "--", destination, "echo fleetvet-ready; cat"]
+        forward[:0] = ["-o", "LogLevel=INFO", "-o", "ClearAllForwardings=no"]  # a refusal is logged at INFO
+        self._reading = asyncio.Lock()
         try:
             self._process = await _start([*_SSH, *forward])
             assert self._process.stdout
@@ -132,7 +139,8 @@ class Tunnel:
     async def complaint(self) -> str:
         assert self._process.stderr
         with suppress(TimeoutError):
-            return _last_lines(await asyncio.wait_for(self._process.stderr.read(4096), 0.3))
+            async with self._reading:
+                return _last_lines(await asyncio.wait_for(self._process.stderr.read(4096), 0.3))
         return ""
 
     def guard(self, transport: httpx.AsyncBaseTransport) -> httpx.AsyncBaseTransport:
@@ -144,12 +152,19 @@ class Tunnel:
 
             async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
                 try:
-                    return await transport.handle_async_request(request)
-                except httpx.TransportError:
+                    response = await transport.handle_async_request(request)
+                except httpx.TransportError as error:
                     complaint = await tunnel.complaint()
                     if "open failed" in complaint or tunnel._process.returncode is not None:
                         raise NotObserved(f"the ssh tunnel failed: {complaint}") from None
+                    # A shared ssh connection logs its refusals elsewhere. A TLS error shows that bytes came back.
+                    if not tunnel._has_carried and "[SSL" not in str(error):
+                        raise NotObserved(
+                            "nothing came through the ssh tunnel: the host may forbid forwarding"
+                        ) from None
                     raise
+                tunnel._has_carried = True
+                return response
 
         return Guarded()
 

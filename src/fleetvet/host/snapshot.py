@@ -1,6 +1,8 @@
 """The host's snapshot, collected in one call."""
 
-from typing import Any, Protocol, TypeVar
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -11,12 +13,6 @@ from fleetvet.registry.host import Host
 from fleetvet.registry.values import ON_PORT
 
 T = TypeVar("T")
-
-
-class Reach(Protocol):
-    """A way to call a function of the collector on the host."""
-
-    async def on_host(self, entry: str, arguments: dict[str, Any]) -> Any: ...
 
 
 class Snapshot:
@@ -48,22 +44,38 @@ def unpack(kind: type[T], answer: dict[str, Any]) -> T:
     return msgspec.convert(answer["value"], kind)
 
 
-def plan(registry: Registry) -> dict[str, Any]:
-    """What the collector is asked. No header or other credential is in it."""
-    dials = {e.id: [e.hostname, e.port] for e in registry.endpoints if e.loopback_only}
-    host = msgspec.to_builtins(registry.host or Host(), enc_hook=_plain)
-    parts = {unit: unit.partition(ON_PORT) for unit in (sorted(registry.units) if registry.host else [])}
+class Access(NamedTuple):
+    """One host. `snapshot` is collected once, and shared."""
+
+    call: Callable[[str, dict[str, Any]], Awaitable[Any]]
+    snapshot: Callable[[], Awaitable[Snapshot]]
+
+    async def ask(self, kind: type[T], entry: str, **arguments: Any) -> T:
+        """One further call of the collector, for what must be seen at a certain moment."""
+        return unpack(kind, await self.call(entry, arguments))
+
+    async def journal_lines(self, unit: str, text: str, since: float, wait: float) -> int:
+        """How many of the unit's lines hold `text`, from the moment `since` of the event loop's clock.
+
+        The host gives ages, so that its own clock need not be right. It will `wait` for the first line.
+        """
+        now = asyncio.get_running_loop().time
+        name = (await self.snapshot()).unit(unit).name
+        ages = await self.ask(
+            list[float], "journal.sightings", unit=name, text=text, seconds=now() - since, wait=wait
+        )
+        return sum(now() - age >= since for age in ages)
+
+
+def plan(registry: Registry, id: str = "") -> dict[str, Any]:
+    """What the collector on that host is asked. No header or other credential is in it."""
+    here = [endpoint for endpoint in registry.servers if registry.host_of(endpoint) == id]
+    dials = {e.id: [e.hostname, e.port] for e in here if e.loopback_only}
+    declared = registry.all_hosts.get(id)
+    parts = {unit: unit.partition(ON_PORT) for unit in (sorted(registry.units_on(id)) if declared else [])}
     units = {unit: [name, int(port or 0)] for unit, (name, _, port) in parts.items()}
+    host = msgspec.to_builtins(declared or Host(), enc_hook=_plain) | {"own_files": registry.own_files}
     return {"host": host, "units": units, "dials": dials}
-
-
-async def collect(registry: Registry, network: Reach) -> Snapshot:
-    return Snapshot(await network.on_host("collect.snapshot", plan(registry)))
-
-
-async def ask(network: Reach, kind: type[T], entry: str, **arguments: Any) -> T:
-    """One further call, for a drill."""
-    return unpack(kind, await network.on_host(entry, arguments))
 
 
 def _plain(value: Any) -> Any:

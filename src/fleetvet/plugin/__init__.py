@@ -36,6 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="add a file or folder of your own checks",
     )
     add("--drills", action="store_true", help="also run the drills, which stop units and write data")
+    add("--no-turns", action="store_true", help="leave out the cases that send an agent a message")
     add("--recheck", action="store_true", help="probe the red cases once more at the end")
     add("--concurrency", type=int, metavar="N", help="agents checked at once (default: the registry's)")
     add(
@@ -94,6 +95,8 @@ def _set_up(config: pytest.Config) -> None:
         raise InputError("drills run alone: use --drills without -n or --dist")
 
     # Only a live run pays for these imports, and only once the old outputs are gone.
+    from msgspec.structs import replace
+
     from fleetvet.engine import catalog
     from fleetvet.plugin import checks
     from fleetvet.plugin.collection import Collection
@@ -103,6 +106,10 @@ def _set_up(config: pytest.Config) -> None:
 
     own = checks.add_to_run(config)
     registry = catalog.load(os.path.expanduser(path), more_checks=bool(own))
+    named = (path, getattr(option, "xmlpath", None), option.save, option.prometheus)
+    registry = replace(
+        registry, own_files=tuple(os.path.realpath(outputs.expand(str(n))) for n in named if n)
+    )
     collection, probes = Collection(config, registry, own), Probes(config, registry, own)
     parts = [interrupts, collection, probes, Outcomes(config, probes.runner)]
     for part in parts if is_worker else [*parts, Record(config, collection, probes, is_dry=is_dry)]:

@@ -95,6 +95,12 @@ class Collection:
         getattr(self._config, "workeroutput", {})["own_cases"] = self.own_names
         if not session.testsfailed and not getattr(self._config.option, "lf", False):
             self._check_completeness()
+        if self._config.option.no_turns:
+            sends = {
+                item for item in items if CASE in item.stash and item.stash[CASE].invariant.sends_messages
+            }
+            self._config.hook.pytest_deselected(items=[item for item in items if item in sends])
+            items[:] = [item for item in items if item not in sends]
 
     @property
     def own_names(self) -> list[str]:

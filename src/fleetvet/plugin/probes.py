@@ -62,6 +62,7 @@ class Probes:
             printable(" ".join([command, *(f"--checks={shlex.quote(str(path))}" for path in own)])),
             self._deadlines,
         )
+        self.runner.turn_counter.is_allowed = not config.option.no_turns
         self._progress = Progress(config)
 
     @functools.cached_property

@@ -8,10 +8,8 @@ from typing import Any
 
 import msgspec
 
-from fleetvet.common.addresses import Place, netloc
-from fleetvet.registry import rules, secrets
-from fleetvet.registry.base import EXTRA
-from fleetvet.registry.contracts import Expectation, Outage, Request, Sequence, Step, ToolCall
+from fleetvet.registry import completion, rules, secrets
+from fleetvet.registry.contracts import Expectation, Outage, Request, Restart, Sequence, Step, ToolCall
 from fleetvet.registry.document import MAX_BYTES, Document, RegistryError, Where
 from fleetvet.registry.host import (
     Code,
@@ -26,32 +24,39 @@ from fleetvet.registry.host import (
     Use,
     Variable,
 )
-from fleetvet.registry.matchers import meets
+from fleetvet.registry.matchers import TextMatch, meets
 from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Service, Waiver
 from fleetvet.registry.secrets import SECRET_NAME
-from fleetvet.registry.values import ON_PORT, PortRange, StatusRange, UnitPattern, Url
+from fleetvet.registry.turns import Ask, Echo, Effect
+from fleetvet.registry.values import PortRange, StatusRange
 
 __all__ = [
     "SECRET_NAME",
     "Agent",
+    "Ask",
     "Code",
     "Database",
+    "Echo",
+    "Effect",
     "Endpoint",
     "Expectation",
     "Fallback",
     "Folder",
+    "Host",
     "OfUnits",
     "Outage",
     "PortRange",
     "Registry",
     "RegistryError",
     "Request",
+    "Restart",
     "Retired",
     "Sequence",
     "Service",
     "Stamped",
     "StatusRange",
     "Step",
+    "TextMatch",
     "Timer",
     "ToolCall",
     "Use",
@@ -80,12 +85,8 @@ def parse(data: bytes, path: str, environment: Mapping[str, str], *more_rules: R
     document = Document(path, environment)
     plain = document.read(data, RegistryFile)
     _convert(document, {"defaults": plain.get("defaults")})  # so that a bad default is reported where it is
-    _apply_defaults(document, plain)
-    file = _convert(document, plain)
-    fields = msgspec.structs.asdict(file)
-    for group in ("agents", "services"):
-        fields[group] = tuple(_complete(document, (group, n), e, file) for n, e in enumerate(fields[group]))
-    fields["host"] = file.host and _with_default_units(file.host, fields["agents"])
+    inheriting = completion.apply_defaults(document, plain)
+    fields = completion.complete(document, _convert(document, plain), inheriting)
     registry = Registry(**fields, path=path, secrets=secrets.secrets(document, plain))
     for rule in (rules.problems, *more_rules):
         for where, problem in rule(registry):
@@ -107,42 +108,3 @@ def _convert(document: Document, plain: dict[str, Any]) -> RegistryFile:
         problem, _, at = str(error).partition(" - at `$")
         where = tuple(key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", at))
         raise document.error(where, problem.replace("Object missing required field", "missing")) from None
-
-
-def _apply_defaults(document: Document, plain: dict[str, Any]) -> None:
-    defaults = plain.get("defaults", {})
-    for n, agent in enumerate(plain.get("agents", [])):
-        owner: Where = ("agents", n) if "headers" in agent else ("defaults",)
-        agent.update(defaults | agent | {EXTRA: defaults.get(EXTRA, {}) | agent.get(EXTRA, {})})
-        # Each call gives its own version: a fixed one would make a server that serves 0.3 seem to refuse it.
-        agent["headers"] = {k: v for k, v in agent.get("headers", {}).items() if k.lower() != "a2a-version"}
-        inferred = secrets.credential_headers(document, (*owner, "headers"), agent["headers"])
-        agent.setdefault("credential_headers", inferred)
-
-
-def _complete(document: Document, where: Where, endpoint: Endpoint, file: RegistryFile) -> Endpoint:
-    """Fills in whichever of `url` and `port` was left out, and anchors file names at the registry."""
-    try:
-        endpoint.exactly_one("port", "url")
-        host = "127.0.0.1" if endpoint.loopback_only else file.address
-        url = endpoint.url or Url.parse(f"http://{netloc(host, endpoint.port)}")
-    except ValueError as error:
-        raise document.error(where, str(error)) from None
-    files = {
-        key: str(Path(document.path).absolute().parent / os.path.expanduser(name))
-        for key in ("ca_file", "client_cert", "client_key")
-        if (name := getattr(endpoint, key))
-    }
-    port, unit = Place.of(url).port, endpoint.unit
-    if unit and "*" in unit:
-        unit = UnitPattern(f"{unit}{ON_PORT}{endpoint.unit_port or port}")
-    return msgspec.structs.replace(endpoint, url=url, port=port, unit=unit, **files)
-
-
-def _with_default_units(host: Host, agents: tuple[Agent, ...]) -> Host:
-    units = tuple(dict.fromkeys(agent.unit for agent in agents if agent.unit))
-    lists = {
-        key: tuple(msgspec.structs.replace(claim, units=claim.units or units) for claim in getattr(host, key))
-        for key in ("code", "uses", "fallbacks", "databases", "environment")
-    }
-    return msgspec.structs.replace(host, **lists)

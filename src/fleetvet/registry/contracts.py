@@ -73,11 +73,20 @@ class Outage(Named, frozen=True, kw_only=True):
     journal: Words | None = None
     metric: Metric | None = None
     restore_after: Duration | None = None
+    host: Id | None = None
 
     def __post_init__(self) -> None:
         self.exactly_one("journal", "metric")
         if self.restore_after and self.restore_after < 5:
             raise ValueError("`restore_after` must be at least 5s, so that it cannot come before the stop")
+
+
+class Restart(Named, frozen=True, kw_only=True):
+    """Restart the unit of `agent`, which must be back `within` this long, and still have its task."""
+
+    agent: Id
+    within: Duration = msgspec.field(default_factory=lambda: Duration(30))
+    keeps_tasks: bool = True
 
 
 class Step(Section, frozen=True, kw_only=True):
@@ -116,4 +125,5 @@ class Drills(Section, frozen=True, kw_only=True):
     """Checks that disturb the fleet. They run only with --drills."""
 
     outages: tuple[Outage, ...] = ()
+    restarts: tuple[Restart, ...] = ()
     sequences: tuple[Sequence, ...] = ()

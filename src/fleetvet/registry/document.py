@@ -27,11 +27,16 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _type_info = functools.cache(types.type_info)
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
+_BRACKETED = re.compile(rb"(\baddress: +)(\[[0-9A-Fa-f:.]+\])")  # YAML would read `[::1]` as a list
 _TIPS = {  # by what a line that is not valid YAML holds
-    "\t": "indent with spaces, not tabs",
-    "\u00a0": "the line has a no-break space",
-    "```": "remove the Markdown fence",
-    "${": "inside [] or {}, put quotes around ${...}",
+    rb"\t": "indent with spaces, not tabs",
+    "\u00a0".encode(): "the line has a no-break space",
+    rb"```": "remove the Markdown fence",
+    rb"\$\{": "inside [] or {}, put quotes around ${...}",
+    rb"\{(token|agent)\}": "put quotes around a value that holds {token} or {agent}",
+    rb"\w\[": "inside [] or {}, put quotes around a value that holds [",
+    rb": +[*@`%]": "put quotes around a value that starts with *, @, ` or %",
+    rb"\w: [^\"'{\[]*\w: ": "put quotes around a value that holds a colon and a space",
 }
 
 
@@ -66,17 +71,21 @@ class Document:
         if len(data) > MAX_BYTES:
             raise self.error((), f"larger than the limit of {MAX_BYTES} bytes")
         try:
+            data = _BRACKETED.sub(rb'\1"\2"', data)
             self._refuse_deep_nesting(data)
-            root = yaml.compose(data, _Loader)
+            roots = [root for root in yaml.compose_all(data, _Loader) if root.value != ""]
         except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
             line = error.problem_mark.line if error.problem_mark else 0
             text = b"".join(data.splitlines()[line : line + 1])
-            advice = next((f" ({tip})" for sign, tip in _TIPS.items() if sign.encode() in text), "")
+            advice = next((f" ({tip})" for sign, tip in _TIPS.items() if re.search(sign, text[:999])), "")
             problem = ", ".join(filter(None, [error.context, error.problem]))
             raise RegistryError(f"{self.path}:{line + 1}: not valid YAML: {problem}{advice}") from None
         except yaml.reader.ReaderError as error:
             raise self.error((), f"not UTF-8 text at byte {error.position}: {error.reason}") from None
-        return dict(self._value(root, _type_info(model), ())) if root else {}
+        if roots[1:]:
+            self._lines[()] = roots[1].start_mark.line + 1
+            raise self.error((), "a second YAML document starts here: remove the `---` before it")
+        return dict(self._value(roots[0], _type_info(model), ())) if roots else {}
 
     def _refuse_deep_nesting(self, data: bytes) -> None:
         """Composing recurses, so depth is counted on the flat events first."""
@@ -106,6 +115,11 @@ class Document:
         is_null = node.tag.endswith(":null")
         if isinstance(kind, types.CollectionType):
             items = node.value if isinstance(node, yaml.SequenceNode) else [] if is_null else [node]
+            if isinstance(node, yaml.MappingNode) and hasattr(getattr(kind.item_type, "cls", None), "keyed"):
+                return [
+                    {"id": key} | self._value(value, kind.item_type, (*where, n))
+                    for n, (key, (_, value)) in enumerate(self._pairs(node, where, len(where)).items())
+                ]
             return [self._value(item, kind.item_type, (*where, n)) for n, item in enumerate(items)]
         if isinstance(kind, types.StructType | types.DictType):
             shorthand = getattr(getattr(kind, "cls", None), "shorthand", None)
@@ -126,10 +140,13 @@ class Document:
         fields = {field.encode_name: field.type for field in getattr(kind, "fields", ())}
         keeps_extra = fields.pop(EXTRA, None)
         other = kind.value_type if isinstance(kind, types.DictType) else types.AnyType()
+        nullable = getattr(getattr(kind, "cls", None), "nullable", ())
         data: dict[str, Any] = {}
         for key, (line, value) in self._pairs(node, where, len(where)).items():
             self._lines[(*where, key)] = line
-            if not fields or key in fields:
+            if key in nullable and value.tag.endswith(":null") and value.value:
+                data[key] = None
+            elif not fields or key in fields:
                 data[key] = self._value(value, fields.get(key, other), (*where, key))
             elif not key.startswith(EXTRA):
                 raise self.error((*where, key), f"unknown key; {_advice(key, fields)}")
@@ -180,6 +197,8 @@ class Document:
             return choices[text.lower()]
         if isinstance(kind, types.BoolType):
             return yaml.constructor.SafeConstructor.bool_values.get(text.lower(), text)
+        if isinstance(kind, types.DateType) and not re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            raise self.error(where, "expected a date as YYYY-MM-DD, such as 2099-01-31")
         if isinstance(kind, types.IntType):
             if not re.fullmatch(r"-?[0-9]{1,18}", text):
                 raise self.error(where, "expected a whole number")

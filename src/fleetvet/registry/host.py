@@ -1,14 +1,16 @@
-"""The `host:` section: what should be true on the machine that runs the fleet."""
+"""The `host:` and `hosts:` sections: what should be true on the machines that run the fleet."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 
 from fleetvet.registry.base import Count, Named, Port, Positive, Section, Words
 from fleetvet.registry.values import (
+    Address,
     Destination,
     Duration,
     HostPath,
+    Id,
     Module,
     Timeout,
     TimerName,
@@ -72,6 +74,13 @@ class Variable(OfUnits, frozen=True, kw_only=True):
     value: str
 
 
+class ImportPath(Section, frozen=True, kw_only=True):
+    """The folders that the units' own code puts first on `sys.path`, where reading that code cannot tell."""
+
+    folders: tuple[HostPath, ...]
+    units: tuple[UnitName, ...] = ()
+
+
 class Timer(Named, frozen=True, kw_only=True):
     """The timer's job last succeeded, and is next due, `within` this long from now."""
 
@@ -121,6 +130,7 @@ class Host(Section, frozen=True, kw_only=True):
     timeout: Timeout = msgspec.field(default_factory=lambda: Timeout(60))
     stable_after: Duration = msgspec.field(default_factory=lambda: Duration(60))
     unit_patterns: tuple[UnitPattern, ...] = ()
+    import_paths: tuple[ImportPath, ...] = ()
     code: tuple[Code, ...] = ()
     uses: tuple[Use, ...] = ()
     fallbacks: tuple[Fallback, ...] = ()
@@ -138,3 +148,15 @@ class Host(Section, frozen=True, kw_only=True):
     @property
     def claims(self) -> tuple[OfUnits, ...]:
         return (*self.code, *self.uses, *self.fallbacks, *self.databases, *self.environment)
+
+    @property
+    def every_claim(self) -> tuple[Named, ...]:
+        return (*self.claims, *self.timers, *self.folders, *self.retired, *self.documents)
+
+
+class NamedHost(Host, frozen=True, kw_only=True):
+    """One of several machines. `port:` of a target on it is dialled at its `address`."""
+
+    keyed: ClassVar[bool] = True  # `hosts:` may also be a mapping from ids
+    id: Id
+    address: Address | None = None

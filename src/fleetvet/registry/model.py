@@ -3,24 +3,58 @@
 import datetime
 import functools
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
-from fleetvet.common.addresses import Place
+from fleetvet.common.addresses import Place, netloc
+from fleetvet.registry import matchers
 from fleetvet.registry.base import EXTRA, Named, Port, Positive, Section, Words
 from fleetvet.registry.contracts import Drills, Mcp, Request
-from fleetvet.registry.host import Host
-from fleetvet.registry.values import Address, Duration, PortRange, ProxyUrl, Timeout, UnitPattern, Url
-
-DEFAULT_PROMPT = (
-    "Repeat after me: {token}"  # of the forms in benchmarks/model_echo.py, the least often missed
+from fleetvet.registry.host import Database, Host, NamedHost
+from fleetvet.registry.turns import Ask, Echo, Effect
+from fleetvet.registry.values import (
+    Address,
+    CardPath,
+    Duration,
+    ExactUrl,
+    GrpcAddress,
+    Id,
+    PortRange,
+    ProxyUrl,
+    Timeout,
+    UnitPattern,
+    Url,
 )
+
+# Of the forms in benchmarks/model_echo.py, the least often missed.
+DEFAULT_PROMPT = "Repeat after me: {token}"
+CARD_PATH = ".well-known/agent-card.json"
+ExtraCheck = Literal["streaming", "context_isolation", "task_readback", "background", "push", "overlap"]
+EXTRA_CHECKS: tuple[ExtraCheck, ...] = get_args(ExtraCheck)
+
+
+class OAuth(Section, frozen=True, kw_only=True):
+    """A client of an identity provider, whose token is fetched with the client credentials grant."""
+
+    token_url: ExactUrl
+    client_id: Words
+    client_secret: Words
+    scopes: tuple[Words, ...] = ()
+    params: dict[str, str] = {}
+    ca_file: Words | None = None
+    proxy: ProxyUrl | None = None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Targets with the same key share one token."""
+        wanted = (frozenset(self.scopes), frozenset(self.params.items()))
+        return self.token_url, self.client_id, self.client_secret, wanted
 
 
 class Endpoint(Named, frozen=True, kw_only=True):
-    """Something that listens. Once loaded, it has both `url` and `port`.
+    """An agent or a service. Once loaded, it has both `url` and `port`, unless it is a unit that has no port.
 
     A `unit` with a `*` stands for whichever unit of that pattern holds the port.
     """
@@ -28,11 +62,13 @@ class Endpoint(Named, frozen=True, kw_only=True):
     port: Port = 0
     url: Url = msgspec.field(default_factory=Url)
     headers: dict[str, str] = {}
+    oauth: OAuth | None = None
     timeout: Timeout = msgspec.field(default_factory=lambda: Timeout(30))
     ca_file: Words | None = None
     client_cert: Words | None = None
     client_key: Words | None = None
     proxy: ProxyUrl | None = None
+    host: Id | None = None
     unit: UnitPattern | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
@@ -50,26 +86,61 @@ class Endpoint(Named, frozen=True, kw_only=True):
 class Agent(Endpoint, frozen=True, kw_only=True):
     """An A2A agent."""
 
+    # These may be `null`, to do without what `defaults` gives. A list or a mapping is then simply empty.
+    nullable: ClassVar[frozenset[str]] = frozenset(
+        [
+            "oauth",
+            "timeout",
+            "ca_file",
+            "client_cert",
+            "client_key",
+            "proxy",
+            "host",
+            "unit",
+            "loopback_only",
+            "card_path",
+            "card_keys",
+            "public_url",
+            "push_url",
+            "binding",
+            "tenant",
+            "prompt",
+            "allow_prompt_echo",
+            "v03",
+            "stall_limit",
+        ]
+    )
     card_name: Words | None = None
-    card_path: Annotated[str, msgspec.Meta(pattern=r"^(?!//)[^\s:#]+$")] = ".well-known/agent-card.json"
+    card_path: CardPath = msgspec.field(default_factory=lambda: CardPath(CARD_PATH))
+    card: dict[str, Any] = {}
+    card_keys: Words | None = None
     public_url: Url | None = None
     binding: Literal["jsonrpc", "http+json", "grpc"] | None = None
     grpc_port: Port | None = None
+    grpc_address: GrpcAddress | None = None
     tenant: Words | None = None
     prompt: str = DEFAULT_PROMPT
     allow_prompt_echo: bool = False
     v03: Literal["reject", "accept"] = "reject"
     stall_limit: Duration = msgspec.field(default_factory=lambda: Duration(0.25))
-    extra_checks: tuple[Literal["streaming", "context_isolation"], ...] = ()
+    extra_checks: tuple[Literal[ExtraCheck, "all"], ...] = ()
+    push_url: Url | None = None
+    push_port: Port | None = None
+    echo: Echo = Echo()
+    asks: tuple[Ask, ...] = ()
+    effects: tuple[Effect, ...] = ()
     credential_headers: tuple[Words, ...] | None = None
 
     def __post_init__(self) -> None:
-        if "{token}" not in self.prompt:
-            raise ValueError("`prompt` must contain `{token}`")
+        matchers.validate(self.card)
+        if "{token}" not in self.prompt and not self.echo.has_content:
+            raise ValueError("`prompt` must contain `{token}`, unless `echo` gives `text` or `json`")
         if not self.allow_prompt_echo and not re.search(r"\w", self.prompt.replace("{token}", "")):
             raise ValueError("a `prompt` that is only the token needs `allow_prompt_echo: true`")
-        if self.binding == "grpc" and not self.grpc_port:
-            raise ValueError("`binding: grpc` needs `grpc_port`")
+        if self.binding == "grpc" and not (self.grpc_port or self.grpc_address):
+            raise ValueError("`binding: grpc` needs `grpc_port` or `grpc_address`")
+        if self.grpc_port and self.grpc_address:
+            raise ValueError("give `grpc_port` or `grpc_address`, not both")
         if {h.lower() for h in self.credential_headers or ()} - {h.lower() for h in self.headers}:
             raise ValueError("`credential_headers` takes the names of entries in `headers`")
 
@@ -78,9 +149,15 @@ class Agent(Endpoint, frozen=True, kw_only=True):
         """The path at which the card is fetched."""
         return urljoin(self.place.path + "/", self.card_path)
 
+    @property
+    def grpc_url(self) -> str:
+        """Where gRPC is dialled, if the registry says. The scheme tells whether with TLS."""
+        address = self.grpc_address or (netloc(self.hostname, self.grpc_port) if self.grpc_port else "")
+        return address if not address or "://" in address else f"{self.place.scheme}://{address}"
+
 
 class Service(Endpoint, frozen=True, kw_only=True):
-    """Anything else that the fleet needs to be listening."""
+    """Anything else that the fleet needs: a server, or a unit with no port."""
 
     requests: tuple[Request, ...] = ()
     mcp: Mcp | None = None
@@ -104,7 +181,7 @@ else:
         [
             (field.name, field.type, msgspec.field(default=None, name=field.encode_name))
             for field in msgspec.structs.fields(Agent)
-            if field.name not in ("id", "port", "url", "card_name", "unit_port", "grpc_port")
+            if field.name not in ("id", "port", "url", "card_name", "unit_port", "grpc_port", "grpc_address")
         ],
         bases=(Section,),
         frozen=True,
@@ -122,6 +199,7 @@ class RegistryFile(Section, frozen=True, kw_only=True):
     agents: tuple[Agent, ...] = ()
     services: tuple[Service, ...] = ()
     host: Host | None = None
+    hosts: tuple[NamedHost, ...] = ()
     drills: Drills = Drills()
     waivers: tuple[Waiver, ...] = ()
     extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
@@ -132,27 +210,69 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
 
     path: str
     secrets: frozenset[str] = frozenset()
+    own_files: tuple[str, ...] = ()  # what the run itself reads and writes, which no search should find
 
     @property
     def endpoints(self) -> tuple[Endpoint, ...]:
         return (*self.agents, *self.services)
 
+    @property
+    def servers(self) -> tuple[Endpoint, ...]:
+        """The endpoints that have a port."""
+        return tuple(endpoint for endpoint in self.endpoints if endpoint.port)
+
     @functools.cached_property
     def by_port(self) -> dict[int, list[tuple[Place, str]]]:
         """Where each target is known to be, public URLs included, with its id."""
         found: dict[int, list[tuple[Place, str]]] = {}
-        for endpoint in self.endpoints:
+        for endpoint in self.servers:
             for url in filter(None, [endpoint.url, getattr(endpoint, "public_url", None)]):
                 place = Place.of(url)
                 found.setdefault(place.port, []).append((place, endpoint.id))
         return found
 
     def endpoint(self, id: str) -> Endpoint:
-        return next(endpoint for endpoint in self.endpoints if endpoint.id == id)
+        return self._endpoints[id]
+
+    @functools.cached_property
+    def _endpoints(self) -> dict[str, Endpoint]:
+        return {endpoint.id: endpoint for endpoint in self.endpoints}
+
+    @functools.cached_property
+    def oauth_users(self) -> dict[object, Endpoint]:
+        """The first target of each distinct OAuth client, by the client's key."""
+        first: dict[object, Endpoint] = {}
+        for endpoint in self.endpoints:
+            if endpoint.oauth:
+                first.setdefault(endpoint.oauth.key, endpoint)
+        return first
+
+    @functools.cached_property
+    def all_hosts(self) -> dict[str, Host]:
+        """By id. That of the `host:` section is empty."""
+        return ({"": self.host} if self.host else {}) | {str(host.id): host for host in self.hosts}
+
+    def host_of(self, target: object) -> str:
+        """The id of the host that a target or a claim is on."""
+        return str(getattr(target, "host", None) or self._claims.get(id(target), ""))
+
+    @functools.cached_property
+    def _claims(self) -> dict[int, str]:
+        return {id(claim): str(host.id) for host in self.hosts for claim in host.every_claim}
+
+    def database(self, id: str) -> Database:
+        """Raises KeyError if no host declares it."""
+        return {str(each.id): each for host in self.all_hosts.values() for each in host.databases}[id]
 
     @property
     def units(self) -> set[str]:
-        """Every service unit that the registry names."""
-        claimed = (unit for claim in (self.host or Host()).claims for unit in claim.units)
-        stopped = (outage.stop for outage in self.drills.outages)
-        return {*(e.unit for e in self.endpoints if e.unit), *claimed, *stopped}
+        """Every service unit that the registry names on the host of the `host:` section."""
+        return self.units_on("")
+
+    def units_on(self, host: str) -> set[str]:
+        declared = self.all_hosts.get(host) or Host()
+        claimed = (unit for claim in declared.claims for unit in claim.units)
+        stopped = (outage.stop for outage in self.drills.outages if self.host_of(outage) == host)
+        here = [endpoint for endpoint in self.endpoints if self.host_of(endpoint) == host]
+        logging = (effect.unit for each in here for effect in getattr(each, "effects", ()) if effect.unit)
+        return {*(each.unit for each in here if each.unit), *claimed, *stopped, *logging}

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from fleetvet.common import jwks
 from fleetvet.common.addresses import canonical, is_loopback
 from fleetvet.common.tls import context
 from fleetvet.registry.base import Section
@@ -25,19 +26,22 @@ def problems(registry: Registry) -> Problems:
         for n, endpoint in enumerate(getattr(registry, group))
     ]
     yield from _repeats("id", (((*where, "id"), e.id.lower(), e.id) for where, e in endpoints))
-    yield from _repeats("address", ((where, _address(e), e.id) for where, e in endpoints))
+    yield from _repeats("address", ((where, _address(e), e.id) for where, e in endpoints if e.port))
     pinned = ((where, e) for where, e in endpoints if isinstance(e, Agent))
     yield from _repeats("card name", ((w, e.card_name.casefold(), e.id) for w, e in pinned if e.card_name))
     yield from _repeats("waiver", ((("waivers", n), w.case, w.case) for n, w in enumerate(registry.waivers)))
     yield from _sections(registry, ())
     for where, endpoint in endpoints:
         yield from ((where, problem) for problem in _endpoint(registry, endpoint))
+        if isinstance(endpoint, Agent):
+            yield from _effects(registry, endpoint, where)
     yield from _drills(registry)
 
 
 def _address(endpoint: Endpoint) -> Hashable:
     """Agents may share a port if a path, a tenant or a Host header tells them apart."""
     apart = [value for name, value in endpoint.headers.items() if name.lower() == "host"]
+    apart += [f"on {endpoint.host}"] if endpoint.host and endpoint.loopback_only else []
     if isinstance(endpoint, Agent):
         card = endpoint.card_location.removesuffix("/.well-known/agent-card.json")
         return *endpoint.place[1:3], card, endpoint.tenant, *apart
@@ -61,7 +65,8 @@ def _sections(value: Any, where: Where) -> Problems:
             yield from _sections(item, (*where, n))
     elif isinstance(value, Section):
         for name, item in msgspec.structs.asdict(value).items():
-            yield from _sections(item, (*where, name))
+            if item and isinstance(item, tuple | Section):
+                yield from _sections(item, (*where, name))
         if getattr(value, "units", None) == ():
             yield where, "give `units`, or give the agents a `unit`"
         headers = getattr(value, "headers", None) or {}
@@ -74,7 +79,29 @@ def _sections(value: Any, where: Where) -> Problems:
 
 
 def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
+    has_host = registry.host_of(endpoint) in registry.all_hosts
+    if not endpoint.port:
+        if not has_host or "*" in str(endpoint.unit):
+            yield "a service with no `port` or `url` needs a `host`, and a `unit` with no `*`"
+        if (
+            endpoint.loopback_only
+            or endpoint.unit_port
+            or endpoint.oauth
+            or getattr(endpoint, "mcp", None)
+            or getattr(endpoint, "requests", None)
+        ):
+            yield "give `port` or `url`: a service with neither can only have its `unit` checked"
+        return
     host = endpoint.place.host
+    if endpoint.unit and registry.hosts and not has_host:
+        yield "give `host`, to say which of `hosts` its `unit` is on"
+    if endpoint.oauth and "authorization" in map(str.lower, endpoint.headers):
+        yield "give `oauth` or an Authorization header, not both"
+    if keys := getattr(endpoint, "card_keys", None):
+        try:
+            jwks.load(keys)
+        except (OSError, ValueError) as error:
+            yield f"cannot load `card_keys`: {error}"
     if endpoint.loopback_only and (endpoint.proxy or not is_loopback(host)):
         yield "a `loopback_only` target needs `port`, or a loopback `url`, and no `proxy`"
     if isinstance(endpoint, Service) and not registry.agents:
@@ -85,26 +112,50 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
         )
     if endpoint.client_key and not endpoint.client_cert:
         yield "`client_key` needs `client_cert`"
-    if endpoint.ca_file or endpoint.client_cert:
+    trusted = endpoint.oauth and endpoint.oauth.ca_file
+    if endpoint.ca_file or endpoint.client_cert or trusted:
         try:
             context(endpoint.ca_file, endpoint.client_cert, endpoint.client_key)
+            context(trusted or endpoint.ca_file, None, None)
         except (OSError, ssl.SSLError) as error:
             yield f"cannot load `ca_file`, `client_cert` or `client_key` (unencrypted PEM): {error}"
     is_unplaced = registry.host and not (registry.host.ssh or registry.host.local)
     is_elsewhere = host != canonical(registry.address) and not is_loopback(host)
-    if is_unplaced and is_elsewhere and is_loopback(registry.address):
+    is_misplaced = not endpoint.host and is_unplaced and is_elsewhere and is_loopback(registry.address)
+    if is_misplaced and (endpoint.unit or not any(is_loopback(e.place.host) for e in registry.servers)):
         yield (
-            f"`{endpoint.id}` is at {host}, but host checks would inspect this machine: "
-            "set `address` or `host.ssh`, or `host.local: true` if the fleet does run here"
+            f"`{endpoint.id}` is at {host}, but host checks would inspect this machine: name its machine "
+            "in `hosts`, set `address` or `host.ssh`, or `host.local: true` if the fleet does run here"
         )
+
+
+def _databases(registry: Registry) -> set[str]:
+    return {database.id for host in registry.all_hosts.values() for database in host.databases}
+
+
+def _effects(registry: Registry, agent: Agent, where: Where) -> Problems:
+    for n, effect in enumerate(agent.effects):
+        at = (*where, "effects", n)
+        if effect.journal and not (
+            registry.host_of(agent) in registry.all_hosts and (effect.unit or agent.unit)
+        ):
+            yield at, "`journal` needs a `host`, and a `unit` of the effect or of the agent"
+        if effect.service and effect.service not in {each.id for each in registry.services if each.port}:
+            yield (*at, "service"), "names no service with a port"
+        if effect.database and effect.database not in _databases(registry):
+            yield (*at, "database"), "names no entry of `host.databases`"
 
 
 def _drills(registry: Registry) -> Problems:
     agents = {agent.id: agent for agent in registry.agents}
-    services = {service.id: service for service in registry.services}
+    services = {service.id: service for service in registry.services if service.port}
+    for n, restart in enumerate(registry.drills.restarts):
+        agent = agents.get(restart.agent)
+        if not agent or not agent.unit or registry.host_of(agent) not in registry.all_hosts:
+            yield ("drills", "restarts", n, "agent"), "names no agent with a `unit` on a `host`"
     for n, outage in enumerate(registry.drills.outages):
         where = ("drills", "outages", n)
-        if not registry.host:
+        if registry.host_of(outage) not in registry.all_hosts:
             yield where, "an outage needs `host`"
         if outage.agent not in agents:
             yield (*where, "agent"), "names no agent"
@@ -112,12 +163,11 @@ def _drills(registry: Registry) -> Problems:
             yield (*where, "journal"), "the agent has no `unit` whose journal could be read"
         if outage.metric and outage.metric.service and outage.metric.service not in services:
             yield (*where, "metric", "service"), "names no service"
-    databases = {database.id for database in registry.host.databases} if registry.host else set()
     for n, sequence in enumerate(registry.drills.sequences):
         where = ("drills", "sequences", n)
         if sequence.service not in services:
             yield (*where, "service"), "names no service"
         elif any(step.call for step in sequence.steps) and not services[sequence.service].mcp:
             yield (*where, "service"), "a `call` step needs a service with `mcp`"
-        if sequence.database and sequence.database not in databases:
+        if sequence.database and sequence.database not in _databases(registry):
             yield (*where, "database"), "names no entry of `host.databases`"

@@ -1,17 +1,24 @@
 """Which of a registry's values are credentials."""
 
 import base64
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
+from fleetvet.registry.base import EXTRA
 from fleetvet.registry.document import Document, Where
 
 SECRET_NAME = re.compile(r"auth(?!or\b)|token|key|secret|passw|cookie|credential|session|jwt|signature", re.I)
 _PUBLIC_HEADER = re.compile(r"accept.*|content-.*|user-agent|host|origin|referer|(x-)?a2a-.*", re.I)
-_PAYLOADS = {"query", "body", "arguments"}
+_PAYLOADS = {"query", "body", "arguments", "params"}
+_SURELY_SECRET = re.compile(r"passw|secret|api.?key|(access|auth|bearer).?token", re.I)
+# A name and its value within a text: a form, JSON, XML or a header's line.
+_PAIR = re.compile(
+    r"""(?<![\w.-])([\w.-]+)["']?[ ]*[:=>][ ]*(?="((?:[^"\\]|\\.){1,999})"|'([^']{1,999})'|([^&<\r\n]{1,999}))"""
+)
 
 
 def credential_headers(document: Document, where: Where, headers: dict[str, str]) -> tuple[str, ...]:
@@ -26,8 +33,13 @@ def credential_headers(document: Document, where: Where, headers: dict[str, str]
 
 
 def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
-    found = {secret for where, text in _values(data, ()) for secret in _written(where, text)}
-    queries = " ".join(text.partition("?")[2] for where, text in _values(data, ()) if where[-1] == "path")
+    values = list(_values(data, ()))
+    found = {secret for where, text in values for secret in _written(where, text)}
+    for (where, name), (then, text) in itertools.pairwise(values):
+        # As in `[--password, x]` and `{name: password, value: x}`.
+        is_label = re.fullmatch(r"[\w.-]{1,40}", name) and _SURELY_SECRET.search(name)
+        found.update([text] if is_label and where[:-1] == then[:-1] and _PAYLOADS.intersection(where) else [])
+    queries = " ".join(text.partition("?")[2] for where, text in values if where[-1] == "path")
     for where, variables in document.variables.items():
         is_sent = _PAYLOADS.intersection(where) or "headers" in where
         is_file = where[-1] == "client_key"
@@ -43,30 +55,48 @@ def _values(value: Any, where: Where) -> Iterator[tuple[Where, str]]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _values(item, (*where, key))
-    else:
+    elif value is not None and not isinstance(value, bool):
         yield where, str(value)
 
 
 def _written(where: Where, text: str) -> Iterator[str]:
-    name = str(where[-1])
+    names = [key for key in where if isinstance(key, str)]
+    name = names[-1]
     if where[-2:-1] == ("headers",):
         if SECRET_NAME.search(name) or (len(text) >= 8 and not _PUBLIC_HEADER.fullmatch(name)):
             yield from _header(text)
     elif name == "proxy":
-        yield unquote(urlsplit(text).password or urlsplit(text).username or "")
+        credentials = text.partition("://")[2].rpartition("@")[0]
+        yield unquote(credentials.partition(":")[2] or credentials)
+        yield base64.b64encode(unquote(credentials).encode()).decode()
     elif name in ("path", "card_path") and "?" in text:
         for key, value in parse_qsl(text.partition("?")[2]):
             yield from _written(("query", key), value)
-    elif _PAYLOADS.intersection(where) and SECRET_NAME.search(name):
+    elif _PAYLOADS.intersection(where):
         is_lookup = name == "key" and (
             "query" not in where or len(text) < 16 or "{" in text
         )  # a record's key
-        yield "" if is_lookup else text
+        inside = list(itertools.dropwhile(lambda key: key not in _PAYLOADS, names))
+        is_under = len(text) >= 8 and any(SECRET_NAME.search(key) for key in inside[:-1])
+        if (SECRET_NAME.search(name) and not is_lookup) or is_under:
+            yield text
+        yield from _in_text(text)
+    elif name in ("prompt", "note"):
+        yield from (value for value in _in_text(text, _SURELY_SECRET) if " " not in value)
+    elif name == "client_secret" or (_SURELY_SECRET.search(name) and {EXTRA, "json"}.intersection(names)):
+        yield text
+
+
+def _in_text(text: str, label: re.Pattern[str] = SECRET_NAME) -> Iterator[str]:
+    for name, *values in _PAIR.findall(text):
+        if label.search(name) and name != "key" and "{token}" not in (value := "".join(values).strip()):
+            yield from (value, value.partition(" ")[0] if len(value.partition(" ")[0]) >= 8 else "")
 
 
 def _header(value: str) -> Iterator[str]:
     scheme, _, credential = value.partition(" ")
     yield credential if credential and scheme.isalpha() else value
+    yield from re.findall(r"(?:^|; ?)[\w-]+=([^;=]{6,})", value)  # each cookie
     if scheme.lower() == "basic":
         with suppress(ValueError):
             yield base64.b64decode(credential).decode().partition(":")[2]

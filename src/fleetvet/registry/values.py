@@ -2,7 +2,7 @@
 
 import re
 from typing import Any, ClassVar, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx
 
@@ -86,9 +86,41 @@ class Url(Text):
         raise ValueError("the URL's host or port is not valid")
 
 
+class ExactUrl(Url):
+    """A slash at its end is kept, since a server may tell the two apart."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(super().parse(text) + "/" * text.strip().endswith("/"))
+
+
 class ProxyUrl(Url):
-    pattern = r"https?://[^\s?#]+"
+    pattern = r"([Hh][Tt][Tt][Pp][Ss]?://)(.*@)?([^\s?#@]+)"
     example = "the http or https URL of a proxy"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """A password may be typed as it is, or percent-encoded."""
+        scheme, credentials, address = cls.match(text).groups("")
+        return super().parse(scheme + (credentials and quote(credentials[:-1], safe=":%") + "@") + address)
+
+
+class CardPath(Text):
+    pattern = r"(?!//)[^\s:#]+"
+    example = "a path, such as `/card.json`, and no URL: the scheme, host and port go in `url`"
+
+
+class GrpcAddress(Text):
+    pattern = r"(?:https?://)?(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+\]):[1-9]\d{0,4}"
+    example = (
+        "`host:port`, with `https://` or `http://` before it if it differs from the agent's `url` in TLS"
+    )
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if int((address := super().parse(text)).rpartition(":")[2]) > 65535:
+            raise ValueError("ports run from 1 to 65535")
+        return address
 
 
 class UnitName(Text):

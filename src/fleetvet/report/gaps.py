@@ -23,7 +23,7 @@ def not_checked(
             yield Gap(name, "a drill that was not asked for" if name in drills else NOT_SELECTED)
     if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
         yield Gap("card_name", "no name is pinned", unpinned, "card_name")
-    if not registry.host:
+    if not registry.all_hosts:
         yield Gap("host", "no unit, code, database or file was looked at", key="host")
 
     covered, untried = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], list[str]](list)
@@ -31,7 +31,11 @@ def not_checked(
         covered[case.invariant.name].add(case.endpoint.id if case.endpoint else "")
     for name, invariant in catalog.catalog().items():
         missing = tuple(each.id for each in _could_cover(registry, invariant) if each.id not in covered[name])
-        if (missing or not covered[name]) and (registry.host or invariant.kind != "host"):
+        if (
+            (missing or not covered[name])
+            and name != "oauth"
+            and (registry.all_hosts or invariant.kind != "host")
+        ):
             yield Gap(
                 f"test_{name}",
                 f"the registry does not ask for it: {invariant.promise}",
@@ -46,5 +50,6 @@ def not_checked(
 
 def _could_cover(registry: Registry, invariant: Invariant) -> tuple[Endpoint, ...]:
     """The parameter by which a check takes its target says which kind it is for."""
-    kinds = {"agent": registry.agents, "service": registry.services, "endpoint": registry.endpoints}
+    everyone = registry.endpoints if invariant.name.startswith("unit_") else registry.servers
+    kinds = {"agent": registry.agents, "service": registry.services, "endpoint": everyone}
     return next((kinds[name] for name in invariant.parameters if name in kinds), ())

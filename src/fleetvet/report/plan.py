@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fleetvet.common.addresses import is_loopback, netloc
+from fleetvet.common.addresses import is_loopback
 from fleetvet.common.scrub import Scrubber
 from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Case
-from fleetvet.registry import Registry
+from fleetvet.registry import Agent, Host, Registry
 
 
 def describe(registry: Registry, cases: list[Case]) -> str:
@@ -30,25 +30,33 @@ def describe(registry: Registry, cases: list[Case]) -> str:
     for waiver in registry.waivers:
         if waiver.reason not in {*reasons[waiver.case], "blocked", "not_observed", "turn_failed", "flapping"}:
             lines.append(f"Warning: {waiver.case} never gives the waived reason {waiver.reason}.")
+    for agent in registry.agents:
+        if agent.place.path.endswith(".json"):
+            lines.append(
+                f"Warning: the `url` of {agent.id} is its card's own address. Give the agent's base URL."
+            )
     return "\n".join(map(Scrubber(registry.secrets), lines))
 
 
 def _addresses(registry: Registry) -> Iterator[str]:
-    host = registry.host
-    is_local = not (host and host.ssh) and (is_loopback(registry.address) or bool(host and host.local))
-    for endpoint in registry.endpoints:
-        way = (
-            f" through {endpoint.proxy}"
-            if endpoint.proxy
-            else " through ssh"
-            if endpoint.loopback_only and not is_local
-            else ""
-        )
+    for endpoint in registry.servers:
+        is_tunnelled = endpoint.loopback_only and _ssh(registry, registry.host_of(endpoint))
+        way = f" through {endpoint.proxy}" if endpoint.proxy else " through ssh" if is_tunnelled else ""
         yield f"{endpoint.url}{way} ({endpoint.id})"
-        if grpc_port := getattr(endpoint, "grpc_port", None):
-            yield f"{netloc(endpoint.hostname, grpc_port)}, gRPC ({endpoint.id})"
+        if isinstance(endpoint, Agent) and endpoint.grpc_url:
+            yield f"{endpoint.grpc_url.partition('://')[2]}, gRPC ({endpoint.id})"
+        if isinstance(endpoint, Agent) and "push" in endpoint.extra_checks:
+            yield f"{endpoint.push_url or 'a free port of this machine'}, where a webhook listens ({endpoint.id})"
+    for user in registry.oauth_users.values():
+        yield f"{user.oauth and user.oauth.token_url}, for a token ({user.id})"
     yield from (f"{registry.address}, each port of {ports}" for ports in registry.watch_ports)
-    if host and is_local:
-        yield "this machine, for host checks"
-    elif host:
-        yield f"ssh {host.ssh}" if host.ssh else f"ssh {registry.address}, unless that is this machine"
+    yield from (_ssh(registry, id) or "this machine, for host checks" for id in registry.all_hosts)
+
+
+def _ssh(registry: Registry, id: str) -> str:
+    """How that host is reached, or nothing if it is this machine."""
+    host = registry.all_hosts.get(id) or Host()
+    address = getattr(host, "address", registry.address)
+    if host.ssh or host.local or is_loopback(address):
+        return f"ssh {host.ssh}" if host.ssh else ""
+    return f"ssh {address}, unless that is this machine"

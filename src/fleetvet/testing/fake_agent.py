@@ -91,6 +91,7 @@ class FakeAgent:
         ]
         self.polls: list[Callable[[str, str], Json]] = []  # what `get` gives in turn, the last one for ever
         self.admits: Callable[[httpx.Request], object] = lambda request: True
+        self.call_webhook: Callable[[str, dict[str, str], bytes], object] = lambda path, headers, body: None
         self.turns, self.context = 0, ""
         self._loop, self._last = asyncio.Lock(), ("", "")
         self._finished: Json = {}
@@ -146,7 +147,7 @@ class FakeAgent:
                 if call.is_rest
                 else rpc_error(-32601, "Method not found")
             )
-        if call.version == "1.0" and not request.headers.get("A2A-Version", "").startswith("1."):
+        if call.version == "1.0" and request.headers.get("A2A-Version") != "1.0":
             return call.refuse(-32009, 400, "VERSION_NOT_SUPPORTED")
         return await self.operate(name.removesuffix(" 0.3"), call)
 
@@ -160,6 +161,8 @@ class FakeAgent:
                 else self._finished
             )
             return call.answer(polled["task"], "task")
+        if operation == "cancel" and call.params["id"] == "t" and self._finished:
+            return call.refuse(-32002, 400, "TASK_NOT_CANCELABLE")
         if operation == "list":
             tasks = [self._finished["task"]] if self._finished else []
             return call.answer({"tasks": tasks, "nextPageToken": "", "pageSize": 50, "totalSize": len(tasks)})

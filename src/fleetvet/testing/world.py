@@ -12,6 +12,7 @@ from fleetvet.registry import Endpoint, Registry
 from fleetvet.testing.fake_agent import FakeAgent
 from fleetvet.testing.fake_service import FakeService
 from fleetvet.wire.network import Dial, Network
+from fleetvet.wire.webhooks import Listening, Receive
 
 Server = Callable[[httpx.Request], Awaitable[httpx.Response]]
 
@@ -27,6 +28,7 @@ class World:
         self.filtered: set[int] = set()  # ports that neither accept nor refuse
         self.without_certificate: Server | None = None  # answers a caller that shows none
         self.remote = False
+        self.tunnel = (403, "Forbidden")  # how a proxy answers CONNECT
         self.declared: dict[str, Any] = {
             "defaults": {"timeout": "2s"},
             "agents": [{"id": "a", "port": 9001}, {"id": "b", "port": 9002}],
@@ -69,19 +71,29 @@ class FakeNetwork(Network):
         world = self._world
 
         async def serve(request: httpx.Request) -> httpx.Response:
-            if endpoint.port not in world.servers:
+            if (port := endpoint.place.port) not in world.servers:
                 raise httpx.ConnectError("refused")
             return await (
-                (None if with_certificate else world.without_certificate) or world.servers[endpoint.port]
+                (None if with_certificate else world.without_certificate) or world.servers[port]
             )(request)
 
         return httpx.MockTransport(serve)
 
-    async def is_remote(self) -> bool:
+    async def ask_for_tunnel(self, endpoint: Endpoint, limit: float) -> tuple[int, str]:
+        return self._world.tunnel
+
+    async def own_address(self, host: str) -> str:
+        return "127.0.0.1"
+
+    async def listen(self, address: str, port: int, receive: Receive) -> Listening:
+        self._world.agent.call_webhook = receive
+        return Listening(port or 9200, lambda: None)
+
+    async def is_remote(self, host: str = "") -> bool:
         return self._world.remote
 
-    async def vantage(self) -> str:
+    async def vantage(self, host: str = "") -> str:
         return "fake host"
 
-    async def on_host(self, entry: str, arguments: dict[str, Any]) -> Any:
+    async def on_host(self, entry: str, arguments: dict[str, Any], host: str = "") -> Any:
         return self._world.on_host(entry, arguments)

@@ -1,27 +1,41 @@
-"""Everything that is asked of one agent. Its turns never overlap."""
+"""Everything that is asked of one agent. Its turns never overlap, unless that is what is checked."""
 
 import asyncio
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
+from typing import Any
 
 from fleetvet.common.addresses import Place
+from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent
 from fleetvet.wire import turn as turns
 from fleetvet.wire.a2a import Answer, Caller, Refusal
-from fleetvet.wire.card import GRPC, Interface
-from fleetvet.wire.http import QUICK, Connection, Exchange, Fault
+from fleetvet.wire.budget import Budget
+from fleetvet.wire.card import GRPC, Card, Interface
+from fleetvet.wire.exchange import Exchange, Fault
+from fleetvet.wire.http import BUSY, QUICK, Connection
 from fleetvet.wire.session import Session
 from fleetvet.wire.stalls import CONNECTIONS
+from fleetvet.wire.tasks import OpenTask
 from fleetvet.wire.turn import Turn, fresh_token
 
 CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache"}
 _WARMING = 2.0  # seconds allowed for opening the sampling connections
+_RAN_NOTHING = (
+    Refusal.VERSION,
+    Refusal.NO_METHOD,
+    Refusal.BAD_REQUEST,
+    Refusal.AUTH,
+    Refusal.EXTENSION,
+    Refusal.UNSUPPORTED,
+)
 
 
 class AgentClient:
-    def __init__(self, session: Session, agent: Agent) -> None:
-        self._session, self._agent = session, agent
+    def __init__(self, session: Session, agent: Agent, budget: Budget | None = None) -> None:
+        self._session, self._agent, self._budget = session, agent, budget or Budget()
         self._quick = min(QUICK, agent.timeout)
         self._card_location = agent.card_location
         self._turn_lock = asyncio.Lock()
@@ -31,14 +45,25 @@ class AgentClient:
     async def exclusively(self) -> AsyncIterator["AgentClient"]:
         """For several turns in a row, with no other between them."""
         async with self._turn_lock:
-            yield AgentClient(self._session, self._agent)
+            yield AgentClient(self._session, self._agent, self._budget)
 
     async def card(self) -> Exchange:
-        async def fetch() -> Exchange:
-            async with self._session.connection_slots, await self._session.connect(self._agent) as connection:
-                return await self._get_card(connection, self._quick)
+        return await self._session.once(("card", self._agent.id), self.card_again)
 
-        return await self._session.once(("card", self._agent.id), fetch)
+    async def card_again(self, location: str = "") -> Exchange:
+        """A fetch that is shared with nobody, from the card's own location or another."""
+        async with self._session.connection_slots, await self._session.connect(self._agent) as connection:
+            return await self._get_card(connection, self._quick, BUSY, location)
+
+    async def with_versions(self, card: Card) -> Card:
+        """An interface that names no version is spoken to in 1.0, unless it has only the methods of 0.3."""
+        settled = list(card.interfaces)
+        for interface in [each for each in card.reachable(self._agent) if each.is_guessed][:2]:
+            old = replace(interface, version="0.3")
+            is_refused = (await self.get_unknown_task(interface)).refusal is Refusal.NO_METHOD
+            if is_refused and (await self.get_unknown_task(old)).refusal is Refusal.TASK_NOT_FOUND:
+                settled[settled.index(interface)] = old
+        return replace(card, interfaces=tuple(settled))
 
     async def echo(self, interface: Interface) -> Turn:
         """The one turn that the default checks share."""
@@ -47,6 +72,11 @@ class AgentClient:
             ("echo", self._agent.id),
             lambda: self.sampled_turn(interface) if is_sampled else self.say(interface),
         )
+
+    def new_turn(self, prompt: str = "") -> Turn:
+        """With that prompt or the agent's own, and a fresh token."""
+        token = fresh_token()
+        return Turn((prompt or self._agent.prompt).replace("{token}", token), token)
 
     async def say(
         self,
@@ -57,40 +87,75 @@ class AgentClient:
         wait: bool = True,
         headers: dict[str, str] | None = None,
         with_certificate: bool = True,
+        push: dict[str, str] | None = None,
+        limit: float = 0.0,
     ) -> Turn:
-        """Takes `turn`, or one with the agent's prompt and a fresh token."""
-        turn = turn or self._new_turn()
+        """Takes `turn`, or a new one. `headers` replace the registry's, and `limit` may extend its `timeout`."""
+        turn, limit = turn or self.new_turn(), max(limit, self._agent.timeout)
         async with (
-            self._calling(interface, headers, with_certificate) as caller,
+            self._calling(interface, headers, with_certificate, messages=1) as caller,
             self._spending(caller, turn),
         ):
-            return await turns.take(caller, turn, self._agent.timeout, context_id, wait=wait)
+            return await turns.take(caller, turn, limit, context_id, wait=wait, push=push)
+
+    async def say_together(self, interface: Interface, count: int) -> list[Turn]:
+        """That many turns at once, each on a connection of its own."""
+        async with self._turn_lock:
+            await self._budget.room_for(count)
+            clients = [AgentClient(self._session, self._agent, self._budget) for _ in range(count)]
+            taken = await asyncio.gather(
+                *(client.say(interface) for client in clients), return_exceptions=True
+            )
+        if failure := next((each for each in taken if isinstance(each, BaseException)), None):
+            raise failure
+        return [each for each in taken if isinstance(each, Turn)]
 
     async def stream(self, interface: Interface) -> Turn:
-        turn = self._new_turn()
-        async with self._calling(interface) as caller, self._spending(caller, turn):
+        turn = self.new_turn()
+        async with self._calling(interface, messages=1) as caller, self._spending(caller, turn):
             return await turns.stream(caller, turn, self._agent.timeout)
 
-    async def get_unknown_task(self, interface: Interface) -> Answer:
-        async def ask() -> Answer:
-            async with self._calling(interface) as caller:
-                return await caller.get_unknown_task(self._quick)
+    @asynccontextmanager
+    async def start(self, interface: Interface) -> AsyncIterator[OpenTask]:
+        """Sends a message without waiting for its end. A task that is still open after the block is cancelled."""
+        turn = self.new_turn()
+        async with self._calling(interface, messages=1) as caller, self._spending(caller, turn):
+            await turns.take(caller, turn, self._agent.timeout, wait=False)
+            yield OpenTask(turn, caller, self._agent.timeout)
 
-        return await self._session.once(("unknown task", self._agent.id, interface), ask)
+    async def call(
+        self,
+        interface: Interface,
+        operation: str,
+        params: dict[str, Any],
+        *,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> Answer:
+        """One call that runs no model, on a new connection. Of a stream, only the first event is read."""
+        assert "message" not in params
+        async with self._calling(interface, headers, with_certificate) as caller:
+            answer = await caller.call(operation, params, self._quick, until=lambda event: True)
+        turns.require_room(answer)
+        return answer
+
+    async def get_unknown_task(self, interface: Interface) -> Answer:
+        """Asks for a task that does not exist. A working endpoint says so, and runs no model."""
+        return await self._session.once(
+            ("unknown task", self._agent.id, interface),
+            lambda: self.call(interface, "get", {"id": str(uuid.uuid4())}),
+        )
 
     async def send_empty(self, interface: Interface) -> Answer:
         """A send with no message, which a handler refuses before any model runs."""
-
-        async def ask() -> Answer:
-            async with self._calling(interface) as caller:
-                return await caller.call("send", {}, self._quick)
-
-        return await self._session.once(("send nothing", self._agent.id, interface), ask)
+        key = ("send nothing", self._agent.id, interface)
+        return await self._session.once(key, lambda: self.call(interface, "send", {}))
 
     async def sampled_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
-        agent, turn = self._agent, self._new_turn()
+        agent, turn = self._agent, self.new_turn()
         first = await self.card()
         async with self._turn_lock, AsyncExitStack() as stack:
+            await self._budget.room_for(1)
             await self._session.pace()
             own, *connections = [
                 await stack.enter_async_context(await self._session.connect(agent, for_samples=n > 0))
@@ -116,33 +181,45 @@ class AgentClient:
         """One in each pass of the loop. A server's workers take connections in runs, and the first connection, whose
         transport needs a few passes, then falls among the others and most likely shares its worker with one.
         """
-        async with asyncio.TaskGroup() as group:
-            opening = []
+        opening = []
+        try:
             for connection in connections:
-                opening.append(group.create_task(self._get_card(connection, limit)))
+                opening.append(asyncio.create_task(self._get_card(connection, limit)))
                 await asyncio.sleep(0)
-        return [task.result() for task in opening]
+            return await asyncio.gather(*opening)
+        finally:
+            for task in opening:
+                task.cancel()
 
-    def _new_turn(self) -> Turn:
-        token = fresh_token()
-        return Turn(self._agent.prompt.replace("{token}", token), token)
-
-    async def _get_card(self, connection: Connection, limit: float) -> Exchange:
-        exchange = await connection.send("GET", self._card_location, limit=limit, headers=CARD_HEADERS)
+    async def _get_card(
+        self, connection: Connection, limit: float, busy: tuple[int, ...] = (), location: str = ""
+    ) -> Exchange:
+        exchange = await connection.send(
+            "GET",
+            location or self._card_location,
+            limit=limit,
+            headers=CARD_HEADERS,
+            repeatable=True,
+            busy=busy,
+        )
         self.is_throttled |= exchange.status == 429
         return exchange
 
     @asynccontextmanager
     async def _calling(
-        self, interface: Interface, headers: dict[str, str] | None = None, with_certificate: bool = True
+        self,
+        interface: Interface,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+        messages: int = 0,
     ) -> AsyncIterator[Caller]:
-        connection = await self._session.connect(self._agent, headers, with_certificate=with_certificate)
-        async with (
-            self._turn_lock,
-            connection,
-            self._caller(interface, connection, headers, with_certificate) as caller,
-        ):
-            yield caller
+        async with self._turn_lock:
+            self._budget.require_patience()
+            if messages:
+                await self._budget.room_for(messages)
+            connection = await self._session.connect(self._agent, headers, with_certificate=with_certificate)
+            async with connection, self._caller(interface, connection, headers, with_certificate) as caller:
+                yield caller
 
     @asynccontextmanager
     async def _caller(
@@ -153,20 +230,26 @@ class AgentClient:
         with_certificate: bool = True,
     ) -> AsyncIterator[Caller]:
         agent = self._agent
-        interface = replace(interface, tenant=agent.tenant or interface.tenant)
+        asked = (value for name, value in agent.headers.items() if name.lower().endswith("a2a-extensions"))
+        extensions = (*interface.extensions, *asked) if interface.extensions else ()
+        interface = replace(interface, tenant=agent.tenant or interface.tenant, extensions=extensions)
         if interface.binding == GRPC:
-            sent = agent.headers if headers is None else headers
-            async with aclosing(
-                self._session.network.grpc(agent, sent, with_certificate=with_certificate)
-            ) as channel:
-                yield Caller(channel, interface)
+            sent, authorize = (
+                (agent.headers, self._session.authorizer(agent)) if headers is None else (headers, None)
+            )
+            channel = self._session.network.grpc(agent, sent, authorize, with_certificate=with_certificate)
+            async with aclosing(channel):
+                yield Caller(channel, interface, self._budget)
         else:
-            yield Caller(own, replace(interface, url="http://dialled" + _behind_proxy(agent, interface.path)))
+            dialled = replace(interface, url="http://dialled" + _behind_proxy(agent, interface.path))
+            yield Caller(own, dialled, self._budget)
 
     @asynccontextmanager
     async def _spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
         """Counts the turn unless it was refused before a model could run."""
         turn_counter = self._session.turn_counter
+        if not turn_counter.is_allowed:
+            raise NotObserved("this takes a turn, which --no-turns forbids")
         turn_counter.spent += 1
         turn_counter.in_flight.add(self._agent.id)
         try:
@@ -174,9 +257,11 @@ class AgentClient:
                 yield
         finally:
             turn_counter.in_flight.discard(self._agent.id)
-        sent = turn.answers[0]
-        is_refused = sent.refusal not in (None, Refusal.OTHER)
-        turn_counter.spent -= is_refused or sent.exchange.fault in (Fault.CONNECT, Fault.TLS)
+            for sent in turn.answers[:1]:
+                turn_counter.spent -= sent.refusal in _RAN_NOTHING or sent.exchange.fault in (
+                    Fault.CONNECT,
+                    Fault.TLS,
+                )
 
 
 def _behind_proxy(agent: Agent, path: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +10,46 @@ import grpc
 from a2a.compat.v0_3 import a2a_v0_3_pb2
 from a2a.types import a2a_pb2
 from google.protobuf import json_format, message_factory
+from google.protobuf.message import DecodeError
+from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
 
-from fleetvet.common.addresses import netloc
 from fleetvet.common.text import span
 from fleetvet.registry import Agent
+from fleetvet.wire.a2a import protocol_headers
 from fleetvet.wire.card import Interface
-from fleetvet.wire.http import MAX_BODY, Exchange, Fault, Until, now
+from fleetvet.wire.exchange import Exchange, Fault, now
+from fleetvet.wire.http import MAX_BODY, Authorize, Until, note_event
 
-# A status, as HTTP+JSON would give it.
+# A status, as HTTP+JSON would give it. FAILED_PRECONDITION stands for many errors, so only its reason tells.
 _STATUSES = {
-    "NOT_FOUND": (404, "TASK_NOT_FOUND"),
-    "UNIMPLEMENTED": (404, ""),
-    "FAILED_PRECONDITION": (400, "VERSION_NOT_SUPPORTED"),
-    "INVALID_ARGUMENT": (400, ""),
-    "UNAUTHENTICATED": (401, ""),
-    "PERMISSION_DENIED": (403, ""),
+    "NOT_FOUND": 404,
+    "UNIMPLEMENTED": 404,
+    "FAILED_PRECONDITION": 412,
+    "INVALID_ARGUMENT": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "RESOURCE_EXHAUSTED": 429,
+}
+_OLD_METHODS = {
+    "SubscribeToTask": "TaskSubscription",
+    "ListTaskPushNotificationConfigs": "ListTaskPushNotificationConfig",
+    "GetExtendedAgentCard": "GetAgentCard",
 }
 
 
 class Channel:
-    def __init__(self, agent: Agent, headers: dict[str, str], with_certificate: bool) -> None:
-        self._address = netloc(agent.hostname, agent.grpc_port or 0)
-        self._metadata = [(name.lower(), value) for name, value in headers.items() if name.lower() != "host"]
+    def __init__(
+        self, agent: Agent, headers: dict[str, str], authorize: Authorize | None, with_certificate: bool
+    ) -> None:
+        scheme, _, self._address = agent.grpc_url.partition("://")
+        self._authorize = authorize
+        self._headers = {name: value for name, value in headers.items() if name.lower() != "host"}
         options = [
             ("grpc.http_proxy", agent.proxy) if agent.proxy else ("grpc.enable_http_proxy", 0),
             ("grpc.max_receive_message_length", MAX_BODY),
             ("grpc.enable_retries", 0),
         ]
-        if agent.place.scheme == "https":
+        if scheme == "https":
             identity = (agent.client_key or agent.client_cert, agent.client_cert) if with_certificate else ()
             files = (Path(name).read_bytes() if name else None for name in (agent.ca_file, *identity))
             self._channel = grpc.aio.secure_channel(
@@ -49,14 +62,24 @@ class Channel:
         await self._channel.close(None)
 
     async def call(
-        self, interface: Interface, method: str, params: dict[str, Any], limit: float, until: Until
+        self,
+        interface: Interface,
+        method: str,
+        params: dict[str, Any],
+        limit: float,
+        until: Until,
+        linger: float,
     ) -> Exchange:
         service = (a2a_v0_3_pb2 if interface.is_v03 else a2a_pb2).DESCRIPTOR.services_by_name["A2AService"]
-        metadata = (
-            self._metadata if interface.is_v03 else [*self._metadata, ("a2a-version", interface.version)]
-        )
+        headers = {
+            **self._headers,
+            **protocol_headers(interface),
+            **(await self._authorize() if self._authorize else {}),
+        }
+        metadata = {name.lower(): value for name, value in headers.items()}.items()
         if interface.is_v03 and "id" in params:
-            params = {"name": f"tasks/{params['id']}"}
+            params = {"parent" if "Push" in method else "name": f"tasks/{params['id']}"}
+        method = _OLD_METHODS.get(method, method) if interface.is_v03 else method
         described, path = service.methods_by_name[method], f"/{service.full_name}/{method}"
         request = json_format.ParseDict(params, message_factory.GetMessageClass(described.input_type)())
         decode = message_factory.GetMessageClass(described.output_type).FromString
@@ -66,32 +89,51 @@ class Channel:
         call = method_call(request.SerializeToString(), metadata=tuple(metadata))
         size = 0
         try:
-            async with asyncio.timeout(limit):
+            async with asyncio.timeout(limit) as timer:
                 async for message in call:
-                    size += message.ByteSize()
-                    exchange.status = 200
-                    exchange.events.append(json_format.MessageToDict(message))
+                    if exchange.stayed_open:
+                        continue
+                    size, exchange.status = size + message.ByteSize(), 200
                     if size > MAX_BODY:
                         exchange.fault, exchange.detail = Fault.TOO_LARGE, f"a reply of over {MAX_BODY} bytes"
-                    if exchange.fault or until(exchange.events[-1]):
                         break
-            exchange.status = 200
-            exchange.text = "\n".join(json.dumps(event) for event in exchange.events)
+                    is_last = await note_event(
+                        exchange, json_format.MessageToDict(message), until, timer, linger
+                    )
+                    if is_last and not linger:
+                        break
+            exchange.status, exchange.stayed_open = 200, False
         except TimeoutError:
-            exchange.fault, exchange.detail = Fault.TIMEOUT, f"no complete reply within {span(limit)}"
+            if not exchange.stayed_open:
+                exchange.fault, exchange.detail = Fault.TIMEOUT, f"no complete reply within {span(limit)}"
         except grpc.aio.AioRpcError as error:
-            _record(exchange, error.code().name, error.details() or "")
+            if not exchange.stayed_open:
+                _record(exchange, error)
+            exchange.stayed_open = False
         finally:
             call.cancel()
-        exchange.elapsed = now() - exchange.started
+        exchange.text = exchange.text or "\n".join(map(json.dumps, exchange.events))
+        exchange.elapsed = exchange.elapsed or now() - exchange.started
         return exchange
 
 
-def _record(exchange: Exchange, code: str, details: str) -> None:
-    message = f"gRPC {code}: {details}"
+def _record(exchange: Exchange, error: grpc.aio.AioRpcError) -> None:
+    code = error.code().name
+    message = f"gRPC {code}: {error.details() or ''}"
     if code == "UNAVAILABLE" or exchange.events:
         exchange.fault, exchange.detail = Fault.CUT if exchange.events else Fault.CONNECT, message
         return
-    exchange.status, reason = _STATUSES.get(code, (500, ""))
+    reason = _reason(error) or ("TASK_NOT_FOUND" if code == "NOT_FOUND" else "")
+    exchange.status = _STATUSES.get(code, 500)
     message = message if reason or code != "UNIMPLEMENTED" else f"gRPC {code}"
     exchange.text = json.dumps({"error": {"message": message, "details": [{"reason": reason}]}})
+
+
+def _reason(error: grpc.aio.AioRpcError) -> str:
+    """`ErrorInfo.reason`, from the status in the trailers."""
+    trailers: Any = error.trailing_metadata()
+    info = error_details_pb2.ErrorInfo()
+    with suppress(DecodeError):
+        for detail in status_pb2.Status.FromString(trailers.get("grpc-status-details-bin") or b"").details:
+            detail.Unpack(info)
+    return str(info.reason)

@@ -2,24 +2,26 @@
 
 import asyncio
 
-from fleetvet.common.addresses import canonical, netloc
+from fleetvet.common.addresses import Place, canonical, netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent, Endpoint
 from fleetvet.registry.values import Id, PortRange, Url
+from fleetvet.wire import proxies
 from fleetvet.wire.client import CARD_HEADERS
-from fleetvet.wire.http import QUICK, Exchange, Fault
+from fleetvet.wire.exchange import Exchange
+from fleetvet.wire.http import QUICK, Connection
 from fleetvet.wire.network import Dial
-from fleetvet.wire.session import Session
+from fleetvet.wire.session import SWEEPERS, Session
 
 SWEEP = 2.0  # seconds allowed for each port of a range, and for a stranger's card
-_SWEEPERS = 128
+_UNREACHED = (502, 503, 504)
 
 
 async def dial(session: Session, endpoint: Endpoint) -> Dial:
     async def observe() -> Dial:
         limit = min(QUICK, endpoint.timeout)
-        if endpoint.loopback_only and await session.network.is_remote():
-            refusal = (await session.snapshot()).dial(endpoint.id)
+        if endpoint.loopback_only and await session.network.is_remote(endpoint.host or ""):
+            refusal = (await session.host(endpoint).snapshot()).dial(endpoint.id)
             return Dial(not refusal, f"{refusal or 'accepts connections'}, on the host itself")
         async with session.connection_slots:
             if endpoint.proxy:
@@ -30,27 +32,42 @@ async def dial(session: Session, endpoint: Endpoint) -> Dial:
 
 
 async def _dial_through_proxy(session: Session, endpoint: Endpoint, limit: float) -> Dial:
+    """Only the target's own answer counts, or a tunnel that the proxy opened to it."""
     path = endpoint.card_location if isinstance(endpoint, Agent) else endpoint.place.path
-    async with await session.connect(endpoint) as connection:
+    async with Connection(
+        await session.network.transport(endpoint), endpoint.url, endpoint.headers
+    ) as connection:
         exchange = await connection.send("HEAD", path, limit=limit)
-    if exchange.status in (502, 503, 504) or (exchange.fault is Fault.PROXY and " 50" in exchange.detail):
+    status, is_own = exchange.status, proxies.is_own_reply(exchange.status, exchange.headers)
+    is_relayed = status < 300 or status == 401 or ("via" in exchange.headers and status < 500)
+    if status and (endpoint.place.scheme == "https" or (is_relayed and not is_own)):
+        return Dial(True, "answers through the proxy")
+    tunnel, phrase = await session.network.ask_for_tunnel(endpoint, limit)
+    if 200 <= tunnel < 300:
+        return Dial(True, "accepts connections through the proxy")
+    if tunnel in _UNREACHED or phrase == "Unable to connect":  # tinyproxy's 500
+        return Dial(False, f"HTTP {tunnel} {phrase}, from the proxy")
+    if status in _UNREACHED:
         return Dial(False, f"{exchange.outcome}, from the proxy")
-    if exchange.status == 407 or exchange.fault in (Fault.CONNECT, Fault.PROXY, Fault.TIMEOUT, Fault.CUT):
-        raise NotObserved(f"the proxy did not get through: {exchange.outcome}")
-    return Dial(True, "answers through the proxy")
+    told = f"HTTP {tunnel}" if tunnel else "no answer"
+    doubt = "may be the proxy's own" if status and not is_own else "is not the target's answer"
+    raise NotObserved(f"the proxy did not get through: {exchange.outcome} {doubt}, and CONNECT got {told}")
 
 
 async def registered(session: Session, ports: PortRange) -> set[int]:
     """The ports of the range that the registry accounts for at `address`."""
     address, network = session.registry.address, session.network
     found = set()
-    for endpoint in session.registry.endpoints:
-        if endpoint.unit_port:
+    for endpoint in session.registry.servers:
+        if endpoint.unit_port and not endpoint.host:
             found.add(endpoint.unit_port)
+        grpc = isinstance(endpoint, Agent) and endpoint.grpc_url and Place.of(endpoint.grpc_url)
+        if grpc and grpc.host == canonical(address):
+            found.add(grpc.port)
         own = {
             port for port in (endpoint.port, getattr(endpoint, "grpc_port", None)) if port and port in ports
         }
-        is_here = endpoint.loopback_only or endpoint.place.host == canonical(address)
+        is_here = (endpoint.loopback_only and not endpoint.host) or endpoint.place.host == canonical(address)
         if own and (
             is_here or {*await network.resolve(endpoint.hostname)} & {*await network.resolve(address)}
         ):
@@ -63,9 +80,10 @@ async def sweep(session: Session, ports: list[int]) -> dict[int, Dial]:
 
     async def sweeper() -> None:
         for port in pending:
-            dials[port] = await session.network.dial(session.registry.address, port, SWEEP)
+            async with session.sweep_slots:
+                dials[port] = await session.network.dial(session.registry.address, port, SWEEP)
 
-    await asyncio.gather(*(sweeper() for _ in range(min(_SWEEPERS, len(ports)))))
+    await asyncio.gather(*(sweeper() for _ in range(min(SWEEPERS, len(ports)))))
     return dials
 
 

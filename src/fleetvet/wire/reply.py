@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from fleetvet.wire.http import dig, objects
+from fleetvet.wire.exchange import dig, objects
 
 MESSAGE, COMPLETED = "message", "completed"
 RUNNING = ("submitted", "working")
 WAITING = ("input-required", "auth-required")
+# Each framework has a prefix of its own, as in `adk_thought` and `kagent.dev/a2a/part-type`.
+_THOUGHT_KEY, _TYPE_KEY = re.compile(r"(^|[\W_])thought$"), re.compile(r"(^|[\W_])type$")
 _THINKING = re.compile(  # a chat template may supply the opening tag itself
     r"<(think|thinking|thought|reasoning|tool_call)>.*?(?:</\1>|\Z)|\A(?:(?!<think>).)*?</think>", re.DOTALL
 )
@@ -24,6 +26,7 @@ class Reply:
     history: list[str] = field(default_factory=list)  # what it said on the way
     thoughts: list[str] = field(default_factory=list)
     user: list[str] = field(default_factory=list)
+    data: list[Any] = field(default_factory=list)  # the data parts of what is in `final`
 
     @property
     def is_answered(self) -> bool:
@@ -35,14 +38,17 @@ class Reply:
 
     def _add_message(self, message: Any, into: list[str], *, default_role: str) -> None:
         """Chunks arrive as separate parts, so the parts of one message are joined with nothing between."""
-        said, thought = list[str](), list[str]()
+        said, thought, data = list[str](), list[str](), list[Any]()
         for part in objects(dig(message, "parts") or dig(message, "content")):
             text = part["text"] if isinstance(part.get("text"), str) else " ".join(_leaves(part.get("data")))
-            (thought if _is_thought(part) or _is_thought(message) else said).append(text)
+            is_thought = _is_thought(part) or _is_thought(message)
+            (thought if is_thought else said).append(text)
+            data += [part["data"]] if part.get("data") is not None and not is_thought else []
         whole = "".join(said)
         if _word(dig(message, "role") or default_role, "role_") != "agent":
             self.user.append(whole)
             return
+        self.data += data if into is self.final else []
         self.thoughts += filter(None, ["".join(thought), *(found[0] for found in _THINKING.finditer(whole))])
         if (spoken := _THINKING.sub("", whole)).strip():
             into.append(spoken)
@@ -97,7 +103,11 @@ class Assembly:
             self.chunks |= {str(a.get("artifactId")): [a] for a in objects(event.get("artifacts"))}
         elif kind == "statusUpdate":
             self.task["history"] += objects([dig(self.task, "status", "message")])
-            self.task |= {"id": event.get("taskId"), "status": event.get("status")}
+            self.task |= {
+                "id": event.get("taskId"),
+                "contextId": event.get("contextId"),
+                "status": event.get("status"),
+            }
         elif isinstance(artifact := event.get("artifact"), dict):
             chunks = self.chunks.setdefault(str(artifact.get("artifactId")), [])
             if event.get("append") is not True:
@@ -126,8 +136,13 @@ def _word(value: Any, prefix: str) -> str:
 
 def _is_thought(part: Any) -> bool:
     """Reasoning, and the tool calls that go with it, are not what the agent said."""
-    is_marked = any(dig(part, "metadata", key) for key in ("adk_thought", "thought"))
-    return is_marked or dig(part, "metadata", "adk_type") in ("function_call", "function_response")
+    metadata = dig(part, "metadata")
+    return isinstance(metadata, dict) and any(
+        value in ("function_call", "function_response")
+        if _TYPE_KEY.search(key)
+        else _THOUGHT_KEY.search(key) and value not in (False, None, "", "false")
+        for key, value in metadata.items()
+    )
 
 
 def _leaves(data: Any) -> Iterator[str]:

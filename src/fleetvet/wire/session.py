@@ -1,18 +1,25 @@
 """What the probes of one pass over a fleet share. Each observation is made once, when a check first asks."""
 
 import asyncio
+import functools
+import resource
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from fleetvet.host import snapshot as host
+from fleetvet.common.errors import NotObserved
+from fleetvet.host.snapshot import Access, Snapshot, plan
 from fleetvet.registry import Endpoint, Registry
-from fleetvet.wire.http import Connection, now
+from fleetvet.wire.exchange import now
+from fleetvet.wire.http import Authorize, Connection
 from fleetvet.wire.network import Network
-from fleetvet.wire.stalls import Sampler
+from fleetvet.wire.proxies import Proxied
+from fleetvet.wire.stalls import CONNECTIONS, Sampler
 
 T = TypeVar("T")
 _CONNECTION_SLOTS = 64  # dials and card fetches at once
+SWEEPERS = 128
+_OWN_DESCRIPTORS = 24  # what Python, pytest and a call to the host keep open
 _BURST, _SPACING = 8, 0.025  # co-hosted agents that all start a turn at once stall each other
 _MAX_WAITS = 10  # spacings that a start waits for the prober's own loop to catch up
 
@@ -20,6 +27,7 @@ _MAX_WAITS = 10  # spacings that a start waits for the prober's own loop to catc
 @dataclass
 class TurnCounter:
     spent: int = 0
+    is_allowed: bool = True
     in_flight: set[str] = field(default_factory=set)
 
 
@@ -29,7 +37,12 @@ class Session:
         self.turn_counter = turn_counter or TurnCounter()
         self.sampled: set[str] = set()  # the agents whose responsiveness is sampled during their echo turn
         self.sampler = Sampler()
-        self.connection_slots = asyncio.Semaphore(_CONNECTION_SLOTS)
+        # A low limit on open files makes the run slower, and no less able to look.
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        quarter = (limit - _OWN_DESCRIPTORS if limit > 0 else 10**6) // 4
+        self.connection_slots = asyncio.Semaphore(max(1, min(_CONNECTION_SLOTS, quarter)))
+        self.sweep_slots = asyncio.Semaphore(max(1, min(SWEEPERS, quarter)))
+        self.room_for_agents = max(1, 2 * quarter // (CONNECTIONS + 2))
         self.one_at_a_time = {service.id: asyncio.Lock() for service in registry.services}
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
         self._starting, self._started = asyncio.Lock(), 0
@@ -44,6 +57,8 @@ class Session:
     async def once(self, key: Hashable, observe: Callable[[], Awaitable[T]]) -> T:
         if key not in self._shared:
             self._shared[key] = asyncio.ensure_future(observe())
+        if (shared := self._shared[key]).done():
+            return shared.result()  # type: ignore[no-any-return]
         # Shielded, so that it is cancelled exactly once, by `close`, and can then clean up undisturbed.
         observed: T = await asyncio.shield(self._shared[key])
         return observed
@@ -53,7 +68,22 @@ class Session:
     ) -> Connection:
         """A connection that carries this target's credentials, or else `headers`, and no other's."""
         transport = await self.network.transport(endpoint, **how)
-        return Connection(transport, endpoint.url, endpoint.headers if headers is None else headers)
+        transport = Proxied(transport) if endpoint.proxy else transport
+        if headers is None:
+            return Connection(transport, endpoint.url, endpoint.headers, self.authorizer(endpoint))
+        return Connection(transport, endpoint.url, headers)
+
+    def authorizer(self, endpoint: Endpoint) -> Authorize | None:
+        """What gives the header with a current token, if the target has `oauth`."""
+        if not (client := endpoint.oauth):
+            return None
+
+        async def authorize() -> dict[str, str]:
+            if not (grant := await self.network.tokens.grant(client)).token:
+                raise NotObserved(f"{client.token_url} gave no token: {grant.refusal}")
+            return {"Authorization": f"Bearer {grant.token}"}
+
+        return authorize
 
     async def pace(self) -> None:
         """Waits until the prober has room to sample one more turn: the first few at once, then one by one."""
@@ -66,5 +96,12 @@ class Session:
                 if self.sampler.heartbeat.lost(now() - 2 * _SPACING, now()) < _SPACING / 2:
                     break
 
-    async def snapshot(self) -> host.Snapshot:
-        return await self.once("host", lambda: host.collect(self.registry, self.network))
+    def host(self, target: object = None) -> Access:
+        """The host that a target or a claim is on, or else that of the `host:` section."""
+        id = self.registry.host_of(target)
+        call = functools.partial(self.network.on_host, host=id)
+
+        async def collect() -> Snapshot:
+            return Snapshot(await call("collect.snapshot", plan(self.registry, id)))
+
+        return Access(call, lambda: self.once(("host", id), collect))

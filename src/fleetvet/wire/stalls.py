@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from fleetvet.wire.http import Connection, Exchange, now
+from fleetvet.wire.exchange import Exchange, now
+from fleetvet.wire.http import Connection
 
 CONNECTIONS = 8  # a server with several workers shows a blocked one only on that worker's connections
 SAMPLES_PER_SECOND = 250  # shared by all the turns in flight

@@ -3,18 +3,24 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from fleetvet.common.errors import NotObserved
 from fleetvet.wire import reply as replies
-from fleetvet.wire.a2a import Answer, Caller
-from fleetvet.wire.http import Exchange, Fault, dig, now, objects
+from fleetvet.wire.a2a import Answer, Caller, Refusal
+from fleetvet.wire.exchange import Exchange, Fault, dig, now, objects
 from fleetvet.wire.reply import RUNNING, Assembly, Reply
+from fleetvet.wire.shapes import Flaw
 from fleetvet.wire.stalls import Samples
 
-CANCEL_DEADLINE = 2.0  # seconds allowed for each call that cancels a task
-_FIRST_POLL, _LAST_POLL = 0.05, 0.5
+CANCEL_DEADLINE = 3.0  # seconds allowed for each call that cancels a task
+LINGER = 1.0  # seconds that a stream may stay open after its final state
+_FIRST_POLL, _LAST_POLL = 0.1, 0.5
+_GATEWAY_ERRORS = (502, 503, 504)
+_LISTED = {"pageSize": 20, "historyLength": 100}  # without the latter, some servers give no history
+_PAGES = 5
 
 
 def fresh_token() -> str:
@@ -29,9 +35,11 @@ class Turn:
     message_id: str = ""
     answers: list[Answer] = field(default_factory=list)  # the send's, then the last poll's
     reply: Reply | None = None  # the latest that could be read
+    flaw: Flaw | None = None  # the first in the shape of any reply
     is_late: bool = False
     elapsed: float = 0.0
     chunks: list[list[str]] = field(default_factory=list)  # of a stream's artifacts
+    statuses: list[tuple[float, Any]] = field(default_factory=list)  # a stream's, each with when it arrived
     samples: Samples | None = None  # of how responsive the server was meanwhile
 
     @property
@@ -41,6 +49,11 @@ class Turn:
     @property
     def evidence(self) -> list[Exchange]:
         return [answer.exchange for answer in self.answers]
+
+    @property
+    def state(self) -> str:
+        """As 0.3 spells it; `message` for a direct reply, and empty if there was none."""
+        return self.reply.state if self.reply else ""
 
     @property
     def text(self) -> str:
@@ -55,34 +68,75 @@ class Turn:
         return [line for exchange in self.evidence for line in exchange.lines()]
 
 
-async def take(caller: Caller, turn: Turn, limit: float, context_id: str = "", *, wait: bool = True) -> Turn:
+async def take(
+    caller: Caller,
+    turn: Turn,
+    limit: float,
+    context_id: str = "",
+    *,
+    wait: bool = True,
+    push: dict[str, str] | None = None,
+) -> Turn:
     """Fills in `turn`. Without `wait`, it stops at the first answer. Call it within `cancelling_open_task`."""
-    started, pause = now(), _FIRST_POLL
-    params = caller.message(turn.prompt, context_id, wait=wait)
+    started = now()
+    params = caller.message(turn.prompt, context_id, wait=wait, push=push)
     turn.message_id = params["message"]["messageId"]
     turn.answers = [await caller.call("send", params, limit)]
     kind, content = replies.unwrap(turn.last.result, tagged=caller.tagged)
     if kind in ("message", "task"):
         turn.reply = replies.of_message(content) if kind == "message" else replies.of_task(content)
-    while wait and turn.reply and turn.reply.state in RUNNING and isinstance(turn.last.result, dict):
-        await asyncio.sleep(min(pause, (started + limit - now()) / 2))
-        pause = min(pause * 1.5, _LAST_POLL)
-        if (left := started + limit - now()) < _FIRST_POLL / 2:
-            turn.is_late = True
-            break
-        turn.answers[1:] = [await caller.call("get", {"id": turn.reply.task_id}, left)]
-        if dig(turn.last.result, "status"):
-            turn.reply = replies.of_task(turn.last.result)
-        else:
-            break
+        turn.flaw = turn.last.flaw or caller.flaw(kind, content)
+    if wait:
+        await poll(caller, turn, started + limit)
     turn.is_late |= turn.last.exchange.fault is Fault.TIMEOUT
     turn.elapsed = now() - started
+    _require_extensions(caller, turn)
     return turn
 
 
+async def poll(caller: Caller, turn: Turn, deadline: float) -> None:
+    """Reads the task until it has stopped running. A gateway's error on the way does not end that."""
+    pause = _FIRST_POLL
+    while turn.state in RUNNING:
+        await asyncio.sleep(min(pause, (deadline - now()) / 2))
+        pause = min(pause * 2, _LAST_POLL)
+        if (left := deadline - now()) < _FIRST_POLL / 4:
+            turn.is_late = not turn.last.refusal
+            break
+        if not await ask_about(caller, turn, "get", left):
+            exchange = turn.last.exchange
+            if exchange.status not in _GATEWAY_ERRORS or "retry-after" in exchange.headers:
+                break
+
+
+async def ask_about(caller: Caller, turn: Turn, operation: str, limit: float) -> bool:
+    """Gets or cancels the turn's task, and tells whether the answer was the task."""
+    assert turn.reply
+    turn.answers[1:] = [answer := await caller.call(operation, {"id": turn.reply.task_id}, limit)]
+    require_room(answer)
+    if is_task := bool(dig(answer.result, "status")):
+        turn.reply = replies.of_task(answer.result)
+        turn.flaw = turn.flaw or answer.flaw or caller.flaw("task", answer.result)
+    return is_task
+
+
+def require_room(answer: Answer) -> None:
+    if answer.exchange.status == 429:
+        raise NotObserved(f"a rate limit kept refusing {answer.exchange.request}, with HTTP 429")
+
+
+def _require_extensions(caller: Caller, turn: Turn) -> None:
+    wanted = caller.interface.extensions
+    if turn.last.refusal is Refusal.EXTENSION or (wanted and turn.last.refusal is Refusal.BAD_REQUEST):
+        named = ", ".join(wanted) or "that the card does not name"
+        raise NotObserved(
+            f"the agent requires an extension ({named}), and asking for it was not enough: {turn.last}"
+        )
+
+
 async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
-    """Fills in `turn` from a streamed send, read until its last event. Call it within `cancelling_open_task`."""
-    assembly, errors = Assembly(), []
+    """Fills in `turn` from a streamed send, or from a subscription if it has a task already."""
+    assembly, errors, started = Assembly(), [], now()
 
     def is_last(event: Any) -> bool:
         answer = caller.read_event(Exchange("", status=200), event)
@@ -90,19 +144,28 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
         if not kind:
             errors.append(event)
             return True
+        turn.flaw = turn.flaw or answer.flaw or caller.flaw(kind, content)
         assembly.add(kind, content)
-        if kind == "artifactUpdate":
-            return False
-        turn.reply = replies.of_task({key: assembly.task.get(key) for key in ("id", "status")})
-        return turn.reply.state not in RUNNING  # a message ends the stream only if no task is running
+        if kind in ("task", "statusUpdate"):
+            turn.statuses.append((now() - started, content.get("status")))
+            turn.reply = replies.of_task({key: assembly.task.get(key) for key in ("id", "status")})
+        # A message ends the stream only if no task is running.
+        return kind != "artifactUpdate" and turn.state not in RUNNING
 
-    params = caller.message(turn.prompt)
-    turn.message_id = params["message"]["messageId"]
-    answer = await caller.call("stream", params, limit, is_last)
-    turn.answers = [caller.read_event(answer.exchange, errors[0]) if errors else answer]
-    turn.reply = assembly.reply() if len(answer.exchange.events) > len(errors) else None
+    if turn.reply:
+        operation, params = "subscribe", {"id": turn.reply.task_id}
+    else:
+        operation, params = "stream", caller.message(turn.prompt)
+        turn.message_id = dig(params, "message", "messageId")
+    answer = await caller.call(operation, params, limit, is_last, LINGER)
+    turn.answers[len(turn.answers[:1]) :] = [
+        caller.read_event(answer.exchange, errors[0]) if errors else answer
+    ]
+    if len(answer.exchange.events) > len(errors) and (turn.statuses or operation == "stream"):
+        turn.reply = assembly.reply()
     turn.chunks, turn.elapsed = assembly.texts(), answer.exchange.elapsed
     turn.is_late = answer.exchange.fault is Fault.TIMEOUT
+    _require_extensions(caller, turn)
     return turn
 
 
@@ -112,19 +175,28 @@ async def cancelling_open_task(caller: Caller, turn: Turn) -> AsyncIterator[None
     try:
         yield
     finally:
-        task_id = turn.reply.task_id if turn.reply and turn.reply.is_open else ""
-        if turn.message_id and not turn.reply and (turn.is_late or not turn.answers):
-            task_id = await _find_task(caller, turn.message_id)
-        if task_id:
-            await caller.call("cancel", {"id": task_id}, CANCEL_DEADLINE)
+        with suppress(NotObserved):
+            task_id = turn.reply.task_id if turn.reply and turn.reply.is_open else ""
+            if turn.message_id and not turn.reply and _may_have_started(turn):
+                task_id = await _find_task(caller, turn.message_id)
+            if task_id:
+                await caller.call("cancel", {"id": task_id}, CANCEL_DEADLINE)
+
+
+def _may_have_started(turn: Turn) -> bool:
+    sent = turn.answers[0].exchange if turn.answers else None
+    return not sent or sent.fault in (Fault.TIMEOUT, Fault.CUT, Fault.TOO_LARGE) or sent.status in (502, 504)
 
 
 async def _find_task(caller: Caller, message_id: str) -> str:
     """A send that got no answer left its task running with no id known. Only 1.0 can list tasks."""
-    if caller.interface.is_v03:
-        return ""
-    listed = await caller.call("list", {"pageSize": 20}, CANCEL_DEADLINE)
-    for task in objects(dig(listed.result, "tasks")):
-        if any(message.get("messageId") == message_id for message in objects(task.get("history"))):
-            return str(task.get("id"))
+    params: dict[str, Any] = _LISTED
+    for _ in range(0 if caller.interface.is_v03 else _PAGES):
+        listed = (await caller.call("list", params, CANCEL_DEADLINE)).result
+        for task in objects(dig(listed, "tasks")):
+            if any(message.get("messageId") == message_id for message in objects(task.get("history"))):
+                return str(task.get("id"))
+        if not isinstance(page := dig(listed, "nextPageToken"), str) or not page:
+            break
+        params = _LISTED | {"pageToken": page}
     return ""

@@ -1,10 +1,8 @@
-import time
-
 import httpx
 
-from fleetvet.testing import DEAD_AGENT, healthy, registry, unknown, violated
+from fleetvet.testing import DEAD_AGENT, healthy, instead, registry, unknown, violated
 from fleetvet.testing.replies import direct, task
-from tests_unit.controls.plants import NO_SSH, STOPPED, broken, on_host, table, unit
+from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, on_host, table, unit
 
 
 def outage(**sign):
@@ -25,13 +23,13 @@ def behaves(
 
         def reply(prompt, token):
             if logs(world):
-                world.host.journal.append((time.time(), line))
+                world.host.log(line)
                 counted.append(1)
             also(world)
             return direct(token) if answers(world) else task("FAILED")
 
         world.agent.reply = reply
-        world.host.journal.append((time.time() - 60, line))
+        world.host.journal.append((-10, line))
         world.service.routes["http"].side_effect = lambda _: httpx.Response(
             200, text=f'fallbacks_total{{x="y"}} {7 + len(counted)}\n'
         )
@@ -52,6 +50,16 @@ def untouched(world):
     return "stop" not in verbs(world)
 
 
+def stopping_it(name, **properties):
+    """Stopping the dependency changes that unit, by no relation that systemd lists."""
+    return lambda world: unit("s.service", on_stop=lambda: unit(name, **properties)(world))(world)
+
+
+def state(name, active):
+    return lambda world: world.host.units[name]["ActiveState"] == active
+
+
+HELPER = unit("helper.service", **STOPPED, Type="simple")
 METRIC = outage(metric={"name": "fallbacks", "service": "s"})
 
 
@@ -79,6 +87,77 @@ test_controls = table(
         unit("s.service", RequiredBy="a.service"),
         then=untouched,
     ),
+    *(
+        unknown(
+            "not_observed",
+            f"{relation} it",
+            unit("s.service", **{relation: "b.service"}),
+            then=untouched,
+            says="b.service",
+        )
+        for relation in ("RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo")
+    ),
+    unknown(
+        "not_observed",
+        "a stop that is passed on through a unit that is down",
+        unit("s.service", RequiredBy='"c\\\\x2dd.service"'),
+        unit("c\\x2dd.service", **STOPPED, BoundBy="b.service"),
+        then=untouched,
+    ),
+    unknown(
+        "not_observed",
+        "its script is gone",
+        file("units/s.service", "ExecStart=/usr/bin/python3 $HOME/gone.py"),
+        then=untouched,
+        says="would not start again",
+    ),
+    violated(
+        "units_disturbed",
+        "a neighbour crashes",
+        stopping_it("b.service", ActiveState="failed"),
+        then=state("b.service", "active"),
+    ),
+    violated(
+        "units_disturbed",
+        "a neighbour crashes for good",
+        stopping_it("b.service", ActiveState="failed", starts_as="failed"),
+        says="NOT PUT BACK: b.service",
+    ),
+    violated(
+        "units_disturbed",
+        "it pulls in a unit that was stopped",
+        HELPER,
+        unit("s.service", Wants="helper.service"),
+        stopping_it("helper.service", ActiveState="active"),
+        then=state("helper.service", "inactive"),
+    ),
+    healthy(
+        "an unrelated unit starts meanwhile",
+        HELPER,
+        stopping_it("helper.service", ActiveState="active"),
+        then=state("helper.service", "active"),
+    ),
+    healthy(
+        "a job ends meanwhile",
+        unit(
+            "job.service",
+            ActiveState="active",
+            SubState="running",
+            TriggeredBy="job.timer",
+            UnitFileState="enabled",
+        ),
+        stopping_it("job.service", **STOPPED),
+        then=state("job.service", "inactive"),
+        shows="left alone: job.service",
+    ),
+    violated(
+        "silent_outage",
+        "and a neighbour crashes",
+        behaves(line="x"),
+        stopping_it("b.service", ActiveState="failed"),
+        says="b.service",
+    ),
+    unknown("not_observed", "no metrics", METRIC, instead("http", httpx.Response(404)), then=untouched),
     unknown("not_observed", "it does not start again", broken("start", "failed"), says="MAY STILL BE DOWN"),
     violated("silent_outage", "only an old line", behaves(logs=lambda world: False), then=restored),
     violated("silent_outage", "another line", behaves(line="governor up")),

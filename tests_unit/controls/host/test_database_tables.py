@@ -1,6 +1,17 @@
+import sqlite3
+from contextlib import closing
+
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.databases import COMMON, GONE, database
 from tests_unit.controls.plants import NO_SSH, claim, file, table
+
+
+def has_vectors(world):
+    with closing(sqlite3.connect(world.host.home / "data/main.db")) as connection:
+        connection.executescript("""PRAGMA writable_schema=ON;
+            INSERT INTO sqlite_master
+            VALUES ('table', 'vectors', 'vectors', 0, 'CREATE VIRTUAL TABLE vectors USING vec0(v)')""")
+
 
 test_controls = table(
     "database_tables",
@@ -21,5 +32,17 @@ test_controls = table(
     violated("table_missing", "an empty file", file("data/main.db"), claim("databases", tables={})),
     violated("too_few_rows", "one row short", claim("databases", tables={"notes": 4})),
     unknown("database_unreadable", "corrupt", file("data/main.db", "x" * 200), says="main.db"),
+    healthy(
+        "a virtual table whose module is not loaded",
+        has_vectors,
+        claim("databases", tables={}),
+        shows="no such module",
+    ),
+    unknown(
+        "database_unreadable",
+        "its rows are asked for",
+        has_vectors,
+        claim("databases", tables={"vectors": 1}),
+    ),
     common=COMMON,
 )

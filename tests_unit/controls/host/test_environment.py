@@ -1,5 +1,16 @@
 from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, claim, environment, table, unit
+from tests_unit.controls.plants import NO_SSH, STOPPED, claim, environment, file, process, table, unit
+
+
+def edited(text):
+    return (
+        claim("environment", name="MODE", value="live", units=["a"]),
+        environment(MODE="live"),
+        process(started=0),
+        file("env", text),
+        file("units/a.service", "EnvironmentFile=$HOME/env\nExecStart=/nowhere/bin/python3 $HOME/run.py"),
+    )
+
 
 test_controls = table(
     "environment",
@@ -32,6 +43,9 @@ test_controls = table(
         environment(API_KEY="x"),
         says="[redacted]",
     ),
+    healthy("its file was edited, but not this variable", *edited("MODE='live'\nOTHER=1")),
+    violated("environment_would_change", "its file was edited", *edited("MODE=live # on")),
+    violated("environment_would_change", "the line was removed", *edited("OTHER=1"), says="unset"),
     common=[
         claim("environment", name="MODE", value="live"),
         environment(MODE="live"),

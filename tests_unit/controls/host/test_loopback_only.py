@@ -19,5 +19,9 @@ test_controls = table(
         violated("exposed", f"also on {at}", listeners(("127.0.0.1", 9100, ""), (at, 9100, "")))
         for at in ("0.0.0.0", "*", "[::]", "192.0.2.1")
     ),
+    healthy(
+        "another unit at another address",
+        listeners(("127.0.0.1", 9100, "s.service"), ("192.0.2.1", 9100, "x.service")),
+    ),
     common=[on_host, declare("services", loopback_only=True)],
 )

@@ -1,9 +1,17 @@
-from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, on_host, table, unit
+from fleetvet.testing import declare, healthy, unknown, violated
+from tests_unit.controls.plants import NO_SSH, STOPPED, file, link, listeners, on_host, table, unit
 
 
 def patterns(*names):
     return lambda world: world.declared["host"].update(unit_patterns=names)
+
+
+def enabled(name, **properties):
+    return (
+        file(f"units/{name}", "[Service]"),
+        link(f"units/default.target.wants/{name}", f"units/{name}"),
+        unit(name, **STOPPED | properties),
+    )
 
 
 test_controls = table(
@@ -25,6 +33,20 @@ test_controls = table(
         "unregistered_unit",
         "a crash-looping stranger",
         unit("a2.service", ActiveState="activating", SubState="auto-restart"),
+    ),
+    violated(
+        "unregistered_unit",
+        "enabled, and failed",
+        *enabled("a2.service", ActiveState="failed"),
+        says="a2.service (failed)",
+    ),
+    violated("unregistered_unit", "enabled, and stopped", *enabled("a2.service")),
+    healthy("an enabled job that has finished", *enabled("a2.service", Type="oneshot")),
+    healthy(
+        "a registered one that is down, and known by its port",
+        declare(unit="a*"),
+        listeners(),
+        unit(**STOPPED),
     ),
     unknown("pattern_matches_nothing", "a misspelt pattern", patterns("a*", "z*")),
     common=[on_host, patterns("a*")],

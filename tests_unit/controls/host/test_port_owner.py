@@ -1,6 +1,16 @@
 from fleetvet.testing import DEAD_AGENT, declare, healthy, unknown, violated
 from tests_unit.controls.plants import NO_SSH, STOPPED, listeners, on_host, table, unit
 
+
+def forwards(world):
+    """Each request at the dialled port leaves one more connection to the unit's."""
+    world.host.connections = lambda: "".join(
+        f"TIME-WAIT 0 0 127.0.0.1:{n} 127.0.0.1:9501\n" for n in range(len(world.agent.routes.calls))
+    )
+
+
+BEHIND = [declare(unit_port=9501), listeners(("*", 9001, "front.service"), ("*", 9501, "a.service"))]
+
 test_controls = table(
     "port_owner",
     healthy("its own process"),
@@ -22,6 +32,23 @@ test_controls = table(
         unit(TriggeredBy="a.socket"),
         unit("a.socket", Listen="[::]:9001 (Stream)", ActiveState="failed"),
         listeners(("*", 9001, "squatter.service")),
+    ),
+    healthy("behind a proxy of its own making", *BEHIND, forwards, says="behind front.service"),
+    violated("wrong_owner", "a stranger on the dialled port", *BEHIND, says="front.service"),
+    violated(
+        "wrong_owner",
+        "a stranger on the unit's port",
+        declare(unit_port=9501),
+        listeners(("*", 9501, "x.service")),
+    ),
+    healthy(
+        "the same port at another address",
+        listeners(("127.0.0.1", 9001, "a.service"), ("127.0.0.2", 9001, "x.service")),
+    ),
+    violated(
+        "wrong_owner",
+        "its own is at the other address",
+        listeners(("127.0.0.2", 9001, "a.service"), ("0.0.0.0", 9001, "x.service")),
     ),
     NO_SSH,
     DEAD_AGENT,

@@ -1,7 +1,9 @@
 import time
 
 from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, claim, table, unit
+from tests_unit.controls.plants import NO_SSH, STOPPED, claim, file, link, remove, table, unit
+
+ENABLED = "units/default.target.wants/sync.timer"
 
 
 def timer(due=1500, ended=300, **job):
@@ -9,6 +11,7 @@ def timer(due=1500, ended=300, **job):
         stamp = time.strftime("Mon %Y-%m-%d %H:%M:%S UTC", time.gmtime(time.time() - ended)) if ended else ""
         unit("sync.timer", ActiveState="active", SubState="waiting", Triggers="job.service")(world)
         unit("job.service", **STOPPED | {"Result": "success", "ExecMainExitTimestamp": stamp} | job)(world)
+        file("units/sync.timer", "[Timer]")(world)
         world.host.timers = [{"unit": "sync.timer", "next": due and int((time.time() + due) * 1e6)}]
 
     return plant
@@ -23,6 +26,14 @@ test_controls = table(
     violated("timer_not_due", "active, but never again", timer(due=None)),
     violated("timer_not_due", "due just too late", timer(due=2110)),
     violated("job_failed", "the job failed", timer(Result="exit-code")),
+    violated(
+        "job_failed", "and reset-failed was run", timer(ExecMainCode=1, ExecMainStatus=3), says="status 3"
+    ),
+    healthy(
+        "a status that is declared a success",
+        timer(ExecMainCode=1, ExecMainStatus=3, SuccessExitStatus="3 75"),
+    ),
+    violated("timer_not_enabled", "started, but disabled", remove(ENABLED)),
     violated("job_never_ran", "success, but it never ran", timer(ended=None)),
     unknown(
         "not_observed",
@@ -33,5 +44,5 @@ test_controls = table(
     violated("job_overdue", "ran just too long ago", timer(ended=2110)),
     violated("job_overdue", "hung", timer(ActiveState="activating", up=2110)),
     unknown("job_running", "running now", timer(ActiveState="activating", up=5)),
-    common=[claim("timers", unit="sync", within="35m"), timer()],
+    common=[claim("timers", unit="sync", within="35m"), timer(), link(ENABLED, "units/sync.timer")],
 )

@@ -1,5 +1,5 @@
 from fleetvet.testing import declare, healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, broken, on_host, table, unit
+from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, on_host, table, unit
 from tests_unit.controls.units import no_unit
 
 test_controls = table(
@@ -22,5 +22,14 @@ test_controls = table(
     violated("crash_looping", "between restarts", unit(ActiveState="activating", SubState="auto-restart")),
     violated("crash_looping", "caught while running", unit(NRestarts=3, up=59)),
     unknown("just_restarted", "one recent restart", unit(NRestarts=1, up=5)),
+    violated(
+        "unit_not_running",
+        "it died, and says why",
+        unit(ActiveState="failed", SubState="failed", Result="exit-code", ExecMainCode=1, ExecMainStatus=3),
+        file("units/a.service", "Environment=DB_PASSWORD=swordfish"),
+        lambda world: world.host.journal.append((-1, "login with swordfish failed, api_key=abcd1234")),
+        says="status 3",
+        shows="journal: login with [redacted] failed, api_key=[redacted]",
+    ),
     common=[on_host],
 )

@@ -1,13 +1,28 @@
 import shutil
 
 from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, file, link, on_host, remove, table
+from tests_unit.controls.plants import NO_SSH, file, link, on_host, remove, table, unit
 from tests_unit.controls.units import no_unit
 
 WANTS = "units/default.target.wants/a.service"
 
 
 DISABLED = remove(WANTS)
+
+
+def verified(text):
+    return lambda world: setattr(world.host, "verified", text)
+
+
+def timed(schedule):
+    return lambda world: [
+        each(world)
+        for each in (
+            DISABLED,
+            file("units/a.timer", schedule),
+            link("units/default.target.wants/a.timer", "units/a.timer"),
+        )
+    ]
 
 
 test_controls = table(
@@ -24,6 +39,42 @@ test_controls = table(
         DISABLED,
         file("units/a.socket", "[Socket]"),
         link("units/default.target.wants/a.socket", "units/a.socket"),
+    ),
+    healthy("started by a timer at boot", timed("OnBootSec=5s")),
+    violated("not_wanted_at_boot", "started by a timer on Mondays", timed("OnCalendar=Mon")),
+    healthy(
+        "its script is there", file("units/a.service", "ExecStart=/usr/bin/python3 -u $HOME/run.py gone.txt")
+    ),
+    healthy("an optional file is gone", file("units/a.service", "EnvironmentFile=-$HOME/gone")),
+    healthy(
+        "another unit's trouble",
+        verified("b.service: Failed to create b.service/start: Unit x.service not found."),
+    ),
+    healthy("systemd cannot be asked", verified("Failed to initialize manager: denied"), shows="untried"),
+    violated(
+        "would_not_start",
+        "its script is gone",
+        file("units/a.service", "ExecStart=/usr/bin/python3 -u $HOME/run2.py"),
+    ),
+    violated(
+        "would_not_start",
+        "its environment file is gone",
+        file("units/a.service", "EnvironmentFile=$HOME/gone"),
+    ),
+    violated(
+        "would_not_start", "a second ExecStart", verified("Unit a.service has a bad unit file setting.")
+    ),
+    violated(
+        "would_not_start",
+        "the same, from the manager",
+        verified("Failed to initialize manager"),
+        unit(LoadState="bad-setting"),
+    ),
+    violated(
+        "would_not_start",
+        "what it requires is gone",
+        verified("a.service: Failed to create a.service/start: Unit x.service not found."),
+        says="x.service",
     ),
     NO_SSH,
     unknown("blocked", "no such unit", no_unit),

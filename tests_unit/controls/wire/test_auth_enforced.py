@@ -1,10 +1,11 @@
 import httpx
 import trustme
 
-from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, unknown, violated
-from fleetvet.testing.replies import direct
+from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, unknown, violated
+from fleetvet.testing.fake_agent import Call
+from fleetvet.testing.replies import direct, rpc_error
 from tests_unit.controls.plants import table, world
-from tests_unit.controls.turns import BOTH, rest_crashes, turns
+from tests_unit.controls.turns import BOTH, OAUTH, ONLY_V03, provider, rest_crashes, turns
 
 CERTIFICATE = trustme.CA().issue_cert("client.example")
 
@@ -25,6 +26,22 @@ def checks(header):
     return agent(admits=lambda request: header(request.headers.get("authorization", "")))
 
 
+def unguarded(route):
+    """The sends need the token, and so does every other route but this one."""
+
+    def plant(world):
+        async def answer(request):
+            return await world.agent.operate(route, Call(request, "1.0"))
+
+        checks(lambda sent: sent == "Bearer right-secret")(world)
+        instead(route, answer)(world)
+
+    return plant
+
+
+STRICT = checks(lambda sent: sent == "Bearer right-secret")
+STRANGERS = replies.rpc_result({"tasks": [{"id": "u", "history": [replies.user("a private matter")]}]})
+
 test_controls = table(
     "auth_enforced",
     healthy(
@@ -40,6 +57,43 @@ test_controls = table(
     ),
     healthy(
         "no certificate, no handshake", has_certificate, refuses_without_certificate(replies.tls_error())
+    ),
+    healthy(
+        "OAuth", declare(headers={}), OAUTH, provider(), checks(lambda sent: sent == "Bearer issued-token-1")
+    ),
+    healthy("0.3, which has no listing", ONLY_V03, STRICT),
+    healthy("a direct message", STRICT, says(lambda p, t: direct(t))),
+    healthy(
+        "tasks that are kept by their caller",
+        STRICT,
+        instead("get", rpc_error(-32001)),
+        instead("list", replies.rpc_result({"tasks": []})),
+    ),
+    healthy(
+        "a second binding that hangs is sent no message",
+        BOTH,
+        STRICT,
+        instead("get", lambda r: replies.hang(r) if r.method == "GET" else httpx.Response(401)),
+        then=lambda world: (
+            not any("rest" in call.request.url.path for call in world.agent.routes["send"].calls)
+        ),
+    ),
+    violated("tasks_exposed", "GetTask", unguarded("get"), says="GetTask"),
+    violated("tasks_exposed", "CancelTask", unguarded("cancel"), says="CancelTask"),
+    violated(
+        "tasks_exposed",
+        "ListTasks",
+        STRICT,
+        instead("list", STRANGERS),
+        then=lambda w: all("private" not in f.read_text() for f in w.folder.glob("*.xml")),
+    ),
+    violated(
+        "wrong_credentials_accepted",
+        "any token, under OAuth",
+        declare(headers={}),
+        OAUTH,
+        provider(),
+        checks(bool),
     ),
     DEAD_AGENT,
     unknown("blocked", "a server that refuses everyone", checks(lambda sent: False)),

@@ -1,10 +1,38 @@
 import httpx
 
-from fleetvet.testing import DEAD_AGENT, agent, healthy, instead, replies, skipped, unknown, violated
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    skipped,
+    unknown,
+    violated,
+)
 from fleetvet.testing.replies import rest_error, rpc_error
-from tests_unit.controls.cards import V03_CARD
+from tests_unit.controls.cards import V03_CARD, advertises
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import BOTH
+from tests_unit.controls.turns import BOTH, in_turn, turns
+
+PUSH, EXTENDED = (
+    card(capabilities={"pushNotifications": True}),
+    card(capabilities={"extendedAgentCard": True}),
+)
+SCHEMES = {
+    "b": {"httpAuthSecurityScheme": {"scheme": "bearer"}},
+    "k": {"type": "apiKey", "in": "header", "name": "X-Pass"},
+}
+
+
+def requires(*alternatives):
+    return card(
+        securitySchemes=SCHEMES,
+        securityRequirements=[{"schemes": {name: {} for name in each}} for each in alternatives],
+    )
+
 
 test_controls = table(
     "card_interfaces",
@@ -14,6 +42,63 @@ test_controls = table(
         "no GetTask, but a send handler",
         instead("get", rpc_error(-32601)),
         then=lambda world: world.agent.turns == 0,
+    ),
+    healthy("push notifications", PUSH, instead("push configs", rpc_error(-32001)), then=turns(0)),
+    healthy("an extended card", EXTENDED, instead("extended card", replies.rpc_result({"name": "Sol"}))),
+    healthy(
+        "an extended card for others",
+        EXTENDED,
+        instead("extended card", httpx.Response(403)),
+        shows="untried:  an extended",
+    ),
+    violated("capability_refused", "push notifications", PUSH, then=turns(0)),
+    violated(
+        "capability_refused",
+        "push notifications on HTTP+JSON",
+        PUSH,
+        agent(interfaces=[("HTTP+JSON", "1.0")]),
+    ),
+    violated(
+        "capability_refused",
+        "an extended card that is not configured",
+        EXTENDED,
+        instead("extended card", rpc_error(-32007)),
+    ),
+    violated(
+        "capability_refused",
+        "an extended card of 0.3",
+        V03_CARD,
+        agent(serves={"JSONRPC": {"0.3"}}),
+        card(supportsAuthenticatedExtendedCard=True),
+    ),
+    violated("anonymous_accepted", "a bearer token on the card alone", requires("b")),
+    violated(
+        "anonymous_accepted",
+        "in the spelling of 0.3",
+        card(securitySchemes=SCHEMES, security=[{"k": []}]),
+        declare(headers={"X-Team": "a"}),
+    ),
+    healthy("credentials are optional", requires("b", ""), then=turns(0)),
+    healthy("a scheme that nothing requires", requires(), then=turns(0)),
+    healthy(
+        "the registry sends the card's header", requires("k"), declare(headers={"x-pass": "p"}), then=turns(0)
+    ),
+    healthy(
+        "the registry has credentials", requires("k"), declare(headers={"Authorization": "p"}), then=turns(0)
+    ),
+    healthy("only sends are guarded", requires("b"), instead("send", httpx.Response(401))),
+    healthy("no turn could be taken", requires("b"), instead("send", rpc_error(-32008)), shows="untried"),
+    unknown("not_observed", "an extension that wants more", instead("get", rpc_error(-32008))),
+    healthy("a rate limit that passes", in_turn("get", httpx.Response(429))),
+    unknown("not_observed", "a rate limit that stays", instead("get", httpx.Response(429))),
+    violated(
+        "interface_dead",
+        "32 that hang cost one timeout",
+        advertises(*(f"http://127.0.0.1:9001/{n}" for n in range(32))),
+        lambda world: world.agent.routes["get"].mock(
+            side_effect=lambda r: vars(world).setdefault("asked", []).append(r) or replies.hang(r)
+        ),
+        then=lambda world: len(world.asked) == 1,
     ),
     DEAD_AGENT,
     violated(

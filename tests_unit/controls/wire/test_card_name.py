@@ -1,8 +1,26 @@
+import json
+
 import httpx
 
-from fleetvet.testing import DEAD_AGENT, card, dead, declare, healthy, instead, replies, violated
+from fleetvet.testing import DEAD_AGENT, agent, card, dead, declare, healthy, instead, replies, violated
 from tests_unit.controls.cards import V03_CARD, advertises
 from tests_unit.controls.plants import table
+from tests_unit.controls.turns import in_turn
+
+
+def body(change):
+    return lambda world: instead("card", httpx.Response(200, content=change(json.dumps(world.agent.card()))))(
+        world
+    )
+
+
+def only_at(path):
+    return lambda w: instead(
+        "card", lambda r: httpx.Response(200 if r.url.path == path else 404, json=w.agent.card())
+    )(w)
+
+
+SKILL = {"id": "i", "name": "n", "description": "d"}
 
 test_controls = table(
     "card_name",
@@ -12,6 +30,42 @@ test_controls = table(
     healthy("a dead neighbour", dead(9002)),
     healthy("a neighbour one letter apart", card(name="Lun")),
     healthy("a card path of its own", declare(card_path="/card.json")),
+    healthy(
+        "a custom binding beside a standard one", agent(interfaces=[("JSONRPC", "1.0"), ("REST", "1.0")])
+    ),
+    healthy(
+        "nulls for what is optional",
+        card(capabilities={"streaming": None}, skills=[SKILL | {"tags": [], "examples": None}]),
+    ),
+    healthy("NaN in a text", card(description="NaN \ufffd")),
+    healthy("a busy moment", in_turn("card", httpx.Response(503))),
+    violated("card_invalid", "no tags", card(skills=[SKILL]), says="`skills[0].tags` is missing or empty"),
+    violated("card_invalid", "null tags", card(skills=[SKILL | {"tags": None}])),
+    violated(
+        "card_invalid", "yes for true", card(capabilities={"streaming": "yes"}), says="breaks a2a-sdk 1.x"
+    ),
+    violated("card_invalid", "http with no scheme", card(securitySchemes={"b": {"type": "http"}})),
+    violated("card_invalid", "the same in 1.0", card(securitySchemes={"b": {"httpAuthSecurityScheme": {}}})),
+    violated("card_invalid", "NaN", body(lambda text: text[:-1] + ', "x": NaN}'), says="@a2a-js/sdk"),
+    violated(
+        "card_invalid",
+        "Latin-1",
+        body(lambda text: text.replace("fake", "café").encode("latin-1")),
+        says="UTF-8",
+    ),
+    violated("card_invalid", "jsonrpc", agent(interfaces=[("jsonrpc", "1.0")]), says='only as "JSONRPC"'),
+    violated("card_invalid", "REST", agent(interfaces=[("REST", "1.0")]), says='only as "HTTP+JSON"'),
+    violated("card_invalid", "no version", agent(interfaces=[("JSONRPC", None)]), says="`protocolVersion`"),
+    violated(
+        "card_http_error", "at the old path", only_at("/.well-known/agent.json"), shows="The card is at"
+    ),
+    violated(
+        "card_http_error",
+        "the card's own address",
+        only_at("/card.json"),
+        declare(url="http://127.0.0.1:9001/card.json"),
+        shows="own address",
+    ),
     DEAD_AGENT,
     violated("wrong_name", "Solo for Sol", declare(card_name="Sol"), card(name="Solo")),
     violated("wrong_name", "So for Sol", declare(card_name="Sol"), card(name="So")),

@@ -14,6 +14,16 @@ from fleetvet.testing import (
 from tests_unit.controls.cards import advertises, stranger
 from tests_unit.controls.plants import table
 
+BLUE = card(
+    supportedInterfaces=[
+        {
+            "url": "http://127.0.0.1:9001",
+            "protocolBinding": "JSONRPC",
+            "protocolVersion": "1.0",
+            "tenant": "blue",
+        }
+    ]
+)
 REMOTE = registry(address="fleet.example")
 
 
@@ -32,6 +42,22 @@ test_controls = table(
         declare(url="http://127.0.0.1:9100/a"),
         stranger(9100, FakeAgent("A", "http://127.0.0.1:9100/a")),
     ),
+    healthy("gRPC on a host of its own", advertises("grpc.example:443", binding="GRPC")),
+    healthy(
+        "gRPC where it is declared",
+        declare(grpc_address="grpc.example:443"),
+        advertises("grpc.example", binding="GRPC"),
+    ),
+    violated(
+        "wrong_host",
+        "another gRPC host",
+        declare(grpc_address="grpc.example:443"),
+        advertises("grpc.example.org:443", binding="GRPC"),
+    ),
+    healthy("the card's tenant", declare(tenant="blue"), BLUE),
+    healthy("a tenant on the card alone", BLUE),
+    healthy("a tenant in the registry alone", declare(tenant="blue")),
+    violated("wrong_tenant", "blu for blue", declare(tenant="blu"), BLUE),
     DEAD_AGENT,
     unknown("blocked", "no card", instead("card", httpx.Response(404)), says="test_card_name[a]"),
     violated("wildcard_host", "0.0.0.0", advertises("http://0.0.0.0:9001")),

@@ -1,7 +1,7 @@
-from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, unknown, violated
-from fleetvet.testing.replies import direct, message, rpc_error
+from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, skipped, unknown, violated
+from fleetvet.testing.replies import direct, message, rpc_error, task
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import off_by_one, second_turn_fails, turns
+from tests_unit.controls.turns import in_turn, off_by_one, second_turn_fails, turns
 
 
 def remembers(shared=False, names_context=True):
@@ -41,12 +41,23 @@ test_controls = table(
     healthy("an apology", tells_strangers(lambda t: "Sorry, I can't recall any code.")),
     DEAD_AGENT,
     violated("context_leak", "re-cased and re-spaced", tells_strangers(lambda t: f"fv {t[2:6]}-{t[6:]}")),
-    unknown(
-        "turn_failed", "an error as the answer", tells_strangers(lambda t: "Sorry, something went wrong.")
+    unknown("turn_failed", "silence in the new conversation", tells_strangers(lambda t: " ")),
+    skipped("no_token", "no model", declare(echo={"text": "Hello"}), then=turns(0)),
+    violated(
+        "follow_up_failed",
+        "the second turn of one conversation",
+        remembers(),
+        in_turn("send", None, None, rpc_error(-32603)),
+    ),
+    violated(
+        "follow_up_failed",
+        "an error as the answer",
+        tells_strangers(lambda t: "Sorry, something went wrong."),
     ),
     violated("context_leak", "one shared history", remembers(shared=True)),
     unknown("no_recall", "no memory at all", says(lambda p, t: direct("I do not know."))),
     unknown("turn_failed", "the first turn fails", instead("send", rpc_error(-32603))),
-    unknown("turn_failed", "the new conversation fails", second_turn_fails),
+    unknown("turn_failed", "the first task fails", says(lambda p, t: task("FAILED")), then=turns(1)),
+    violated("follow_up_failed", "the new conversation fails", second_turn_fails),
     common=[declare(extra_checks=["context_isolation"])],
 )

@@ -4,6 +4,19 @@ from fleetvet.testing import dead, declare, healthy, instead, unknown, unreachab
 from tests_unit.controls.cards import stranger
 from tests_unit.controls.plants import listeners, on_host, table, world
 
+
+def proxy_says(status, tunnel=(403, "Forbidden"), **headers):
+    def plant(fleet):
+        for each in (
+            declare(proxy="http://proxy.example"),
+            instead("card", httpx.Response(status, headers=headers)),
+            world(tunnel=tunnel),
+        ):
+            each(fleet)
+
+    return plant
+
+
 test_controls = table(
     "listening",
     healthy("an open port"),
@@ -31,5 +44,15 @@ test_controls = table(
         declare(proxy="http://proxy.example"),
         instead("card", httpx.Response(502)),
     ),
+    healthy("the target's 404, relayed", proxy_says(404, via="1.1 proxy")),
+    healthy("a 403, but the proxy opens a tunnel", proxy_says(403, (200, "Connection established"))),
+    unknown("not_observed", "a proxy that forbids it", proxy_says(403)),
+    unknown("not_observed", "a proxy that fails", proxy_says(500, (500, "Internal Server Error"))),
+    unknown(
+        "not_observed",
+        "squid's own page",
+        proxy_says(403, via="1.1 squid", **{"x-squid-error": "ERR_ACCESS_DENIED"}),
+    ),
+    violated("not_listening", "tinyproxy cannot connect", proxy_says(500, (500, "Unable to connect"))),
     unknown("not_observed", "a dead proxy", declare(proxy="http://proxy.example"), dead(9001)),
 )

@@ -15,6 +15,7 @@ def replies_to_call(**changes):
     return instead("tools/call", replies.rpc_result(tool_result('{"found": 1}'), **changes))
 
 
+COUNTS = service(described={"outputSchema": {"type": "object", "properties": {"found": {"type": "integer"}}}})
 REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"}}}
 
 
@@ -30,6 +31,28 @@ test_controls = table(
     ),
     healthy("JSON in the text", returns(tool_result('{"found": 1}'))),
     healthy("a declared refusal", calls(**REFUSAL), returns(tool_result("it is read-only", is_error=True))),
+    healthy("it fits its output schema", COUNTS),
+    violated("output_schema_broken", "no structured content", COUNTS, returns(tool_result('{"found": 1}'))),
+    violated(
+        "output_schema_broken",
+        "text for a number",
+        COUNTS,
+        returns(tool_result("") | {"structuredContent": {"found": "1"}}),
+    ),
+    healthy(
+        "a refusal needs none", COUNTS, calls(**REFUSAL), returns(tool_result("read-only", is_error=True))
+    ),
+    unknown(
+        "not_observed",
+        "a schema that refers elsewhere",
+        service(described={"outputSchema": {"$ref": "http://127.0.0.1:9002/s"}}),
+    ),
+    violated(
+        "call_failed",
+        "no content",
+        returns({"structuredContent": {"found": 1}}),
+        says="`result.content` is missing",
+    ),
     DEAD_SERVICE,
     unknown("blocked", "no handshake", instead("initialize", replies.html), says="test_mcp_tools[s]"),
     violated("tool_missing", "a refusal by a tool that is not there", calls(**REFUSAL), service(tools={})),

@@ -68,6 +68,12 @@ test_controls = table(
     violated("wrong_status", "404", answers(httpx.Response(404))),
     violated("wrong_status", "a redirect", answers(httpx.Response(300))),
     violated("wrong_status", "201 for 200", asks(status=200), answers(httpx.Response(201))),
+    healthy(
+        "a page's text",
+        asks(text={"contains": "Welcome", "not": {"matches": "(?i)error"}}),
+        answers(replies.html),
+    ),
+    violated("wrong_text", "another letter case", asks(text={"contains": "welcome"}), answers(replies.html)),
     violated("not_json", "a web page", expects("ok", True), answers(replies.html)),
     violated("nothing_selected", "a misspelt key", expects("okay", True), says='"count": 1'),
     violated(

@@ -17,7 +17,18 @@ from fleetvet.testing import (
 )
 from fleetvet.testing.replies import direct, message, rest_error, rpc_error, task, user
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import COMPATIBLE, ONLY_V03, REST, off_by_one, turns, was_cancelled
+from tests_unit.controls.turns import (
+    COMPATIBLE,
+    OAUTH,
+    ONLY_V03,
+    REST,
+    edits,
+    in_turn,
+    off_by_one,
+    provider,
+    turns,
+    was_cancelled,
+)
 
 PROVIDER_ERRORS = (
     "Error: upstream timed out",
@@ -47,8 +58,15 @@ def hangs_but_lists_its_task(world):
         await replies.hang(request)
 
     def listing(request):
-        tasks = [{"id": "someone-else", "history": [{"messageId": "x"}]}, {"id": "t", "history": sent}]
-        return replies.rpc_result({"tasks": tasks})(request)
+        """By default it gives no history, and our task is on its second page."""
+        params = json.loads(request.content)["params"]
+        if not params.get("pageToken"):
+            return replies.rpc_result(
+                {"tasks": [{"id": "u", "history": [{"messageId": "x"}]}], "nextPageToken": "2"}
+            )(request)
+        return replies.rpc_result(
+            {"tasks": [{"id": "t", "history": sent[: params.get("historyLength", 0)]}]}
+        )(request)
 
     def cancel(request):
         world.cancelled = json.loads(request.content)["params"]["id"]
@@ -57,6 +75,32 @@ def hangs_but_lists_its_task(world):
     for route, answer in {"send": send, "list": listing, "cancel": cancel}.items():
         instead(route, answer)(world)
 
+
+def takes_only(admits, refusal):
+    def plant(world):
+        async def serve(request):
+            return await world.agent(request) if request.method == "GET" or admits(request) else refusal
+
+        world.servers[9001] = serve
+
+    return plant
+
+
+def interface(**fields):
+    return card(
+        supportedInterfaces=[{"url": "http://127.0.0.1:9001/", "protocolBinding": "JSONRPC", **fields}]
+    )
+
+
+def takes_the_newest_token(world):
+    world.agent.admits = lambda r: (
+        r.headers.get("authorization") == f"Bearer issued-token-{len(world.provider.calls)}"
+    )
+
+
+POLLED = [says(working), agent(polls=[lambda p, t: task(artifact=[t])])]
+EXTENDED = card(capabilities={"extensions": [{"uri": "urn:x", "required": True}, {"uri": "urn:y"}]})
+ANSWERS_AND_WAITS = says(lambda p, t: task("INPUT_REQUIRED", status=t))
 
 test_controls = table(
     "sentinel_echo",
@@ -104,6 +148,144 @@ test_controls = table(
     healthy("history, and a closing word", says(lambda p, t: task(status="Done.", history=[message(t)]))),
     healthy("an empty list of errors", says(lambda p, t: direct(f'{{"code": "{t}", "error": []}}'))),
     healthy("the token, then reasoning", says(lambda p, t: direct(f"{t} <think>done</think>"))),
+    healthy("a card that says 1.0.0", interface(protocolVersion="1.0.0")),
+    healthy(
+        "1.0, with no version on the card",
+        interface(),
+        card(url="http://127.0.0.1:9001/", protocolVersion="0.3"),
+    ),
+    healthy("0.3, with no version on the card", ONLY_V03, interface()),
+    healthy("a binding in lower case", interface(protocolVersion="1.0", protocolBinding="jsonrpc")),
+    healthy("0.2", ONLY_V03, takes_only(lambda r: b"acceptedOutputModes" in r.content, rpc_error(-32602))),
+    healthy(
+        "only application/a2a+json",
+        REST,
+        takes_only(lambda r: "a2a+json" in r.headers["content-type"], httpx.Response(415)),
+        then=turns(1),
+    ),
+    healthy(
+        "a required extension",
+        EXTENDED,
+        takes_only(lambda r: r.headers.get("a2a-extensions") == "urn:x", rpc_error(-32008)),
+    ),
+    unknown(
+        "not_observed",
+        "an extension that wants more",
+        EXTENDED,
+        instead("send", rpc_error(-32602)),
+        says="urn:x",
+    ),
+    healthy(
+        "a busy moment on a poll", *POLLED, in_turn("get", httpx.Response(503, headers={"retry-after": "1"}))
+    ),
+    healthy("a rate limit on two polls", *POLLED, in_turn("get", httpx.Response(429), httpx.Response(429))),
+    healthy("a gateway's error on a poll", *POLLED, in_turn("get", httpx.Response(502))),
+    healthy("a closed connection on a poll", *POLLED, in_turn("get", replies.reset)),
+    unknown(
+        "not_observed",
+        "a rate limit on every poll",
+        *POLLED,
+        instead("get", httpx.Response(429)),
+        then=was_cancelled,
+    ),
+    violated(
+        "http_error",
+        "a busy moment on the send",
+        in_turn("send", httpx.Response(503, headers={"retry-after": "0"})),
+        then=turns(0),
+    ),
+    healthy(
+        "a token that expires during the turn",
+        OAUTH,
+        provider(expires_in=1),
+        takes_the_newest_token,
+        says(working),
+        agent(polls=[working, working, lambda p, t: task(artifact=[t])]),
+        then=lambda world: len(world.provider.calls) == 2,
+    ),
+    unknown(
+        "blocked",
+        "no token",
+        OAUTH,
+        provider(lambda _: httpx.Response(401)),
+        says="test_oauth[a]: token_refused",
+    ),
+    healthy("no model", declare(echo={"text": {"contains": "entries"}}), says("12 entries")),
+    healthy(
+        "it answers, and then waits",
+        declare(echo={"state": "input_required"}),
+        ANSWERS_AND_WAITS,
+        then=was_cancelled,
+    ),
+    healthy("just in time", declare(echo={"within": "410ms"})),
+    violated("too_slow", "just too late", declare(echo={"within": "390ms"})),
+    violated(
+        "wrong_text", "the token, for the declared text", declare(echo={"text": {"contains": "entries"}})
+    ),
+    violated(
+        "wrong_value",
+        "a wrong count",
+        declare(echo={"json": {"n": 1}}),
+        says(lambda p, t: direct({"data": {"n": 2}})),
+    ),
+    violated("nothing_selected", "no data", declare(echo={"json": {"n": 1}})),
+    violated("wrong_state", "it finished", declare(echo={"state": "input_required"})),
+    violated(
+        "token_missing",
+        "it waits, and says nothing of the token",
+        declare(echo={"state": "input_required"}),
+        says(lambda p, t: task("INPUT_REQUIRED", status="Hi")),
+        shows="`echo:",
+    ),
+    *(
+        violated(
+            "token_only_in_thought",
+            str(marks),
+            says(lambda p, t, marks=marks: direct({"data": {"a": t}, "metadata": marks}, "Hi")),
+        )
+        for marks in (
+            {"kagent_thought": True},
+            {"kagent_type": "function_call"},
+            {"kagent.dev/a2a/part-type": "function_response"},
+        )
+    ),
+    healthy(
+        "marked as no thought",
+        says(lambda p, t: direct({"text": t, "metadata": {"adk_thought": False, "afterthought": 1}})),
+    ),
+    violated(
+        "malformed_reply",
+        "another request's id",
+        instead(
+            "send", lambda r: replies.rpc_result(direct(r.content.decode().split("me: ")[1][:10]), id="x")(r)
+        ),
+        says="@a2a-js/sdk",
+    ),
+    violated(
+        "malformed_reply",
+        "the state as 0.3 spells it",
+        edits(lambda task: task["status"].update(state="completed")),
+    ),
+    violated(
+        "malformed_reply",
+        "no messageId",
+        edits(lambda task: task["status"]["message"].pop("messageId")),
+        says="messageId` is missing",
+    ),
+    violated(
+        "malformed_reply",
+        "a time with no zone",
+        edits(lambda task: task["status"].update(timestamp="2026-01-01T00:00:00")),
+        says="timestamp` is not a time with its zone, such as 2026-01-31T12:00:00Z, which breaks a2a-sdk 1.x",
+    ),
+    violated("malformed_reply", "no wrapper", says(lambda p, t: task(artifact=[t])["task"]), says="wrapper"),
+    violated(
+        "task_failed",
+        "with no reason",
+        says(lambda p, t: task("FAILED")),
+        says="gave no reason",
+        shows="provider",
+    ),
     DEAD_AGENT,
     violated(
         "token_missing",
@@ -198,7 +380,13 @@ test_controls = table(
         instead("send", lambda r: rpc_error(-32603, r.content.decode())),
     ),
     violated("rpc_error", "a task that is lost when polled", says(working)),
-    violated("http_error", "500", instead("send", httpx.Response(500))),
+    violated(
+        "http_error",
+        "500",
+        instead("send", httpx.Response(500, text="bad key")),
+        says="bad key",
+        shows="provider",
+    ),
     violated("http_error", "a redirect", instead("send", httpx.Response(307, headers={"location": "/b"}))),
     violated("http_error", "on HTTP+JSON", REST, instead("send", rest_error(500, "INTERNAL"))),
     violated(

@@ -1,6 +1,7 @@
 import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, card, declare, healthy, instead, replies, skipped, violated
+from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import chunk, direct, rpc_error, task, update
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import ONLY_V03, REST, off_by_one, turns, was_cancelled
@@ -14,8 +15,36 @@ def done(*chunks):
     return [*(chunk(text, append=n > 0) for n, text in enumerate(chunks)), update("COMPLETED")]
 
 
-def rpc(*events):
-    return [{"jsonrpc": "2.0", "id": "1", "result": event} for event in events]
+def sends(events, ending=None):
+    """A number among the events is a pause."""
+
+    def respond(request):
+        call = Call(request, "1.0")
+        listed = events(call.params["message"]["parts"][0]["text"].split()[-1])
+        return replies.sse(
+            [each if isinstance(each, float) or "error" in each else call.wrap(each) for each in listed],
+            ending,
+        )
+
+    return instead("stream", respond)
+
+
+def written(event, second):
+    next(iter(event.values()))["status"]["timestamp"] = second and f"2026-01-01T00:00:{second:06.3f}Z"
+    return event
+
+
+def held(first, last, seconds=0.6):
+    """Both statuses come together. They were written at these seconds."""
+    return sends(
+        lambda t: [seconds, written(task("WORKING"), first), chunk(t), written(update("COMPLETED"), last)]
+    )
+
+
+def in_two_artifacts(token):
+    again = chunk(f"It is {token}")
+    again["artifactUpdate"]["artifact"]["artifactId"] = "b"
+    return [chunk(f"It is {token}"), again, update("COMPLETED")]
 
 
 test_controls = table(
@@ -46,12 +75,12 @@ test_controls = table(
     violated(
         "stream_cut",
         "a cut connection",
-        instead("stream", lambda _: replies.sse(rpc(task("WORKING")), httpx.ReadError("reset"))),
+        sends(lambda t: [task("WORKING")], httpx.ReadError("reset")),
     ),
     violated(
         "stream_cut",
         "an error event",
-        instead("stream", lambda _: replies.sse([*rpc(task("WORKING")), {"error": {"code": -32603}}])),
+        sends(lambda t: [task("WORKING"), {"error": {"code": -32603}}]),
     ),
     violated("stream_answer_wrong", "one character off", streams(lambda t: done(off_by_one(t)))),
     violated(
@@ -80,5 +109,56 @@ test_controls = table(
         "answer_doubled", "growing text, appended", streams(lambda t: done("It", "It is", f"It is {t}"))
     ),
     violated("answer_doubled", "every chunk sent again", streams(lambda t: done(t[:4], t[4:], t[:4], t[4:]))),
+    violated("answer_doubled", "in two artifacts", streams(in_two_artifacts)),
+    violated("answer_doubled", "within one chunk", streams(lambda t: done(f"It is {t}" * 2))),
+    violated(
+        "answer_doubled",
+        "again in the last status",
+        streams(
+            lambda t: [
+                chunk(t),
+                {
+                    "statusUpdate": update("COMPLETED")["statusUpdate"]
+                    | {"status": task(status=t)["task"]["status"]}
+                },
+            ]
+        ),
+    ),
+    violated(
+        "stream_answer_wrong",
+        "the model fails first",
+        instead("stream", rpc_error(-32603, "401")),
+        shows="provider",
+    ),
+    violated("stream_refused", "no such path", instead("stream", httpx.Response(404))),
+    violated(
+        "stream_malformed",
+        "no contextId",
+        streams(
+            lambda t: [
+                {"artifactUpdate": chunk(t)["artifactUpdate"] | {"contextId": None}},
+                update("COMPLETED"),
+            ]
+        ),
+        says="contextId",
+    ),
+    violated("stream_left_open", "just too long", sends(lambda t: [task("WORKING"), *done(t), 1.1])),
+    healthy("it closes a little later", sends(lambda t: [task("WORKING"), *done(t), 0.9]), shows="buffering"),
+    healthy(
+        "open while it waits for input",
+        declare(echo={"state": "input_required"}),
+        sends(lambda t: [task("WORKING"), chunk(t), update("INPUT_REQUIRED"), 5.0]),
+    ),
+    violated("stream_buffered", "written apart, and delivered together", held(1, 1.3)),
+    violated("stream_buffered", "with one time alone", held(None, 1)),
+    healthy("written together too", held(1, 1.2)),
+    healthy("too quick to tell", held(1, 2, seconds=0.45)),
+    healthy(
+        "a slow start, and then a stream",
+        sends(
+            lambda t: [0.6, written(task("WORKING"), 1), 0.07, *done(t)[:1], written(update("COMPLETED"), 2)]
+        ),
+    ),
+    healthy("one slow message", sends(lambda t: [0.6, direct(t)])),
     common=[declare(extra_checks=["streaming"])],
 )

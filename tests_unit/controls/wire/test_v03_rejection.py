@@ -2,6 +2,7 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, unknown, violated
 from fleetvet.testing.replies import rest_error, rpc_error, task
+from tests_unit.controls.cards import advertises
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, rest_crashes, turns
 
@@ -40,7 +41,25 @@ test_controls = table(
         agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": {"1.0", "0.3"}}),
     ),
     violated("v03_served", "with a failed task", COMPATIBLE, says(lambda p, t: task("FAILED"))),
-    violated("v03_served", "0.3 alone", ONLY_V03),
+    violated("v03_served", "0.3 alone", ONLY_V03, shows="offers only 0.3"),
+    violated(
+        "v03_served",
+        "its 0.3 handler crashes on the send",
+        COMPATIBLE,
+        instead("send 0.3", httpx.Response(500)),
+    ),
+    healthy(
+        "of 32 endpoints, six are sent a message",
+        advertises(*(f"http://127.0.0.1:9001/{n}" for n in range(32))),
+        then=lambda world: world.agent.routes["send 0.3"].call_count == 6,
+        shows="untried",
+    ),
+    healthy(
+        "an endpoint that hangs is sent none",
+        BOTH,
+        instead("get", lambda r: replies.hang(r) if r.method == "GET" else rpc_error(-32001)),
+        then=lambda world: world.agent.routes["send 0.3"].call_count == 1,
+    ),
     violated("v03_refused", "refused, against the registry", declare(v03="accept")),
     *(
         unknown("v03_unclear", f"code {code}", instead("send 0.3", rpc_error(code)))

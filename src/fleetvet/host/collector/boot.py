@@ -1,94 +1,148 @@
-"""Whether a unit would start at the next boot.
-
-This reads the unit files, because the manager answers from memory: it still says `enabled` after the link
-was removed by hand, and `enabled` for a unit that only a target outside the boot wants.
-"""
+"""Whether a unit would be started at the next boot, and whether that start would work."""
 
 from __future__ import annotations
 
 import os
 import pwd
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator
 
+from . import systemd
 from .facts import Boot
+from .unit_files import UnitFiles
 
 LINGER = "/var/lib/systemd/linger"
-_PULLS_IN = re.compile(r"^\s*(?:Wants|Requires|BindsTo|Upholds)\s*=(.*)$", re.MULTILINE)
+INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|dash|zsh|sh)[\d.]*")
+_OWN_ROOT = (
+    "RootDirectory",
+    "RootImage",
+    "BindPaths",
+    "BindReadOnlyPaths",
+    "TemporaryFileSystem",
+    "MountImages",
+)
+# What `systemd-analyze verify` says of a unit that cannot be loaded, and of one that cannot be started.
+_UNLOADABLE = re.compile(r"^Unit (\S+) (has a bad unit file setting|failed to load.*)", re.M)
+_UNSTARTABLE = re.compile(
+    r"^(\S+): (Failed to create \S+/start: .*|Command .* is not executable.*|.*Refusing\.)$", re.M
+)
 
 
-class Graph:
-    """What `default.target` pulls in, by the unit files in `folders`."""
+def chains(files: UnitFiles, broken: Collection[str] = ()) -> dict[str, list[str]]:
+    """The way from `default.target` to each unit that it pulls in. One that cannot be loaded pulls nothing in."""
+    found = {"default.target": ["default.target"]}
+    pending = ["default.target"]
+    for name in pending:
+        for wanted in _wanted_by(files, name) if name not in broken and files.file(name) else ():
+            if wanted not in found and not files.is_masked(wanted):
+                found[wanted] = [*found[name], wanted]
+                pending.append(wanted)
+    return found
 
-    def __init__(self, folders: list[str]) -> None:
-        self._folders = folders
-        self.chains = {"default.target": ["default.target"]}
-        pending = ["default.target"]
-        for name in pending:
-            for wanted in self._wanted_by(name):
-                if wanted not in self.chains and not self.is_masked(wanted):
-                    self.chains[wanted] = [*self.chains[name], wanted]
-                    pending.append(wanted)
 
-    def file(self, name: str) -> str:
-        """The real path of the unit's file, or of its template's."""
-        paths = (os.path.join(folder, n) for n in (name, _template(name)) for folder in self._folders)
-        return next((os.path.realpath(path) for path in paths if os.path.exists(path)), "")
-
-    def is_masked(self, name: str) -> bool:
-        return bool(self.file(name)) and not os.path.getsize(self.file(name))
-
-    def _entries(self, name: str, *suffixes: str) -> Iterator[str]:
-        for folder in self._folders:
-            for path in {os.path.join(folder, n + s) for n in (name, _template(name)) for s in suffixes}:
-                if os.path.isdir(path):
-                    yield from (os.path.join(path, entry) for entry in sorted(os.listdir(path)))
-
-    def _wanted_by(self, name: str) -> Iterator[str]:
-        file = self.file(name)
-        if not file:
-            return
-        stem, kind = os.path.splitext(name)
-        if "@." not in os.path.basename(file) and file.endswith(kind):
-            yield os.path.basename(file)  # what it is an alias of
-        for link in self._entries(name, ".wants", ".requires", ".upholds"):
-            if os.path.islink(link) and os.path.realpath(link) != os.devnull:
-                yield os.path.basename(link)
-        drop_ins = (path for path in self._entries(name, ".d") if path.endswith(".conf"))
-        text = "\n".join(map(_read, [file, *drop_ins])).replace("%i", stem.partition("@")[2])
-        yield from " ".join(_PULLS_IN.findall(text)).split()
-        if kind == ".socket":
-            named = re.findall(r"^\s*Service\s*=\s*(\S+)", text, re.MULTILINE)
-            yield named[-1] if named else stem + ".service"
+def _wanted_by(files: UnitFiles, name: str) -> Iterator[str]:
+    (stem, kind), file = os.path.splitext(name), files.file(name)
+    if "@." not in os.path.basename(file) and file.endswith(kind):
+        yield os.path.basename(file)  # what it is an alias of
+    yield from files.links(name)
+    yield from " ".join(files.values(name, "Wants", "Requires", "BindsTo", "Upholds")).split()
+    if kind == ".socket":
+        yield files.last(name, "Service") or stem + ".service"
+    if kind == ".timer" and files.values(name, "OnBootSec", "OnStartupSec", "OnActiveSec"):
+        yield files.last(name, "Unit") or stem + ".service"
 
 
 class Boots:
-    def __init__(self, scope: str, folders: list[str]) -> None:
+    """`names` are the units that will be asked about, so that systemd loads them all in one call."""
+
+    def __init__(self, scope: str, names: Collection[str] = ()) -> None:
+        folders = systemd.unit_path(scope)
         runtime = ("/run/", os.environ.get("XDG_RUNTIME_DIR", "/run") + "/")
         # What a generator wrote is written again at boot.
-        lasting = [f for f in folders if not f.startswith(runtime) or "/generator" in f]
-        self._lasting, self._now = Graph(lasting), Graph(folders)
+        self.files = UnitFiles([f for f in folders if not f.startswith(runtime) or "/generator" in f], scope)
+        self.current = UnitFiles(folders, scope)
+        self.chains, self._runtime_chains = chains(self.files), chains(self.current)
+        self._complaints: dict[str, list[str]] = {}
+        self._unasked, asked, broken = "", set[str](), set[str]()
+        while wanted := {step for name in names for step in (name, *self.chains.get(name, []))} - asked:
+            asked |= wanted
+            broken |= self._verify(
+                sorted(name for name in wanted if not name.endswith(".target") and self.files.file(name))
+            )
+            if broken:
+                self.chains, self._runtime_chains = chains(self.files, broken), chains(self.current, broken)
         self._lacks_linger = scope == "user" and not os.path.exists(
             f"{LINGER}/{pwd.getpwuid(os.getuid()).pw_name}"
         )
 
+    def _verify(self, names: list[str]) -> set[str]:
+        """Has systemd load the files, in a process and a runtime folder of its own. Gives those that it refuses."""
+        if not names:
+            return set()
+        try:
+            with tempfile.TemporaryDirectory(prefix="fleetvet-") as folder:
+                private = {"XDG_RUNTIME_DIR": folder, "SYSTEMD_UNIT_PATH": ":".join(self.files.folders)}
+                command = ["systemd-analyze", f"--{self.files.scope}", "verify", "--man=no", "--", *names]
+                said = systemd.execute(*command, folder=folder, SYSTEMD_LOG_TARGET="console", **private)[2]
+        except OSError as error:
+            said = f"Failed to run systemd-analyze: {error.strerror}"
+        if failure := re.search(r"^Failed to (run|initialize|start ?up|lookup|prepare).*", said, re.M):
+            self._unasked = failure[0]
+        for name, complaint in _UNSTARTABLE.findall(said) + _UNLOADABLE.findall(said):
+            self._complaints.setdefault(name, []).append(complaint.rstrip("."))
+        return {name for name, _ in _UNLOADABLE.findall(said)}
+
+    def obstacles(self, name: str) -> list[str]:
+        files = self.files
+        has_own_root = files.values(name, *_OWN_ROOT)
+        # A command may fail if it is marked so, and one that stops or reloads the unit does not start it.
+        needed = {
+            words[0].lstrip("@+!:")
+            for words in files.commands(name, "ExecStart", "ExecStartPre", "ExecStartPost")
+        }
+        complaints = [
+            each
+            for each in self._complaints.get(name, [])
+            if not each.startswith("Command ")
+            or (not has_own_root and each.split()[1] in needed and "denied" not in each)
+        ]
+        return complaints + ([] if has_own_root else list(self._missing_files(name)))
+
+    def _missing_files(self, name: str) -> Iterator[str]:
+        """systemd looks for these only once it starts the unit."""
+        files, folder = self.files, self.files.last(name, "WorkingDirectory")
+        wanted = [("its EnvironmentFile", path) for path in files.values(name, "EnvironmentFile")]
+        wanted.append(("its WorkingDirectory", folder))
+        wanted += (
+            ("the path of its condition", p)
+            for p in files.values(name, "ConditionPathExists", "AssertPathExists")
+        )
+        for program, *arguments in files.commands(name, "ExecStart"):
+            if os.path.basename(program) == "env" and arguments:
+                program, *arguments = arguments
+            script = next((word for word in arguments if not re.fullmatch(r"-[uBEIOPsSx]+", word)), "")
+            if INTERPRETER.fullmatch(os.path.basename(program)) and re.search(r"^[^-].*[./]|^/", script):
+                wanted.append(("its script", os.path.join(folder, script)))
+        for what, path in wanted:
+            if path.startswith("/") and not re.search(r"[$%*?\[]|^/run/", path) and _is_gone(path):
+                yield f"{what}, {path}, does not exist"
+
     def of(self, name: str) -> Boot:
         return Boot(
-            chain=self._lasting.chains.get(name, []),
-            runtime_chain=self._now.chains.get(name, []),
-            is_masked=self._lasting.is_masked(name),
-            has_file=bool(self._lasting.file(name)),
+            chain=self.chains.get(name, []),
+            runtime_chain=self._runtime_chains.get(name, []),
+            is_masked=self.files.is_masked(name),
+            has_file=bool(self.files.file(name)),
             lacks_linger=self._lacks_linger,
+            obstacles=self.obstacles(name),
+            unasked=self._unasked,
         )
 
 
-def _template(name: str) -> str:
-    return re.sub(r"@.+(\.\w+)$", r"@\1", name)
-
-
-def _read(path: str) -> str:
+def _is_gone(path: str) -> bool:
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read(1 << 20).replace("\\\n", " ")
-    except OSError:  # another service's private drop-in; at worst it hides a way in, never adds one
-        return ""
+        os.stat(path)
+    except OSError as error:
+        return isinstance(error, (FileNotFoundError, NotADirectoryError))
+    return False

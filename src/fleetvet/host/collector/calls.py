@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Union
 
@@ -21,6 +22,8 @@ class Calls:
         self._functions: dict[str, list[Function]] = {}
         self._mentions: dict[str, list[ast.AST]] = {}
         self._libraries = set()
+        self.loggers: set[str] = set()  # names that are given a logger, as in `out = logging.getLogger()`
+        self.arithmetic: set[str] = set()  # names such as `log`, that come from a library of mathematics
         aliases = {}
         for node in index.sources:
             if isinstance(node, FUNCTIONS):
@@ -29,6 +32,10 @@ class Calls:
                 aliases[node.asname] = node.name
                 if isinstance(index.parents[node], ast.Import) and node.name not in index.modules:
                     self._libraries.add(node.asname or node.name)
+            elif isinstance(node, (ast.Assign, ast.AnnAssign)) and isinstance(node.value, ast.Call):
+                self.loggers.update(assigned(node) if is_logger(ast.unparse(node.value.func)) else ())
+            elif isinstance(node, ast.ImportFrom) and node.module in ("math", "cmath", "numpy"):
+                self.arithmetic.update(alias.name for alias in node.names)
         self._aliases = aliases
         for node in index.sources:
             if isinstance(node, (ast.Name, ast.Attribute)):
@@ -92,7 +99,9 @@ class Calls:
                 for function in targets:
                     reads = self._reads(_parameter(function, parent, child), function)
                     yield from ((node, (*stack, parent), False) for node in reads)
-                is_default = name == "get" and child in parent.args[1:]
+                is_default = name == "get" and (
+                    child in parent.args[1:] or "environ" in ast.unparse(parent.func)
+                )
                 if not (name in _BUILDERS or name[:1].isupper() or is_default):
                     is_own = targets and ast.unparse(parent.func) in (name, f"self.{name}")
                     yield from [] if is_own else [(parent, stack, True)]
@@ -114,6 +123,15 @@ class Calls:
     def _reads(self, name: str, scope: Function | None) -> list[ast.AST]:
         reads = self._mentions.get(name, []) if name else []
         return [n for n in reads if not scope or any(scope is above for above, _ in self._index.ancestors(n))]
+
+
+def is_logger(text: str) -> bool:
+    """Whether an expression's own words say that it is a logger."""
+    return bool(
+        re.search(
+            r"(?i:logg(er|ing)|loguru|logfire|(struct|sys)log|(?<![a-z])logs?(?![a-z]))|[a-z]Log\b", text
+        )
+    )
 
 
 def _parameter(function: Function, call: ast.Call, argument: ast.AST) -> str:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import fnmatch
 import functools
 import os
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import boot, databases, files, procfs, residue, systemd
-from .facts import Boot, Copies, Database, Found, Module, Search, Site, Unit, Usage, attempt
+from . import boot, databases, files, journal, procfs, residue, systemd
+from .facts import Boot, Copies, Database, Found, Module, Search, Site, Timer, Unit, Usage, Variable, attempt
 from .handlers import Handlers
 from .imports import LiveCode
 from .usage import Index
+from .view import View
 
 Claim = dict[str, Any]
 
@@ -27,12 +29,12 @@ class Collector:
         self._indexes: dict[Any, Index] = {}
         # Each of these is asked for by several claims.
         self.shown = functools.cache(self._shown)
-        self.boots = functools.cache(lambda scope: boot.Boots(scope, systemd.unit_path(scope)))
+        self.boots = functools.cache(self._boots)
         self.processes = functools.cache(lambda unit: procfs.of_unit(self.unit(unit), self.cgroups()))
         self.code = functools.cache(self._code)
         self.cgroups = functools.cache(procfs.cgroups)
         self.listeners = functools.cache(procfs.listeners)
-        self.loaded = functools.cache(systemd.loaded)
+        self.states = functools.cache(systemd.states)
 
     def _shown(self, scope: str) -> dict[str, Unit]:
         names = {unit: self._resolve(unit) for unit in self._units if systemd.split(unit)[0] == scope}
@@ -53,39 +55,111 @@ class Collector:
     def unit(self, unit: str) -> Unit:
         return self.shown(systemd.split(unit)[0]).get(unit) or Unit(unit, "not-found", "inactive", "dead")
 
+    def explained(self, unit: str) -> Unit:
+        """With its last words, if it is down or has been restarted."""
+        found = self.unit(unit)
+        if found.load != "not-found" and (found.restarts or not found.is_running):
+            found.last_lines = journal.last_lines(found.name, self.boots(systemd.split(unit)[0]).current)
+        return found
+
+    def _boots(self, scope: str) -> boot.Boots:
+        named = [
+            *(unit.name for unit in self.shown(scope).values()),
+            *(each["unit"] for each in self._host["timers"]),
+        ]
+        return boot.Boots(scope, [name for its, name in map(systemd.split, named) if its == scope])
+
     def boot(self, unit: str) -> Boot:
         scope, name = systemd.split(self.unit(unit).name)
         return self.boots(scope).of(name)
 
-    def running(self, pattern: str) -> list[str]:
-        scope, name = systemd.split(pattern)
-        up = (unit for unit, is_up in self.loaded(scope).items() if is_up)
-        return sorted(unit for unit in up if fnmatch.fnmatchcase(systemd.split(unit)[1], name))
+    def timer(self, claim: Claim) -> Timer:
+        found = systemd.timer(claim["unit"])
+        scope, name = systemd.split(found.unit.name)
+        found.boot = self.boots(scope).of(name)
+        if found.job.ending or found.job.result not in ("", "success"):
+            found.job.last_lines = journal.last_lines(found.job.name, self.boots(scope).current)
+        return found
 
-    def variable(self, claim: Claim, unit: str) -> str | None:
+    def matching(self, pattern: str) -> dict[str, str]:
+        """The state of each unit that fits the pattern and is up, or is down though the next boot would start it."""
+        scope, wanted = systemd.split(pattern)
+        states, at_boot = self.states(scope), self.boots(scope).chains
+        names = {*at_boot, *(systemd.split(unit)[1] for unit in states)}
+        found = {}
+        for shown in systemd.show(scope, sorted(name for name in names if fnmatch.fnmatchcase(name, wanted))):
+            unit = systemd.qualify(scope, shown["Id"])
+            state = states.get(unit, "inactive")
+            is_job = (
+                shown.get("Type") == "oneshot"
+                or shown.get("TriggeredBy")
+                or shown["LoadState"] == "not-found"
+            )
+            is_missed = (
+                shown["Id"] in at_boot and not shown.get("TriggeredBy") and (state == "failed" or not is_job)
+            )
+            if state != "exited" and (state not in ("inactive", "failed") or is_missed):
+                found[unit] = state
+        return found
+
+    def variable(self, claim: Claim, unit: str) -> Variable:
         """The declared names are the allow-list: no other value of an environment leaves the host."""
-        return self.processes(unit)[0].environment.get(claim["name"])
+        process, key = self.processes(unit)[0], claim["name"]
+        found, (scope, name) = Variable(process.environment.get(key)), systemd.split(self.unit(unit).name)
+        on_disk = self.boots(scope).current
+        sources = [*on_disk.sources(name), *on_disk.environment_files(name)]
+        if any(os.stat(path).st_ctime > process.started + 0.05 for path in filter(None, sources)):
+            found.next = on_disk.environment(name).get(key)
+            found.is_changing = found.next is not None and "%" not in found.next
+            # If no file sets it now, it stays only if the manager or a wrapper script supplies it.
+            program = next(on_disk.commands(name, "ExecStart"), [""])[0]
+            if (
+                found.next is None
+                and process.argv[0] == program
+                and not on_disk.values(name, "User", "PassEnvironment")
+            ):
+                inherited = systemd.systemctl(scope, "show-environment").splitlines()
+                found.next = next(
+                    (line[len(key) + 1 :] for line in inherited if line.startswith(f"{key}=")), None
+                )
+                found.is_changing = True
+        return found
 
     def usage(self, claim: Claim, unit: str) -> Usage:
         processes = self.processes(unit)
         names = {os.path.basename(path) for path in (claim["path"], files.real(claim["path"]))}
-        opened = {path for process in processes for path in procfs.open_files(process.pid)}
+        opened = {
+            path if path.endswith(" (deleted)") else View(process.root).name(path)
+            for process in processes
+            for path in procfs.open_files(process.pid)
+            if path.startswith("/")
+        }
         home = processes[0].environment.get("HOME")
-        alike = [path for path in opened if os.path.basename(path.removesuffix(" (deleted)")) in names]
+        alike = [
+            path
+            for path in opened
+            if os.path.basename(re.sub(r" \((deleted|in its .*)\)$", "", path)) in names
+        ]
         return Usage(
             sorted(alike or (path for path in opened if databases.has_tables(path, list(claim["tables"])))),
-            os.path.realpath(os.path.join(home, claim["home_path"])) if home and claim["home_path"] else "",
+            View(processes[0].root).name(os.path.join(home, claim["home_path"]))
+            if home and claim["home_path"]
+            else "",
         )
 
     def _code(self, unit: str) -> LiveCode:
         packages = {claim["module"].partition(".")[0] for claim in self._host["code"]}
-        return LiveCode(self.processes(unit)[0], packages)
+        names = (unit, self.unit(unit).name)
+        stated = [
+            f for each in self._host["import_paths"] if {*names} & {*each["units"]} for f in each["folders"]
+        ]
+        return LiveCode(self.processes(unit)[0], packages, [os.path.expanduser(folder) for folder in stated])
 
     def module(self, claim: Claim, unit: str) -> Module:
         code = self.code(unit)
         source, (changed, swapped) = code.modules.get(claim["module"]), code.changed()
         if source and source.path:
-            path, doubt = os.path.realpath(source.path), source.doubt or "; ".join(swapped)
+            path, doubt = source.name, source.doubt or "; ".join(swapped)
         else:
             programs = {tuple(process.argv) for process in self.processes(unit) if process.is_python}
             others = [f"{code.entry} starts other Python programs"] if len(programs) > 1 else []
@@ -94,7 +168,11 @@ class Collector:
 
     def _search(self, unit: str, find: Callable[[Index], list[Site]]) -> Search:
         code = self.code(unit)
-        key = tuple((name, source.path, source.doubt) for name, source in code.modules.items() if source.tree)
+        key = tuple(
+            (name, source.name, source.doubt, id(source.tree))
+            for name, source in code.modules.items()
+            if source.tree
+        )
         if key not in self._indexes:  # units mostly run the same code
             self._indexes[key] = Index(code)
         changed, swapped = code.changed()
@@ -110,7 +188,7 @@ class Collector:
         )
 
     def retired(self, claim: Claim) -> Found:
-        units = [unit for scope in self._scopes for unit in self.loaded(scope)]
+        units = [unit for scope in self._scopes for unit in self.states(scope)]
         # The distribution's own unit files are not the fleet's.
         folders = [
             f
@@ -127,6 +205,7 @@ class Collector:
         }
         return residue.search(
             claim,
+            self._host["own_files"],
             units,
             folders,
             procfs.command_lines(),
@@ -146,20 +225,13 @@ def _handlers(index: Index, call: str | None, string: str, reporters: tuple[str,
     return handlers.of_call(call) if call else handlers.of_string(string)
 
 
-def lookalikes(claim: Claim) -> Found:
-    stem = "/" + claim["module"].replace(".", "/")
-    return files.copies(
-        claim["path"], (f"{stem}.py", f"{stem}/__init__.py"), claim["search"], claim["exclude"]
-    )
-
-
 def database(claim: Claim) -> Database:
     return databases.describe(claim["path"], list(claim["tables"]))
 
 
-def database_copies(claim: Claim, live: Callable[[], dict[str, Any]]) -> Copies:
+def database_copies(finder: files.Finder, claim: Claim, live: Callable[[], dict[str, Any]]) -> Copies:
     found = files.copies(
-        claim["path"], ("/" + os.path.basename(claim["path"]),), claim["search"], claim["exclude"]
+        finder, claim["path"], (os.path.basename(claim["path"]),), claim["search"], claim["exclude"]
     )
     original = live().get("value") or Database("")
     return Copies(
@@ -172,6 +244,13 @@ def snapshot(
 ) -> dict[str, Any]:
     """Each section maps keys to `{"value": ...}` or `{"error": why}`."""
     collector = Collector(host, units)
+    names = {ending for claim in host["code"] for ending in files.endings_of(claim["module"])}
+    finder = files.Finder(names | {os.path.basename(claim["path"]) for claim in host["databases"]})
+
+    def lookalikes(claim: Claim) -> Found:
+        return files.copies(
+            finder, claim["path"], files.endings_of(claim["module"]), claim["search"], claim["exclude"]
+        )
 
     def each(section: str, look: Callable[[Claim], Any]) -> dict[str, Any]:
         return {claim["id"]: attempt(look, claim) for claim in host[section]}
@@ -182,22 +261,22 @@ def snapshot(
     with ThreadPoolExecutor(4) as pool:  # SQLite and the disk release the interpreter while they work
         live = {claim["id"]: pool.submit(attempt, database, claim) for claim in host["databases"]}
         copies = pool.submit(
-            each, "databases", lambda claim: database_copies(claim, live[claim["id"]].result)
+            each, "databases", lambda claim: database_copies(finder, claim, live[claim["id"]].result)
         )
         trees = pool.submit(each, "code", lookalikes)
         return {
             "now": time.time(),
             "dial": {key: attempt(procfs.dial, *address) for key, address in dials.items()},
             "listeners": {"": attempt(collector.listeners)},
-            "unit": {unit: attempt(collector.unit, unit) for unit in units},
+            "unit": {unit: attempt(collector.explained, unit) for unit in units},
             "boot": {unit: attempt(collector.boot, unit) for unit in units},
-            "running": {pattern: attempt(collector.running, pattern) for pattern in host["unit_patterns"]},
+            "matching": {pattern: attempt(collector.matching, pattern) for pattern in host["unit_patterns"]},
             "module": each_unit("code", collector.module),
             "use": each_unit("uses", collector.use),
             "fallback": each_unit("fallbacks", collector.fallback),
             "usage": each_unit("databases", collector.usage),
             "variable": each_unit("environment", collector.variable),
-            "timer": each("timers", lambda claim: systemd.timer(claim["unit"])),
+            "timer": each("timers", collector.timer),
             "folder": each("folders", lambda claim: files.entries(claim["path"], claim["match"])),
             "retired": each("retired", collector.retired),
             "stamp": each("documents", lambda claim: files.stamp(claim["path"], claim["stamp"])),
@@ -209,3 +288,11 @@ def snapshot(
 
 def trace(path: str, tables: list[str], token: str) -> dict[str, Any]:
     return attempt(databases.trace, path, tables, token)
+
+
+def growth(path: str, table: str, token: str) -> dict[str, Any]:
+    return attempt(databases.growth, path, table, token)
+
+
+def connections(port: int) -> dict[str, Any]:
+    return attempt(procfs.connections, port)

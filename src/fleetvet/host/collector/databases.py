@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import sqlite3
 import time
 from contextlib import suppress
@@ -13,7 +14,9 @@ from . import files
 from .facts import CannotRead, Database
 from .readonly import reading
 
-COMPARE_SECONDS = 0.5
+COMPARE_SECONDS = 3
+_INDEX_OF = {"fts5": ("data", "idx", "docsize", "config"), "fts4": ("segments", "segdir", "stat", "docsize")}
+_INDEX_OF["fts3"] = _INDEX_OF["fts4"]
 
 
 def _name(identifier: str) -> str:
@@ -30,17 +33,41 @@ def _tables(database: sqlite3.Connection, wanted: list[str]) -> list[str]:
 
 
 def describe(path: str, tables: list[str]) -> Database:
-    def count(database: sqlite3.Connection) -> dict[str, int]:
-        return {
-            t: database.execute(f"SELECT count(*) FROM {_name(t)}").fetchone()[0]
-            for t in _tables(database, tables)
-        }
+    def count(database: sqlite3.Connection) -> Database:
+        found = Database(real)
+        for table in _tables(database, tables):
+            try:
+                found.rows[table] = database.execute(f"SELECT count(*) FROM {_name(table)}").fetchone()[0]
+            except sqlite3.OperationalError as error:
+                if table.lower() not in map(str.lower, _virtual(database)):
+                    raise
+                found.unread[table] = str(error)  # its module, or its tokenizer, is the owner's
+        return found
 
     real = files.real(path)
     try:
-        return Database(real, reading(real, count) if real else {})
+        return reading(real, count) if real else Database("")
     except (sqlite3.Error, OSError, CannotRead) as error:
         return Database(real, error=str(error))
+
+
+def _virtual(database: sqlite3.Connection) -> dict[str, str]:
+    """Each virtual table, with the statement that made it."""
+    rows = database.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table' AND NOT rootpage")
+    return {name.decode("utf-8", "replace"): sql.decode("utf-8", "replace").lower() for name, sql in rows}
+
+
+def _stored(database: sqlite3.Connection) -> list[str]:
+    """The tables that hold data. A virtual table keeps its own in plain ones, and a search index is derived.
+
+    The index of a table without content is all that there is of it, and so counts.
+    """
+    virtual, derived = _virtual(database), set()
+    for name, sql in virtual.items():
+        module = re.search(r"\busing\s+(\w+)", sql)
+        if module and not re.search(r"""content\s*=\s*(''|""|[,)])""", sql):
+            derived |= {f"{name}_{suffix}" for suffix in _INDEX_OF.get(module[1], ())}
+    return [table for table in _tables(database, []) if table not in virtual and table not in derived]
 
 
 def is_database(path: str) -> bool:
@@ -57,30 +84,28 @@ def has_tables(path: str, tables: list[str]) -> bool:
 
 def describe_copy(path: str, live: Database, tables: list[str]) -> Database:
     copy = describe(path, tables)
-    copy.relation = "not compared"
-    if not copy.error and live.path and not live.error:
+    copy.uncompared = copy.error or (live.error and f"the live database cannot be read: {live.error}")
+    if not copy.uncompared:
         try:
-            copy.relation = reading(
-                path, lambda old: reading(live.path, lambda new: _relate(old, new, copy, live))
+            copy.forked_in, copy.uncompared = reading(
+                path, lambda old: reading(live.path, lambda new: _compare(old, new))
             )
         except (sqlite3.Error, OSError, CannotRead) as error:
-            copy.relation = f"not compared ({error})"
+            copy.uncompared = str(error)
     return copy
 
 
-def _relate(old: sqlite3.Connection, new: sqlite3.Connection, copy: Database, live: Database) -> str:
+def _compare(old: sqlite3.Connection, new: sqlite3.Connection) -> tuple[str, str]:
     """Looks each of the copy's rows up in the live database, newest first, for as long as time allows.
 
-    Undeclared tables count too, since "behind" invites deleting the copy. A search index is derived, and does not.
+    Gives a table with a row that is missing there, and why rows were left out. Undeclared tables count too.
     """
-    virtual = old.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
-    derived = tuple(row[0].decode("utf-8", "replace") + "_" for row in virtual)
-    tables, caveat = [table for table in _tables(old, []) if not f"{table}_".startswith(derived)], ""
-    for table in tables:
+    tables, unfinished, end = _stored(old), [], time.monotonic() + COMPARE_SECONDS
+    for n, table in enumerate(tables):
         if not old.execute(f"SELECT 1 FROM {_name(table)} LIMIT 1").fetchall():
             continue
-        if not _tables(new, [table]) or copy.rows.get(table, 0) > live.rows.get(table, 0):
-            return f"forked: {table} has rows that the live database lacks"
+        if not _tables(new, [table]):
+            return table, ""
         info = old.execute(f"PRAGMA table_info({_name(table)})").fetchall()
         columns = ", ".join(_name(row[1].decode()) for row in info)
         keys = ["rowid"]
@@ -92,14 +117,14 @@ def _relate(old: sqlite3.Connection, new: sqlite3.Connection, copy: Database, li
         lookup = f"{select} WHERE " + " AND ".join(
             f"{key} IN (?{n}, CAST(?{n} AS TEXT))" for n, key in enumerate(keys, 1)
         )
-        deadline = time.monotonic() + COMPARE_SECONDS / len(tables)
+        deadline = time.monotonic() + (end - time.monotonic()) / min(2, len(tables) - n)
         for row in old.execute(f"{select} ORDER BY {keys[0]} DESC"):
             if new.execute(lookup, row[: len(keys)]).fetchall() != [row]:
-                return f"forked: {table} has rows that the live database lacks"
+                return table, ""
             if time.monotonic() > deadline:
-                caveat = ", as far as its newest rows show"
+                unfinished.append(table)
                 break
-    return ("equal" if copy.rows == live.rows else "behind") + caveat
+    return "", f"only the newest rows of {', '.join(unfinished)} were compared in time" if unfinished else ""
 
 
 def trace(path: str, tables: list[str], token: str) -> dict[str, Any]:
@@ -117,5 +142,25 @@ def trace(path: str, tables: list[str], token: str) -> dict[str, Any]:
 
     try:
         return reading(files.real(path), scan)
+    except (sqlite3.Error, CannotRead) as error:
+        raise CannotRead(f"{path}: {error}") from None
+
+
+def growth(path: str, table: str, token: str) -> list[int]:
+    """The table's row count and highest row id, or with a token how many of its rows hold it."""
+
+    def measure(database: sqlite3.Connection) -> list[int]:
+        if not _tables(database, [table]):
+            raise CannotRead(f"it has no table {table}")
+        if token:
+            rows = database.execute(f"SELECT * FROM {_name(table)}")
+            return [sum(any(isinstance(v, bytes) and token.encode() in v for v in row) for row in rows)]
+        marks = [database.execute(f"SELECT count(*) FROM {_name(table)}").fetchone()[0]]
+        with suppress(sqlite3.OperationalError):  # WITHOUT ROWID. The id rises even if old rows are pruned.
+            marks.append(database.execute(f"SELECT max(rowid) FROM {_name(table)}").fetchone()[0] or 0)
+        return marks
+
+    try:
+        return reading(files.real(path), measure)
     except (sqlite3.Error, CannotRead) as error:
         raise CannotRead(f"{path}: {error}") from None

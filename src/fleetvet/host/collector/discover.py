@@ -1,50 +1,148 @@
-"""What runs behind some ports."""
+"""The user's own services and timers, and what could be claimed of them."""
 
 from __future__ import annotations
 
+import math
 import os
+import re
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from . import databases, procfs, systemd
-from .facts import CannotRead, Listener, Sighting, attempt
-from .imports import LiveCode
+from . import procfs, systemd
+from .boot import INTERPRETER, Boots
+from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
+from .proposals import Proposals
+from .unit_files import UnitFiles
+
+_DISTRIBUTION = ("/usr/lib/", "/lib/", "/usr/share/", "/run/", "/etc/xdg/", "/etc/systemd/user/")
+_PROGRAMS = (
+    "/usr/bin/",
+    "/usr/sbin/",
+    "/bin/",
+    "/sbin/",
+    "/usr/lib",
+    "/lib/",
+    "/usr/share/",
+    "/snap/",
+    "/var/lib/flatpak/",
+)
+_DESKTOP = re.compile(r"graphical|gnome|plasma|xdg-desktop|\b(WAYLAND_)?DISPLAY\b")
 
 
-def listeners() -> dict[str, Any]:
-    return attempt(procfs.listeners)
+def _own(kind: str) -> Iterator[tuple[str, str, Boots]]:
+    """Each unit of that kind which someone here wrote: its scope, its name, and what that scope would boot."""
+    failures = []
+    for scope in ("user", "system"):
+        try:
+            boots, loaded = Boots(scope), [systemd.split(unit)[1] for unit in systemd.states(scope)]
+        except (CannotRead, OSError) as error:
+            failures.append(str(error))
+            continue
+        for name in sorted({*loaded, *boots.chains}):
+            file = boots.current.file(name)
+            is_alias = "@" not in name and os.path.basename(file) != name
+            is_own = (
+                file
+                and not file.startswith(_DISTRIBUTION)
+                and not is_alias
+                and not name.startswith(("fleetvet", "snap."))
+            )
+            if name.endswith(kind) and is_own:
+                yield scope, name, boots
+    if len(failures) == 2:
+        raise CannotRead("; ".join(failures))
 
 
-def sight(ports: list[int]) -> dict[str, Any]:
-    def look() -> list[Sighting]:
-        by_port, cgroups = {listener.port: listener for listener in procfs.listeners()}, procfs.cgroups()
-        return [_sight(by_port.get(port), cgroups) for port in ports]
+def _runs_own_code(files: UnitFiles, name: str) -> bool:
+    """As opposed to a desktop's program, or one of the distribution's."""
+    program = next(files.commands(name, "ExecStart"), [""])[0].lstrip("-@+!:")
+    is_own = (program.startswith("/") and not program.startswith(_PROGRAMS)) or INTERPRETER.fullmatch(
+        os.path.basename(program)
+    )
+    settings = " ".join(
+        files.values(name, "PartOf", "After", "WantedBy", "Requisite", "Environment", "ConditionEnvironment")
+    )
+    return bool(is_own or os.path.basename(program) in ("env", "uv")) and not _DESKTOP.search(settings)
+
+
+def _traits(files: UnitFiles, name: str) -> list[str]:
+    prefix = re.match(r"[^-_@.]+[-_@]", name)
+    paths = [word for words in files.commands(name, "ExecStart") for word in words if word.startswith("/")]
+    folders = {os.path.dirname(path) for path in paths if not path.startswith(_PROGRAMS)}
+    folders |= set(files.values(name, "EnvironmentFile", "WorkingDirectory"))
+    common = {os.path.expanduser(each) for each in ("~", "~/bin", "~/.local/bin", "/usr/local/bin", "/")}
+    return [*([prefix[0]] if prefix else []), *sorted(folders - common)]
+
+
+def overview() -> dict[str, Any]:
+    def look() -> Overview:
+        listeners, sightings = procfs.listeners(), []
+        for scope, name, boots in _own(".service"):
+            [unit], files = systemd.units(scope, [name]), boots.current
+            is_timed = any(step.endswith(".timer") for step in boots.chains.get(name, [])[-2:]) or files.file(
+                f"{name[:-8]}.timer"
+            )
+            is_job = files.last(name, "Type") == "oneshot" or (is_timed and not unit.is_running)
+            is_conditional = (
+                any(key.startswith("Condition") for key in files.settings(name)) and unit.active == "inactive"
+            )
+            is_waiting = unit.active == "inactive" and (unit.socket_ports or name not in boots.chains)
+            held = [
+                e
+                for e in listeners
+                if is_inside(e.cgroup, unit.cgroup) or (unit.is_running and e.port in unit.socket_ports)
+            ]
+            if held or not (is_job or is_conditional or is_waiting):
+                is_of_fleet = name in boots.chains and _runs_own_code(files, name)
+                sightings.append(
+                    Sighting(unit.name, unit.is_running, is_of_fleet, _traits(files, name), held)
+                )
+                command = "" if unit.is_running else " ".join(files.values(name, "ExecStart", "Environment"))
+                sightings[-1].named_ports = [
+                    int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)
+                ]
+        return Overview(sightings, listeners, _names(), os.getuid())
 
     return attempt(look)
 
 
-def _sight(listener: Listener | None, cgroups: dict[int, str]) -> Sighting:
-    if not listener:
-        return Sighting(problem="nothing on the host listens on its port")
-    folders = listener.cgroup.split("/")
-    name = next((f for f in reversed(folders) if f.endswith(".service") and not f.startswith("user@")), "")
-    if not name:
-        return Sighting(problem=f"its port belongs to no service unit: {listener.owner}")
-    scope = "user" if f"user@{os.getuid()}.service" in folders else "system"
-    sighting = Sighting(unit=systemd.qualify(scope, name.removesuffix(".service")))
-    try:
-        [unit] = systemd.units(scope, [name])
-        if not unit.is_running:
-            return Sighting(problem=f"its port belongs to another user's {name}")
-        processes = procfs.of_unit(unit, cgroups)
-        opened = {path for process in processes for path in procfs.open_files(process.pid)}
-        sighting.databases = sorted(filter(databases.is_database, opened))
-        code = LiveCode(processes[0], set()) if processes[0].is_python else None
-    except (CannotRead, OSError) as error:
-        sighting.problem = f"its process cannot be read: {error}"
-        return sighting
-    if code:
-        sighting.entry = code.entry
-        own = [(n, s) for n, s in code.modules.items() if s.tree and not s.doubt and not s.folders]
-        for module, source in sorted(own, key=lambda pair: pair[0] == "__main__")[:1]:
-            sighting.module, sighting.path = module, os.path.realpath(source.path)
-    return sighting
+def _names() -> list[str]:
+    addresses = []
+    with suppress(CannotRead, OSError):
+        addresses = re.findall(r" inet6? ([^/ ]+)", systemd.run("ip", "-o", "address"))
+    return [socket.gethostname().lower(), *addresses]
+
+
+def claims(agents: list[str], others: list[str], ports: list[int], traits: list[str]) -> dict[str, Any]:
+    """`agents` and `others` are units, `ports` are theirs, and `traits` are what makes a timer one of them."""
+
+    def look() -> list[Claim]:
+        units: dict[str, Unit] = {}
+        for unit in dict.fromkeys([*agents, *others]):
+            [units[unit]] = systemd.units(systemd.split(unit)[0], [systemd.split(unit)[1]])
+        return [*Proposals(units, agents, ports).all(), *_timers(traits)]
+
+    return attempt(look)
+
+
+def _timers(traits: list[str]) -> Iterator[Claim]:
+    for scope, name, boots in _own(".timer"):
+        timer, files = systemd.timer(systemd.qualify(scope, name)), boots.current
+        job = systemd.split(timer.job.name)[1]
+        repeats = files.values(name, "OnCalendar", "OnUnitActiveSec", "OnUnitInactiveSec")
+        is_wanted = timer.unit.active == "active" or name in boots.chains
+        if not (repeats and is_wanted and (_runs_own_code(files, job) or {*traits} & {*_traits(files, job)})):
+            continue
+        period = max(timer.next - (timer.fired or time.time()), 60)
+        claim = Claim(
+            "timers", name[:-6], {"unit": timer.unit.name, "within": f"{math.ceil(period * 1.1 / 60) + 2}m"}
+        )
+        claim.note = (
+            f"`within` is the time between two runs, and a little: it repeats by {', '.join(repeats)}"
+        )
+        if timer.next and not (timer.job_ended and timer.fired) and timer.job.active != "failed":
+            claim.doubt = "its job has not finished a run since its manager started"
+        yield claim

@@ -1,16 +1,20 @@
-"""An outage: the only code here that changes the host."""
+"""Stopping and starting units for a drill: the only code here that changes the host."""
 
 from __future__ import annotations
 
-import json
 import shutil
 import time
 from typing import Any
 
 from . import procfs, systemd
-from .facts import CannotRead, attempt, is_inside
+from .boot import Boots
+from .facts import CannotRead, Settled, attempt, is_inside
 
 SETTLING, STARTING = 1.0, 30.0  # seconds that a restored unit must stay up, and may take to listen
+_PASSES_A_STOP_TO = ("RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo")
+_PULLS_IN = ("Wants", "Requires", "BindsTo", "Upholds", "OnFailure", "OnSuccess")
+_DOWN = ("inactive", "failed")
+_KINDS = (".service", ".socket", ".timer", ".path", ".target")  # others follow devices and logins
 
 
 def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
@@ -26,8 +30,14 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
             raise CannotRead(f"{unit} is {shown['ActiveState']} already, so there is nothing to stop")
         if shown["LoadState"] != "loaded" or shown.get("Transient") == "yes":
             raise CannotRead(f"{unit} has no unit file to be started from again, so it was not stopped")
-        bound = " ".join(shown.get(key, "") for key in ("RequiredBy", "BoundBy", "ConsistsOf")).split()
-        if up := [each["Id"] for each in systemd.show(scope, bound) if each["ActiveState"] == "active"]:
+        if obstacles := Boots(scope, [shown["Id"]]).obstacles(shown["Id"]):
+            raise CannotRead(
+                f"{unit} was not stopped, since it would not start again: {'; '.join(obstacles)}"
+            )
+        related = _closure(scope, [shown["Id"]], _PASSES_A_STOP_TO)
+        if up := [
+            id for id, each in related.items() if each["ActiveState"] not in _DOWN and id != shown["Id"]
+        ]:
             raise CannotRead(f"{unit} was not stopped, since that would stop {', '.join(up)} too")
         restart = [shutil.which("systemctl") or "/bin/systemctl", f"--{scope}", "start", "--", name]
         timer = [f"--unit={guard}", f"--on-active={seconds:.3f}", "--timer-property=AccuracySec=100ms"]
@@ -40,11 +50,21 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
     return attempt(act)
 
 
+def _closure(scope: str, names: list[str], relations: tuple[str, ...]) -> dict[str, dict[str, str]]:
+    """These units and all that the relations lead to. systemd passes a job on even through a unit that is down."""
+    found: dict[str, dict[str, str]] = {}
+    while names:
+        found.update(zip(names, systemd.show(scope, names)))
+        onwards = (other for name in names for other in systemd.names_in(found[name], *relations))
+        names = [name for name in dict.fromkeys(onwards) if name not in found]
+    return found
+
+
 def _ports(shown: dict[str, str]) -> set[int]:
     return {each.port for each in procfs.listeners() if is_inside(each.cgroup, shown.get("ControlGroup", ""))}
 
 
-def restore(unit: str, guard: str, ports: list[int] | None) -> dict[str, Any]:
+def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STARTING) -> dict[str, Any]:
     """Starts the unit again, waits until it listens on as many `ports`, and returns whether it had stayed down.
 
     Without `ports`, `stop` is not known to have finished. It may still be at work, so its guard is left armed.
@@ -56,7 +76,7 @@ def restore(unit: str, guard: str, ports: list[int] | None) -> dict[str, Any]:
         is_armed = timer["SubState"] == "waiting"
         if ports is not None or is_armed:
             systemd.systemctl(scope, "start", "--", name)
-            _await(scope, name, ports or [])
+            _await(scope, name, ports or [], seconds)
         if ports is not None and is_armed:
             systemd.systemctl(scope, "stop", "--", f"{guard}.timer")
         return is_armed and shown["ActiveState"] in ("inactive", "failed")
@@ -64,7 +84,7 @@ def restore(unit: str, guard: str, ports: list[int] | None) -> dict[str, Any]:
     return attempt(act)
 
 
-def _await(scope: str, name: str, ports: list[int]) -> None:
+def _await(scope: str, name: str, ports: list[int], seconds: float) -> None:
     """A simple unit is `active` from the moment that it is forked, even if it is about to crash."""
     started = time.monotonic()
     while True:
@@ -74,29 +94,79 @@ def _await(scope: str, name: str, ports: list[int]) -> None:
         waited = time.monotonic() - started
         if len(_ports(shown)) >= len(ports) and (ports or waited >= SETTLING):
             return
-        if waited >= STARTING:
+        if waited >= max(seconds, SETTLING):
             raise CannotRead(f"it was started, and does not listen on {', '.join(map(str, ports))} again")
         time.sleep(0.1)
 
 
-def journal(unit: str, text: str, since: float, wait: float) -> dict[str, Any]:
-    """The host's time, and how many of the unit's lines from `since` on hold `text`. No line leaves the host."""
+def states(scopes: list[str]) -> dict[str, Any]:
+    def look() -> dict[str, str]:
+        listed = ((unit, state) for scope in scopes for unit, state in systemd.states(scope).items())
+        return {
+            unit: state for unit, state in listed if unit.endswith(_KINDS) and "fleetvet-restore-" not in unit
+        }
 
-    def count() -> tuple[float, int]:
-        scope, name = systemd.split(unit)
-        deadline = time.monotonic() + wait
-        command = ["journalctl", f"--{scope}", "--quiet", "--all", f"--unit={name}", "--output=json"]
-        while since:
-            lines = systemd.run(*command, f"--since=@{since:.6f}").splitlines()
-            found = sum(text in _message(json.loads(line).get("MESSAGE")) for line in lines)
-            if found or time.monotonic() > deadline:
-                return time.time(), found
-            time.sleep(0.1)
-        return time.time(), 0
-
-    return attempt(count)
+    return attempt(look)
 
 
-def _message(value: Any) -> str:
-    """A line with control characters, such as colour codes, comes as a list of bytes."""
-    return bytes(value).decode("utf-8", "replace") if isinstance(value, list) else str(value)
+def settle(scopes: list[str], before: dict[str, str], drilled: str, registered: list[str]) -> dict[str, Any]:
+    """Puts back the units that the drill took down or brought up. The `drilled` one is `restore`'s to put back."""
+
+    def act() -> Settled:
+        settled = Settled()
+        for scope in scopes:
+            _settle(scope, before, drilled, registered, settled)
+        return settled
+
+    return attempt(act)
+
+
+def _settle(
+    scope: str, before: dict[str, str], drilled: str, registered: list[str], settled: Settled
+) -> None:
+    now = systemd.states(scope)
+    was_up = [
+        u for u, state in before.items() if state in ("active", "exited") and systemd.split(u)[0] == scope
+    ]
+    fell = [unit for unit in was_up if now.get(unit, "inactive") in _DOWN and unit != drilled]
+    started = [systemd.split(drilled)[1]] if drilled and systemd.split(drilled)[0] == scope else []
+    pulled = _closure(scope, started, _PULLS_IN)
+    for unit, shown in zip(fell, systemd.show(scope, [systemd.split(unit)[1] for unit in fell])):
+        is_meant_to_run = (
+            unit in registered or shown["Id"] in pulled or shown.get("UnitFileState") == "enabled"
+        )
+        if _is_job(shown) or not is_meant_to_run:
+            settled.ended.append(unit)
+        else:
+            _put_back(unit, "start", settled.restarted, settled)
+            started.append(shown["Id"])
+    for name, shown in _closure(scope, started, _PULLS_IN).items():
+        unit = systemd.qualify(scope, name)
+        came_up = before.get(unit, "inactive") in _DOWN and shown["ActiveState"] == "active"
+        if came_up and name.endswith(".service") and shown.get("Type") != "oneshot":
+            needing = _closure(scope, [name], _PASSES_A_STOP_TO)
+            if any(each["ActiveState"] not in _DOWN for other, each in needing.items() if other != name):
+                settled.left.append(f"{unit}, which is now up and needed")
+            else:
+                _put_back(unit, "stop", settled.stopped, settled)
+
+
+def _is_job(shown: dict[str, str]) -> bool:
+    """Starting one of these again would do its work twice."""
+    is_timed = ".timer" in shown.get("TriggeredBy", "") and shown["ActiveState"] != "failed"
+    return (
+        is_timed
+        or shown.get("Transient") == "yes"
+        or (shown.get("Type"), shown.get("RemainAfterExit")) == ("oneshot", "no")
+    )
+
+
+def _put_back(unit: str, verb: str, done: list[str], settled: Settled) -> None:
+    scope, name = systemd.split(unit)
+    try:
+        systemd.systemctl(scope, verb, "--", name)
+        if verb == "start":
+            _await(scope, name, [], SETTLING)
+        done.append(unit)
+    except CannotRead as error:
+        settled.left.append(f"{unit} ({error})")

@@ -41,6 +41,8 @@ class Unit:
     pid: int = 0
     cgroup: str = ""
     socket_ports: list[int] = field(default_factory=list)  # held for it by a socket unit
+    ending: str = ""  # of its last command that failed, such as `status 3` or `signal 9`
+    last_lines: list[str] = field(default_factory=list)  # of its journal, if it is down or was restarted
 
     @property
     def is_running(self) -> bool:
@@ -54,6 +56,15 @@ class Boot:
     is_masked: bool
     has_file: bool
     lacks_linger: bool
+    obstacles: list[str] = field(default_factory=list)  # why its next start would fail
+    unasked: str = ""  # why systemd could not be asked to load its files
+
+
+@dataclass
+class Variable:
+    value: str | None  # in the running process
+    is_changing: bool = False  # whether the unit's files have changed since, so that a restart gives `next`
+    next: str | None = None
 
 
 @dataclass
@@ -83,6 +94,7 @@ class Timer:
     next: float  # 0 if it is not due again
     job_ended: float  # 0 if it has not run since the manager started
     fired: float  # 0 if it never has; a persistent timer remembers this across a reboot
+    boot: Boot | None = None
 
 
 @dataclass
@@ -125,7 +137,9 @@ class Found:
 class Database:
     path: str  # real; empty if there is no such file
     rows: dict[str, int] = field(default_factory=dict)  # of the tables that exist
-    relation: str = ""  # of a copy to the declared database
+    unread: dict[str, str] = field(default_factory=dict)  # tables that cannot be counted, and why
+    forked_in: str = ""  # of a copy: a table with a row that the declared database lacks
+    uncompared: str = ""  # of a copy: why not all of its rows were looked up there
     error: str = ""
 
 
@@ -143,12 +157,41 @@ class Stamp:
 
 
 @dataclass
-class Sighting:
-    """What runs behind a port, for `fleetvet init`."""
+class Settled:
+    """The units whose state a drill changed."""
 
-    unit: str = ""
-    entry: str = ""
-    module: str = ""  # the first of its own modules that the entry point imports, and its real path
-    path: str = ""
-    databases: list[str] = field(default_factory=list)
-    problem: str = ""
+    restarted: list[str] = field(default_factory=list)  # went down, and were started again
+    stopped: list[str] = field(default_factory=list)  # were pulled in, and were stopped again
+    left: list[str] = field(default_factory=list)  # could not be put back
+    ended: list[str] = field(default_factory=list)  # jobs that finished meanwhile, and must not be run again
+
+
+@dataclass
+class Sighting:
+    """One of the user's own services, for `fleetvet init` and `audit`."""
+
+    unit: str
+    is_running: bool = False
+    is_of_fleet: bool = False  # by its own settings; being like one that serves an agent counts too
+    traits: list[str] = field(default_factory=list)  # that related units share, such as an environment file
+    listeners: list[Listener] = field(default_factory=list)
+    named_ports: list[int] = field(default_factory=list)  # numbers in its command that may be its port
+
+
+@dataclass
+class Claim:
+    """An entry for one of the lists of `host:`."""
+
+    section: str
+    name: str
+    fields: dict[str, Any]
+    doubt: str = ""  # why it is offered only as a comment
+    note: str = ""  # what a person should check
+
+
+@dataclass
+class Overview:
+    sightings: list[Sighting]
+    listeners: list[Listener]
+    names: list[str]  # the host's own name and addresses
+    user: int

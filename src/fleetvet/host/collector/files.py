@@ -7,6 +7,7 @@ import fnmatch
 import os
 import re
 import stat
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -105,15 +106,39 @@ def matching(glob: str, exclude: list[str]) -> Found:
     return walk(root, lambda path: bool(pattern.fullmatch(path)), exclude)
 
 
-def copies(original: str, endings: tuple[str, ...], roots: list[str], exclude: list[str]) -> Found:
+class Finder:
+    """Finds files by name. However many claims search a folder, it is walked once."""
+
+    def __init__(self, names: set[str]) -> None:
+        self._names, self._lock = tuple(f"/{name}" for name in names), threading.Lock()
+        self._walks: dict[tuple[str, ...], Found] = {}
+
+    def under(self, root: str, exclude: list[str]) -> Found:
+        folders = [glob for glob in exclude if not glob.endswith(self._names)]
+        with self._lock:
+            if (key := (root, *folders)) not in self._walks:
+                self._walks[key] = walk(
+                    os.path.expanduser(root), lambda path: path.endswith(self._names), folders
+                )
+        found, is_excluded = self._walks[key], excluder(exclude)
+        return Found([path for path in found.paths if not is_excluded(path)], found.unread, found.notes)
+
+
+def endings_of(module: str) -> tuple[str, str]:
+    return f"{module.replace('.', '/')}.py", f"{module.replace('.', '/')}/__init__.py"
+
+
+def copies(
+    finder: Finder, original: str, endings: tuple[str, ...], roots: list[str], exclude: list[str]
+) -> Found:
     """The files under `roots` that end as the original does, but are other files."""
     own = real(original)
     found = Found([], unread=[] if own else [f"there is no {original}"])
     for root in roots:
-        under = walk(os.path.expanduser(root), lambda path: path.endswith(endings), exclude)
+        under = finder.under(root, exclude)
         found.unread += under.unread
         found.notes += under.notes
-        for path in under.paths:
+        for path in (path for path in under.paths if path.endswith(tuple(f"/{each}" for each in endings))):
             try:
                 if real(path) and not (own and os.path.samefile(path, own)):
                     found.paths.append(real(path))

@@ -10,21 +10,21 @@ import ast
 import functools
 import os
 import re
+import stat
 import warnings
+import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from . import files
 from .facts import CannotRead
 from .folding import Folder, Unfoldable
-from .interpreter import start_of
 from .procfs import Running
+from .search_path import SearchPath, edits_path
 
 MAX_SOURCE = 2 * 1024 * 1024
 _CLOCK_SLACK = 0.05  # a start time is known to a clock tick or two
 _APP = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_]\w*)[\w.()]*")  # how ASGI servers name what they import
-_SEARCH_PATH = ("sys.path", "sys.meta_path", "sys.path_hooks", "site.addsitedir", "__path__")
-_READS = ("copy", "index", "count")
+_MAX_ROUNDS = 50  # of a loop that is unrolled
 
 
 @dataclass
@@ -37,6 +37,7 @@ class Source:
     place_doubt: str = ""  # the part of that which a later, unconditional import does not settle
     tree: ast.Module | None = None  # None for a library, which is not followed
     is_walked: bool = False
+    name: str = ""  # the real path, as it is shown
 
 
 @dataclass
@@ -48,41 +49,48 @@ class _Context:
 
 
 @functools.cache
-def parse(real_path: str) -> ast.Module:
+def parse(source: bytes, name: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse(files.read(real_path, MAX_SOURCE), real_path)
+        return ast.parse(source, name)
 
 
 class LiveCode:
     """`packages` are followed even where they are installed among the libraries."""
 
-    def __init__(self, process: Running, packages: set[str]) -> None:
+    def __init__(self, process: Running, packages: set[str], stated: list[str] | None = None) -> None:
         self.modules: dict[str, Source] = {}
         self.gaps: list[str] = []  # why there may be live code that was not found
         self.mentioned: set[str] = set()  # what a server was told to call, as in `module:factory`
         self._process, self._packages = process, packages
-        self._start = start = start_of(process)
-        self._path, self._path_doubt = list(start.path), start.doubt
-        self._unsettled: set[str] = set()
+        self.served: list[str] = []  # the modules of those
+        self._path = SearchPath(process, stated or [])
+        self._start, self.view = (start := self._path.start), self._path.view
+        self._set_ups: dict[tuple[str, str], ast.FunctionDef] = {}
         self._functions: list[tuple[ast.FunctionDef | ast.AsyncFunctionDef, _Context]] = []
         self.main = (start.module, f"{start.module}.__main__") if start.module else ("__main__",)
         self.entry = start.script or f"-m {start.module}"
         if start.script:
-            os.stat(start.script)
-            self._run("__main__", self.modules.setdefault("__main__", Source(start.script, [])), "")
+            if not self.view.is_file(start.script):
+                raise CannotRead(f"the script that it runs, {start.script}, is gone or cannot be read")
+            self._run("__main__", self.modules.setdefault("__main__", self._source(start.script, [])), "")
         else:
             self._import(f"{start.module}.__main__", "")
         self._import_app()
         self._enter_functions()
-        if "." in self._unsettled and not (
-            start.script and os.path.isabs(process.argv[-len(start.arguments) - 1])
+        if (
+            "." in self._path.unsettled
+            and not stated
+            and not (start.script and os.path.isabs(process.argv[-len(start.arguments) - 1]))
         ):
             for source in self.modules.values():
                 source.doubt = (
                     source.doubt or "the process changes its working folder, so its first is unknown"
                 )
-        self.gaps += filter(None, [self._path_doubt])
+        self.gaps += filter(None, [self._path.doubt])
+
+    def _source(self, path: str, folders: list[str]) -> Source:
+        return Source(path, folders, name=path and self.view.name(path))
 
     @property
     def sources(self) -> list[Source]:
@@ -110,13 +118,16 @@ class LiveCode:
         """
         started, changed, swapped = self._process.started + _CLOCK_SLACK, [], []
         steps = {
-            step for s in self.sources for path in (s.path, os.path.realpath(s.path)) for step in _steps(path)
+            step for s in self.sources for path in (s.path, self.view.real(s.path)) for step in _steps(path)
         }
         for step in sorted(steps):
-            status = os.lstat(step)
+            try:
+                status = self.view.lstat(step)
+            except NotADirectoryError:  # it lies in an archive, which is a step of its own
+                continue
             if status.st_ctime <= started:
                 continue
-            if os.path.islink(step) or not os.path.isdir(step):
+            if not stat.S_ISDIR(status.st_mode):
                 changed.append(step)
             elif status.st_ctime_ns > status.st_mtime_ns:
                 swapped.append(f"{step} was moved or had its attributes changed after the process started")
@@ -127,15 +138,16 @@ class LiveCode:
         if os.path.basename(start.script or start.module) not in ("uvicorn", "gunicorn", "hypercorn"):
             return
         options = re.findall(r"\0--(?:app-dir|pythonpath)[=\0]([^\0]*)", "\0" + "\0".join(start.arguments))
-        self._path.insert(0, self._process.cwd)
+        self._path.entries.insert(0, self._process.cwd)
         for folder in ",".join(options).split(","):
-            self._path.insert(0, os.path.join(self._process.cwd, folder))
+            self._path.entries.insert(0, os.path.join(self._process.cwd, folder))
         if not [app for app in start.arguments if self._serve(app, "")]:
             self.gaps.append(f"{self.entry} names no application on its command line")
 
     def _serve(self, text: str, doubt: str) -> bool:
         if app := _APP.fullmatch(text):
             self.mentioned.add(app[2])
+            self.served.append(app[1])
             self._import(app[1], doubt)
         return bool(app)
 
@@ -146,13 +158,14 @@ class LiveCode:
             return None
         source = self.modules.get(name)
         if not source:
-            source = _find(last, parent.folders if parent else self._path)
-            if not source and name in self._start.editable:
+            found = self._path.find(last, parent.folders if parent else None)
+            if not found and name in self._start.editable:
                 mapped = self._start.editable[name]
-                source = _find(os.path.basename(mapped), [os.path.dirname(mapped)])
-            if not source:
+                found = self._path.find(os.path.basename(mapped), [os.path.dirname(mapped)])
+            if not found:
                 return None
-            source.place_doubt = parent.place_doubt if parent else self._path_doubt
+            source = self._source(*found)
+            source.place_doubt = parent.place_doubt if parent else self._path.doubt
             self.modules[name] = source
         if not source.is_walked or (source.doubt and not (doubt or source.place_doubt)):
             self._run(name, source, doubt)
@@ -163,23 +176,40 @@ class LiveCode:
         is_library = source.path.startswith(tuple(f"{folder}/" for folder in self._start.libraries))
         if not source.path or (is_library and name.partition(".")[0] not in self._packages):
             return
+        if source.path.endswith((".so", ".pyc")):
+            self.gaps.append(f"{source.path} is compiled, and cannot be read")
+            return
         try:
-            source.tree = parse(os.path.realpath(source.path))
-        except (OSError, CannotRead, SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            source.tree = parse(self.view.read(source.path, MAX_SOURCE), source.name)
+        except (
+            OSError,
+            CannotRead,
+            zipfile.BadZipFile,
+            SyntaxError,
+            ValueError,
+            RecursionError,
+            MemoryError,
+        ) as error:
             cause = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else error
             source.doubt = f"{source.path} cannot be parsed: {cause}"
             self.gaps.append(source.doubt)
             return
-        context = _Context(name, source, Folder(source.path, self._process, self._unsettled), source.doubt)
+        context = _Context(name, source, self._path.folder(source.path), source.doubt)
         self._block(source.tree.body, context)
 
     def _block(self, block: list[ast.stmt], context: _Context, in_function: bool = False) -> None:
         for node in block:
             if isinstance(node, (ast.Import, ast.ImportFrom)):
                 self._import_statement(node, context)
+            elif isinstance(node, ast.FunctionDef) and _is_set_up(node, context):
+                self._set_ups[context.name, node.name] = node
+            elif set_up := self._set_ups.pop((context.name, _called(node)), None):
+                outer = dict(context.folder.values)
+                self._block(set_up.body, context, in_function)
+                context.folder.values = outer
             elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
                 self._functions.append((node, context))
-                self._effects(node, context, "may run at any time")
+                self._path.note_effects(node, context.folder, "may run at any time")
             elif isinstance(node, ast.If):
                 self._branch(node, context, in_function)
             else:
@@ -187,19 +217,36 @@ class LiveCode:
 
     def _branch(self, node: ast.If, context: _Context, in_function: bool) -> None:
         taken = is_taken(node, is_main=context.name in self.main)
-        if taken is not None:
-            self._block(node.body if taken else node.orelse, context, in_function)
-        elif re.fullmatch(r".* not in sys\.path", ast.unparse(node.test)) and not node.orelse:
-            try:
-                is_absent = context.folder.absolute(context.folder.fold(node.test.left)) not in self._path  # type: ignore[attr-defined]
-            except (Unfoldable, AttributeError, TypeError):
-                self._block(node.body, _conditional(context, node), in_function)
-            else:
-                self._block(node.body if is_absent else [], context, in_function)
-        else:
+        if taken is None and not in_function and edits_path(node, context.folder):
+            with suppress(Unfoldable):
+                taken = bool(context.folder.fold(node.test))
+        if taken is None:
             self._block(node.body + node.orelse, _conditional(context, node), in_function)
+        else:
+            self._block(node.body if taken else node.orelse, context, in_function)
+
+    def _unroll(self, node: ast.For, context: _Context) -> bool:
+        """Follows a loop that edits the search path, if what it runs over can be worked out."""
+        has_jump = any(isinstance(child, (ast.Break, ast.Continue)) for child in ast.walk(node))
+        with suppress(Unfoldable):
+            items = context.folder.fold(node.iter)
+            if (
+                isinstance(node.target, ast.Name)
+                and isinstance(items, list)
+                and len(items) <= _MAX_ROUNDS
+                and not has_jump
+            ):
+                for item in items:
+                    context.folder.values[node.target.id] = item
+                    self._block(node.body, context)
+                self._block(node.orelse, context)
+                return True
+        return False
 
     def _statement(self, node: ast.stmt, context: _Context, in_function: bool) -> None:
+        is_loop = isinstance(node, ast.For) and not in_function and edits_path(node, context.folder)
+        if is_loop and isinstance(node, ast.For) and self._unroll(node, context):
+            return
         if hasattr(node, "body") or hasattr(node, "cases"):
             is_certain = isinstance(node, (ast.Try, ast.With, ast.AsyncWith, ast.ClassDef))
             body = [*getattr(node, "body", []), *getattr(node, "orelse", []), *getattr(node, "finalbody", [])]
@@ -207,70 +254,30 @@ class LiveCode:
             for branch in (*getattr(node, "handlers", []), *getattr(node, "cases", [])):
                 self._block(branch.body, _conditional(context, branch.body[0]), in_function)
             return
-        if not in_function and not self._fold_path_edit(node, context):
-            self._effects(node, context, "cannot be worked out")
+        if not in_function and (context.doubt or not self._path.apply(node, context.folder)):
+            self._path.note_effects(node, context.folder, "cannot be worked out")
             self._assign(node, context)
         for call in (child for child in ast.walk(node) if isinstance(child, ast.Call)):
             self._dynamic_import(call, context)
 
     def _assign(self, node: ast.stmt, context: _Context) -> None:
-        folder, value = context.folder, None
+        folder, values = context.folder, []
         if (
             isinstance(node, (ast.Assign, ast.AnnAssign))
             and node.value
             and context.doubt == context.source.doubt
         ):
             with suppress(Unfoldable):
-                value = folder.fold(node.value)
+                values.append(folder.fold(node.value))
+        for call in (
+            n for n in ast.walk(node) if isinstance(n, ast.Call) and isinstance(n.func, ast.Attribute)
+        ):
+            if isinstance(folder.values.get(owner := folder.dotted(call.func).rpartition(".")[0]), list):
+                del folder.values[owner]  # the list may have been changed in place
         for name in (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)):
             folder.values.pop(name.id, None)
-            if value is not None and name in getattr(node, "targets", [getattr(node, "target", None)]):
-                folder.values[name.id] = value
-
-    def _fold_path_edit(self, node: ast.stmt, context: _Context) -> bool:
-        call, folder = getattr(node, "value", None), context.folder
-        if context.doubt or not isinstance(call, ast.Call):
-            return False
-        try:
-            if folder.dotted(call.func) == "sys.path.insert":
-                self._path.insert(
-                    folder.fold(call.args[0]), folder.absolute(_text(folder.fold(call.args[1])))
-                )
-            elif folder.dotted(call.func) == "sys.path.append":
-                self._path.append(folder.absolute(_text(folder.fold(call.args[0]))))
-            else:
-                return False
-        except (Unfoldable, IndexError, TypeError):
-            return False
-        return True
-
-    def _effects(self, node: ast.AST, context: _Context, how: str) -> None:
-        """Notes what the statement may do to the search path, the environment or the working folder."""
-        dotted = context.folder.dotted
-        for child in ast.walk(node):
-            if isinstance(child, ast.Call):
-                target, key = dotted(child.func), next(iter(child.args), None)
-            elif isinstance(getattr(child, "ctx", None), (ast.Store, ast.Del)):
-                target, key = (
-                    dotted(child.value if isinstance(child, ast.Subscript) else child),
-                    getattr(child, "slice", None),
-                )
-            else:
-                continue
-            owner, _, method = target.rpartition(".")
-            if target in _SEARCH_PATH or (owner in _SEARCH_PATH and method not in _READS):
-                where = f"{context.source.path}:{getattr(child, 'lineno', 0)}"
-                self._path_doubt = self._path_doubt or f"{where} changes the search path in a way that {how}"
-            elif target in ("os.environ", "os.environ.setdefault", "os.environ.pop", "os.environ.update"):
-                self._unsettled.add(str(key.value) if isinstance(key, ast.Constant) else "*")
-            elif method == "load_dotenv" and (
-                getattr(child, "keywords", None) or len(getattr(child, "args", [])) > 1
-            ):
-                self._unsettled.add("*")
-            elif method == "load_dotenv":
-                self._unsettled.add("unset")
-            elif target == "os.chdir":
-                self._unsettled.add(".")
+            if values and name in getattr(node, "targets", [getattr(node, "target", None)]):
+                folder.values[name.id] = values[0]
 
     def _dynamic_import(self, call: ast.Call, context: _Context) -> None:
         function = context.folder.dotted(call.func)
@@ -279,7 +286,7 @@ class LiveCode:
         literal = first.value if isinstance(first, ast.Constant) and isinstance(first.value, str) else ""
         if function in ("uvicorn.run", "uvicorn.Config"):
             if "app_dir" in keywords:
-                self._path_doubt = self._path_doubt or f"{context.source.path}:{call.lineno} gives an app_dir"
+                self._path.suspect(f"{context.source.path}:{call.lineno} gives an app_dir")
             self._serve(literal, context.doubt)
         elif function in ("importlib.import_module", "__import__") and literal[:1].isalpha():
             self._import(literal, context.doubt)
@@ -324,24 +331,24 @@ def _conditional(context: _Context, node: ast.stmt) -> _Context:
     return replace(context, doubt=context.doubt or f"{context.source.path}:{node.lineno} may or may not run")
 
 
-def _text(entry: object) -> str:
-    """The import system ignores an entry of sys.path that is not a string."""
-    if not isinstance(entry, str):
-        raise Unfoldable
-    return entry
+def _called(node: ast.stmt) -> str:
+    """The function that a statement such as `main()` or `sys.exit(main())` calls."""
+    found = isinstance(node, ast.Expr) and re.fullmatch(r"(?:sys\.exit\()?(\w+)\(\)\)?", ast.unparse(node))
+    return found[1] if found else ""
 
 
-def _find(name: str, folders: list[str]) -> Source | None:
-    """As the import system does it: a folder without `__init__.py` loses to any module later on the path."""
-    portions = []
-    for stem in (os.path.join(folder, name) for folder in folders):
-        if os.path.isfile(f"{stem}/__init__.py"):
-            return Source(f"{stem}/__init__.py", [stem])
-        if os.path.isfile(f"{stem}.py"):
-            return Source(f"{stem}.py", [])
-        if os.path.isdir(stem):
-            portions.append(stem)
-    return Source("", portions) if portions else None
+def _is_set_up(function: ast.FunctionDef, context: _Context) -> bool:
+    """Whether it edits the search path, runs to its end, and is called in one place, outside any function."""
+    if function.decorator_list or function.col_offset or ast.unparse(function.args):
+        return False
+    if not context.source.tree or not edits_path(function, context.folder):
+        return False
+    leaves = [node for node in ast.walk(function) if isinstance(node, (ast.Return, ast.Yield, ast.Global))]
+    outer = [
+        s for node in context.source.tree.body for s in (node.body if isinstance(node, ast.If) else [node])
+    ]
+    mentions = [node for node in ast.walk(context.source.tree) if getattr(node, "id", "") == function.name]
+    return leaves in ([], function.body[-1:]) and len(mentions) == 1 and function.name in map(_called, outer)
 
 
 def _steps(path: str) -> list[str]:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import ast
-import glob
 import os
 import re
-import shutil
 from dataclasses import dataclass, field
 
-from . import files
 from .facts import CannotRead
 from .procfs import Running
+from .view import View
 
 _TAKES_A_VALUE = "cmWX"
 _HARMLESS_PTH = re.compile(r"distutils-precedence|_virtualenv|.*coverage|pytest-cov|.*-nspkg")
@@ -28,31 +26,32 @@ class Start:
     doubt: str = ""
 
 
-def start_of(process: Running) -> Start:
+def start_of(process: Running, view: View) -> Start:
     if not process.is_python:
         raise CannotRead(f"process {process.pid} runs {process.executable}, not Python")
     start, flags = _parse(process.argv)
     environment = {} if flags & {"E", "I"} else process.environment
     if start.script:
         start.script = os.path.join(process.cwd, start.script)
-    if not flags & {"I", "P"} and not environment.get("PYTHONSAFEPATH"):
-        start.path.append(os.path.dirname(os.path.realpath(start.script)) if start.script else process.cwd)
+    if start.script and (view.is_folder(start.script) or view.note_archive(start.script)):
+        start.path.append(start.script)
+        start.script += "/__main__.py"
+    elif not flags & {"I", "P"} and not environment.get("PYTHONSAFEPATH"):
+        start.path.append(os.path.dirname(view.real(start.script)) if start.script else process.cwd)
     if environment.get("PYTHONPATH"):
         start.path += (os.path.join(process.cwd, entry) for entry in environment["PYTHONPATH"].split(":"))
     if environment.get("PYTHONHOME"):
         start.doubt = "PYTHONHOME is set"
     standard, sites = _libraries(
-        process, with_user=not flags & {"s", "I"} and not environment.get("PYTHONNOUSERSITE")
+        process, view, with_user=not flags & {"s", "I"} and not environment.get("PYTHONNOUSERSITE")
     )
     start.path.append(standard)
     start.libraries = [standard, *sites]
-    for site in [] if "S" in flags else filter(os.path.isdir, sites):
-        start.path.append(site)
-        for pth in sorted(glob.glob(glob.escape(site) + "/*.pth")):
-            _read_pth(pth, start)
+    for site in [] if "S" in flags else filter(view.is_folder, sites):
+        add_site(site, start, view)
     for folder in start.path:
-        for hook in filter(os.path.isfile, (f"{folder}/sitecustomize.py", f"{folder}/usercustomize.py")):
-            if re.search(rb"sys\.(meta_)?path|addsitedir", files.read(hook)):
+        for hook in filter(view.is_file, (f"{folder}/sitecustomize.py", f"{folder}/usercustomize.py")):
+            if re.search(rb"sys\.(meta_)?path|addsitedir", view.read(hook)):
                 start.doubt = f"{hook} may change the search path"
     return start
 
@@ -74,20 +73,17 @@ def _parse(argv: list[str]) -> tuple[Start, set[str]]:
     return Start(script=rest[0], arguments=rest[1:]), flags
 
 
-def _libraries(process: Running, with_user: bool) -> tuple[str, list[str]]:
+def _libraries(process: Running, view: View, with_user: bool) -> tuple[str, list[str]]:
     """The standard library and the site folders. Only the unresolved argv[0] shows a virtual environment."""
     named = process.argv[0]
-    python = (
-        os.path.join(process.cwd, named)
-        if "/" in named
-        else shutil.which(named, path=process.environment.get("PATH"))
-    )
+    on_path = (os.path.join(folder, named) for folder in process.environment.get("PATH", os.defpath).split(":"))
+    python = os.path.join(process.cwd, named) if "/" in named else next(filter(view.is_file, on_path), None)
     prefix, name = os.path.dirname(os.path.dirname(process.executable)), os.path.basename(process.executable)
     venv = os.path.dirname(os.path.dirname(os.path.normpath(python or process.executable)))
     sites = []
-    if os.path.isfile(f"{venv}/pyvenv.cfg"):
-        sites = sorted(glob.glob(glob.escape(venv) + "/lib/python*/site-packages"))
-        if not re.search(rb"(?i)include-system-site-packages\s*=\s*true", files.read(f"{venv}/pyvenv.cfg")):
+    if view.is_file(f"{venv}/pyvenv.cfg"):
+        sites = [f"{folder}/site-packages" for folder in view.glob(f"{venv}/lib", "python*")]
+        if not re.search(rb"(?i)include-system-site-packages\s*=\s*true", view.read(f"{venv}/pyvenv.cfg")):
             return f"{prefix}/lib/{name}", sites
     if with_user:
         sites.append(f"{process.environment.get('HOME', '')}/.local/lib/{name}/site-packages")
@@ -100,11 +96,18 @@ def _libraries(process: Running, with_user: bool) -> tuple[str, list[str]]:
     return f"{prefix}/lib/{name}", sites + [f"{prefix}/{layout.format(name)}" for layout in layouts]
 
 
-def _read_pth(pth: str, start: Start) -> None:
+def add_site(site: str, start: Start, view: View) -> None:
+    """As `site.addsitedir` does."""
+    start.path += [site] if site not in start.path else []
+    for pth in view.glob(site, "*.pth"):
+        _read_pth(pth, start, view)
+
+
+def _read_pth(pth: str, start: Start, view: View) -> None:
     site = os.path.dirname(pth)
-    for line in files.read(pth).decode("utf-8-sig", "replace").splitlines():
+    for line in view.read(pth).decode("utf-8-sig", "replace").splitlines():
         if finder := re.match(r"import (__editable__\w+)", line):
-            for node in ast.parse(files.read(f"{site}/{finder[1]}.py")).body:
+            for node in ast.parse(view.read(f"{site}/{finder[1]}.py")).body:
                 if (
                     isinstance(node, (ast.Assign, ast.AnnAssign))
                     and node.value

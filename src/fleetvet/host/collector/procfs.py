@@ -23,6 +23,7 @@ class Running:
     cwd: str
     executable: str
     started: float
+    root: str = ""  # /proc/PID/root, if it has mounts of its own
 
     @property
     def is_python(self) -> bool:
@@ -66,7 +67,13 @@ def process(pid: int) -> Running:
         cwd=os.readlink(f"/proc/{pid}/cwd"),
         executable=os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)"),
         started=boot + int(_stat(pid)[19]) / os.sysconf("SC_CLK_TCK"),
+        root=_root(pid),
     )
+
+
+def _root(pid: int) -> str:
+    is_alike = os.readlink(f"/proc/{pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
+    return "" if is_alike and os.path.samefile(f"/proc/{pid}/root", "/") else f"/proc/{pid}/root"
 
 
 def of_unit(unit: Unit, by_pid: dict[int, str]) -> list[Running]:
@@ -119,6 +126,12 @@ def listeners() -> list[Listener]:
             listener.cgroup = cgroup[1]
         found.append(listener)
     return found
+
+
+def connections(port: int) -> list[list[str]]:
+    """The two ends and the cgroup of each connection to a port of this machine, the lately closed included."""
+    rows = run("ss", "-H", "-tne", "state", "connected", f"dport = :{port}").splitlines()
+    return [[" ".join(row.split()[3:5]), "".join(re.findall(r" cgroup:(/\S*)", row))] for row in rows]
 
 
 def dial(host: str, port: int) -> str:

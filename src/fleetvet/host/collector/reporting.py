@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import re
 
-from .calls import Calls, is_named
+from .calls import Calls, is_logger, is_named
 from .usage import mention
 
 # `debug` is left out because it is off in production, and a plain `print` because it sits in a buffer.
-_REPORTS = {"info", "warn", "warning", "error", "exception", "critical", "fatal", "log", "syslog"}
-_REPORTS |= {"print_exc", "capture_exception", "inc", "incr", "increment", "exit"}
+_LEVELS = {"info", "warn", "warning", "error", "exception", "critical", "fatal", "log"}
+_REPORTS = _LEVELS | {"syslog", "print_exc", "capture_exception", "inc", "incr", "increment", "exit"}
 _METRIC = re.compile(r"metric|counter|stats|_total\b|_count\b", re.IGNORECASE)
 _LEAVES = (ast.Return, ast.Continue, ast.Break)
 
@@ -58,8 +58,15 @@ class Reporting:
             return bool(re.search(r"file=(sys\.)?stderr|flush=True", ast.unparse(node)))
         if name == "log" and node.args and ast.unparse(node.args[0]).endswith("DEBUG"):
             return False
+        if name in _LEVELS and isinstance(node.func, ast.Attribute):  # `result.error()` tells nobody
+            owner = node.func.value
+            return is_logger(ast.unparse(owner)) or mention(owner) in {
+                *self._calls.loggers,
+                "warnings",
+                "console",
+            }
         return (
-            name in _REPORTS
+            (name in _REPORTS and name not in self._calls.arithmetic)
             or text.endswith("stderr.write")
             or (name == "add" and bool(_METRIC.search(text)))
         )

@@ -8,9 +8,17 @@ from typing import Any
 from . import files
 from .facts import CannotRead, Found, Listener
 
+# How the files that fleetvet writes begin: a saved run, JUnit, metrics, a pack, and a registry from `init`.
+_OWN_OUTPUT = re.compile(
+    rb'"fleetvet": ?"\d|<testsuite name="fleetvet"|# HELP fleetvet_|name="generator" content="fleetvet'
+    rb"|\A# (fleetvet evidence|Written by `fleetvet)"
+)
+_CACHES = [".cache/fleetvet", ".pytest_cache"]  # they name the cases, and so the terms
+
 
 def search(
     claim: dict[str, Any],
+    own_files: list[str],
     units: list[str],
     unit_folders: list[str],
     commands: dict[str, str],
@@ -36,7 +44,7 @@ def search(
 
     paths: dict[str, str] = {}
     for glob in (*claim["files"], *unit_folders):
-        matched = files.matching(glob, claim["exclude"])
+        matched = files.matching(glob, [*claim["exclude"], *own_files, *_CACHES])
         found.unread += matched.unread
         if not matched.paths and glob in claim["files"]:
             found.unread.append(f"{glob} matches no file")
@@ -50,6 +58,8 @@ def search(
             data = files.read(real) if real not in ("", "/dev/null") else b""
         except (OSError, CannotRead) as error:
             found.unread.append(str(error))
+            continue
+        if real in own_files or _OWN_OUTPUT.search(data[:600]):
             continue
         is_binary = b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
         if is_binary:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 from collections.abc import Iterator
 
 from .facts import Site
@@ -41,7 +40,7 @@ class Index:
 
     def site(self, node: ast.AST, kind: str) -> Site:
         source = self.sources[node]
-        return Site(f"{os.path.realpath(source.path)}:{getattr(node, 'lineno', 0)}", kind, source.doubt)
+        return Site(f"{source.name}:{getattr(node, 'lineno', 0)}", kind, source.doubt)
 
     def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Each ancestor, with its child on the way down to `node`."""

@@ -1,0 +1,80 @@
+"""What answers at a port: agents in the places where frameworks put them, or an MCP server."""
+
+import re
+from typing import Any
+
+from fleetvet.discover.drafts import Seen, draft
+from fleetvet.registry import Endpoint
+from fleetvet.registry.model import CARD_PATH
+from fleetvet.wire import mcp
+from fleetvet.wire.client import CARD_HEADERS
+from fleetvet.wire.exchange import Exchange, dig
+from fleetvet.wire.session import Session
+
+MAX_AGENTS = 200  # behind one port
+_LIMIT = 5.0
+_OLD_CARD_PATH = ".well-known/agent.json"
+# Where a server lists its agents, and where each then is: Agno, and ADK's api_server.
+_LISTINGS = {"/agents": "/a2a/agents/{}", "/teams": "/a2a/teams/{}", "/list-apps": "/a2a/{}"}
+
+
+async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: bool) -> list[Seen]:
+    """The agents at this address, or else the service that it is. One that `is_named` was given as an agent."""
+
+    async def get(path: str) -> Exchange:
+        async with session.connection_slots, await session.connect(endpoint) as connection:
+            return await connection.send(
+                "GET", endpoint.place.path + path, limit=_LIMIT, headers=CARD_HEADERS
+            )
+
+    def agent(base: str, **keys: Any) -> Seen:
+        entry = {key: value for key, value in seen.entry.items() if key != "port" or not base}
+        return Seen(
+            entry | ({"url": endpoint.url + base} if base else {}) | keys,
+            is_agent=True,
+            flags=list(seen.flags),
+        )
+
+    first = await get(f"/{CARD_PATH}")
+    if _is_card(first) or (is_named and not first.status):
+        return [agent("")]
+    if first.status in (401, 403, 500, 502, 503) and (
+        is_named or (await get("/no-such-page")).status != first.status
+    ):
+        return [agent("")]
+    if first.status in (401, 403):
+        seen.flags.append(
+            f"it answers HTTP {first.status} to everything. If it is an agent, move it and give `headers`"
+        )
+    if not first.status:
+        return [seen]
+    if _is_card(await get(f"/{_OLD_CARD_PATH}")):
+        seen.flags.append("its card is at the path of A2A 0.2, where current clients do not look")
+        return [agent("", card_path=_OLD_CARD_PATH)]
+    bases = ["/a2a"]
+    for listing, base in _LISTINGS.items():
+        listed = (await get(listing)).json
+        ids = [dig(each, "id") or each for each in listed[:MAX_AGENTS]] if isinstance(listed, list) else []
+        bases += (
+            base.format(id)
+            for id in ids
+            if isinstance(id, str) and re.fullmatch(r"\w[\w.-]{0,99}", id, re.ASCII)
+        )
+    if agents := [agent(base) for base in dict.fromkeys(bases) if _is_card(await get(f"{base}/{CARD_PATH}"))]:
+        return agents
+    if (await get("/mcp")).status in (400, 405, 406) and (tools := await _tools(session, seen)) is not None:
+        seen.entry["mcp"] = {"path": "/mcp", "tools": tools}
+        return [seen]
+    return [agent("")] if is_named else [seen]
+
+
+def _is_card(exchange: Exchange) -> bool:
+    marks = ("skills", "capabilities", "supportedInterfaces", "protocolVersion")
+    return exchange.ok and any(dig(exchange.json, key) is not None for key in marks)
+
+
+async def _tools(session: Session, seen: Seen) -> list[str] | None:
+    entry: dict[str, Any] = {key: value for key, value in seen.entry.items() if key != "unit"} | {"mcp": {}}
+    registry = draft({"address": session.registry.address}, [entry], "services")
+    async with mcp.open_mcp(Session(registry, session.network), registry.services[0]) as server:
+        return None if server.tools is None else sorted(filter(str.strip, server.tools))

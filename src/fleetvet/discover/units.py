@@ -1,0 +1,82 @@
+"""Which of a host's units make up the fleet."""
+
+import itertools
+import re
+from typing import Any
+
+from fleetvet.common.addresses import canonical, is_loopback, is_wildcard, netloc
+from fleetvet.discover.drafts import Seen
+from fleetvet.host.collector.facts import Listener, Overview, Sighting
+
+_EPHEMERAL = 32768
+
+
+def short(unit: str) -> str:
+    return unit.removesuffix(".service")
+
+
+def entry_of(listeners: list[Listener], address: str) -> dict[str, Any]:
+    """How the port that these sockets share is dialled."""
+    port, bound = listeners[0].port, [canonical(each.address) for each in listeners]
+    if all(map(is_loopback, bound)):
+        is_usual = any(each.address.endswith("127.0.0.1") for each in listeners)
+        return ({"port": port} if is_usual else {"url": f"http://{netloc(listeners[0].address, port)}"}) | {
+            "loopback_only": True
+        }
+    if any(map(is_wildcard, bound)) or canonical(address) in bound:
+        return {"port": port}
+    return {"url": f"http://{netloc(next(each for each in bound if not is_loopback(each)), port)}"}
+
+
+def of_sighting(sighting: Sighting, address: str) -> list[Seen]:
+    """One for each port. Beside a fixed port, one from the kernel's own range would differ at the next start."""
+    ports = sorted({each.port for each in sighting.listeners})
+    return [
+        Seen(
+            entry_of([each for each in sighting.listeners if each.port == port], address)
+            | {"unit": short(sighting.unit)}
+        )
+        for port in [port for port in ports if port < _EPHEMERAL] or ports
+    ]
+
+
+def owner(overview: Overview, port: int) -> tuple[str, str]:
+    """The unit that holds a port, or else why there is none."""
+    listener = next((each for each in overview.listeners if each.port == port), None)
+    if not listener:
+        return "", "nothing on the host listens on its port"
+    folders = listener.cgroup.split("/")
+    name = next(
+        (each for each in reversed(folders) if each.endswith(".service") and not each.startswith("user@")), ""
+    )
+    if not name:
+        return "", f"its port belongs to no service unit: {listener.owner}"
+    if not any(each.startswith("user@") for each in folders):
+        return f"system/{short(name)}", ""
+    return (
+        (short(name), "")
+        if f"user@{overview.user}.service" in folders
+        else ("", f"its port belongs to another user's {name}")
+    )
+
+
+def members(overview: Overview, agent_units: set[str]) -> tuple[list[Sighting], set[str]]:
+    """The units that serve agents, are like those, or run the user's own code from boot on; and what they share."""
+    traits = {
+        trait for each in overview.sightings if short(each.unit) in agent_units for trait in each.traits
+    }
+    return [
+        each
+        for each in overview.sightings
+        if each.is_of_fleet or short(each.unit) in agent_units or traits & {*each.traits}
+    ], traits
+
+
+def pattern(agent_units: list[str], left_out: list[str]) -> str:
+    """A pattern that fits all the agents' units, so that one more would be noticed."""
+    shared = "".join(
+        letters[0]
+        for letters in itertools.takewhile(lambda each: len(set(each)) == 1, zip(*agent_units, strict=False))
+    )
+    prefix = re.match(r".*[-_@]", shared) if len(set(agent_units)) > 1 else None
+    return f"{prefix[0]}*" if prefix and not any(unit.startswith(prefix[0]) for unit in left_out) else ""

@@ -1,0 +1,95 @@
+"""Reading a unit's journal."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+from . import systemd
+from .facts import CannotRead, attempt
+from .unit_files import UnitFiles
+
+LAST_LINES = 6
+_SECRET = r"(?:auth(?!or\b)|token|key|secret|passw|cookie|credential|dsn)"
+_LABELLED = re.compile(
+    rf"""({_SECRET}\w{{0,20}}["']?(?:=|: ?(?=["']|\S*\d)|\s=\s)["']?)[^\s"',;&]{{4,}}""", re.I
+)
+
+
+def _entries(unit: str, *options: str) -> list[tuple[float, str]]:
+    scope, name = systemd.split(unit)
+    command = [
+        "journalctl",
+        f"--{scope}",
+        "--quiet",
+        "--all",
+        "--output=json",
+        *[f"--unit={name}"] * bool(name),
+    ]
+    entries = map(json.loads, filter(None, systemd.run(*command, *options).split("\n")))
+    return [(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, _message(entry.get("MESSAGE"))) for entry in entries]
+
+
+def _message(value: Any) -> str:
+    """A line with control characters, such as colour codes, comes as a list of bytes."""
+    is_bytes = isinstance(value, list) and all(isinstance(each, int) for each in value)
+    return bytes(value).decode("utf-8", "replace") if is_bytes else str(value)
+
+
+def last_lines(unit: str, files: UnitFiles) -> list[str]:
+    """The secrets in the unit's own environment are masked here, since they do not leave the host."""
+    try:
+        environment = files.environment(systemd.split(unit)[1])
+    except OSError:  # then there is no telling what to mask
+        return []
+    secrets = [
+        value for name, value in environment.items() if re.search(_SECRET, name, re.I) and len(value) > 3
+    ]
+    lines = []
+    with suppress(CannotRead, OSError):
+        entries = _entries(unit, f"--lines={3 * LAST_LINES}")
+        for _, line in [each for each in entries if not each[1].startswith(f"{systemd.split(unit)[1]}: ")][
+            -LAST_LINES:
+        ]:
+            for secret in sorted(secrets, key=len, reverse=True):
+                line = line.replace(secret, "[redacted]")
+            lines.append(_LABELLED.sub(r"\1[redacted]", line[:2000]))
+    return lines
+
+
+def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, Any]:
+    """How long ago each of the unit's lines with `text` was written, of those of the last `seconds`.
+
+    It waits a little for the first that is newer than `seconds`. No line leaves the host.
+    """
+
+    def look() -> list[float]:
+        started = time.time()
+        _require_readable(unit)
+        while True:  # the margin covers the time that it took to get here
+            found = [
+                at for at, line in _entries(unit, f"--since=@{started - seconds - 30:.6f}") if text in line
+            ]
+            if any(at >= started - seconds for at in found) or time.time() >= started + wait:
+                return [time.time() - at for at in found[-1000:]]
+            time.sleep(0.1)
+
+    return attempt(look)
+
+
+def _require_readable(unit: str) -> None:
+    """journalctl succeeds and prints nothing for a unit that does not exist, and for a journal that it may not read."""
+    scope, name = systemd.split(unit)
+    [shown] = systemd.show(scope, [name])
+    if shown["LoadState"] == "not-found" and shown["ActiveState"] == "inactive":
+        raise CannotRead(f"there is no {unit}, so its journal says nothing")
+    output, errors = shown.get("StandardOutput", "journal"), shown.get("StandardError", "inherit")
+    if shown.get("LogNamespace") or not re.match(
+        "journal|syslog|kmsg", output if errors == "inherit" else errors
+    ):
+        raise CannotRead(f"the errors of {unit} do not go to the journal")
+    if not _entries(f"{scope}/", "--lines=1"):
+        raise CannotRead(f"the {scope} journal is empty, or this user may not read it")

@@ -1,0 +1,227 @@
+"""The code, databases and fallbacks of running units, proposed as claims."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from . import databases, files, procfs
+from .facts import CannotRead, Claim, Unit
+from .handlers import LOST, SILENT, SOMETIMES, Handlers
+from .imports import LiveCode, Source
+from .procfs import Running
+from .usage import Index
+
+# Other copies of a module or a database are normal in these.
+_SKIPPED = ["site-packages", "dist-packages", ".cache", ".local/share/Trash"]
+_SERVERS = {"uvicorn", "gunicorn", "hypercorn"}
+_DATABASE = re.compile(r"~/.*\.(db|sqlite3?)")
+_PORT = re.compile(r"^(?:\w+://)?[\w.\[\]:-]+:(\d{2,5})(?:/|$)")
+
+
+class Proposals:
+    def __init__(self, units: dict[str, Unit], agents: list[str], ports: list[int]) -> None:
+        self._agents, self._ports = agents, set(ports)
+        self._processes: dict[str, list[Running]] = {}
+        self._code: dict[str, LiveCode] = {}
+        self._unread: list[Claim] = []
+        cgroups = procfs.cgroups()
+        for name, unit in units.items():
+            try:
+                if unit.is_running:
+                    process, *_ = self._processes[name] = procfs.of_unit(unit, cgroups)
+                    if process.is_python:
+                        self._code[name] = _live_code(process)
+            except (CannotRead, OSError) as error:
+                self._unread += [Claim("code", name, {}, f"{name} cannot be read: {error}")] * (
+                    name in agents
+                )
+
+    def all(self) -> list[Claim]:
+        code, stores = list(self._modules()), list(self._databases())
+        searched: list[tuple[Claim, tuple[str, ...]]] = [
+            (claim, files.endings_of(claim.fields["module"]))
+            for claim in code
+            if claim.fields["module"] != "__main__"
+        ]
+        searched += ((claim, (os.path.basename(claim.fields["path"]),)) for claim in stores)
+        finder = files.Finder({ending for _, endings in searched for ending in endings})
+        live = {claim.fields["path"] for claim in (*code, *stores)}
+        live |= {source.name for each in self._code.values() for source in each.sources}
+        for claim, endings in searched:
+            _add_search(
+                claim, endings, finder, live, _is_like_code if claim.section == "code" else _is_like_database
+            )
+        return [*code, *self._unread, *self._fallbacks(), *stores]
+
+    def _modules(self) -> Iterator[Claim]:
+        claims: dict[tuple[str, str, str], Claim] = {}
+        for unit in filter(self._code.__contains__, self._agents):
+            code = self._code[unit]
+            own = [(name, source) for name, source in code.modules.items() if source.tree]
+            if not own:
+                continue
+            name, source = min(own, key=lambda pair: _rank(code, *pair))
+            doubt = (
+                source.doubt
+                or "; ".join(code.changed()[1])
+                or ("" if os.path.exists(source.name) else source.name)
+            )
+            fields = {"module": name, "path": source.name, "units": []}
+            label = os.path.basename(source.name)[:-3] if name == "__main__" else name
+            claims.setdefault((name, source.name, doubt), Claim("code", label, fields, doubt)).fields[
+                "units"
+            ].append(unit)
+        for (name, path, _), claim in claims.items():
+            if "." in name and any(other == name and its != path for other, its, _ in claims):
+                claim.note = f"the units do not agree on which {name} they use"
+            yield claim
+
+    def _databases(self) -> Iterator[Claim]:
+        opened: dict[str, list[str]] = {}
+        named: dict[str, dict[str, list[str]]] = {}  # by path, and by the path under a HOME
+        for unit, processes in self._processes.items():
+            with suppress(OSError):
+                for path in {path for process in processes for path in procfs.open_files(process.pid)}:
+                    opened.setdefault(path, []).append(unit)
+            home = processes[0].environment.get("HOME", "")
+            for text in (
+                filter(_DATABASE.fullmatch, _texts(self._code[unit])) if unit in self._code and home else ()
+            ):
+                named.setdefault(os.path.realpath(home + text[1:]), {}).setdefault(text[2:], []).append(unit)
+        for path in sorted(filter(databases.is_database, {*opened, *named})):
+            home_path, units = next(iter(named.get(path, {}).items()), ("", []))
+            fields = {"path": path, **({"home_path": home_path} if home_path else {})}
+            found = databases.describe(path, [])
+            doubt = found.error or ("" if found.rows else "it has no tables")
+            yield Claim(
+                "databases",
+                os.path.basename(path),
+                {**fields, "units": sorted({*units, *opened.get(path, [])})},
+                doubt,
+            )
+
+    def _fallbacks(self) -> Iterator[Claim]:
+        """An address of another service, in the code or in a variable that the code reads, marks a call to it."""
+        claims: dict[tuple[str, str], Claim] = {}
+        listeners = procfs.listeners()
+        for unit in filter(self._code.__contains__, self._agents):
+            code, process = self._code[unit], self._processes[unit][0]
+            others = self._ports - {
+                each.port for each in listeners if each.cgroup.endswith("/" + unit.rpartition("/")[2])
+            }
+            handlers = None
+            for text in _texts(code):
+                port = _PORT.match(process.environment.get(text, text))
+                if not port or int(port[1]) not in others or "@" in text:
+                    continue
+                handlers = handlers or Handlers(Index(code), [])
+                string = text if text in process.environment else port[0].rstrip("/")
+                if not (sites := handlers.of_string(string)):
+                    continue
+                unsure = [
+                    *code.gaps,
+                    *(
+                        f"{s.where} cannot be settled"
+                        for s in sites
+                        if s.doubt or s.kind in (SOMETIMES, LOST)
+                    ),
+                ]
+                is_silent = any(site.kind == SILENT and not site.doubt for site in sites)
+                doubt = (
+                    "the code is newer than the process"
+                    if any(code.changed())
+                    else ""
+                    if is_silent
+                    else "; ".join(unsure)
+                )
+                claim = claims.setdefault(
+                    (string, doubt),
+                    Claim("fallbacks", f"port-{port[1]}", {"string": string, "units": []}, doubt),
+                )
+                claim.fields["units"] += [unit] * (unit not in claim.fields["units"])
+        yield from claims.values()
+
+
+def _live_code(process: Running) -> LiveCode:
+    """A package that is installed among the libraries is the unit's own if it is the one that was started."""
+    code = LiveCode(process, set())
+    started = [*code.served, *(name for name in code.main if name != "__main__")]
+    if (
+        re.search(r"/bin/[^/.]+$", code.entry) and len(code.sources) == 1 and (tree := code.sources[0].tree)
+    ):  # a console script
+        started += (str(node.module) for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    packages = {name.partition(".")[0] for name in started} - _SERVERS
+    return LiveCode(process, packages) if packages & code.libraries else code
+
+
+def _texts(code: LiveCode) -> list[str]:
+    nodes = (node for source in code.sources if source.tree for node in ast.walk(source.tree))
+    return sorted(
+        {
+            n.value
+            for n in nodes
+            if isinstance(n, ast.Constant) and isinstance(n.value, str) and len(n.value) < 300
+        }
+    )
+
+
+def _rank(code: LiveCode, name: str, source: Source) -> tuple[bool, ...]:
+    """The module that is the agent comes first: it is certain, speaks A2A, and is neither a runner nor empty."""
+    assert source.tree
+    imports = " ".join(
+        ast.unparse(n) for n in ast.walk(source.tree) if isinstance(n, (ast.Import, ast.ImportFrom))
+    )
+    is_empty = not any(
+        isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Assign))
+        for node in source.tree.body
+    )
+    return bool(source.doubt), is_empty, name == "__main__", "a2a" not in imports, name not in code.served
+
+
+def _add_search(
+    claim: Claim,
+    endings: tuple[str, ...],
+    finder: files.Finder,
+    live: set[str],
+    is_like: Callable[[Claim, str], bool],
+) -> None:
+    """Searches the home folder from now on, less what only shares the name and what cannot be read."""
+    path = claim.fields["path"]
+    if claim.doubt or re.search(r"/(site|dist)-packages/", path):  # its source lies elsewhere by design
+        return
+    found = files.copies(finder, path, endings, ["~"], _SKIPPED)
+    if any(not each.startswith("/") for each in found.unread):
+        claim.note = f"no search for copies is declared: {found.unread[0]}"
+        return
+    home = os.path.expanduser("~")
+    namesakes = [
+        each for each in found.paths if each in live or "/build/lib" in each or not is_like(claim, each)
+    ]
+    closed = [each.rpartition(": ")[0] for each in found.unread]
+    claim.fields |= {
+        "search": ["~"],
+        "exclude": [*_SKIPPED, *(re.sub(f"^{re.escape(home)}/", "~/", p) for p in (*closed, *namesakes))],
+    }
+
+
+def _is_like_code(claim: Claim, other: str) -> bool:
+    """Many unrelated files are called `app.py`. A package's name in the path is evidence enough."""
+    try:
+        ours, theirs = (
+            [line for line in files.read(p, 1 << 20).splitlines() if line.strip()]
+            for p in (claim.fields["path"], other)
+        )
+    except (OSError, CannotRead):
+        return False
+    return "." in claim.fields["module"] or difflib.SequenceMatcher(None, ours, theirs).quick_ratio() > 0.5
+
+
+def _is_like_database(claim: Claim, other: str) -> bool:
+    return bool(
+        databases.describe(claim.fields["path"], []).rows.keys() & databases.describe(other, []).rows.keys()
+    )

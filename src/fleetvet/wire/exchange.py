@@ -1,0 +1,99 @@
+"""The record of one request and its reply, and the reading of untrusted JSON."""
+
+import asyncio
+import functools
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from fleetvet.common.text import span
+
+NOT_UTF8, NOT_A_NUMBER = "is not UTF-8", "holds NaN or Infinity"
+
+
+class Fault(Enum):
+    TIMEOUT = auto()
+    CONNECT = auto()
+    PROXY = auto()
+    CUT = auto()
+    TOO_LARGE = auto()
+    CERTIFICATE_EXPIRED = auto()
+    CERTIFICATE_MISMATCH = auto()
+    CERTIFICATE_UNTRUSTED = auto()
+    TLS = auto()
+
+
+@dataclass
+class Exchange:
+    request: str
+    sent: str = ""
+    status: int = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    text: str = ""
+    events: list[Any] = field(default_factory=list)  # each server-sent event's JSON; None if it is not JSON
+    arrivals: list[float] = field(default_factory=list)  # of the events, in seconds from the start
+    stayed_open: bool = False  # after the event that should have been its last
+    is_utf8: bool = True
+    fault: Fault | None = None
+    detail: str = ""
+    at: float = field(default_factory=time.time)
+    started: float = field(default_factory=lambda: now())
+    elapsed: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return not self.fault and 200 <= self.status < 300
+
+    @property
+    def media(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @functools.cached_property
+    def json(self) -> Any:
+        return parse_json(self.text)
+
+    @property
+    def improper(self) -> str:
+        """Why the body is not JSON by the standard, though Python reads it."""
+        constants: list[str] = []
+        if self.json is not None and ("NaN" in self.text or "Infinity" in self.text):
+            json.loads(self.text, parse_constant=constants.append)
+        return NOT_A_NUMBER if constants else "" if self.is_utf8 else NOT_UTF8
+
+    @property
+    def outcome(self) -> str:
+        return self.detail if self.fault else f"HTTP {self.status}"
+
+    def lines(self) -> list[str]:
+        moved = f" to {self.headers['location']}" if "location" in self.headers else ""
+        lines = [f"> {self.request} {self.sent}".rstrip()]
+        if self.status:
+            lines.append(f"< {self.status}{moved} {self.media} ({span(self.elapsed)}) {self.text}".rstrip())
+        return [*lines, f"! {self.detail}"] if self.fault else lines
+
+
+def now() -> float:
+    return asyncio.get_running_loop().time()
+
+
+def parse_json(text: str) -> Any:
+    """None unless `text` is JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under `keys` in untrusted JSON, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    """The objects in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

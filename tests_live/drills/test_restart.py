@@ -1,0 +1,82 @@
+import asyncio
+
+from fleetvet import (
+    Agent,
+    Fleet,
+    Verdict,
+    blocked,
+    drills,
+    holds,
+    inapplicable,
+    invariant,
+    span,
+    violation,
+    wire,
+)
+from fleetvet.registry import Registry, Restart
+
+from ..wire import test_sentinel_echo, test_task_readback
+
+NOT_BACK = violation(
+    "not_back_in_time", "Read the unit's journal. If it does take this long to start, raise `within`."
+)
+TASK_LOST = violation(
+    "task_lost", "Keep tasks in a store that outlasts the process, or declare `keeps_tasks: false`."
+)
+NO_TASK = inapplicable(
+    "no_task", "Declare `keeps_tasks: false`: an agent that answers with a message keeps none."
+)
+
+
+def announce(registry: Registry, restart: Restart) -> str:
+    return f"send {restart.agent} a turn, RESTART its unit, and read the task back; turns that it is taking are lost"
+
+
+@invariant(
+    over=lambda registry: registry.drills.restarts,
+    reasons=(NOT_BACK, TASK_LOST, NO_TASK, drills.DISTURBED),
+    label="restart",
+    how="one turn, a stop and a start of the unit, then the card and the task",
+    kind="drill",
+    turns=1,
+    announce=announce,
+    key="drills.restarts",
+    order=705,
+)
+async def test_restart(restart: Restart, fleet: Fleet) -> Verdict:
+    """After a restart of its unit, the agent is back in time, and its task can still be read.
+
+    A unit that would not start again, or whose stop would take others down, is not touched.
+    """
+    agent = fleet.agents[restart.agent]
+    await agent.interface()
+    unit = (await agent.snapshot()).unit(str(agent.declared.unit)).name
+    return await drills.undisturbed(fleet, agent.declared, unit, lambda: _drill(restart, agent, unit))
+
+
+async def _drill(restart: Restart, agent: Agent, unit: str) -> Verdict:
+    interface, expected = await agent.interface(), f"its card within {span(restart.within)}"
+    turn = await agent.client.say(interface)
+    if not (echo := test_sentinel_echo.judge(agent.declared, turn)).holds:
+        return blocked(f"test_sentinel_echo[{agent.id}]", echo)
+    if restart.keeps_tasks and turn.state == "message":
+        return NO_TASK("it answered with a message, so there is no task to read, and it was not restarted")
+    async with drills.stopped(
+        agent.fleet.host(agent.declared), unit, drills.MARGIN, restart.within
+    ) as downtime:
+        started = wire.now()
+    if downtime.failure:
+        return NOT_BACK(downtime.failure, expected=expected)
+    while not (card := await agent.client.card_again()).ok and wire.now() - started < restart.within:
+        await asyncio.sleep(0.2)
+    took = wire.now() - started
+    if not card.ok or took > restart.within:
+        return NOT_BACK(
+            f"{span(took)} after its start, the card gave {card.outcome}", card, expected=expected
+        )
+    seen = f"{unit} was back in {span(took)}"
+    if not restart.keeps_tasks:
+        return holds(seen, card).timed(restart=took)
+    if not (read := await test_task_readback.read_back(agent, interface, turn)).holds:
+        return TASK_LOST(f"{seen}, but {read.seen}", *read.evidence)
+    return holds(f"{seen}, with its task", *read.evidence).timed(restart=took)

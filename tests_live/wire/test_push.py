@@ -1,0 +1,100 @@
+import asyncio
+import secrets
+from urllib.parse import urlsplit
+
+from fleetvet import (
+    TURN_FAILED,
+    Agent,
+    NotObserved,
+    Verdict,
+    holds,
+    inapplicable,
+    invariant,
+    span,
+    unknown,
+    violation,
+    wire,
+)
+from fleetvet.wire import RUNNING, Notification, Refusal, Turn, Webhook, dig
+
+from . import test_sentinel_echo
+
+NOT_SENT = violation(
+    "push_not_sent", "Give the handler a push sender and a config store, and check that it can reach us."
+)
+NO_TOKEN = violation("push_without_token", "Send the config's token, in X-A2A-Notification-Token.")
+REFUSED = violation("push_refused", "Serve push notifications, or take them off the card.")
+URL_REFUSED = unknown(
+    "push_url_refused", "Give a `push_url` that the agent accepts, and that leads to this machine."
+)
+UNDECLARED = inapplicable("push_not_declared", "The card does not advertise push notifications.")
+NO_TASK = inapplicable("no_task", "An agent that answers with a message keeps no task.")
+WAIT = 5.0  # seconds that the call may take after the turn
+
+
+@invariant(
+    over=lambda registry: [agent for agent in registry.agents if "push" in agent.extra_checks],
+    reasons=(NOT_SENT, NO_TOKEN, REFUSED, URL_REFUSED, UNDECLARED, NO_TASK),
+    label="push",
+    how="one turn, with a webhook that listens on this machine",
+    turns=1,
+    key="extra_checks: push",
+    order=194,
+)
+async def test_push(agent: Agent) -> Verdict:
+    """A webhook that is given with a send is called with the task's final state and its token.
+
+    Asking for this check asserts that the agent can reach the webhook, so silence is a violation.
+    """
+    interface, declared, network = await agent.interface(), agent.declared, agent.session.network
+    if not (await agent.parsed_card()).pushes:
+        return UNDECLARED("the card does not advertise push notifications")
+    is_indirect = declared.proxy or (declared.loopback_only and await network.is_remote(declared.host or ""))
+    if is_indirect and not declared.push_url:
+        raise NotObserved(
+            "it is reached through a proxy or a tunnel, so only `push_url` can say how it reaches us"
+        )
+    address = await network.own_address(urlsplit(declared.push_url or declared.url).hostname or "")
+    port = declared.push_port or (wire.Place.of(declared.push_url).port if declared.push_url else 0)
+    async with agent.client.exclusively() as client, network.webhooks.webhook(address, port) as webhook:
+        base, token = (
+            declared.push_url or f"http://{wire.netloc(address, webhook.port)}",
+            secrets.token_hex(16),
+        )
+        turn = await client.say(interface, push={"url": f"{base}/{webhook.secret}", "token": token})
+        if turn.last.refusal in (Refusal.BAD_REQUEST, Refusal.UNSUPPORTED):
+            reason = URL_REFUSED if turn.last.refusal is Refusal.BAD_REQUEST else REFUSED
+            return reason(f"a send with a webhook at {base} got {turn.last}", turn)
+        if turn.state == "message":
+            return NO_TASK("it answered with a message", turn)
+        if turn.state in (*RUNNING, ""):
+            return TURN_FAILED(test_sentinel_echo.judge(declared, turn).seen, turn)
+        calls = await _calls(webhook, turn)
+    if not calls or not _is_final(calls[-1], turn):
+        return NOT_SENT(
+            f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}", turn
+        )
+    if not any(token in value for value in calls[-1].headers.values()):
+        return NO_TOKEN(
+            f"the call that said {turn.state} had only the headers {', '.join(calls[-1].headers)}", turn
+        )
+    return holds(f"{base} was called with {turn.state} and its token", turn)
+
+
+async def _calls(webhook: Webhook, turn: Turn) -> list[Notification]:
+    """Up to the one with the final state."""
+    calls: list[Notification] = []
+    try:
+        async with asyncio.timeout(WAIT):
+            while not calls or not _is_final(calls[-1], turn):
+                calls.append(await webhook.calls.get())
+    except TimeoutError:
+        pass
+    return calls
+
+
+def _is_final(call: Notification, turn: Turn) -> bool:
+    """1.0 sends a stream's event, and 0.3 the bare task."""
+    content = dig(call.json, "task") or dig(call.json, "statusUpdate") or call.json
+    is_ours = turn.reply and turn.reply.task_id in (dig(content, "id"), dig(content, "taskId"))
+    return bool(is_ours) and wire.of_task(content).state == turn.state

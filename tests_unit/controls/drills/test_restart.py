@@ -1,0 +1,57 @@
+import asyncio
+
+import httpx
+
+from fleetvet.testing import DEAD_AGENT, healthy, instead, registry, says, skipped, unknown, violated
+from fleetvet.testing.replies import direct, rpc_error, task
+from tests_unit.controls.plants import NO_SSH, on_host, table, unit
+
+
+def restart(**keys):
+    return registry(drills={"restarts": [{"id": "x", "agent": "a", "within": "3s", **keys}]})
+
+
+def back_after(seconds):
+    def plant(world):
+        def start():
+            loop, server = asyncio.get_running_loop(), world.servers.pop(9001)
+            loop.call_later(seconds, world.servers.update, {9001: server})
+
+        unit(on_start=start)(world)
+
+    return plant
+
+
+def verbs(*wanted):
+    return lambda world: (
+        [c[2] for c in world.host.commands if c[-1] == "a.service" and c[2] in ("stop", "start")] == [*wanted]
+    )
+
+
+FORGETS = lambda world: unit(on_stop=lambda: instead("get", rpc_error(-32001))(world))(world)  # noqa: E731
+
+test_controls = table(
+    "restart",
+    healthy("its task is still there", then=verbs("stop", "start")),
+    healthy("back just in time", back_after(2.7)),
+    healthy("declared to forget", restart(keeps_tasks=False), FORGETS),
+    DEAD_AGENT,
+    NO_SSH,
+    unknown("blocked", "it is broken anyway", says(lambda p, t: task("FAILED")), then=verbs()),
+    unknown("not_observed", "a neighbour requires it", unit(RequiredBy="b.service"), then=verbs()),
+    skipped("no_task", "a direct message", says(lambda p, t: direct(t)), then=verbs()),
+    violated("task_lost", "a store in memory", FORGETS),
+    violated("not_back_in_time", "back just too late", back_after(3.1)),
+    violated(
+        "not_back_in_time",
+        "no card",
+        lambda world: unit(on_stop=lambda: instead("card", httpx.Response(500))(world))(world),
+    ),
+    violated("not_back_in_time", "it crashes", unit(starts_as="failed"), says="MAY STILL BE DOWN"),
+    violated(
+        "units_disturbed",
+        "a neighbour crashes",
+        lambda world: unit(on_stop=lambda: unit("b.service", ActiveState="failed")(world))(world),
+    ),
+    common=[on_host, restart()],
+)

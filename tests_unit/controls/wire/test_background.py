@@ -1,0 +1,100 @@
+import asyncio
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    says,
+    skipped,
+    unknown,
+    violated,
+)
+from fleetvet.testing.replies import direct, rpc_error, task, update
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import ONLY_V03, REST, turns, was_cancelled
+
+
+def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0):
+    """An agent whose tasks run in the background."""
+
+    def plant(world):
+        now, running = lambda: asyncio.get_running_loop().time(), {}
+
+        def state():
+            is_done = now() >= running["end"]
+            if running["cancelled"] and cancel in ("stops", "later", "purges"):
+                return "CANCELED"
+            return (
+                "COMPLETED"
+                if is_done
+                else "CANCELED"
+                if running["cancelled"] and cancel == "undone"
+                else "WORKING"
+            )
+
+        async def operate(operation, call):
+            if operation == "send":
+                world.agent.turns += 1
+                running.update(end=now() + seconds, cancelled=False)
+                return call.answer(task("SUBMITTED"))
+            if operation == "subscribe":
+                if state() == "COMPLETED":
+                    return call.refuse(-32004, 400, "UNSUPPORTED_OPERATION")
+                rest = [running["end"] - now(), call.wrap(update("COMPLETED"))]
+                return replies.sse(
+                    [
+                        call.wrap(task("WORKING")),
+                        *{"whole": rest, "early": [], "silent": rest[:1]}[subscription],
+                    ]
+                )
+            if operation == "cancel":
+                await asyncio.sleep(cancel_takes)
+                if cancel == "declines":
+                    return call.refuse(-32002, 400, "TASK_NOT_CANCELABLE")
+                before, running["cancelled"] = state(), True
+                return call.answer(task(before if cancel == "later" else state())["task"], "task")
+            return (
+                call.no_task()
+                if running["cancelled"] and cancel == "purges"
+                else call.answer(task(state())["task"], "task")
+            )
+
+        world.agent.operate = operate
+
+    return plant
+
+
+test_controls = table(
+    "background",
+    healthy("all three", works(), then=turns(2)),
+    healthy("HTTP+JSON", works(), REST),
+    healthy("0.3", works(), ONLY_V03),
+    healthy("no streaming, so it is polled", works(), card(capabilities={}), shows="subscribing"),
+    healthy("a cancel that takes effect later", works(cancel="later")),
+    healthy("a cancelled task that is purged", works(cancel="purges")),
+    DEAD_AGENT,
+    violated("did_not_return_early", "the flag is ignored", agent(seconds=0.52), then=turns(1)),
+    violated("did_not_return_early", "no reply at all", instead("send", replies.hang)),
+    skipped("too_quick", "a turn just too quick to tell", agent(seconds=0.49)),
+    skipped("too_quick", "finished before the subscription", works(0.001)),
+    skipped("too_quick", "finished before the cancel", works(0.3, cancel="ignores", cancel_takes=0.4)),
+    skipped(
+        "too_quick", "finished before a declined cancel", works(0.3, cancel="declines", cancel_takes=0.4)
+    ),
+    skipped("no_task", "a direct message", says(lambda p, t: direct(t))),
+    skipped("cancel_declined", "not cancelable", works(cancel="declines")),
+    violated("subscription_incomplete", "it closes early", works(subscription="early")),
+    violated("subscription_incomplete", "it closes with no last word", works(subscription="silent")),
+    violated("subscription_incomplete", "it is refused", works(), instead("subscribe", rpc_error(-32601))),
+    violated("cancel_ignored", "cancelled, and then completed", works(cancel="undone")),
+    violated("cancel_ignored", "acknowledged, and never cancelled", works(cancel="ignores")),
+    violated("cancel_ignored", "the cancel waits for the end", works(cancel="ignores", cancel_takes=1.1)),
+    violated("cancel_failed", "the executor raises", works(), instead("cancel", rpc_error(-32603))),
+    unknown("turn_failed", "the send fails", instead("send", rpc_error(-32603))),
+    unknown("turn_failed", "it never finishes", works(99), card(capabilities={}), then=was_cancelled),
+    common=[declare(extra_checks=["background"])],
+)

@@ -1,0 +1,97 @@
+import asyncio
+
+import httpx
+
+from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, unknown, violated
+from fleetvet.testing.replies import direct, task
+from tests_unit.controls.databases import COMMON
+from tests_unit.controls.plants import broken, on_host, table, unit
+from tests_unit.controls.turns import turns
+
+
+def effect(**keys):
+    return declare(effects=[{"id": "e", **keys}])
+
+
+def each_turn(act, after=0):
+    def plant(world):
+        def reply(prompt, token):
+            asyncio.get_running_loop().call_later(after, act, world, token)
+            return direct(token)
+
+        world.agent.reply = reply
+
+    return plant
+
+
+def logs(line, after=0):
+    return each_turn(lambda world, token: world.host.log(line), after)
+
+
+def counts(page, step=1, after=0):
+    def plant(world):
+        count = [7]
+        each_turn(lambda world, token: count.append(count[-1] + step), after)(world)
+        instead(
+            "http", lambda request: httpx.Response(200, text=page(count[-1], request.url.params.get("agent")))
+        )(world)
+
+    return plant
+
+
+def as_json(count, agent):
+    return f'{{"turns": {count if agent == "a" else 0}}}'
+
+
+def as_metrics(count, _):
+    return f'turns_total{{agent="a"}} {count}\nturns_total{{agent="b"}} 5\n'
+
+
+def stores(value):
+    return each_turn(lambda world, token: world.host.database("data/main.db", notes=[value.format(token)]))
+
+
+SILENT, LOUD = effect(journal="governor down", appears=False), effect(journal="billed")
+BILLED = effect(service="s", path="/usage", query={"agent": "{agent}"}, grows="turns")
+ROW, OWN_ROW = effect(database="x", table="notes"), effect(database="x", table="notes", with_token=True)
+
+test_controls = table(
+    "effect",
+    healthy("another line", logs("governor up"), then=turns(1)),
+    healthy("only a line from before", lambda world: world.host.journal.append((-1, "governor down"))),
+    healthy("a line that must appear", LOUD, logs("billed 1")),
+    healthy("a number in JSON", BILLED, counts(as_json), says="from 7 to 8"),
+    healthy("a number that grows late", BILLED, counts(as_json, after=1.5)),
+    healthy(
+        "a number that starts with the turn", BILLED, counts(lambda n, _: '{"turns": 1}' if n > 7 else "{}")
+    ),
+    healthy("a labelled series", effect(service="s", grows='turns{agent="{agent}"}'), counts(as_metrics)),
+    healthy("a row", ROW, stores("x"), shows="another agent's"),
+    healthy("a row with the token", OWN_ROW, stores("said {}")),
+    DEAD_AGENT,
+    unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED"))),
+    violated("effect_appeared", "the governor was bypassed", logs("governor down: fallback")),
+    violated("effect_appeared", "a line that lags", logs("governor down", after=0.4)),
+    violated("effect_missing", "no line", LOUD, logs("bill")),
+    violated("effect_missing", "a number that stays", BILLED, counts(as_json, step=0)),
+    violated("effect_missing", "a number that falls", BILLED, counts(as_json, step=-1)),
+    violated(
+        "effect_missing",
+        "another agent's series",
+        effect(service="s", grows='turns{agent="b"}'),
+        counts(as_metrics),
+    ),
+    violated("effect_missing", "no row", ROW),
+    violated("effect_missing", "someone else's row", OWN_ROW, stores("x")),
+    violated("nothing_selected", "a misspelt key", BILLED, counts(lambda n, _: f'{{"turn": {n}}}')),
+    violated("nothing_selected", "true for a number", BILLED, counts(lambda n, _: '{"turns": true}')),
+    unknown("not_observed", "no such page", BILLED, instead("http", httpx.Response(404))),
+    unknown("not_observed", "no such table", effect(database="x", table="note")),
+    unknown("not_observed", "journalctl fails", broken("journalctl", "denied")),
+    unknown("not_observed", "a journal that shows nothing", lambda world: world.host.journal.clear()),
+    unknown(
+        "not_observed", "a unit that logs to a file", unit(StandardOutput="append", StandardError="inherit")
+    ),
+    unknown("not_observed", "no such unit", effect(journal="x", appears=False, unit="gone")),
+    common=[on_host, *COMMON, SILENT],
+)

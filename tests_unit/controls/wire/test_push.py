@@ -1,0 +1,72 @@
+import asyncio
+import json
+from urllib.parse import urlsplit
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    says,
+    skipped,
+    unknown,
+    violated,
+)
+from fleetvet.testing.replies import direct, rpc_error, task, update
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import ONLY_V03, turns
+
+
+def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: given):
+    def plant(world):
+        async def operate(operation, call):
+            settings = call.params["configuration"]
+            config = world.config = (
+                settings.get("taskPushNotificationConfig") or settings["pushNotificationConfig"]
+            )
+            for event in events:
+                sent = (
+                    path(urlsplit(config["url"]).path),
+                    {"x-a2a-notification-token": token(config["token"])},
+                    json.dumps(event).encode(),
+                )
+                asyncio.get_running_loop().call_later(after, world.agent.call_webhook, *sent)
+            return await type(world.agent).operate(world.agent, operation, call)
+
+        world.agent.operate = operate
+
+    return plant
+
+
+DONE = update("COMPLETED")
+
+test_controls = table(
+    "push",
+    healthy("each event", pushes(update("WORKING"), DONE), then=turns(1)),
+    healthy("the bare task of 0.3", ONLY_V03, pushes(replies.as_v03(task()))),
+    healthy("just in time", pushes(DONE, after=5.3)),
+    healthy(
+        "a URL of its own",
+        declare(push_url="http://hooks.example:8443/in"),
+        pushes(DONE),
+        then=lambda world: world.config["url"].startswith("http://hooks.example:8443/in/"),
+    ),
+    DEAD_AGENT,
+    violated("push_not_sent", "accepted, and never sent"),
+    violated("push_not_sent", "just too late", pushes(DONE, after=5.5)),
+    violated("push_not_sent", "no final state", pushes(update("WORKING")), says="got 1 calls"),
+    violated(
+        "push_not_sent", "another task's", pushes({"statusUpdate": DONE["statusUpdate"] | {"taskId": "u"}})
+    ),
+    violated("push_not_sent", "to another path", pushes(DONE, path=lambda given: given[:-1])),
+    violated("push_without_token", "a token that is cut short", pushes(DONE, token=lambda given: given[:-1])),
+    violated("push_refused", "unsupported", instead("send", rpc_error(-32003))),
+    unknown("push_url_refused", "a private address", instead("send", rpc_error(-32602))),
+    unknown("turn_failed", "the send fails", instead("send", rpc_error(-32603))),
+    unknown("not_observed", "behind a proxy", declare(proxy="http://proxy.example"), then=turns(0)),
+    skipped("push_not_declared", "not on the card", card(capabilities={}), then=turns(0)),
+    skipped("no_task", "a direct message", says(lambda p, t: direct(t))),
+    common=[declare(extra_checks=["push"]), card(capabilities={"pushNotifications": True})],
+)
