@@ -1,4 +1,4 @@
-"""init, the terminal, the evidence pack in a browser, and the examples for unattended runs."""
+"""init, the terminal, and the examples for unattended runs."""
 
 import json
 import os
@@ -13,7 +13,9 @@ import yaml
 
 from fixtures import ROOT, require_program
 from fixtures.harness import FLEETVET, Outcome, check, serve, write_registry
+from fixtures.runs import dead, run
 from fixtures.sandbox import Sandbox, until
+from fleetvet.report.metrics import textfile
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +66,10 @@ def test_init_pins_what_is_sound_and_flags_the_rest(served, tmp_path):
 
 
 def test_init_from_urls(served, tmp_path):
-    alive, dead = (f"http://127.0.0.1:{served[id].port}" for id in ("slow", "spare0"))
-    text = fleetvet(tmp_path, "init", f"{alive}/.well-known/agent-card.json", dead, "-o", "-").output
+    alive, down = (f"http://127.0.0.1:{served[id].port}" for id in ("slow", "spare0"))
+    text = fleetvet(tmp_path, "init", f"{alive}/.well-known/agent-card.json", down, "-o", "-").output
     assert yaml.safe_load(text)["agents"] == [
-        {"id": "slow", "port": served["slow"].port, "card_name": "slow"},
+        {"id": "slow", "port": served["slow"].port, "card_name": "slow", "extra_checks": ["task_readback"]},
         {"id": f"agent-{served['spare0'].port}", "port": served["spare0"].port},
     ]
     assert "CHECK not_listening" in text
@@ -90,27 +92,11 @@ def test_progress_is_redrawn_in_a_terminal_and_is_plain_lines_in_a_log(served, t
     assert re.search(rb"\x1b\[K \[\d+ s, 0/1 judged, 1 turns in flight: slow]", screen)
 
 
-def test_the_page_in_chromium_shows_an_agents_markup_as_text(served, tmp_path):
-    registry = {"agents": [served[id].entry() for id in ("evil", "twin")]}
-    check(tmp_path, registry, "--save=run.json")
-    assert fleetvet(tmp_path, "report", "run.json", "--html", "pack.html").code == 0
-    offline = ["gpu", "quic", "background-networking", "component-update", "sync"]
-    flags = [
-        "--headless",
-        "--no-first-run",
-        f"--user-data-dir={tmp_path}/profile",
-        *(f"--disable-{o}" for o in offline),
-    ]
-    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-    command = [require_program("chromium"), *flags, "--dump-dom", (tmp_path / "pack.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "<title>Evidence pack, " in page
-    assert "&lt;script&gt;document.title=" in page
-    assert {"details", "svg", "rect"} < set(tags := re.findall(r"<(\w+)", page))
-    assert not {"script", "img", "link", "iframe"} & set(tags)
-    links, anchors = (set(re.findall(rf'<[^<>]* {name}="([^"]*)"', page)) for name in ("href", "id"))
-    assert len(links) == 14
-    assert links <= {f"#{anchor}" for anchor in anchors}
+def test_the_alert_rules():
+    command = [require_program("promtool"), "test", "rules", ROOT / "examples/alerts.test.yml"]
+    assert "SUCCESS" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    used = set(re.findall(r"fleetvet_\w+", (ROOT / "examples/alerts.yml").read_text()))
+    assert used <= set(re.findall(r"fleetvet_\w+", textfile(run(dead("a"))).decode()))
 
 
 def test_the_systemd_example_runs_from_its_timer(tmp_path):
@@ -130,6 +116,7 @@ def test_the_systemd_example_runs_from_its_timer(tmp_path):
         [timer] = json.loads(lab.sh("systemctl --user list-timers fleetvet.timer -o json"))
     assert timer["next"]
     assert "dead: not_listening" in (state / "junit.xml").read_text()
+    assert len(list(state.glob("runs/*.json"))) == 1
     assert "The run was red" in (state / "pack.html").read_text()
     assert "fleetvet_run_success 0.0" in (state / "fleetvet.prom").read_text()
 

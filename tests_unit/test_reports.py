@@ -1,6 +1,7 @@
 """Saved runs, and everything that is made of them."""
 
 import json
+import re
 
 import httpx
 import pytest
@@ -71,7 +72,8 @@ def test_the_pack_has_open_items_first_and_says_what_was_not_checked(hostile):
     text = pack.render(hostile, "markdown")
     headings = [line[3:] for line in text.splitlines() if line.startswith("## ")]
     assert headings == ["Open items", "Grid", "Turn times", "Worst stalls", "Not checked", "Claims"]
-    assert "| `test_listening[s]` | not selected |" in text
+    assert "| `test_listening` | s | not selected |" in text
+    assert re.search(r"\| `test_streaming` \| a, b \| .* \| extra_checks: streaming \|", text)
     assert "2 left out." in text
 
 
@@ -82,6 +84,7 @@ def test_the_pack_has_open_items_first_and_says_what_was_not_checked(hostile):
         ({"results": ()}, "red"),
         ({"exit_code": 5}, "red"),
         ({"interrupted": True}, "interrupted"),
+        ({"not_checked": (result.Gap("test_listening[s]", "not selected"),)}, "partial"),
     ],
 )
 def test_only_a_whole_green_run_is_called_green(healthy, changes, word):
@@ -90,6 +93,7 @@ def test_only_a_whole_green_run_is_called_green(healthy, changes, word):
 
 def test_diff(healthy, hostile):
     def cases(old, new):
+        new = replace(new, started=old.finished)
         return {
             heading: {change.case for change in found} for heading, found in diff.changes(old, new).items()
         }

@@ -75,7 +75,6 @@ def in_turn(route, *responses):
             response = (pending.pop(0) if pending else None) or usual
             response = response(request) if callable(response) else response
             return await response if inspect.isawaitable(response) else response
-            )
 
         world.agent.routes[route].side_effect = answer
 

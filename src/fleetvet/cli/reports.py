@@ -1,8 +1,10 @@
-"""The commands that read saved runs: `report` and `diff`."""
+"""The commands that read saved runs: `report`, `diff` and `history`."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+
+from fleetvet.cli.errors import fail
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -11,31 +13,65 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     report.add_argument("--markdown", type=Path, metavar="FILE", help="(default: standard output)")
     report.add_argument("--html", type=Path, metavar="FILE")
     report.add_argument("--since", type=Path, metavar="OLD.json", help="include what changed since that run")
+    report.set_defaults(execute=_report)
 
     diff = command("diff", "list what changed between two saved runs")
     diff.add_argument("old", type=Path, metavar="OLD.json")
     diff.add_argument("new", type=Path, metavar="NEW.json")
+    diff.add_argument("--exit-code", action="store_true", help="exit with 1 if any claim changed")
+    diff.set_defaults(execute=_diff)
 
-    for each in (report, diff):
-        each.set_defaults(execute=_report)
+    history = command("history", "list the cases that were ever red, and how turn times moved")
+    history.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="saved runs, or folders of them")
+    history.add_argument(
+        "--html", type=Path, metavar="FILE", help="write a page with a timeline for each case"
+    )
+    history.set_defaults(execute=_history)
 
 
 def _report(options: argparse.Namespace) -> None:
-    from fleetvet.report import diff, outputs, pack, result
+    from fleetvet.report import pack, result
 
-    if options.command == "diff":
-        print(diff.text(result.load(options.old), result.load(options.new)))
-        return
     saved, old = result.load(options.run), options.since and result.load(options.since)
     for form in ("markdown", "html"):
-        if str(path := getattr(options, form)) == "-":
-            print(pack.render(saved, form, old), end="")
-        elif path:
-            if path.exists() and any(
-                path.samefile(source) for source in filter(None, [options.run, options.since])
-            ):
-                raise FileExistsError(f"{path} is a saved run, and will not be overwritten")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            outputs.publish(path, pack.render(saved, form, old).encode())
+        if output := getattr(options, form):
+            _write(output, pack.render(saved, form, old), filter(None, [options.run, options.since]))
     if not options.markdown and not options.html:
         print(pack.render(saved, "markdown", old), end="")
+
+
+def _diff(options: argparse.Namespace) -> int:
+    from fleetvet.report import diff, result
+
+    old, new = result.load(options.old), result.load(options.new)
+    print(diff.text(old, new))
+    return int(options.exit_code and diff.has_changed(old, new))
+
+
+def _history(options: argparse.Namespace) -> int:
+    from fleetvet.report import history
+
+    found = history.read(options.runs)
+    if found.times and options.html:
+        sources = [
+            file for path in options.runs for file in (path.glob("*.json") if path.is_dir() else [path])
+        ]
+        _write(options.html, history.html(found), filter(Path.exists, sources))
+    elif found.times:
+        print(history.text(found))
+    problems = [f"left out {problem}" for problem in found.damaged] + ["there is no saved run to read"] * (
+        not found.times
+    )
+    return max(map(fail, problems), default=0)
+
+
+def _write(path: Path, text: str, sources: Iterable[Path]) -> None:
+    from fleetvet.report import outputs
+
+    if str(path) == "-":
+        print(text, end="")
+        return
+    if path.exists() and any(map(path.samefile, sources)):
+        raise FileExistsError(f"{path} is a saved run, and will not be overwritten")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    outputs.publish(path, text.encode())

@@ -32,7 +32,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     run = command(
         "run",
         "check a fleet",
-        "Also: --checks=PATH, --drills, --recheck, --concurrency=N, --save=RUN.json, --save=FOLDER/, "
+        "Also: --checks=PATH, --drills, --no-turns, --recheck, --concurrency=N, --save=RUN.json, --save=FOLDER/, "
         "--prometheus=FILE.prom, and any of pytest's arguments, such as -k, -m host, -x, --lf, -v, -n N and "
         "--junitxml=FILE.",
     )
@@ -42,7 +42,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     demo = command(
         "demo", "start eight local agents, check them and stop them", "Other arguments go to `run`."
     )
-    demo.add_argument("--broken", action="store_true", help="plant a different fault in each agent")
+    demo.add_argument("--broken", action="store_true", help="plant different faults in each agent")
     demo.add_argument("--serve", action="store_true", help="only serve them, until Ctrl-C")
     demo.set_defaults(execute=lambda options: run_demo(options.broken, options.serve, options.rest), rest=[])
 
@@ -101,7 +101,7 @@ def run_demo(broken: bool, serve: bool, arguments: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that its temporary registry is removed
         signal.signal(number, signal.default_int_handler)
     print(
-        f"Starting eight agents on the official A2A SDK{', with a fault in each' if broken else ''}...",
+        f"Starting eight agents on the official A2A SDK{', with faults in each' if broken else ''}...",
         flush=True,
     )
     with demo_fleet(broken) as registry:

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import uvicorn
 from a2a.helpers import new_task_from_user_message, new_text_part
@@ -17,7 +18,7 @@ from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, Task, TaskState
 from starlette.applications import Starlette
 
 
@@ -34,9 +35,15 @@ class Spec:
 class Executor(AgentExecutor):
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
+        self.prompt = ""
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message
+        self.prompt = context.get_user_input()
+        if self.spec.fault == "late_task":  # so a send cannot return at once
+            await asyncio.sleep(self.spec.seconds)
+            await event_queue.enqueue_event(_finished(context))
+            return
         task = context.current_task or new_task_from_user_message(context.message)
         await event_queue.enqueue_event(task)
         updater = TaskUpdater(event_queue, task.id, task.context_id)
@@ -45,7 +52,9 @@ class Executor(AgentExecutor):
             time.sleep(self.spec.seconds)
         else:
             await asyncio.sleep(self.spec.seconds)
-        await self.answer(context.get_user_input(), updater)
+        await self.answer(
+            self.prompt if self.spec.fault == "shared_prompt" else context.get_user_input(), updater
+        )
 
     async def answer(self, prompt: str, updater: TaskUpdater) -> None:
         if self.spec.fault == "provider_error":
@@ -56,6 +65,16 @@ class Executor(AgentExecutor):
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()
+
+
+def _finished(context: RequestContext) -> Task:
+    assert context.message
+    task = new_task_from_user_message(context.message)
+    task.artifacts.add(
+        artifact_id="answer", parts=[new_text_part(context.get_user_input().rpartition(" ")[2])]
+    )
+    task.status.state = TaskState.TASK_STATE_COMPLETED
+    return task
 
 
 def card(spec: Spec) -> AgentCard:
@@ -75,10 +94,14 @@ def card(spec: Spec) -> AgentCard:
     )
 
 
-def application(executor: Executor, agent_card: AgentCard | None = None) -> Starlette:
+def application(executor: Executor, agent_card: AgentCard | None = None, **handling: Any) -> Starlette:
     spec = executor.spec
     agent_card = agent_card or card(spec)
-    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), agent_card)
+    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), agent_card, **handling)
+    if spec.fault == "two_stores":  # as with two replicas, of which the other one answers the reads
+        vars(handler)["on_get_task"] = DefaultRequestHandler(
+            executor, InMemoryTaskStore(), agent_card
+        ).on_get_task
     app = Starlette(
         routes=[
             *create_agent_card_routes(agent_card),

@@ -14,6 +14,17 @@ from typing import Any
 import yaml
 
 NAMES = ("planner", "researcher", "writer", "reviewer", "coder", "tester", "analyst", "archivist")
+# The checks that a registry must ask for, where the broken fleet has a fault for them to find.
+_ASKED_FOR: dict[str, dict[str, Any]] = {
+    "researcher": {"extra_checks": ["task_readback"]},
+    "writer": {"extra_checks": ["overlap"]},
+    "tester": {"extra_checks": ["background"]},
+    "archivist": {
+        "asks": [
+            {"id": "search", "prompt": "How many records mention {token}", "text": {"contains": "records"}}
+        ]
+    },
+}
 
 
 @contextmanager
@@ -34,14 +45,14 @@ def reserve(count: int) -> Iterator[list[socket.socket]]:
 
 
 def _faults(ports: list[int]) -> list[dict[str, Any] | None]:
-    """One for each agent. The last one's is that it also listens on the spare port."""
+    """For each agent. The last one also listens on the spare port, and cannot answer what it is asked."""
     return [
         None,  # never started
-        {"name": "Research Bot"},
-        {"url": f"http://0.0.0.0:{ports[2]}"},
+        {"name": "Research Bot", "fault": "two_stores"},
+        {"url": f"http://0.0.0.0:{ports[2]}", "fault": "shared_prompt"},
         {"fault": "silent"},
         {"fault": "provider_error"},
-        {"serves_v03": True},
+        {"serves_v03": True, "fault": "late_task"},
         {"fault": "blocking"},
         {},
     ]
@@ -83,6 +94,7 @@ def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
             raise OSError("a demo agent did not start")
         agents = [
             {"id": name, "port": port, "card_name": name.title()}
+            | (_ASKED_FOR.get(name, {}) if broken else {})
             for name, port in zip(NAMES, ports, strict=False)
         ]
         registry = {"version": 1, "watch_ports": [f"{ports[0]}-{ports[-1]}"], "agents": agents}

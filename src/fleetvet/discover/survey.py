@@ -39,6 +39,9 @@ def survey(
         {"host": {"ssh": ssh}} if ssh else {}, [each.entry for each in named] or [{"port": 1}]
     ).agents[0]
     top["address"] = address or (first.hostname if urls else _address_of(ssh) if ssh else "127.0.0.1")
+    for each in named:
+        if each.entry["url"].rstrip("/") == f"http://{netloc(top['address'], port_of(each))}":
+            each.entry = {"port": port_of(each)}
     return asyncio.run(_survey(Survey(top), named))
 
 

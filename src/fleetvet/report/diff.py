@@ -15,10 +15,15 @@ HEADINGS = (
     "Recovered",
     "No longer checked",
     "Broken differently",
+    "No longer waived",
+    "Newly waived",
     "Newly checked",
     "Facts that moved",
 )
-BROKEN, RECOVERED, UNCHECKED, DIFFERENT, CHECKED, MOVED = HEADINGS
+BROKEN, RECOVERED, UNCHECKED, DIFFERENT, UNWAIVED, WAIVED, CHECKED, MOVED = HEADINGS
+WRONG_ORDER = (
+    "The runs were given in the wrong order, the newer first. The changes are shown from older to newer."
+)
 
 
 class Change(NamedTuple):
@@ -28,6 +33,8 @@ class Change(NamedTuple):
 
 
 def changes(old: Run, new: Run) -> dict[str, list[Change]]:
+    """From the older to the newer, whichever is given first."""
+    old, new = sorted((old, new), key=lambda run: run.started)
     before, after = ({result.case: result for result in run.results} for run in (old, new))
     gaps = {gap.what: gap.why for gap in new.not_checked}
     found: dict[str, list[Change]] = {heading: [] for heading in HEADINGS}
@@ -50,6 +57,12 @@ def _is_broken(result: Result) -> bool:
 
 
 def _overturned(was: Result | None, now: Result | None) -> str:
+    if was and now and was.status is Status.WAIVED and now.status.is_red and now.reason != "waiver_unneeded":
+        return UNWAIVED
+    if was and now and was.status.is_red and now.status is Status.WAIVED:
+        return WAIVED
+    if was and was.status is Status.UNKNOWN and (not now or now.status is Status.SKIPPED):
+        return UNCHECKED
     if not now or not _is_seen(now):
         is_new_doubt = now and now.status is Status.UNKNOWN and not (was and was.status is Status.UNKNOWN)
         return UNCHECKED if _is_seen(was) or is_new_doubt else ""
@@ -70,12 +83,17 @@ def _moved(was: Result, now: Result) -> Iterator[Change]:
             yield Change(now.case, f"{name}: {was.facts[name]}", f"{name}: {value}")
 
 
+def has_changed(old: Run, new: Run) -> bool:
+    """A fact that moved, such as a row count, is no claim."""
+    return bool(changes(old, new).keys() - {MOVED})
+
+
 def text(old: Run, new: Run) -> str:
-    lines = [f"From {timestamp(old.started)} to {timestamp(new.started)}"]
+    lines = ["From {} to {}".format(*map(timestamp, sorted((old.started, new.started))))]
     for heading, listed in changes(old, new).items():
         lines += ["", f"{heading} ({len(listed)})"]
         for change in listed:
             lines += [f"  {change.case}", f"    was {change.was}", f"    now {change.now}"]
     if len(lines) == 1:
         lines.append("No claim was overturned, and no fact moved.")
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(printable, [*[WRONG_ORDER] * (old.started > new.started), *lines]))

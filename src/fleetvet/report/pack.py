@@ -1,57 +1,59 @@
 """The evidence pack: a saved run as Markdown, or as one HTML page that needs nothing else."""
 
-import re
+from collections import defaultdict
 from typing import Literal, NamedTuple
 
-import jinja2
-from markupsafe import Markup
-
-from fleetvet.common.scrub import printable
-from fleetvet.common.text import span, timestamp
+from fleetvet.engine.catalog import catalog
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
-from fleetvet.report import diff, grid, words
-from fleetvet.report.result import Run
+from fleetvet.report import diff, grid, rendering, words
+from fleetvet.report.causes import root_causes
+from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap, Run
+from fleetvet.report.targets import Targets, split
 
 MAX_BARS = 24
-# Besides Markdown's own marks, those of note-taking apps: tags, maths, comments, highlights and bare links.
-_MARKDOWN = re.compile(
-    r"[\\`*\[\]<>#|~$%=^&{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|:)|(?<=www)\.", re.IGNORECASE
-)
+_OF_TIME = (
+    "deadline_exceeded",
+    "too_slow",
+    "loop_blocked",
+    "stall_not_repeated",
+)  # reasons that a bar can show
+
+
+class Bar(NamedTuple):
+    result: Result
+    seconds: float
+    tone: str  # the result's status if its time is the fault, and else empty
 
 
 class Plot(NamedTuple):
     title: str
-    bars: list[tuple[Result, float]]
+    bars: list[Bar]
     scale: float
     left_out: int
 
 
 def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) -> str:
-    """Every value is escaped on its way into the template; nothing relies on a template to remember it."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
-        autoescape=form == "html",
-        finalize=_for_markdown if form == "markdown" else lambda value: printable(str(value)),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters |= {"span": span, "timestamp": timestamp, "word": words.WORDS.get, "code": _code}
-    grids, others = grid.layout(run)
-    unseen = [result for result in run.results if result.status in (Status.UNKNOWN, Status.SKIPPED)]
-    return templates.get_template(f"{form}.jinja").render(
+    (grids, others), targets, causes, gaps = grid.layout(run), Targets(run), root_causes(run), _gaps(run)
+    return rendering.render(
+        f"{form}.jinja",
         run=run,
         outcome=_outcome(run),
-        roots=run.root_causes(),
+        affected=targets.affected(),
+        owner=targets.owner,
+        causes=causes,
+        red_causes=sum(cause.first.status.is_red for cause in causes),
+        left_out=[gap for gap in gaps if gap.why in (NOT_SELECTED, NOT_REACHED)],
         grids=grids,
         worst=grid.worst,
         others=others,
+        promises=_promises(run),
         legend=words.LEGEND,
         plots=[p for p in (_plot(run, "Turn times", "turn"), _plot(run, "Worst stalls", "stall")) if p.bars],
-        unseen=unseen,
+        gaps=gaps,
+        rest=_rest(run, {result.case for cause in causes for result in cause.cases}, targets),
         old=old,
+        order=diff.WRONG_ORDER if old and old.started > run.started else "",
         changes=diff.changes(old, run) if old else {},
     )
 
@@ -59,27 +61,46 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
 def _outcome(run: Run) -> str:
     if run.interrupted:
         return "interrupted"
-    return (
-        "green"
-        if run.exit_code == 0 and run.results and not any(r.status.is_red for r in run.results)
-        else "red"
-    )
+    if run.exit_code or not run.results or any(result.status.is_red for result in run.results):
+        return "red, and partial" if run.left_out else "red"
+    return "partial" if run.left_out else "green"
+
+
+def _promises(run: Run) -> dict[str, str]:
+    """What each invariant promises. A result that holds expected just that."""
+    ordered = sorted(run.results, key=lambda result: result.status is Status.HOLDS)
+    promised = {result.invariant: result.expected for result in ordered}
+    return {name: catalog()[name].promise if name in catalog() else text for name, text in promised.items()}
+
+
+def _gaps(run: Run) -> list[Gap]:
+    """One for each check and cause, with all its targets. What was not told is among the open items."""
+    skipped = (Gap(r.case, f"{r.reason}: {r.hint}") for r in run.results if r.status is Status.SKIPPED)
+    unseen = (Gap(r.case, f"could not tell: {r.reason}") for r in run.results if r.status is Status.UNKNOWN)
+    merged = defaultdict[tuple[str, str, str], list[str]](list)
+    for gap in (*unseen, *skipped, *run.not_checked):
+        test, target = split(gap.what)
+        merged[test, gap.why, gap.key] += gap.targets or filter(None, [target])
+    return [Gap(what, why, tuple(targets), key) for (what, why, key), targets in merged.items()]
+
+
+def _rest(run: Run, shown: set[str], targets: Targets) -> dict[str, list[Result]]:
+    """The results that are no root cause, by their agent or service."""
+    found = defaultdict[str, list[Result]](list)
+    for result in run.results:
+        if result.case not in shown:
+            found[targets.owner(result) or "The fleet and its hosts"].append(result)
+    return found
 
 
 def _plot(run: Run, title: str, measure: str) -> Plot:
-    bars = sorted(
-        ((r, r.seconds[measure]) for r in run.results if measure in r.seconds), key=lambda bar: -bar[1]
-    )
+    bars = [
+        Bar(r, r.seconds[measure], r.status if r.reason in _OF_TIME else "")
+        for r in run.results
+        if measure in r.seconds
+    ]
+    bars.sort(key=lambda bar: -bar.seconds)
     scale = max(
-        [0.001, *(max(value, result.seconds.get("stall_limit", 0)) for result, value in bars[:MAX_BARS])]
+        [0.001, *(max(bar.seconds, bar.result.seconds.get("stall_limit", 0)) for bar in bars[:MAX_BARS])]
     )
     return Plot(title, bars[:MAX_BARS], scale, len(bars[MAX_BARS:]))
-
-
-def _for_markdown(value: object) -> str:
-    return value if isinstance(value, Markup) else _MARKDOWN.sub(r"\\\g<0>", printable(str(value)))
-
-
-def _code(name: str) -> str:
-    """A case's name as a code span. A file that was edited may hold anything there, which stays escaped text."""
-    return Markup(f"`{name}`") if re.fullmatch(r"[\w.\[\]-]+", name) else name

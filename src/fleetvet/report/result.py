@@ -3,6 +3,7 @@
 import datetime
 from collections import Counter
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -11,6 +12,7 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report import outputs
 
+T = TypeVar("T")
 FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
 NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
@@ -49,24 +51,6 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         parts = [f"{counts[s]} {word}" for s, word in zip(Status, words, strict=True) if counts[s]]
         return ", ".join([*parts, *([f"{self.left_out} left out"] if self.left_out else [])]) or "none"
 
-    def root_causes(self) -> list[tuple[Result, list[Result]]]:
-        """Each red or waived result that no other explains, with those that it blocks. Violations come first."""
-        items = {r.case: r for r in self.results if r.status.is_red or r.status is Status.WAIVED}
-        roots: dict[str, list[Result]] = {}
-        unseen: dict[str, str] = {}  # one failed ssh call is one cause, however many cases needed it
-        for result in items.values():
-            if result.cause and result.cause.case in items and result.reason == "blocked":
-                roots.setdefault(result.cause.case, []).append(result)
-            elif result.reason == "not_observed" and result.status.is_red and result.seen in unseen:
-                roots[unseen[result.seen]].append(result)
-            else:
-                roots.setdefault(result.case, [])
-                unseen[result.seen] = result.case
-        return sorted(
-            ((items[case], rest) for case, rest in roots.items()),
-            key=lambda r: list(Status).index(r[0].status),
-        )
-
 
 class RunFileError(InputError):
     """A saved run cannot be read. The message names the file and the cause."""
@@ -86,6 +70,11 @@ class _Header(msgspec.Struct):
 
 
 def load(path: Path) -> Run:
+    return load_as(Run, path)
+
+
+def load_as(kind: type[T], path: Path) -> T:
+    """`kind` may have only some of a run's fields, which is quicker."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -100,7 +89,7 @@ def load(path: Path) -> Run:
                 f"{path}: saved in format version {header.version!r}, and this fleetvet reads version {VERSION}; "
                 "a newer format needs a newer fleetvet"
             )
-        return msgspec.json.decode(text, type=Run)
+        return msgspec.json.decode(text, type=kind)
     except OSError as error:
         raise RunFileError(f"{path}: cannot read it: {error.strerror}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -73,9 +73,9 @@ class FakeNetwork(Network):
         async def serve(request: httpx.Request) -> httpx.Response:
             if (port := endpoint.place.port) not in world.servers:
                 raise httpx.ConnectError("refused")
-            return await (
-                (None if with_certificate else world.without_certificate) or world.servers[port]
-            )(request)
+            return await ((None if with_certificate else world.without_certificate) or world.servers[port])(
+                request
+            )
 
         return httpx.MockTransport(serve)
 

@@ -153,6 +153,12 @@ test_controls = table(
         "retries, and a line that is logged either way",
         app(f"for _ in range(3):\n    try: {ROUTE}; break\n    except OSError: continue\nlog.info('routed')"),
     ),
+    *(
+        violated("silent_fallback", call, handler(f"return {call}"))
+        for call in ("result.error()", "math.log(2)", "catalog.info()")
+    ),
+    violated("silent_fallback", "a logarithm", handler("return log(2)", "from math import log")),
+    healthy("a logger under any name", handler("out.warning('down')", "out = logging.getLogger()")),
     *(violated("silent_fallback", name, app(*code)) for name, code in INDIRECT.items()),
     violated(
         "silent_fallback",

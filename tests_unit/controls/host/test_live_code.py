@@ -1,3 +1,4 @@
+import shutil
 import time
 
 from fixtures.fake_host import RUNNER
@@ -25,6 +26,14 @@ def swapped_since(world):
     process(started=time.time() - 0.06)(world)
     (world.host.home / "lib").rename(world.host.home / "old")
     (world.host.home / "other/lib").rename(world.host.home / "lib")
+
+
+def stated(*folders):
+    return lambda world: world.declared["host"].update(import_paths=[{"folders": folders}])
+
+
+def zipped(world):
+    shutil.make_archive(world.host.home / "old", "zip", world.host.home / "other/lib")
 
 
 SITE = "venv/lib/python3.11/site-packages"
@@ -135,7 +144,7 @@ test_controls = table(
     unknown(
         "code_unsure",
         "a conditional edit",
-        runner("sys.path.append('$HOME/lib')\nif os.environ.get('X'):\n    sys.path.insert(0, 'other/lib')"),
+        runner("sys.path.append('$HOME/lib')\nif is_testing():\n    sys.path.insert(0, 'other/lib')"),
     ),
     unknown(
         "code_unsure",
@@ -146,7 +155,7 @@ test_controls = table(
     unknown(
         "code_unsure",
         "an edit in a function",
-        runner("def boot():\n    sys.path.insert(0, 'other/lib')\nboot()"),
+        runner("def boot():\n    sys.path.insert(0, 'other/lib')\natexit.register(boot)"),
         environment(PYTHONPATH="$HOME/lib"),
     ),
     unknown(
@@ -175,6 +184,23 @@ test_controls = table(
         "code_unsure",
         "a module named at run time",
         file("run.py", "import importlib\nimportlib.import_module(name)"),
+    ),
+    healthy(
+        "a search path that the registry states", runner("sys.path.insert(0, config())"), stated("~/lib")
+    ),
+    violated(
+        "wrong_tree",
+        "it states the other tree",
+        runner("sys.path.insert(0, config())"),
+        stated("~/other/lib"),
+    ),
+    violated(
+        "wrong_tree",
+        "an old copy in a zip",
+        zipped,
+        runner(""),
+        environment(PYTHONPATH="$HOME/old.zip:$HOME/lib"),
+        says="old.zip/core/app.py",
     ),
     common=[claim("code", module="core.app", path="~/lib/core/app.py", **ONE_UNIT), *OTHER_TREE],
 )

@@ -63,6 +63,15 @@ test_controls = table(
         lambda world: os.mkfifo(world.host.home / "skills/pipe"),
         says="pipe",
     ),
+    healthy(
+        "fleetvet's own cache and outputs",
+        file("skills/.cache/fleetvet/1/v/cache/nodeids", "test_retired[kit2]"),
+        file("skills/run.json", '{\n "format": "fleetvet-run",\n "fleetvet": "0.1.0",\n "seen": "Kit2"'),
+        file("skills/junit.xml", '<testsuite name="fleetvet">Kit2'),
+    ),
+    violated(
+        "still_present", "a note that only mentions fleetvet", file("skills/note.md", "fleetvet finds Kit2")
+    ),
     common=[
         file("skills/a.md", "fine"),
         claim("retired", terms=["Kit2"], ports=[7001], files=["~/skills"], exclude=["archive"]),

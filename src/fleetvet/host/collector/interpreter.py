@@ -76,7 +76,9 @@ def _parse(argv: list[str]) -> tuple[Start, set[str]]:
 def _libraries(process: Running, view: View, with_user: bool) -> tuple[str, list[str]]:
     """The standard library and the site folders. Only the unresolved argv[0] shows a virtual environment."""
     named = process.argv[0]
-    on_path = (os.path.join(folder, named) for folder in process.environment.get("PATH", os.defpath).split(":"))
+    on_path = (
+        os.path.join(folder, named) for folder in process.environment.get("PATH", os.defpath).split(":")
+    )
     python = os.path.join(process.cwd, named) if "/" in named else next(filter(view.is_file, on_path), None)
     prefix, name = os.path.dirname(os.path.dirname(process.executable)), os.path.basename(process.executable)
     venv = os.path.dirname(os.path.dirname(os.path.normpath(python or process.executable)))

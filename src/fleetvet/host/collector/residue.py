@@ -11,7 +11,7 @@ from .facts import CannotRead, Found, Listener
 # How the files that fleetvet writes begin: a saved run, JUnit, metrics, a pack, and a registry from `init`.
 _OWN_OUTPUT = re.compile(
     rb'"fleetvet": ?"\d|<testsuite name="fleetvet"|# HELP fleetvet_|name="generator" content="fleetvet'
-    rb"|\A# (fleetvet evidence|Written by `fleetvet)"
+    rb"|\A# (Evidence pack, \d|Written by `fleetvet)"
 )
 _CACHES = [".cache/fleetvet", ".pytest_cache"]  # they name the cases, and so the terms
 

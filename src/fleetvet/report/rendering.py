@@ -1,0 +1,46 @@
+"""The templates of the pack and the history."""
+
+import re
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from fleetvet.common.scrub import printable
+from fleetvet.common.text import span, timestamp
+from fleetvet.report import words
+
+# Besides Markdown's own marks, those of note-taking apps: tags, maths, comments, highlights and bare links.
+_MARKDOWN = re.compile(
+    r"[\\`*\[\]<>#|~$%=^&{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|:)|(?<=www)\.", re.IGNORECASE
+)
+
+
+def render(template: str, **values: Any) -> str:
+    """Every value is escaped on its way into the template; nothing relies on a template to remember it."""
+    is_markdown = template.startswith("markdown")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
+        autoescape=not is_markdown,
+        finalize=_for_markdown if is_markdown else _for_html,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"span": span, "timestamp": timestamp, "word": words.WORDS.get, "code": _code}
+    templates.filters |= {"counted": words.counted, "listed": words.listed}
+    return templates.get_template(template).render(**values)
+
+
+def _for_html(value: object) -> str:
+    return value if isinstance(value, Markup) else printable(str(value))
+
+
+def _for_markdown(value: object) -> str:
+    return value if isinstance(value, Markup) else _MARKDOWN.sub(r"\\\g<0>", printable(str(value)))
+
+
+def _code(name: str) -> str:
+    """A case's name as a code span. A file that was edited may hold anything there, which stays escaped text."""
+    return Markup(f"`{name}`") if re.fullmatch(r"[\w.\[\]-]+", name) else name

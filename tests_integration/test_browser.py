@@ -1,0 +1,126 @@
+"""The evidence pack and the history in a real browser, with no script and no network."""
+
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import sync_playwright
+
+from fixtures import EVIL, require_program
+from fixtures.fake_host import HostedWorld
+from fixtures.runs import agent, case, dead, run, run_of
+from fleetvet.report import history, pack, result
+from fleetvet.testing.replies import direct
+
+WIDTHS = {"phone": 390, "tablet": 800, "desktop": 1280}
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """`mixed` has host, MCP, drill, recheck and user-written cases. `large` has 200 agents."""
+    folder = tmp_path_factory.mktemp("pages")
+    with HostedWorld() as world:
+        world.host.units["b.service"].update(ActiveState="failed", SubState="failed", Result="exit-code")
+        del world.servers[9002]
+        world.agent.reply = lambda prompt, token: direct(EVIL + "x" * 300)
+        world.declared["defaults"]["extra_checks"] = "all"
+        world.declared["host"]["folders"] = [{"id": "docs", "path": "~/gone", "count": 1}]
+        world.declared["services"][0] |= {
+            "mcp": {"tools": ["recall"]},
+            "requests": [{"id": "ok"}, {"id": "bad", "status": 404}],
+        }
+        world.declared["drills"] = {
+            "sequences": [{"id": "q", "service": "s", "steps": [{"request": {"id": "r"}}]}]
+        }
+        (checks := world.folder / "test_team.py").write_text(
+            "def test_has_owner(agent): assert agent.extra['x-team']"
+        )
+        mixed = run_of(world, f"--checks={checks}", "--drills", "--recheck")
+    slow = case("sentinel_echo", "a150", "violated", "token_missing", seconds={"turn": 9})
+    large = run(
+        *(dead(f"a{n}") if 100 <= n < 150 else agent(f"a{n}", *[slow] * (n == 150)) for n in range(200))
+    )
+    for n in range(6):
+        result.save(run(dead("a") if n % 2 else agent("a", turn=1 + n), hour=n), folder / f"{n}.json")
+    texts = {
+        "mixed": pack.render(mixed, "html", large),
+        "large": pack.render(large, "html"),
+        "history": history.html(history.read([folder])),
+    }
+    for name, text in texts.items():
+        (folder / f"{name}.html").write_text(text)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def visit(pages):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=require_program("chromium"))
+
+        def visit(name, width=1280, **settings):
+            settings = {"java_script_enabled": False, "offline": True} | settings
+            page = browser.new_page(viewport={"width": width, "height": 800}, **settings)
+            page.goto((pages / f"{name}.html").as_uri())
+            return page
+
+        yield visit
+        browser.close()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", ["phone", "desktop"])
+@pytest.mark.parametrize("name", ["mixed", "history"])
+def test_it_is_accessible(visit, name, width, scheme):
+    page = visit(name, WIDTHS[width], color_scheme=scheme, java_script_enabled=True, bypass_csp=True)
+    found = Axe().run(page)
+    assert found.violations_count == 0, found.generate_report()
+    assert "pwned" not in page.title()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("name", ["mixed", "large", "history"])
+def test_nothing_lies_off_to_the_side(visit, name, width):
+    page = visit(name, WIDTHS[width])
+    assert page.evaluate("document.documentElement.scrollWidth") <= WIDTHS[width]
+
+
+def test_a_cell_leads_to_its_evidence_and_back(visit):
+    page = visit("mixed")
+    for cell, rows in (
+        ("violated", {"expected", "observed", "earlier", "evidence", "hint", "rerun"}),
+        ("holds", {"evidence"}),
+    ):
+        page.locator(f"#row-wire-a td.{cell} a").nth(int(cell == "holds")).click()
+        assert rows <= set(page.locator(":target dt:visible").all_inner_texts())
+        page.locator(":target").get_by_text("Back to the grid").click()
+        assert page.url.endswith("#row-wire-a")
+    links, anchors = (
+        page.eval_on_selector_all(f"[{a}]", f"all => all.map(e => e.getAttribute('{a}'))")
+        for a in ("href", "id")
+    )
+    assert {link[1:] for link in links} <= set(anchors)
+    assert page.locator("script, img, link, iframe").count() == 0
+    assert "violated" in page.locator("#row-wire-s").get_attribute("class")
+
+
+def test_200_agents(visit):
+    page = visit("large")
+    assert "Affected: 51 of 200 agents, by 2 root causes" in page.locator("main > p").first.inner_text()
+    assert "50 agents; blocks 300 cases" in page.locator(".causes li").first.inner_text()
+    assert page.locator(".grid tbody th").first.inner_text() == "a100"
+    assert page.locator(".plot tr.violated").count() == 0, "a wrong answer is not a slow one"
+    page.locator("#row-wire-a199").scroll_into_view_if_needed()
+    assert page.locator(".grid thead th").nth(1).bounding_box()["y"] == pytest.approx(0, abs=2)
+    page.get_by_text("Skip the grid").press("Enter")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.textContent") == "What each column checks"
+
+
+def test_print_keeps_open_items_whole_and_the_rest_brief(visit):
+    page = visit("large")
+    page.emulate_media(media="print")
+    shown = page.locator("main").inner_text()
+    assert all(
+        text in shown for text in ("How to fix token_missing.", "< 200 from a150", "test_listening[a149]")
+    )
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf())) <= 10
