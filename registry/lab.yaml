@@ -10,6 +10,11 @@ defaults:
   timeout: 30s     # the audit saw turns of 2-4 s. ASSUMED: the agents need no credentials
   v03: reject      # the audit saw `message/send` complete, which is 0.3, so expect this to be red
   unit: lab-a2a-*  # the audit gives only the pattern; each agent's unit is the one that holds its port
+  effects:
+    # ASSUMED: what an agent will log when it bypasses CostGov. At the audit it logged nothing, so this alone proves little
+    - {id: governed, journal: costgov unreachable, appears: false}
+    # ASSUMED: all of it. The audit names no count of CostGov's, so point this at the real one, or remove it
+    - {id: routed, service: costgov, path: /v1/usage, query: {agent: "{agent}"}, grows: turns}
 
 # Only alpha's port is known, so the other ids are placeholders, and no card name is pinned.
 agents:

@@ -1,12 +1,9 @@
 """The host invariants against a real systemd, sshd and SQLite."""
 
-import json
-
 import pytest
 
-from fixtures.sandbox import HOST, Sandbox, until
+from fixtures.sandbox import HOST, UNITS, Sandbox, until
 
-UNITS = ".config/systemd/user"
 SLEEP = "ExecStart=/bin/sleep 1000"
 WANTED = "[Install]\nWantedBy=default.target"
 SERVER = """\
@@ -35,15 +32,6 @@ HANDLERS = [route]
 """
 
 
-def service(sandbox, name, body, install=WANTED):
-    sandbox.write(f"{UNITS}/{name}" + ("" if "." in name else ".service"), f"[Service]\n{body}\n{install}\n")
-
-
-def check(sandbox, registry, *arguments, **keywords):
-    (sandbox.folder / "out/fleet.yaml").write_text(json.dumps(registry))
-    return sandbox.check("--registry=/run/out/fleet.yaml", *arguments, **keywords)
-
-
 def units(*names):
     return [
         {"id": name.replace("@", "-").replace("/", "-"), "port": 20000 + n, "unit": name}
@@ -70,23 +58,23 @@ def test_reboot_verdicts_are_what_a_restart_of_the_manager_shows(tmp_path):
             "deleted",
             "template@",
         ):
-            service(lab, name, SLEEP)
-        service(lab, "puller", f"{SLEEP}\n[Unit]\nWants=pulled-in.service")
-        service(lab, "multi-user", SLEEP, "[Install]\nWantedBy=multi-user.target")
+            lab.service(name, SLEEP)
+        lab.service("puller", f"{SLEEP}\n[Unit]\nWants=pulled-in.service")
+        lab.service("multi-user", SLEEP, "[Install]\nWantedBy=multi-user.target")
         lab.sh(f"""sc() {{ systemctl --user -q "$@"; }}
             sc enable enabled puller multi-user unlinked masked deleted template@one; sc enable --runtime runtime
             sc start {" ".join(reasons)}; cd {UNITS}
             rm default.target.wants/unlinked.service deleted.service; ln -sf /dev/null masked.service""")
         registry = {"services": units(*reasons), "host": {}}
-        verdicts = [case.reason for case in check(lab, registry, "-k", "reboot").cases.values()]
+        verdicts = [case.reason for case in lab.run(registry, "-k", "reboot").cases.values()]
         assert verdicts == list(reasons.values())
         lab.sh("rm /var/lib/systemd/linger/lab", user="root")
-        assert check(lab, registry, "-k", "reboot[enabled]").red == {
+        assert lab.run(registry, "-k", "reboot[enabled]").red == {
             "test_unit_survives_reboot[enabled]": "linger_off"
         }
         lab.reboot()
         running = [
-            case.outcome == "passed" for case in check(lab, registry, "-k", "unit_running").cases.values()
+            case.outcome == "passed" for case in lab.run(registry, "-k", "unit_running").cases.values()
         ]
         assert running == [not reason for reason in verdicts]
 
@@ -98,12 +86,12 @@ def test_system_units(tmp_path):
             (tmp_path / f"system/{name}.service").write_text(text)
         machine.sh("systemctl -q enable enabled stopped; systemctl start enabled started", user="root")
         registry = {"services": units("system/enabled", "system/started", "system/stopped"), "host": {}}
-        assert check(machine, registry, "-k", "test_unit", user="root").red == {
+        assert machine.run(registry, "-k", "test_unit", user="root").red == {
             "test_unit_running[system-stopped]": "unit_not_running",
             "test_unit_survives_reboot[system-started]": "not_wanted_at_boot",
         }
         machine.reboot()
-        after = check(machine, registry, "-k", "unit_running", user="root")
+        after = machine.run(registry, "-k", "unit_running", user="root")
         assert after.red == {"test_unit_running[system-started]": "unit_not_running"}
 
 
@@ -121,22 +109,20 @@ def lab(tmp_path_factory):
             )
         lab.sh("python3 -m venv --without-pip venv")  # whatever the system's site folders hold is left out
         python = "/home/lab/venv/bin/python /home/lab/server.py"
-        service(
-            lab,
+        lab.service(
             "app-one",
             "Environment=HOME=/home/lab/one MODE=live API_TOKEN=unlisted-secret\n"
             f'ExecStart=/bin/sh -c "{python} 0.0.0.0 9001; true"',
         )
-        service(lab, "app-two", f"Environment=HOME=/home/lab/two MODE=test\nExecStart={python} 0.0.0.0 9002")
-        service(lab, "app-three", f"Environment=HOME=/home/lab/three\nExecStart={python} 127.0.0.1 9003")
-        service(lab, "app-stray", "ExecStart=/usr/bin/python3 -m http.server -b 127.0.0.1 9004")
-        service(lab, "idle", SLEEP)
-        service(
-            lab,
+        lab.service("app-two", f"Environment=HOME=/home/lab/two MODE=test\nExecStart={python} 0.0.0.0 9002")
+        lab.service("app-three", f"Environment=HOME=/home/lab/three\nExecStart={python} 127.0.0.1 9003")
+        lab.service("app-stray", "ExecStart=/usr/bin/python3 -m http.server -b 127.0.0.1 9004")
+        lab.service("idle", SLEEP)
+        lab.service(
             "looping",
             "ExecStart=/bin/sh -c 'sleep 0.1; exit 1'\nRestart=always\n[Unit]\nStartLimitIntervalSec=0",
         )
-        service(lab, "activated", SLEEP)
+        lab.service("activated", SLEEP)
         lab.write(f"{UNITS}/activated.socket", "[Socket]\nListenStream=0.0.0.0:9005")
         for name, command, timing in (
             ("good", "true", "OnActiveSec=1ms"),
@@ -144,10 +130,14 @@ def lab(tmp_path_factory):
             ("inert", "true", ""),
             ("unrun", "true", "OnActiveSec=10min"),
         ):
-            service(lab, name, f"Type=oneshot\nExecStart=/bin/{command}", "")
-            lab.write(f"{UNITS}/{name}.timer", f"[Timer]\n{timing}\nOnUnitActiveSec=30min\nAccuracySec=1ms")
+            lab.service(name, f"Type=oneshot\nExecStart=/bin/{command}", "")
+            lab.write(
+                f"{UNITS}/{name}.timer",
+                f"[Timer]\n{timing}\nOnUnitActiveSec=30min\nAccuracySec=1ms\n{WANTED}",
+            )
         lab.sh("""systemctl --user -q enable --now app-{one,two,three,stray} idle looping
-            systemctl --user start {good,failing,inert,unrun}.timer activated.socket activated""")
+            systemctl --user -q enable --now {good,failing,inert,unrun}.timer
+            systemctl --user start activated.socket activated""")
         lab.await_ports(9001, 9002, 9003, 9004)
         until(lambda: int(lab.sh("systemctl --user show -P NRestarts looping")) >= 3)
         lab.sh("""cp -p one/lib/core/app.py three/lib/core/app.py; mkdir -p old broken docs 'odd $(touch pwned)'
@@ -264,7 +254,7 @@ RED = {
 @pytest.mark.parametrize("user", ["lab", "laptop"])
 def test_each_invariant_passes_and_fails_the_same_on_the_host_and_over_one_ssh_call(lab, user):
     files, logins = lab.sh("find . ! -name closed -o -prune | sort"), lab.logins()
-    outcome = check(lab, REGISTRY, user=user)
+    outcome = lab.run(REGISTRY, user=user)
     assert outcome.red == RED
     assert lab.logins() - logins == (user == "laptop")
     assert "app-stray.service" in outcome.cases["test_no_unregistered_listeners[9001-9005]"].message
@@ -284,7 +274,7 @@ def test_each_invariant_passes_and_fails_the_same_on_the_host_and_over_one_ssh_c
 )
 def test_what_cannot_be_seen_is_could_not_tell_with_its_cause(lab, host, user, cause):
     registry = {"address": HOST, "services": REGISTRY["services"][:1], "host": host}
-    cases = check(lab, registry, "-m", "host", user=user).cases.values()
+    cases = lab.run(registry, "-m", "host", user=user).cases.values()
     assert [(case.outcome, cause in case.body) for case in cases] == [("error", True)] * 3
     assert lab.sh("ls pwned || true") == ""
 
@@ -292,16 +282,17 @@ def test_what_cannot_be_seen_is_could_not_tell_with_its_cause(lab, host, user, c
 def test_a_loopback_only_service_is_reached_through_an_alias_in_the_ssh_config(lab):
     requests = [{"id": "file", "path": "/server.py"}, {"id": "absent", "path": "/absent"}]
     services = [{"id": "stray", "port": 9004, "loopback_only": True, "requests": requests}]
-    outcome = check(lab, {"services": services, "host": {"ssh": "the-lab"}}, user="laptop")
+    outcome = lab.run({"services": services, "host": {"ssh": "the-lab"}}, user="laptop")
     assert outcome.red == {"test_request[stray.absent]": "wrong_status"}
 
 
 def test_a_forbidden_tunnel_is_not_blamed_on_the_service(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.start_sshd("-o", "AllowTcpForwarding=no")
+        lab.sh("echo 'LogLevel ERROR' >>.ssh/config", user="laptop")
         lab.sh("systemd-run --user -q python3 -m http.server -b 127.0.0.1 9004")
         lab.await_ports(9004)
         services = [{"id": "s", "port": 9004, "loopback_only": True, "requests": [{"id": "home"}]}]
-        assert check(lab, {"address": HOST, "services": services}, user="laptop").red == {
+        assert lab.run({"address": HOST, "services": services}, user="laptop").red == {
             "test_request[s.home]": "not_observed"
         }

@@ -1,5 +1,6 @@
 """Nothing is blamed on an agent that is the fault of the path to it, or of this machine."""
 
+import asyncio
 import socket
 import socketserver
 import threading

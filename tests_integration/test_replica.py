@@ -1,5 +1,6 @@
 """registry/lab.yaml, unedited, against the replica of LAB: on its host, and over ssh from a laptop."""
 
+import json
 import subprocess
 import sys
 
@@ -22,6 +23,14 @@ OPEN_ITEMS = {
     "test_document_fresh[architecture]": "stale_document",
     **{f"test_v03_rejection[{agent}]": "v03_served" for agent in AGENTS},
 }
+FOUND = {  # with no hint
+    "test_unit_survives_reboot[alpha]": "not_wanted_at_boot",
+    "test_unit_running[lab-8433]": "unit_not_running",
+    "test_unit_running[lab-conductor]": "unit_not_running",
+    "test_no_lookalikes[core-agent-app]": "lookalike_found",
+    "test_no_database_copies[solos-db]": "copy_behind",
+    "test_failure_reported[port-8430]": "silent_fallback",
+}
 # On the host, its own address must be recognised as local: `lab` has no key to ssh with.
 PLACES = {"on the host": {"LAB_ADDRESS": HOST}, "over ssh": {"LAB_ADDRESS": HOST, "user": "laptop"}}
 
@@ -42,6 +51,20 @@ class TestAsAudited:
         assert {case.outcome for case in outcome.cases.values()} == {"passed", "failure"}
         assert "runtime/home/.solos/core/agent_app.py:" in outcome.cases["test_code_uses[routing]"].body
 
+    def test_audit_finds_what_nobody_declared(self, lab):
+        outcome, text = lab.audit()
+        assert {name: reason for name, reason in outcome.red.items() if reason != "v03_served"} == FOUND
+        assert "Turns to be spent: 8." in outcome.output
+        assert "No module named gone" in outcome.cases["test_unit_running[lab-8433]"].body
+        for line in (
+            "module: core.agent_app",
+            "port: 4100",
+            "unit: solos-persona-sync.timer",
+            "  # retired:",
+            "memory_recall",
+        ):
+            assert line in text
+
     def test_the_outage_drill_finds_the_silent_fallback(self, lab):
         outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
         assert outcome.red == {"test_outage[costgov]": "silent_outage"}
@@ -57,8 +80,7 @@ class TestAsAudited:
             line in text
             for line in ("unit: lab-a2a-alpha", "module: core.agent_app", "solos.db", "loopback_only: true")
         )
-        outcome = lab.check("--registry=/run/out/found.yaml", "-k", "not v03", user="laptop")
-        assert outcome.red == {"test_unit_survives_reboot[alpha]": "not_wanted_at_boot"}
+        assert lab.check("--registry=/run/out/found.yaml", "--no-turns", user="laptop").red == FOUND
         assert "  - id: alpha\n    card_name: alpha\n    unit: lab-a2a-alpha" in init(
             "--unpinned", "registry/lab.yaml"
         )
@@ -82,6 +104,33 @@ class TestRepaired:
         )
         assert ":8430 " in lab.sh("ss -Hltn")
 
+    def test_audit_over_ssh_raises_no_false_alarm(self, lab):
+        outcome, text = lab.audit("--ssh=the-lab", user="laptop")
+        assert (outcome.red, outcome.code, f"address: {HOST}" in text) == ({}, 0, True)
+
+    def test_a_bypassed_governor_is_red_with_no_drill(self, lab):
+        lab.sh("systemctl --user stop lab-costgov")
+        try:
+            red = lab.check("-k", "alpha and (effect or echo)", program=PYTEST, **PLACES["over ssh"]).red
+        finally:
+            lab.sh("systemctl --user start lab-costgov")
+            lab.await_ports(8430)
+        assert red == {
+            "test_effect[alpha.governed]": "effect_appeared",
+            "test_effect[alpha.routed]": "blocked",
+        }
+
+    def test_the_restart_drill(self, lab):
+        restarts = [{"id": "keeps", "agent": "a"}, {"id": "forgets", "agent": "a", "keeps_tasks": False}]
+        registry = {
+            "agents": [{"id": "a", "port": 8305, "unit": "lab-a2a-*"}],
+            "host": {},
+            "drills": {"restarts": restarts},
+        }
+        (lab.folder / "out/restart.yaml").write_text(json.dumps(registry))
+        outcome = lab.check("--registry=/run/out/restart.yaml", "--drills", "-k", "restart")
+        assert (outcome.red, len(outcome.cases)) == ({"test_restart[keeps]": "task_lost"}, 2)
+
     @pytest.mark.parametrize("place", PLACES)
     def test_the_dependency_comes_back_after_sigkill(self, lab, place):
         def is_active():
@@ -91,7 +140,7 @@ class TestRepaired:
         text = (
             (ROOT / "registry/lab.yaml")
             .read_text()
-            .replace("journal: costgov", "restore_after: 5s\n      journal: never")
+            .replace("      journal: costgov", "      restore_after: 5s\n      journal: never")
         )
         (lab.folder / "out/drill.yaml").write_text(text)
         arguments = [

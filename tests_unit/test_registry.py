@@ -252,7 +252,7 @@ WHOLE = {
     "agents": [
         {"id": "a", "port": 9001, "tenant": "t", "headers": {"A": "b"}, "extra_checks": ["push"], "unit": "u"}
         | {"stall_limit": "1s", "allow_prompt_echo": True, "proxy": "http://p", "card_path": "/c"}
-        | {"asks": [{"id": "q", "prompt": "p", "text": {"contains": ["x"]}, "state": "completed"}]}
+        | {"asks": [{"id": "q", "prompt": "p", "text": {"contains": ["x"], "max": 3}, "state": "completed"}]}
     ],
     "services": [{"id": "s", "port": 9100, "requests": [{"id": "r", "method": "GET", "status": [200]}]}],
     "host": {"timeout": "9s", "folders": [{"id": "f", "path": "/f", "count": 2}]},

@@ -69,7 +69,9 @@ def _scalar(kind: type[Scalar]) -> Schema:
 
 
 def _any_case(words: list[Any]) -> Schema:
-    spelt = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else f"[{c}]" for c in str(word)) for word in words)
+    spelt = (
+        "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else f"[{c}]" for c in str(word)) for word in words
+    )
     return {"type": "string", "pattern": f"^({'|'.join(spelt)})$"}
 
 

@@ -1,12 +1,13 @@
 """Which of a registry's values are credentials."""
 
 import base64
+import html
 import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, unquote_plus
 
 from fleetvet.registry.base import EXTRA
 from fleetvet.registry.document import Document, Where
@@ -17,7 +18,7 @@ _PAYLOADS = {"query", "body", "arguments", "params"}
 _SURELY_SECRET = re.compile(r"passw|secret|api.?key|(access|auth|bearer).?token", re.I)
 # A name and its value within a text: a form, JSON, XML or a header's line.
 _PAIR = re.compile(
-    r"""(?<![\w.-])([\w.-]+)["']?[ ]*[:=>][ ]*(?="((?:[^"\\]|\\.){1,999})"|'([^']{1,999})'|([^&<\r\n]{1,999}))"""
+    r"""(?<![\w.-])([\w.-]+)["']?[ ]*[:=>][ ]*(?="((?:[^"\\]|\\.){1,999})"|'([^']{1,999})'|(?<=>)([^<]{1,999})|([^&\r\n]{1,999}))"""
 )
 
 
@@ -90,7 +91,12 @@ def _written(where: Where, text: str) -> Iterator[str]:
 def _in_text(text: str, label: re.Pattern[str] = SECRET_NAME) -> Iterator[str]:
     for name, *values in _PAIR.findall(text):
         if label.search(name) and name != "key" and "{token}" not in (value := "".join(values).strip()):
-            yield from (value, value.partition(" ")[0] if len(value.partition(" ")[0]) >= 8 else "")
+            yield from (
+                value,
+                unquote_plus(value),
+                html.unescape(value),
+                value.partition(" ")[0] if len(value.partition(" ")[0]) >= 8 else "",
+            )
 
 
 def _header(value: str) -> Iterator[str]:

@@ -1,0 +1,251 @@
+"""What the next start would do, with a real systemd as the oracle."""
+
+import random
+import sys
+
+import pytest
+
+from fixtures.sandbox import UNITS, Sandbox, until
+
+PYTHON = "ExecStart=/usr/bin/python3"
+WANTED = "[Install]\nWantedBy=default.target"
+
+
+def generate(lab, seed):
+    """Writes a graph of units that all start now, and gives their names and a script of later changes."""
+    chance, setup, changes = random.Random(seed), [], []
+    names = [f"g{seed}-u{n}" + "\\x2dz" * (chance.random() < 0.2) for n in range(12)]
+    for n, name in enumerate(names):
+        unit, path, own = f"{name}.service", f"'{UNITS}/{name}.service'", f"g{seed}-{n}"
+        wants = [f"Wants={other}.service" for other in names[n + 1 :] if chance.random() < 0.12]
+        body = [
+            f"ExecStart=/bin/sh %h/{own}.sh",
+            f"EnvironmentFile=%h/{own}.env",
+            f"WorkingDirectory=%h/{own}",
+            "[Unit]",
+            *wants,
+        ]
+        setup.append(f"echo 'exec sleep 999' >{own}.sh; touch {own}.env; mkdir {own}; mkdir {path}.d")
+        setup.append(f"cat >{path} <<'END'\n[Service]\n" + "\n".join(body) + f"\n{WANTED}\nEND")
+        timer = f"printf '[Timer]\\n%s\\nAccuracySec=1ms\\n[Install]\\nWantedBy=timers.target' %s >'{UNITS}/{name}.timer'"
+        changes.append(
+            chance.choice(
+                [
+                    *[f"systemctl --user -q enable '{unit}'"] * 4,
+                    "",
+                    f"systemctl --user -q enable --runtime '{unit}'",
+                    timer % ("%s", "OnStartupSec=1ms") + f"; systemctl --user -q enable '{name}.timer'",
+                    timer % ("%s", "OnCalendar=2099-01-01") + f"; systemctl --user -q enable '{name}.timer'",
+                ]
+            )
+        )
+        drop_in = f"printf '%b\\n' '{{}}' >{path}.d/{{}}.conf".format
+        changes.append(
+            chance.choice(
+                [
+                    *[""] * 5,
+                    f"rm {own}.sh",
+                    f"rm {own}.env",
+                    f"rmdir {own}",
+                    drop_in("[Service]\\nExecStart=/bin/sleep 999", "a"),
+                    drop_in("[Service]\\nExecStart=\\nExecStart=/bin/sleep 999", "a") + f"; rm {own}.sh",
+                    drop_in("[Service]\\nExecStart=\\nExecStart=/gone", "a"),
+                    drop_in("[Service]\\nExecStart=/gone", "a")
+                    + "; "
+                    + drop_in("[Service]\\nExecStart=\\nExecStart=/bin/sleep 9999", "b"),
+                    drop_in("[Service]\\nEnvironmentFile=\\nEnvironmentFile=-/gone", "a") + f"; rm {own}.env",
+                    drop_in("[Service]\\nExecStartPre=-/gone\\nExecStop=/gone", "a"),
+                    drop_in("[Unit]\\nRequires=gone.service", "a"),
+                    drop_in("[Unit]\\nWants=gone.service", "a"),
+                    drop_in("[Unit]\\nConditionPathExists=/gone", "a"),
+                    f"ln -sf /dev/null {path}",
+                ]
+            )
+        )
+    lab.sh("\n".join(setup))
+    return names, "\n".join(changes)
+
+
+def test_what_comes_up_after_a_restart_of_the_manager_is_what_was_foretold(tmp_path):
+    with Sandbox(tmp_path) as lab:
+        graphs = [generate(lab, seed) for seed in range(10)]
+        names = [name for graph, _ in graphs for name in graph]
+        lab.sh('systemctl --user start "$@"', *(f"{name}.service" for name in names))
+        for n, (_, changes) in enumerate(graphs):
+            lab.sh(changes.replace("-q enable", "-q --no-reload enable"))
+            lab.sh(
+                "systemctl --user daemon-reload" if n == 4 else ""
+            )  # the later graphs' changes are on disk alone
+        registry = {"host": {}, "services": [{"id": f"u{n}", "unit": name} for n, name in enumerate(names)]}
+        cases = lab.run(registry, "-k", "reboot").cases.values()
+        lab.reboot()
+        until(lambda: not lab.sh("sleep 0.5; systemctl --user list-jobs --no-legend"))
+        states = lab.sh(
+            'systemctl --user is-active "$@" || true', *(f"{name}.service" for name in names)
+        ).split()
+    wrong = {
+        name: (case.message, state)
+        for name, case, state in zip(names, cases, states, strict=True)
+        if (case.outcome == "passed") != (state == "active")
+    }
+    assert wrong == {}
+    assert 30 < states.count("active") < 90
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("lab")) as lab:
+        lab.sh("python3 -m venv --without-pip venv")
+        yield lab
+
+
+def test_an_environment_file_is_read_as_systemd_reads_it(lab):
+    lines = [
+        "MODE=live",
+        "MODE='live'",
+        'MODE="live"  ',
+        " MODE = live",
+        "MODE=li\\\nve",
+        "MODE=live\r",
+        "MODE=test\nMODE=live",
+    ]
+    lines += [
+        "MODE=live # on",
+        "export MODE=live",
+        "#MODE=live",
+        "MODE=Live",
+        "MODE=live\nMODE=",
+        'X="a\nMODE=live\n"',
+    ]
+    names = [f"env{n}" for n in range(len(lines))]
+    for name in names:
+        lab.write(name, "MODE=live\n")
+        lab.service(name, f"EnvironmentFile=%h/{name}\nExecStart=/bin/sleep 999")
+    lab.sh('systemctl --user start "$@"; sleep 0.2', *names)
+    for name, line in zip(names, lines, strict=True):
+        lab.write(name, f"{line}\n")
+    claims = [{"id": name, "name": "MODE", "value": "live", "units": [name]} for name in names]
+    registry = {"services": [{"id": "s", "unit": names[0]}], "host": {"environment": claims}}
+    foretold = lab.run(registry, "-k", "environment").red
+    lab.sh('systemctl --user restart "$@"', *names)
+    assert foretold == dict.fromkeys(lab.run(registry, "-k", "environment").red, "environment_would_change")
+    assert len(foretold) == 6
+
+
+def test_timers_and_units_that_are_down(lab):
+    for name, command in (("reset", "/bin/sh -c 'echo no disk >&2; exit 3'"), ("disabled", "/bin/true")):
+        lab.service(name, f"Type=oneshot\nExecStart={command}", "")
+        lab.write(
+            f"{UNITS}/{name}.timer",
+            f"[Timer]\nOnActiveSec=1ms\nOnUnitActiveSec=30min\nAccuracySec=1ms\n{WANTED}",
+        )
+    lab.service("bot-one", "ExecStart=/bin/sleep 999")
+    lab.service("bot-two", "ExecStart=/bin/false")
+    lab.service(
+        "died",
+        "Environment=API_KEY=swordfish\nExecStart=/bin/sh -c 'echo refused $API_KEY >&2; sleep 0.1; exit 7'",
+    )
+    lab.sh(
+        "systemctl --user -q enable --now reset.timer bot-one bot-two died; systemctl --user start disabled.timer"
+    )
+    until(lambda: lab.sh("systemctl --user is-active reset bot-two died || true").split() == ["failed"] * 3)
+    lab.sh("systemctl --user reset-failed reset")
+    timers = [{"id": name, "unit": name, "within": "35m"} for name in ("reset", "disabled")]
+    services = [{"id": name, "unit": name} for name in ("bot-one", "died")]
+    outcome = lab.run({"services": services, "host": {"timers": timers, "unit_patterns": "bot-*"}})
+    assert outcome.red == {
+        "test_timer[reset]": "job_failed",
+        "test_timer[disabled]": "timer_not_enabled",
+        "test_no_unregistered_units[host]": "unregistered_unit",
+        "test_unit_running[died]": "unit_not_running",
+    }
+    body = outcome.cases["test_unit_running[died]"].body
+    assert ("status 7" in body, "journal: refused [redacted]" in body, "swordfish" in outcome.xml) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_ports_at_other_addresses_and_behind_proxies(lab):
+    forward = "/usr/lib/systemd/systemd-socket-proxyd"
+    for name, address, port in (
+        ("own", "127.0.0.1", 9001),
+        ("other", "127.0.0.2", 9001),
+        ("back", "127.0.0.1", 9502),
+        ("stranger", "127.0.0.1", 9003),
+    ):
+        lab.service(name, f"{PYTHON} -m http.server -b {address} {port}")
+    lab.sh(f"""systemctl --user start own other back stranger
+        systemd-run --user -q -u front --socket-property=ListenStream=127.0.0.1:9002 {forward} 127.0.0.1:9502""")
+    lab.await_ports(9001, 9002, 9003, 9502)
+    until(lambda: "127.0.0.2:9001" in lab.sh("ss -Hltn"))
+    behind = {"unit": "back", "unit_port": 9502}
+    services = [
+        {"id": "own", "port": 9001, "unit": "own"},
+        {"id": "proxied", "port": 9002, **behind},
+        {"id": "hidden", "port": 9003, **behind},
+    ]
+    assert lab.run({"services": services, "host": {}}, "-k", "owner").red == {
+        "test_port_owner[hidden]": "wrong_owner"
+    }
+
+
+def test_a_unit_with_mounts_of_its_own(lab):
+    for tree in ("shown", "other"):
+        lab.write(f"{tree}/app.py", "import time\ntime.sleep(999)")
+    start = (
+        "ExecStart=/home/lab/venv/bin/python -m app\nEnvironment=PYTHONPATH=/home/lab/shown\nPrivateUsers=yes"
+    )
+    lab.service("swapped", f"{start}\nBindPaths=/home/lab/other:/home/lab/shown")
+    lab.service("private", f"{start}\nBindPaths=/home/lab/other:/home/lab/venv/include")
+    lab.sh("sleep 0.1; systemctl --user start swapped private")
+    until(lambda: len(lab.sh("pgrep -f 'python -m ap[p]' || true").split()) == 2)
+    code = [
+        {"id": name, "module": "app", "path": "~/shown/app.py", "units": [name]}
+        for name in ("swapped", "private")
+    ]
+    outcome = lab.run(
+        {"services": [{"id": "s", "unit": "private"}], "host": {"code": code}}, "-k", "live_code"
+    )
+    assert outcome.red == {"test_live_code[swapped]": "wrong_tree"}
+    assert "its own mount namespace" in outcome.xml
+
+
+def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
+    lab.service(
+        "agent",
+        f"ExecStart={sys.executable} -m fixtures.replica.single 9010\nWorkingDirectory={lab.sh('echo $OLDPWD')}",
+    )
+    relations = ("Requisite", "Requires", "BindsTo", "PartOf", "StopPropagatedFrom")
+    for relation in relations:
+        lab.service(f"under-{relation}", "ExecStart=/bin/sleep 999")
+        lab.service(
+            f"over-{relation}",
+            f"ExecStart=/bin/sleep 999\n[Unit]\n{relation}=under-{relation}.service\nAfter=under-{relation}.service",
+        )
+    lab.service(
+        "hidden",
+        "ExecStart=/bin/sleep 999\nExecStopPost=/bin/systemctl --user --no-block stop victim\n[Unit]\nWants=idle.service",
+    )
+    for name in ("victim", "idle"):
+        lab.service(name, "ExecStart=/bin/sleep 999")
+    units = [f"{side}-{relation}" for side in ("under", "over") for relation in relations]
+    lab.sh('systemctl --user -q enable --now agent victim hidden "$@"; systemctl --user stop idle', *units)
+    lab.await_ports(9010)
+    before = lab.sh("systemctl --user list-units --state=active --type=service --no-legend")
+    outages = [
+        {"id": name, "stop": name, "agent": "a", "journal": "victim is down"}
+        for name in (*units[:5], "hidden")
+    ]
+    registry = {
+        "agents": [{"id": "a", "port": 9010, "unit": "agent"}],
+        "host": {},
+        "drills": {"outages": outages},
+    }
+    outcome = lab.run(registry, "--drills", "-k", "outage")
+    assert outcome.red == {f"test_outage[{name}]": "not_observed" for name in units[:5]} | {
+        "test_outage[hidden]": "units_disturbed"
+    }
+    assert "started again: victim.service; came up, and stopped again: idle.service" in outcome.xml
+    assert lab.sh("systemctl --user list-units --state=active --type=service --no-legend") == before
