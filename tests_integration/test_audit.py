@@ -32,7 +32,8 @@ python=$1; "$python" -m venv --without-pip "$2/venv"; site=$(echo "$2"/venv/lib/
 for each in "$3"/*; do case $each in *.pth) ;; *) ln -s "$each" "$site";; esac; done
 rm -f "$site/fleetvet"; ln -s "$4/src/fleetvet" "$site"
 mkdir -p "$2/src/shop"; touch "$2/src/shop/__init__.py"; cat >"$2/src/shop/server.py"; cp -r "$2/src/shop" "$site"
-printf '#!%s\\nfrom shop.server import main\\nmain()\\n' "$2/venv/bin/python" >"$2/venv/bin/shop-agent"; chmod +x "$2/venv/bin/shop-agent"
+printf '#!%s\\nfrom shop.server import main\\nmain()\\n' "$2/venv/bin/python" >"$2/venv/bin/shop-agent"
+chmod +x "$2/venv/bin/shop-agent"
 """
 
 
@@ -71,7 +72,7 @@ def test_a_venv_with_console_scripts_beside_a_desktop(tmp_path):
             "module: app",
             "string: STORE_URL",
             "unit: worker",
-            "as unrelated: nightlight, scratch",
+            "as unrelated: nightlight, panel, scratch",
         ):
             assert line in text
         assert lab.sh("cat by-hand.log") == "", "a port that no unit holds was dialled"

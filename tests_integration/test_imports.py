@@ -17,7 +17,7 @@ EDITS = [
     "sys.path.insert(0, os.getenv('UNSET', default=os.path.join(os.environ['HOME'], 'NAME')))",
     "sys.path.append(os.path.join(os.path.dirname(os.path.abspath(__file__)), os.pardir, 'home', 'NAME'))",
     "sys.path.insert(1, str(Path(__file__).resolve().parents[0] / 'NAME'))",
-    "sys.path.insert(0, Path(__file__).with_name('NAME').as_posix())",
+    "sys.path.insert(0, Path(__file__).with_name('x').parent.joinpath('NAME').as_posix())",
     "sys.path.insert(0, Path.home() / 'NAME')",  # which is no string, and so is ignored
     "sys.path[0:0] = [os.path.expandvars('$HOME/NAME')]",
     "sys.path = ['%s/NAME' % os.environ['HOME']] + sys.path",
@@ -26,7 +26,8 @@ EDITS = [
     "sys.path.extend([os.getcwd() + os.sep + 'NAME'])",
     "site.addsitedir(os.path.expanduser('~/NAME'))",
     "for name in ('gone', 'NAME'):\n    sys.path.insert(0, os.path.join(os.environ['HOME'], name))",
-    "folder = Path.home() / 'NAME'\nif folder.is_dir() and str(folder) not in sys.path:\n    sys.path.insert(0, str(folder))",
+    "folder = Path.home() / 'NAME'\nif folder.is_dir() and str(folder) not in sys.path:"
+    "\n    sys.path.insert(0, str(folder))",
     "if os.path.exists('/gone'):\n    sys.path.insert(0, os.path.expanduser('~/NAME'))",
     "folder = os.environ['UNSET'] if 'UNSET' in os.environ else os.path.abspath('NAME')\nsys.path.insert(0, folder)",
     "def set_upNUMBER():\n    here = os.path.dirname(__file__)\n    sys.path.insert(0, here + '/NAME')\nset_upNUMBER()",
@@ -61,7 +62,9 @@ def test_the_module_is_the_one_that_the_interpreter_imports(home, seed):
     lines = [
         edit.replace("NAME", chance.choice(PLACES)).replace("NUMBER", str(n)) for n, edit in enumerate(edits)
     ]
-    ending = "try:\n    import core.app\n    print(core.app.__file__, flush=True)\nexcept ImportError:\n    print(flush=True)\ninput()"
+    ending = (
+        "try:\n    import core.app\n    print(core.app.__file__)\nexcept ImportError:\n    print()\ninput()"
+    )
     (script := home / f"run{seed}.py").write_text(
         "\n".join(["import os, site, sys", "from pathlib import Path", *lines, ending])
     )

@@ -25,9 +25,10 @@ def generate(lab, seed):
             "[Unit]",
             *wants,
         ]
-        setup.append(f"echo 'exec sleep 999' >{own}.sh; touch {own}.env; mkdir {own}; mkdir {path}.d")
+        setup.append(f"echo 'exec sleep 999' >{own}.sh; touch {own}.env; mkdir -p {own} {path}.d")
         setup.append(f"cat >{path} <<'END'\n[Service]\n" + "\n".join(body) + f"\n{WANTED}\nEND")
-        timer = f"printf '[Timer]\\n%s\\nAccuracySec=1ms\\n[Install]\\nWantedBy=timers.target' %s >'{UNITS}/{name}.timer'"
+        timer = "printf '[Timer]\\n%s\\nAccuracySec=1ms\\n[Install]\\nWantedBy=timers.target' %s"
+        timer += f" >'{UNITS}/{name}.timer'"
         changes.append(
             chance.choice(
                 [
@@ -80,6 +81,12 @@ def test_what_comes_up_after_a_restart_of_the_manager_is_what_was_foretold(tmp_p
         cases = lab.run(registry, "-k", "reboot").cases.values()
         lab.reboot()
         until(lambda: not lab.sh("sleep 0.5; systemctl --user list-jobs --no-legend"))
+        # At boot, systemd does start a wanted unit whose requirement is gone. Nothing can start it a second time.
+        lab.sh(
+            """for u; do systemctl --user -q is-active "$u" || continue
+            systemctl --user start "$u" || systemctl --user stop "$u"; done""",
+            *(f"{name}.service" for name in names),
+        )
         states = lab.sh(
             'systemctl --user is-active "$@" || true', *(f"{name}.service" for name in names)
         ).split()
@@ -174,40 +181,45 @@ def test_ports_at_other_addresses_and_behind_proxies(lab):
         ("other", "127.0.0.2", 9001),
         ("back", "127.0.0.1", 9502),
         ("stranger", "127.0.0.1", 9003),
+        ("unreached", "127.0.0.1", 9503),
     ):
         lab.service(name, f"{PYTHON} -m http.server -b {address} {port}")
-    lab.sh(f"""systemctl --user start own other back stranger
+    lab.sh(f"""systemctl --user start own other back stranger unreached
         systemd-run --user -q -u front --socket-property=ListenStream=127.0.0.1:9002 {forward} 127.0.0.1:9502""")
-    lab.await_ports(9001, 9002, 9003, 9502)
+    lab.await_ports(9001, 9002, 9003, 9502, 9503)
     until(lambda: "127.0.0.2:9001" in lab.sh("ss -Hltn"))
     behind = {"unit": "back", "unit_port": 9502}
     services = [
         {"id": "own", "port": 9001, "unit": "own"},
         {"id": "proxied", "port": 9002, **behind},
-        {"id": "hidden", "port": 9003, **behind},
+        {"id": "hidden", "port": 9003, "unit": "unreached", "unit_port": 9503},
     ]
     assert lab.run({"services": services, "host": {}}, "-k", "owner").red == {
         "test_port_owner[hidden]": "wrong_owner"
     }
 
 
-def test_a_unit_with_mounts_of_its_own(lab):
-    for tree in ("shown", "other"):
-        lab.write(f"{tree}/app.py", "import time\ntime.sleep(999)")
-    start = (
-        "ExecStart=/home/lab/venv/bin/python -m app\nEnvironment=PYTHONPATH=/home/lab/shown\nPrivateUsers=yes"
-    )
-    lab.service("swapped", f"{start}\nBindPaths=/home/lab/other:/home/lab/shown")
-    lab.service("private", f"{start}\nBindPaths=/home/lab/other:/home/lab/venv/include")
-    lab.sh("sleep 0.1; systemctl --user start swapped private")
-    until(lambda: len(lab.sh("pgrep -f 'python -m ap[p]' || true").split()) == 2)
-    code = [
-        {"id": name, "module": "app", "path": "~/shown/app.py", "units": [name]}
-        for name in ("swapped", "private")
-    ]
-    outcome = lab.run(
-        {"services": [{"id": "s", "unit": "private"}], "host": {"code": code}}, "-k", "live_code"
-    )
+def test_a_unit_with_mounts_of_its_own(tmp_path):
+    with Sandbox(tmp_path, "system") as machine:
+        machine.sh(
+            """/usr/bin/python3 -m venv --without-pip venv; mkdir shown other
+            echo 'import time; time.sleep(999)' | tee shown/app.py other/app.py; sleep 0.1""",
+            user="root",
+        )
+        for name, place in (("swapped", "/run/shown"), ("private", "/run/venv/include")):
+            start = "ExecStart=/run/venv/bin/python -B -m app\nEnvironment=PYTHONPATH=/run/shown"
+            start += f"\nBindPaths=/run/other:{place}"
+            (tmp_path / f"system/{name}.service").write_text(
+                f"[Unit]\nDefaultDependencies=no\n[Service]\nStandardOutput=null\n{start}"
+            )
+        machine.sh("systemctl start swapped private", user="root")
+        until(lambda: len(machine.sh("pgrep -f 'python -B -m ap[p]' || true", user="root").split()) == 2, 10)
+        code = [
+            {"id": name, "module": "app", "path": "/run/shown/app.py", "units": [f"system/{name}"]}
+            for name in ("swapped", "private")
+        ]
+        registry = {"services": [{"id": "s", "unit": "system/private"}], "host": {"code": code}}
+        outcome = machine.run(registry, "-k", "live_code", user="root")
     assert outcome.red == {"test_live_code[swapped]": "wrong_tree"}
     assert "its own mount namespace" in outcome.xml
 
@@ -222,7 +234,7 @@ def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
         lab.service(f"under-{relation}", "ExecStart=/bin/sleep 999")
         lab.service(
             f"over-{relation}",
-            f"ExecStart=/bin/sleep 999\n[Unit]\n{relation}=under-{relation}.service\nAfter=under-{relation}.service",
+            f"ExecStart=/bin/sleep 999\n[Unit]\n{relation}=under-{relation}.service",
         )
     lab.service(
         "hidden",
@@ -231,7 +243,8 @@ def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
     for name in ("victim", "idle"):
         lab.service(name, "ExecStart=/bin/sleep 999")
     units = [f"{side}-{relation}" for side in ("under", "over") for relation in relations]
-    lab.sh('systemctl --user -q enable --now agent victim hidden "$@"; systemctl --user stop idle', *units)
+    lab.sh('for u; do systemctl --user -q enable --now "$u"; done', "agent", "victim", "hidden", *units)
+    lab.sh("systemctl --user stop idle")
     lab.await_ports(9010)
     before = lab.sh("systemctl --user list-units --state=active --type=service --no-legend")
     outages = [

@@ -65,11 +65,12 @@ def members(overview: Overview, agent_units: set[str]) -> tuple[list[Sighting], 
     traits = {
         trait for each in overview.sightings if short(each.unit) in agent_units for trait in each.traits
     }
-    return [
+    found = [
         each
         for each in overview.sightings
         if each.is_of_fleet or short(each.unit) in agent_units or traits & {*each.traits}
-    ], traits
+    ]
+    return found, {trait for each in found for trait in each.traits}
 
 
 def pattern(agent_units: list[str], left_out: list[str]) -> str:

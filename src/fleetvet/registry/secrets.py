@@ -18,7 +18,8 @@ _PAYLOADS = {"query", "body", "arguments", "params"}
 _SURELY_SECRET = re.compile(r"passw|secret|api.?key|(access|auth|bearer).?token", re.I)
 # A name and its value within a text: a form, JSON, XML or a header's line.
 _PAIR = re.compile(
-    r"""(?<![\w.-])([\w.-]+)["']?[ ]*[:=>][ ]*(?="((?:[^"\\]|\\.){1,999})"|'([^']{1,999})'|(?<=>)([^<]{1,999})|([^&\r\n]{1,999}))"""
+    r"""(?<![\w.-])([\w.-]+)["']?[ ]*[:=>][ ]*"""
+    r"""(?="((?:[^"\\]|\\.){1,999})"|'([^']{1,999})'|(?<=>)([^<]{1,999})|([^&\r\n]{1,999}))"""
 )
 
 

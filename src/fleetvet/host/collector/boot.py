@@ -30,7 +30,7 @@ _UNSTARTABLE = re.compile(
 
 
 def chains(files: UnitFiles, broken: Collection[str] = ()) -> dict[str, list[str]]:
-    """The way from `default.target` to each unit that it pulls in. One that cannot be loaded pulls nothing in."""
+    """The way from `default.target` to each unit that it pulls in. One that is `broken` pulls nothing in."""
     found = {"default.target": ["default.target"]}
     pending = ["default.target"]
     for name in pending:
@@ -91,7 +91,11 @@ class Boots:
             self._unasked = failure[0]
         for name, complaint in _UNSTARTABLE.findall(said) + _UNLOADABLE.findall(said):
             self._complaints.setdefault(name, []).append(complaint.rstrip("."))
-        return {name for name, _ in _UNLOADABLE.findall(said)}
+        return {
+            name
+            for name, why in _UNLOADABLE.findall(said) + _UNSTARTABLE.findall(said)
+            if not why.startswith("Command")
+        }
 
     def obstacles(self, name: str) -> list[str]:
         files = self.files

@@ -134,7 +134,7 @@ def _timers(traits: list[str]) -> Iterator[Claim]:
         job = systemd.split(timer.job.name)[1]
         repeats = files.values(name, "OnCalendar", "OnUnitActiveSec", "OnUnitInactiveSec")
         is_wanted = timer.unit.active == "active" or name in boots.chains
-        if not (repeats and is_wanted and (_runs_own_code(files, job) or {*traits} & {*_traits(files, job)})):
+        if not (repeats and is_wanted):
             continue
         period = max(timer.next - (timer.fired or time.time()), 60)
         claim = Claim(
@@ -145,4 +145,7 @@ def _timers(traits: list[str]) -> Iterator[Claim]:
         )
         if timer.next and not (timer.job_ended and timer.fired) and timer.job.active != "failed":
             claim.doubt = "its job has not finished a run since its manager started"
+        is_related = _runs_own_code(files, job) or {*traits} & {*_traits(files, job)}
+        if not is_related and (timer.job.ending or not timer.next or name not in boots.chains):
+            claim.doubt = "it is not in order, but seems unrelated to the fleet"
         yield claim

@@ -130,7 +130,9 @@ def listeners() -> list[Listener]:
 
 def connections(port: int) -> list[list[str]]:
     """The two ends and the cgroup of each connection to a port of this machine, the lately closed included."""
-    rows = run("ss", "-H", "-tne", "state", "connected", f"dport = :{port}").splitlines()
+    rows = run(
+        "ss", "-H", "-tne", "state", "connected", f"( dport = :{port} or sport = :{port} )"
+    ).splitlines()
     return [[" ".join(row.split()[3:5]), "".join(re.findall(r" cgroup:(/\S*)", row))] for row in rows]
 
 
