@@ -238,7 +238,8 @@ def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
         )
     lab.service(
         "hidden",
-        "ExecStart=/bin/sleep 999\nExecStopPost=/bin/systemctl --user --no-block stop victim\n[Unit]\nWants=idle.service",
+        "ExecStart=/bin/sleep 999\nExecStopPost=/bin/systemctl --user --no-block stop victim\n"
+        "[Unit]\nWants=idle.service",
     )
     for name in ("victim", "idle"):
         lab.service(name, "ExecStart=/bin/sleep 999")

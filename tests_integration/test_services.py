@@ -117,3 +117,27 @@ def test_a_memory_service_that_breaks_its_contract(tmp_path, fault, reason):
         outcome = check(tmp_path, registry, "--drills", "-m", "drill")
     assert outcome.red == {"test_sequence[memory]": reason}
     assert "DRILL test_sequence[memory] will send m these steps" in outcome.output
+
+
+def test_mcp_of_either_revision_or_both_and_a_server_that_pings(tmp_path):
+    specs = {"both": {}, "new": {"era": "new"}, "pings": {"era": "old", "pings": True}}
+    mcp = {
+        "calls": [
+            {
+                "id": "c",
+                "tool": "echo",
+                "arguments": {"text": "é "},
+                "json": {"structuredContent.result": "é "},
+            }
+        ]
+    }
+    with serve(specs, command=(sys.executable, "-m", "fixtures.interop.echo_mcp")) as served:
+        outcome = check(
+            tmp_path, {"services": [each.entry(mcp=mcp, timeout="5s") for each in served.values()]}
+        )
+    assert outcome.red == {}
+    assert ["2026-07-28" in outcome.cases[f"test_mcp_tools[{id}]"].body for id in specs] == [
+        True,
+        True,
+        False,
+    ]

@@ -48,6 +48,8 @@ async def test_streaming(agent: Agent) -> Verdict:
     wrong = WRONG(f"{echo.reason}: {echo.seen}", last.exchange, expected=echo.expected).hinting(echo.hint)
     if not reply and last.refusal is Refusal.OTHER and (last.exchange.ok or last.exchange.status == 500):
         return wrong  # it took the call, and then failed
+    if turn.flaw and turn.state in (*RUNNING, "") and not last.refusal:
+        return MALFORMED(str(turn.flaw), last.exchange)
     if not reply and (last.refusal or not last.exchange.status):
         return REFUSED(str(last), last.exchange)
     if not reply:

@@ -127,6 +127,7 @@ def _interfaces(data: dict[str, Any], problems: list[str]) -> list[Interface]:
         :MAX_INTERFACES
     ]
     advertised, interfaces = list(_advertised(data, problems)), []
+    client = shapes.PYTHON if data.get("supportedInterfaces") else shapes.PYTHON_03
     has_standard = any(binding in (JSONRPC, REST, GRPC) for _, _, binding, _, _ in advertised)
     for where, url, binding, version, tenant in advertised:
         name = _text(binding).upper()
@@ -134,7 +135,7 @@ def _interfaces(data: dict[str, Any], problems: list[str]) -> list[Interface]:
         meant = name if has_standard else _SPELLINGS.get(re.sub(r"[\W_]", "", name), name)
         if not has_standard and meant in (JSONRPC, REST, GRPC):
             problems.append(
-                f"{where} names the binding {quote(binding)}, which a2a-sdk knows only as {quote(meant)}"
+                f"{where} names the binding {quote(binding)}, which breaks {client}: write {quote(meant)}"
             )
         if not version:
             problems.append(f"{where} has no `protocolVersion`, such as 1.0")

@@ -60,7 +60,8 @@ class McpSession:
         if self.opening.result and _STATELESS in self.opening.result["supportedVersions"]:
             name = dig(self.opening.result, "_meta", f"{_META}serverInfo", "name") or "the server"
             self.server = f"{name} (MCP {_STATELESS})"
-        elif self.opening.exchange.fault or not await self._initialize():
+        elif (discovery := self.opening).exchange.fault or not await self._initialize():
+            self.opening = discovery if discovery.flaw else self.opening
             return
         tools: dict[str, dict[str, Any]] = {}
         params: dict[str, Any] = {}

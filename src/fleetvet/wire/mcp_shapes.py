@@ -13,49 +13,69 @@ class Server(Shape, kw_only=True):
     version: str
 
 
+class Result(Shape, kw_only=True):
+    meta: Object = msgspec.field(default=None, name="_meta")
+
+
 class Offers(Shape, kw_only=True):
-    experimental: Object = None
-    prompts: dict[str, bool | None] | None = None
-    resources: dict[str, bool | None] | None = None
+    experimental: dict[str, dict[str, Any]] | None = None
+    prompts: Object = None
+    resources: Object = None
     tools: Object = None
 
 
-class Initialized(Shape, kw_only=True):
+class Initialized(Result, kw_only=True):
     protocol_version: str
     capabilities: Offers
     server_info: Server
 
 
-class Discovered(Shape, kw_only=True):
+class Discovered(Result, kw_only=True):
     supported_versions: list[str]
     capabilities: Offers
+    result_type: str = ""
+    ttl_ms: int = 0
+    cache_scope: Literal["public", "private"] = "private"
 
 
-class InputSchema(Shape, kw_only=True):
+class Schema(Shape, kw_only=True):
     type: Literal["object"]
-    properties: Object = None
+
+
+class OldSchema(Schema, kw_only=True):
+    properties: dict[str, dict[str, Any] | bool] | None = None
     required: list[str] | None = None
 
 
 class Tool(Shape, kw_only=True):
     name: str
-    input_schema: InputSchema
+    input_schema: Schema
     output_schema: Object = None
     description: str | None = None
 
 
-class Tools(Shape, kw_only=True):
-    tools: list[Tool]
+class OldTool(Shape, kw_only=True):
+    name: str
+    input_schema: OldSchema
+    output_schema: OldSchema | None = None
+    description: str | None = None
+
+
+class OldTools(Result, kw_only=True):
+    tools: list[OldTool]
     next_cursor: str | None = None
 
 
-class CachedTools(Tools, kw_only=True):
+class Tools(Result, kw_only=True):
+    tools: list[Tool]
+    result_type: str
     ttl_ms: int
     cache_scope: Literal["public", "private"]
+    next_cursor: str | None = None
 
 
 class Content(Shape, kw_only=True):
-    type: Literal["text", "image", "audio", "resource", "resource_link"]
+    type: Literal["text", "image", "audio", "resource", "resource_link"] = "text"
     text: str | None = None
 
     def __post_init__(self) -> None:
@@ -63,16 +83,26 @@ class Content(Shape, kw_only=True):
             raise ValueError("Object missing required field `text`")
 
 
-class Called(Shape, kw_only=True):
+class OldContent(Content, kw_only=True):
+    type: Literal["text", "image", "audio", "resource", "resource_link"]
+
+
+class OldCalled(Result, kw_only=True):
+    content: list[OldContent]
+    is_error: bool = False
+
+
+class Called(Result, kw_only=True):
     content: list[Content]
-    is_error: bool | None = None
+    result_type: str
+    is_error: bool = False
 
 
-_RESULTS: dict[str, type] = {
-    "server/discover": Discovered,
-    "initialize": Initialized,
-    "tools/list": Tools,
-    "tools/call": Called,
+_RESULTS: dict[str, tuple[type, type]] = {  # after a handshake, and without one
+    "server/discover": (Discovered, Discovered),
+    "initialize": (Initialized, Initialized),
+    "tools/list": (OldTools, Tools),
+    "tools/call": (OldCalled, Called),
 }
 
 
@@ -80,9 +110,7 @@ def flaw(method: str, response: dict[str, Any], *, is_stateless: bool) -> str:
     if response.get("jsonrpc") != "2.0":
         return '`jsonrpc` is not "2.0"'
     try:
-        msgspec.convert(
-            response["result"], CachedTools if is_stateless and method == "tools/list" else _RESULTS[method]
-        )
+        msgspec.convert(response["result"], _RESULTS[method][is_stateless], strict=False)
     except msgspec.ValidationError as error:
         return describe(error, "result")
     return ""

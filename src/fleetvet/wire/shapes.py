@@ -231,6 +231,7 @@ class Scheme(Shape, kw_only=True):
 
 class Listed(Shape, kw_only=True):
     tenant: str | None = None
+    protocol_version: str | None = None
 
 
 class Card(Shape, kw_only=True):
@@ -263,7 +264,7 @@ class Provider03(Shape, kw_only=True):
 
 class Card03(Card, kw_only=True):
     provider: Provider03 | None = None  # type: ignore[assignment]
-    protocol_version: str = ""
+    protocol_version: str | None = None
     preferred_transport: str | None = None
     additional_interfaces: list[Transport03] | None = None
 
@@ -285,11 +286,23 @@ def flaw(kind: str, content: Any, *, is_old: bool, is_protobuf: bool = True) -> 
         problem, _, at = str(error).partition(" - at `$")
         place = at.removesuffix("`")
         what, value = describe(error, "" if kind == "card" else kind), _at(content, at)
+        if missing := re.fullmatch(r"Object missing required field `(\w+)`", problem):
+            snake = re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", missing[1])
+            if isinstance(value, dict) and snake in value:  # the Python clients read both spellings
+                return Flaw(f"{what}: it is spelt `{snake}`")
         if is_old:  # pydantic takes 1 and "yes" for true, and supplies a missing `kind`
-            is_taken = is_protobuf or "`bool" in problem or "kind`" in what or "length" in problem
+            is_taken = (
+                is_protobuf
+                or ("`bool" in problem and value is not None)
+                or "kind` is missing" in what
+                or "length" in problem
+            )
             return Flaw(what, "" if is_taken else PYTHON_03)
         # Protobuf's parser takes a field that is missing, null or an unknown name for one that is unset.
         is_unset = value is None or re.search(r"missing|enum|length|TASK_STATE|Expected `object", problem)
+        is_item = place.endswith("]") and (value is None or re.fullmatch(r"\.skills\[\d+\]", place))
+        if (is_item or place == ".skills") and "missing" not in problem:  # no list may hold a null
+            return Flaw(what, PYTHON)
         is_name = place.endswith((".state", ".role")) or "securitySchemes" in place
         return Flaw(what, "" if is_unset or is_name else PYTHON)
     except (RecursionError, UnicodeError):

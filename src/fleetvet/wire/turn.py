@@ -12,7 +12,7 @@ from fleetvet.wire import reply as replies
 from fleetvet.wire.a2a import Answer, Caller, Refusal
 from fleetvet.wire.exchange import Exchange, Fault, dig, now, objects
 from fleetvet.wire.reply import RUNNING, Assembly, Reply
-from fleetvet.wire.shapes import Flaw
+from fleetvet.wire.shapes import PYTHON, PYTHON_03, Flaw
 from fleetvet.wire.stalls import Samples
 
 CANCEL_DEADLINE = 3.0  # seconds allowed for each call that cancels a task
@@ -143,8 +143,17 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
         kind, content = replies.unwrap(answer.result, tagged=caller.tagged)
         if not kind:
             errors.append(event)
+            if answer.result is not None:
+                is_tagged_wrongly = caller.tagged and not (
+                    isinstance(answer.result, dict) and "kind" not in answer.result
+                )
+                turn.flaw = turn.flaw or Flaw(
+                    "an event is no task, message or update", PYTHON_03 * is_tagged_wrongly
+                )
             return True
         turn.flaw = turn.flaw or answer.flaw or caller.flaw(kind, content)
+        if turn.statuses and operation == "stream":
+            turn.flaw = turn.flaw or _out_of_order(caller, kind, content, turn.token)
         assembly.add(kind, content)
         if kind in ("task", "statusUpdate"):
             turn.statuses.append((now() - started, content.get("status")))
@@ -167,6 +176,16 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
     turn.is_late = answer.exchange.fault is Fault.TIMEOUT
     _require_extensions(caller, turn)
     return turn
+
+
+def _out_of_order(caller: Caller, kind: str, content: dict[str, Any], token: str) -> Flaw | None:
+    """Once a task has begun, only updates may follow."""
+    if caller.tagged and kind in ("task", "message"):
+        return Flaw(f"a {kind} follows an event of the task", PYTHON_03)
+    is_cut_short = kind == "message" and token not in "".join(replies.of_message(content).final)
+    return (
+        Flaw("a message within the task ends the stream before its answer", PYTHON) if is_cut_short else None
+    )
 
 
 @asynccontextmanager

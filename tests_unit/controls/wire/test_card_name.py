@@ -53,8 +53,8 @@ test_controls = table(
         body(lambda text: text.replace("fake", "café").encode("latin-1")),
         says="UTF-8",
     ),
-    violated("card_invalid", "jsonrpc", agent(interfaces=[("jsonrpc", "1.0")]), says='only as "JSONRPC"'),
-    violated("card_invalid", "REST", agent(interfaces=[("REST", "1.0")]), says='only as "HTTP+JSON"'),
+    violated("card_invalid", "jsonrpc", agent(interfaces=[("jsonrpc", "1.0")]), says='write "JSONRPC"'),
+    violated("card_invalid", "REST", agent(interfaces=[("REST", "1.0")]), says='write "HTTP+JSON"'),
     violated("card_invalid", "no version", agent(interfaces=[("JSONRPC", None)]), says="`protocolVersion`"),
     violated(
         "card_http_error", "at the old path", only_at("/.well-known/agent.json"), shows="The card is at"

@@ -142,6 +142,19 @@ test_controls = table(
         ),
         says="contextId",
     ),
+    violated("stream_malformed", "an event of no kind", streams(lambda t: [{"delta": t}])),
+    violated(
+        "stream_malformed",
+        "a message within a task of 0.3",
+        ONLY_V03,
+        streams(lambda t: [direct(t), update("COMPLETED")]),
+    ),
+    violated(
+        "stream_malformed",
+        "a message before the answer",
+        streams(lambda t: [direct("Working"), *done(t)]),
+        says="a2a-sdk 1.x",
+    ),
     violated("stream_left_open", "just too long", sends(lambda t: [task("WORKING"), *done(t), 1.1])),
     healthy("it closes a little later", sends(lambda t: [task("WORKING"), *done(t), 0.9]), shows="buffering"),
     healthy(
