@@ -13,7 +13,7 @@ from fleetvet.engine.verdict import Status
 from tests_unit.controls.directly import controls_of
 
 LIVE, CONTROLS = ROOT / "tests_live", ROOT / "tests_unit/controls"
-PUBLIC = ("fleetvet", "fleetvet.wire", "fleetvet.host", "fleetvet.registry")
+PUBLIC = ("fleetvet", "fleetvet.wire", "fleetvet.host", "fleetvet.registry", "fleetvet.engine.drills")
 
 
 @pytest.mark.parametrize("invariant", catalog().values(), ids=catalog())
@@ -50,7 +50,11 @@ def test_a_built_in_check_uses_only_the_public_api(path):
     used += [
         (f"fleetvet.{a.value.id}", a.attr)
         for a in attributes
-        if getattr(a.value, "id", "") in ("wire", "host")
+        if getattr(a.value, "id", "")
+        in {name for module, name in used if module == "fleetvet"} & {"wire", "host", "drills"}
+    ]
+    used = [
+        ("fleetvet.engine.drills" if module == "fleetvet.drills" else module, name) for module, name in used
     ]
     assert used
     assert [

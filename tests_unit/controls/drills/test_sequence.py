@@ -79,6 +79,19 @@ def sequence(leaves="long", status=403):
     return registry(drills={"sequences": [{"id": "m", "service": "s", "database": "x", "steps": steps}]})
 
 
+def brings_down(name):
+    def plant(world):
+        server = world.servers[9100]
+
+        async def serve(request):
+            world.host.units[name]["ActiveState"] = "failed"
+            return await server(request)
+
+        world.servers[9100] = serve
+
+    return plant
+
+
 test_controls = table(
     "sequence",
     healthy("written, refused and recalled", memory()),
@@ -95,5 +108,11 @@ test_controls = table(
     violated("step_failed", "another refusal than declared", memory(), sequence(status=400)),
     violated("table_missing", "a misspelt table", memory(), sequence(leaves="longg")),
     unknown("table_changed", "another writer", memory(also="unrelated")),
+    violated(
+        "units_disturbed",
+        "its steps bring an agent down",
+        brings_down("a.service"),
+        says="started again: a.service",
+    ),
     common=[claim("databases", path="~/m.db"), declare("services", mcp={}), sequence()],
 )

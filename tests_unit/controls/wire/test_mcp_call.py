@@ -45,7 +45,7 @@ test_controls = table(
     unknown(
         "not_observed",
         "a schema that refers elsewhere",
-        service(described={"outputSchema": {"$ref": "http://127.0.0.1:9002/s"}}),
+        service(described={"outputSchema": {"type": "object", "$ref": "http://127.0.0.1:9002/s"}}),
     ),
     violated(
         "call_failed",
