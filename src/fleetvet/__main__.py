@@ -1,5 +1,5 @@
 import sys
 
-from fleetvet.cli import main
+from fleetvet.cli import console
 
-sys.exit(main())
+sys.exit(console())

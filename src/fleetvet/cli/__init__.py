@@ -1,6 +1,7 @@
 """The `fleetvet` command. Each subcommand imports what it needs, since start-up time counts."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -49,3 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE  # never 0: the command did not finish
     except (InputError, OSError) as error:
         return fail(str(error))
+
+
+def console() -> int:
+    """The process ends next, and need not collect its garbage first."""
+    code = main()
+    gc.freeze()
+    return code

@@ -26,6 +26,10 @@ FOR_PLAIN_TESTS = (
     *("-ppytest_asyncio.plugin", "--assert=rewrite"),
     *("-o", "asyncio_mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"),
 )
+WITHOUT_THEM = (
+    "--assert=plain",
+    "-pno:unraisableexception",
+)  # that plugin collects garbage five times at the end
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -67,10 +71,14 @@ def run_pytest(registry: str | None, arguments: list[str], plugins: Sequence[obj
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # they are meant for some project's own tests
         os.environ.pop(name, None)
-    try:
-        import pytest
+    from fleetvet.cli.head_start import HeadStart, head_start
 
-        return pytest.main([*_settings(registry, arguments), *arguments], list(plugins))
+    try:
+        with head_start(registry, arguments) as background:
+            import pytest
+
+            started = [HeadStart(background)] if background else []
+            return pytest.main([*_settings(registry, arguments), *arguments], [*plugins, *started])
     finally:
         gc.set_threshold(*threshold)
 
@@ -89,7 +97,7 @@ def _settings(registry: str, arguments: list[str]) -> list[str]:
             raise InputError("several workers need fleetvet's `xdist` extra, which is not installed")
         settings.append("-pxdist.plugin")
     has_checks = any(a.startswith("--checks") or os.path.exists(a.partition("::")[0]) for a in arguments)
-    return [*settings, *(FOR_PLAIN_TESTS if has_checks else ["--assert=plain"]), f"--registry={registry}"]
+    return [*settings, *(FOR_PLAIN_TESTS if has_checks else WITHOUT_THEM), f"--registry={registry}"]
 
 
 def run_demo(broken: bool, serve: bool, arguments: list[str]) -> int:

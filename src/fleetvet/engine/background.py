@@ -19,7 +19,7 @@ SHUTDOWN_DEADLINE = 30.0  # seconds allowed for cancelling tasks and restoring u
 
 class Background:
     def __init__(self, runner: Runner, new_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
-        self._runner, self._loop = runner, new_loop()
+        self.runner, self._loop = runner, new_loop()
         self.fleet = runner.new_fleet(self._loop)
         self.results: dict[str, Result] = {}
         self.started: dict[str, Future[None]] = {}  # each case's batch
@@ -31,7 +31,7 @@ class Background:
         self._thread.start()
 
     def start(self, cases: Sequence[Case], *, afresh: bool = False) -> None:
-        runner, fleet = self._runner, self.fleet
+        runner, fleet = self.runner, self.fleet
         work = runner.run_afresh(cases, self._deliver) if afresh else runner.run(fleet, cases, self._deliver)
         batch = asyncio.run_coroutine_threadsafe(fleet.run(work), self._loop)
         self.started |= dict.fromkeys((case.name for case in cases), batch)
@@ -46,6 +46,17 @@ class Background:
             if batch.done() and name not in self.results:
                 batch.result()
         return self.results.get(name)
+
+    def await_turns(self, count: int, timeout: float) -> None:
+        """Until that many turns are sent, since work on this thread would only delay them."""
+        deadline = time.monotonic() + timeout
+        while (
+            self.runner.turn_counter.spent < count
+            and len(self.results) < len(self.started)
+            and time.monotonic() < deadline
+        ):
+            time.sleep(0.005)
+        time.sleep(0.01 * bool(count))
 
     def blocked_for(self) -> float:
         """For how long the loop has failed to run a callback, as when a check calls something that blocks."""
@@ -75,7 +86,7 @@ class Background:
             async with self.fleet:
                 await self._stopping.wait()
         finally:
-            await self._runner.network.aclose()
+            await self.runner.network.aclose()
 
     def _work(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

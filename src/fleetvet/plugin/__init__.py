@@ -18,6 +18,7 @@ from fleetvet.report import outputs
 if TYPE_CHECKING:
     from fleetvet.engine.result import Result
 
+HEAD_START = "fleetvet-head-start"  # the name of a plugin object whose `background` is probing already
 MARKERS = {
     "live": "checks the fleet that the registry describes",
     "host": "a live case that needs access to the fleet's host",
@@ -95,8 +96,6 @@ def _set_up(config: pytest.Config) -> None:
         raise InputError("drills run alone: use --drills without -n or --dist")
 
     # Only a live run pays for these imports, and only once the old outputs are gone.
-    from msgspec.structs import replace
-
     from fleetvet.engine import catalog
     from fleetvet.plugin import checks
     from fleetvet.plugin.collection import Collection
@@ -105,12 +104,18 @@ def _set_up(config: pytest.Config) -> None:
     from fleetvet.plugin.record import Record
 
     own = checks.add_to_run(config)
-    registry = catalog.load(os.path.expanduser(path), more_checks=bool(own))
-    named = (path, getattr(option, "xmlpath", None), option.save, option.prometheus)
-    registry = replace(
-        registry, own_files=tuple(os.path.realpath(outputs.expand(str(n))) for n in named if n)
+    head_start = config.pluginmanager.get_plugin(HEAD_START)
+    if head_start:
+        registry = head_start.background.runner.registry
+    else:
+        registry = catalog.load(os.path.expanduser(path), more_checks=bool(own))
+        registry = outputs.with_own_files(
+            registry, getattr(option, "xmlpath", None), option.save, option.prometheus
+        )
+    collection, probes = (
+        Collection(config, registry, own),
+        Probes(config, registry, own, head_start and head_start.background),
     )
-    collection, probes = Collection(config, registry, own), Probes(config, registry, own)
     parts = [interrupts, collection, probes, Outcomes(config, probes.runner)]
     for part in parts if is_worker else [*parts, Record(config, collection, probes, is_dry=is_dry)]:
         config.pluginmanager.register(part, f"fleetvet-{type(part).__name__.lower()}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from fleetvet.common import signals
 
 
 class Interrupts:
@@ -18,9 +18,10 @@ class Interrupts:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._is_allowed = self._is_requested = self._was_raised = False
-        for number in STOPS if threading.current_thread() is threading.main_thread() else ():
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                config.add_cleanup(functools.partial(_restore, number, signal.signal(number, self._request)))
+        for number in signals.stops() if threading.current_thread() is threading.main_thread() else ():
+            before = signal.signal(number, self._request)
+            self._is_requested |= isinstance(before, signals.Held) and before.has_come
+            config.add_cleanup(functools.partial(_restore, number, before))
 
     def _request(self, *_: object) -> None:
         self._is_requested = True

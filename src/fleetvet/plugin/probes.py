@@ -2,13 +2,11 @@
 
 import asyncio
 import functools
-import gc
 import importlib
 import os
-import resource
 import shlex
-import sys
 from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +20,7 @@ from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
 from fleetvet.engine.runner import Runner
 from fleetvet.engine.targets import Agent, Fleet, Service
+from fleetvet.engine.tuning import tuned
 from fleetvet.engine.verdict import NOT_OBSERVED
 from fleetvet.plugin.items import CASE, RESULT, CaseItem
 from fleetvet.plugin.progress import Progress
@@ -30,7 +29,6 @@ from fleetvet.registry import Registry
 from fleetvet.wire.network import Network
 
 OWN_DEADLINE = 10  # times the longest `timeout`, for a team's own check when --timeout sets no deadline
-_SOCKETS = 8192
 
 
 class Surroundings(NamedTuple):
@@ -44,7 +42,9 @@ SURROUNDINGS = pytest.StashKey[Surroundings]()
 
 
 class Probes:
-    def __init__(self, config: pytest.Config, registry: Registry, own: list[Path]) -> None:
+    def __init__(
+        self, config: pytest.Config, registry: Registry, own: list[Path], started: Background | None
+    ) -> None:
         self._config, self.registry = config, registry
         self._surroundings = config.stash.get(SURROUNDINGS, Surroundings())
         self.concurrency = config.option.concurrency or registry.concurrency
@@ -62,12 +62,15 @@ class Probes:
             printable(" ".join([command, *(f"--checks={shlex.quote(str(path))}" for path in own)])),
             self._deadlines,
         )
+        if started:
+            self.runner, self._background = started.runner, started
         self.runner.turn_counter.is_allowed = not config.option.no_turns
         self._progress = Progress(config)
 
     @functools.cached_property
     def _background(self) -> Background:
-        _make_room(self._config)
+        self._config.add_cleanup((undo := ExitStack()).close)
+        undo.enter_context(tuned())
         return Background(self.runner, self._surroundings.loop)
 
     @property
@@ -168,18 +171,3 @@ def _is_skipped(item: pytest.Item) -> bool:
         return evaluate_skip_marks(item) is not None
     except (Exception, pytest.fail.Exception):  # pytest reports a faulty mark when it sets the item up
         return True
-
-
-def _make_room(config: pytest.Config) -> None:
-    """No collection of the items' many objects, work of this thread or lack of sockets should hold probes up."""
-    config.add_cleanup(functools.partial(gc.set_threshold, *gc.get_threshold()))
-    config.add_cleanup(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
-    if not gc.get_freeze_count():
-        config.add_cleanup(gc.unfreeze)
-        gc.freeze()
-    gc.set_threshold(700, 10, 10**6)  # a full collection of a large run takes half a second
-    sys.setswitchinterval(0.001)
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 < soft < _SOCKETS:
-        config.add_cleanup(lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard)))
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 < hard < _SOCKETS else _SOCKETS, hard))

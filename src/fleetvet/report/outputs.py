@@ -10,8 +10,12 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fleetvet.common.errors import InputError
+
+if TYPE_CHECKING:
+    from fleetvet.registry import Registry
 
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 
@@ -109,3 +113,12 @@ def _is_stream(path: Path) -> bool:
 
 def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name[:200]}.{os.getpid()}.partial")
+
+
+def with_own_files(registry: "Registry", *named: str | None) -> "Registry":
+    """The registry, told of its own file and of the run's outputs, which no search of a host should find."""
+    from msgspec.structs import replace
+
+    return replace(
+        registry, own_files=tuple(os.path.realpath(expand(each)) for each in (registry.path, *named) if each)
+    )

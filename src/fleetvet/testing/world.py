@@ -66,7 +66,7 @@ class FakeNetwork(Network):
         return [host]
 
     async def transport(
-        self, endpoint: Endpoint, *, with_certificate: bool = True, for_samples: bool = False
+        self, endpoint: Endpoint, *, with_certificate: bool = True, is_plain: bool = False
     ) -> httpx.AsyncBaseTransport:
         world = self._world
 

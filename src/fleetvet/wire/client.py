@@ -52,7 +52,10 @@ class AgentClient:
 
     async def card_again(self, location: str = "") -> Exchange:
         """A fetch that is shared with nobody, from the card's own location or another."""
-        async with self._session.connection_slots, await self._session.connect(self._agent) as connection:
+        async with (
+            self._session.connection_slots,
+            await self._session.connect(self._agent, is_plain=True) as connection,
+        ):
             return await self._get_card(connection, self._quick, BUSY, location)
 
     async def with_versions(self, card: Card) -> Card:
@@ -112,14 +115,14 @@ class AgentClient:
 
     async def stream(self, interface: Interface) -> Turn:
         turn = self.new_turn()
-        async with self._calling(interface, messages=1) as caller, self._spending(caller, turn):
+        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
             return await turns.stream(caller, turn, self._agent.timeout)
 
     @asynccontextmanager
     async def start(self, interface: Interface) -> AsyncIterator[OpenTask]:
         """Sends a message without waiting for its end. A task that is still open after the block is cancelled."""
         turn = self.new_turn()
-        async with self._calling(interface, messages=1) as caller, self._spending(caller, turn):
+        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
             await turns.take(caller, turn, self._agent.timeout, wait=False)
             yield OpenTask(turn, caller, self._agent.timeout)
 
@@ -134,7 +137,9 @@ class AgentClient:
     ) -> Answer:
         """One call that runs no model, on a new connection. Of a stream, only the first event is read."""
         assert "message" not in params
-        async with self._calling(interface, headers, with_certificate) as caller:
+        async with self._calling(
+            interface, headers, with_certificate, streams=operation == "subscribe"
+        ) as caller:
             answer = await caller.call(operation, params, self._quick, until=lambda event: True)
         turns.require_room(answer)
         return answer
@@ -157,12 +162,15 @@ class AgentClient:
         async with self._turn_lock, AsyncExitStack() as stack:
             await self._budget.room_for(1)
             await self._session.pace()
-            own, *connections = [
-                await stack.enter_async_context(await self._session.connect(agent, for_samples=n > 0))
-                for n in range(CONNECTIONS + 1)
+            everyone = [
+                await stack.enter_async_context(await self._session.connect(agent, is_plain=True))
+                for _ in range(CONNECTIONS + 1)
             ]
             warming = max(_WARMING, 4 * first.elapsed)
-            warmed = await self._open([own, *connections], warming)
+            # Workers take a burst of connections in runs, so one in its middle is seldom alone on its worker.
+            own = everyone[CONNECTIONS // 2]
+            connections = [each for each in everyone if each is not own]
+            warmed = await self._open(everyone, warming)
             if all(exchange.ok for exchange in warmed):
                 baseline = min(e.elapsed for e in (first, *warmed, await self._get_card(own, warming)))
                 caller = await stack.enter_async_context(self._caller(interface, own=own))
@@ -178,14 +186,8 @@ class AgentClient:
         return await self.say(interface, turn)  # it cannot take several connections, so it goes unsampled
 
     async def _open(self, connections: list[Connection], limit: float) -> list[Exchange]:
-        """One in each pass of the loop. A server's workers take connections in runs, and the first connection, whose
-        transport needs a few passes, then falls among the others and most likely shares its worker with one.
-        """
-        opening = []
+        opening = [asyncio.create_task(self._get_card(connection, limit)) for connection in connections]
         try:
-            for connection in connections:
-                opening.append(asyncio.create_task(self._get_card(connection, limit)))
-                await asyncio.sleep(0)
             return await asyncio.gather(*opening)
         finally:
             for task in opening:
@@ -212,12 +214,15 @@ class AgentClient:
         headers: dict[str, str] | None = None,
         with_certificate: bool = True,
         messages: int = 0,
+        streams: bool = False,
     ) -> AsyncIterator[Caller]:
         async with self._turn_lock:
             self._budget.require_patience()
             if messages:
                 await self._budget.room_for(messages)
-            connection = await self._session.connect(self._agent, headers, with_certificate=with_certificate)
+            connection = await self._session.connect(
+                self._agent, headers, with_certificate=with_certificate, is_plain=not streams
+            )
             async with connection, self._caller(interface, connection, headers, with_certificate) as caller:
                 yield caller
 

@@ -20,7 +20,7 @@ from fleetvet.registry import Agent, Endpoint, Host, Registry
 from fleetvet.wire import proxies, webhooks
 from fleetvet.wire.http import Authorize
 from fleetvet.wire.oauth import Tokens
-from fleetvet.wire.sampling import SamplingTransport
+from fleetvet.wire.plain import PlainTransport
 
 if TYPE_CHECKING:
     from fleetvet.wire.a2a import GrpcChannel
@@ -69,7 +69,7 @@ class Network:
         return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
     async def transport(
-        self, endpoint: Endpoint, *, with_certificate: bool = True, for_samples: bool = False
+        self, endpoint: Endpoint, *, with_certificate: bool = True, is_plain: bool = False
     ) -> httpx.AsyncBaseTransport:
         verify = tls.unused()
         if endpoint.place.scheme == "https":
@@ -78,8 +78,8 @@ class Network:
         if endpoint.loopback_only and await self.is_remote(endpoint.host or ""):
             tunnel = await self._machines[endpoint.host or ""].tunnel(endpoint.hostname, endpoint.port)
             return tunnel.guard(httpx.AsyncHTTPTransport(verify=verify, limits=_KEEP_ALIVE, uds=tunnel.path))
-        if for_samples and not endpoint.proxy:
-            return SamplingTransport(verify if endpoint.place.scheme == "https" else None)
+        if is_plain and not endpoint.proxy:
+            return PlainTransport(verify if endpoint.place.scheme == "https" else None)
         return httpx.AsyncHTTPTransport(verify=verify, limits=_KEEP_ALIVE, proxy=endpoint.proxy)
 
     async def ask_for_tunnel(self, endpoint: Endpoint, limit: float) -> tuple[int, str]:

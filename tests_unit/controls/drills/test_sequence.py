@@ -111,6 +111,7 @@ test_controls = table(
     violated(
         "units_disturbed",
         "its steps bring an agent down",
+        memory(),
         brings_down("a.service"),
         says="started again: a.service",
     ),

@@ -1,4 +1,4 @@
-"""The event-loop samples, against servers that frame their replies in each way."""
+"""The plain transport, against servers that frame their replies in each way."""
 
 import asyncio
 
@@ -6,7 +6,7 @@ import pytest
 
 from fleetvet.wire.exchange import Fault
 from fleetvet.wire.http import MAX_BODY, Connection
-from fleetvet.wire.sampling import SamplingTransport
+from fleetvet.wire.plain import PlainTransport
 
 OK = b"HTTP/1.1 200 OK\r\n"
 EMPTY = OK + b"Content-Length: 0\r\n\r\n"
@@ -21,7 +21,7 @@ SERVERS = {
     "half a reply": (OK + b"Content-Length: 9\r\n\r\n{}", True, Fault.CUT, 2),
     "no reply": (b"", True, Fault.CUT, 2),
     "not HTTP": (b"SSH-2.0\r\n\r\n", False, Fault.CUT, 2),
-    "a flood": (OK + b"\r\n" + bytes(2 * MAX_BODY), False, Fault.CUT, 2),
+    "a flood": (OK + b"\r\n" + bytes(2 * MAX_BODY), False, Fault.TOO_LARGE, 2),
 }
 
 
@@ -39,7 +39,7 @@ async def test_two_samples(name):
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        async with Connection(SamplingTransport(None), url, {}) as link:
+        async with Connection(PlainTransport(None), url, {}) as link:
             for _ in range(2):
                 exchange = await link.send("GET", "/", limit=30)
                 assert (exchange.ok, exchange.fault) == (not fault, fault)
