@@ -26,10 +26,8 @@ FOR_PLAIN_TESTS = (
     *("-ppytest_asyncio.plugin", "--assert=rewrite"),
     *("-o", "asyncio_mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"),
 )
-WITHOUT_THEM = (
-    "--assert=plain",
-    "-pno:unraisableexception",
-)  # that plugin collects garbage five times at the end
+# That plugin collects garbage five times at the end.
+WITHOUT_THEM = ("--assert=plain", "-pno:unraisableexception")
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:

@@ -22,7 +22,15 @@ _FOREIGN = re.compile(
     r"(?<=\bBearer )[\w.~+/=-]{12,}|\b(?:sk|pk|ghp|gho|xox[a-z]|hf)[-_][\w*-]{16,}|\bAIza[\w-]{30,}"
     r"|\beyJ[\w-]{8,}\.[\w.-]{8,}|(?<=://)[^/\s:@]{1,200}:[^/\s@]{1,200}(?=@)"
 )
-_FOREIGN_STARTS = re.compile(r"Bearer |[-_][\w*-]{16}|AIza|eyJ|@")  # far quicker to rule out
+# Each holds one of these, which are far quicker to rule out.
+_FOREIGN_MARKS = (
+    "Bearer ",
+    "AIza",
+    "eyJ",
+    "@",
+    "xox",
+    *(f"{start}{mark}" for start in ("sk", "pk", "ghp", "gho", "hf") for mark in "-_"),
+)
 # What a CI runner would take for a command of its own. A line may be folded anywhere, even within a word.
 _CI_COMMAND = re.compile(r":(?=:(?!test_)[a-zA-Z-]{4,}(?: |::))|(?<!\S):(?=:[a-z-]{5})|#(?=#[a-z]*\[)")
 Spans = list[tuple[int, int]]  # where each character of a decoded text came from
@@ -56,7 +64,7 @@ class Scrubber:
 
     def __call__(self, text: str, limit: int = 1000) -> str:
         head = text[: limit + 400]  # cut with room to spare, so that a secret across the limit is still known
-        foreign = _FOREIGN.finditer(head) if _FOREIGN_STARTS.search(head) else ()
+        foreign = _FOREIGN.finditer(head) if any(map(head.__contains__, _FOREIGN_MARKS)) else ()
         hidden = {n for found in foreign for n in range(*found.span())}
         for reading, spans in _readings(head) if self._windows else ():
             for size, windows in self._windows.items():

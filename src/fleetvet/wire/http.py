@@ -26,6 +26,11 @@ QUICK = 10.0  # seconds allowed for a call that involves no model, unless the ta
 BUSY = (429, 503)
 _KEPT_OF_A_FLOOD = 64 * 1024
 _FIRST_PAUSE = 0.25
+_USUAL_HEADERS = {
+    "User-Agent": f"fleetvet/{__version__}",
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",
+}
 _X509_EXPIRED, _X509_MISMATCH = (9, 10), (62, 64)  # OpenSSL's X509_V_ERR_* numbers
 
 Until = Callable[[Any], bool | Awaitable[bool]]
@@ -47,10 +52,10 @@ class Connection:
         authorize: Authorize | None = None,
     ) -> None:
         self._transport, self._origin, self._authorize = transport, url, authorize
-        self._headers = httpx.Headers({"User-Agent": f"fleetvet/{__version__}", "Accept": "application/json"})
-        self._headers.update({"Accept-Encoding": "identity", **headers})
+        self._headers = (_USUAL_HEADERS, headers)
         self._socket: object = None  # that carried the last reply
         self._is_used = self._stays_open = False
+        self._last: tuple[object, httpx.Request] | None = None  # samples repeat one request many times
 
     async def __aenter__(self) -> "Connection":
         return self
@@ -78,18 +83,12 @@ class Connection:
         Only a `repeatable` request is sent again, within `limit`: when the server is `busy`, or when it had
         closed the kept-alive connection. Any other goes on a connection that is new, or known to stay open.
         """
-        target = "/" + quote(path.removeprefix("/"), safe="/:@!$&'()*+,;=%?~", errors="replace")
-        if query:
-            target += ("&" if "?" in target else "?") + urlencode(query)
         sent = "" if body is None else body if isinstance(body, str) else json.dumps(body)
-        merged = self._headers.copy()
-        if body is not None and not isinstance(body, str):
-            merged["Content-Type"] = "application/json"
-        merged.update(headers)
-        merged.update(await self._authorize() if self._authorize else None)
-        request = httpx.Request(
-            method, _resolve(self._origin, target), headers=merged, content=sent.encode() or None
-        )
+        own = {"Content-Type": "application/json"} if body is not None and not isinstance(body, str) else {}
+        added = [own, headers or {}, await self._authorize() if self._authorize else {}]
+        if not self._last or self._last[0] != (method, path, query, sent, added):
+            self._last = (method, path, query, sent, added), self._request(method, path, query, sent, added)
+        request = self._last[1]
         if self._is_used and not (repeatable or self._stays_open):
             await self._transport.aclose()
         deadline, tries = now() + limit, 0
@@ -104,6 +103,27 @@ class Connection:
                 return exchange
             tries += 1
             await asyncio.sleep(pause)
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        sent: str,
+        added: list[Mapping[str, str]],
+    ) -> httpx.Request:
+        target = "/" + quote(path.removeprefix("/"), safe="/:@!$&'()*+,;=%?~", errors="replace")
+        if query:
+            target += ("&" if "?" in target else "?") + urlencode(query)
+        merged = {
+            name.lower(): (name, value) for each in (*self._headers, *added) for name, value in each.items()
+        }
+        return httpx.Request(
+            method,
+            _resolve(self._origin, target),
+            headers=list(merged.values()),
+            content=sent.encode() or None,
+        )
 
     async def _attempt(
         self, request: httpx.Request, sent: str, deadline: float, limit: float, until: Until, linger: float
@@ -137,8 +157,8 @@ class Connection:
         try:
             socket = response.extensions.get("network_stream")
             self._socket, self._stays_open = socket, socket is self._socket is not None
-            exchange.status, exchange.headers = response.status_code, response.headers
-            is_compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+            exchange.status, exchange.headers = response.status_code, dict(response.headers.items())
+            is_compressed = exchange.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
             inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if is_compressed else None
             stream = EventStream() if exchange.media == "text/event-stream" else None
             size = 0

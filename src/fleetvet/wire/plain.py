@@ -18,6 +18,7 @@ class PlainTransport(httpx.AsyncBaseTransport):
 
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self._tls = tls
+        self._last: tuple[httpx.Request, h11.Request] | None = None
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -42,10 +43,12 @@ class PlainTransport(httpx.AsyncBaseTransport):
 
     async def _exchange(self, request: httpx.Request) -> httpx.Response:
         (reader, writer), http = await self._connect(request.url), h11.Connection(h11.CLIENT)
-        head = http.send(
-            h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw)
-        )
-        writer.write(head + request.content)
+        if not self._last or self._last[0] is not request:
+            self._last = (
+                request,
+                h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw),
+            )
+        writer.write(http.send(self._last[1]) + request.content)
         reply, body, size = None, bytearray(), 0
         while len(body) <= MAX_BODY and not isinstance(event := http.next_event(), h11.EndOfMessage):
             if isinstance(event, h11.Response):
