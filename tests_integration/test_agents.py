@@ -66,7 +66,7 @@ FLEET = {
     "other-tenant": (
         {"tenant": "t1", "fault": "tenant"},
         {"tenant": "t2"},
-        {"sentinel_echo": "task_rejected"},
+        {"sentinel_echo": "task_rejected", "card_url": "wrong_tenant"},
     ),
     "guarded": ({"auth": "strict", "bindings": BOTH}, BEARER, {}),
     "any-bearer": ({"auth": "any"}, BEARER, {"auth_enforced": "wrong_credentials_accepted"}),

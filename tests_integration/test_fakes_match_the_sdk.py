@@ -6,6 +6,7 @@ import pytest
 from fixtures.harness import serve
 from fleetvet.testing import FakeAgent
 from fleetvet.wire.a2a import Caller
+from fleetvet.wire.budget import Budget
 from fleetvet.wire.card import Interface
 from fleetvet.wire.http import Connection
 
@@ -60,11 +61,10 @@ async def test_the_card(served):
 @pytest.mark.parametrize("operation", ["send", "stream", "unknown task", "nothing"])
 async def test_a_call(served, id, binding, version, operation):
     def act(link):
-        caller = Caller(
-            link, Interface("http://x/" if binding == "JSONRPC" else "http://x/rest", binding, version)
-        )
+        url = "http://x/" if binding == "JSONRPC" else "http://x/rest"
+        caller = Caller(link, Interface(url, binding, version), Budget())
         if operation == "unknown task":
-            return caller.get_unknown_task(30)
+            return caller.call("get", {"id": "none"}, 30)
         return (
             caller.call("send", {}, 30)
             if operation == "nothing"

@@ -19,8 +19,13 @@ SERVERS = {
     "a close that is announced": (OK + b"Connection: close\r\nContent-Length: 0\r\n\r\n", False, None, 2),
     "a close that is not": (EMPTY, True, None, 2),
     "half a reply": (OK + b"Content-Length: 9\r\n\r\n{}", True, Fault.CUT, 2),
-    "no reply": (b"", True, Fault.CUT, 2),
-    "not HTTP": (b"SSH-2.0\r\n\r\n", False, Fault.CUT, 2),
+    "no reply": (
+        b"",
+        True,
+        Fault.CUT,
+        3,
+    ),  # the second is tried again, as after a kept-alive connection closed
+    "not HTTP": (b"SSH-2.0\r\n\r\n", False, Fault.CUT, 3),
     "a flood": (OK + b"\r\n" + bytes(2 * MAX_BODY), False, Fault.TOO_LARGE, 2),
 }
 
@@ -41,7 +46,7 @@ async def test_two_samples(name):
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         async with Connection(PlainTransport(None), url, {}) as link:
             for _ in range(2):
-                exchange = await link.send("GET", "/", limit=30)
+                exchange = await link.send("GET", "/", limit=30, repeatable=True)
                 assert (exchange.ok, exchange.fault) == (not fault, fault)
                 await asyncio.sleep(0.05)
         for writer in writers:

@@ -3,6 +3,7 @@
 Arguments name invariants, and with none it runs all. It stops at the first control that fails.
 """
 
+import asyncio
 import importlib
 import json
 import sys
@@ -40,7 +41,16 @@ def verify(invariant, control):
         assert not control.then or control.then(world), control
 
 
+async def leave_and_yield(timeout, *raised, leave=asyncio.Timeout.__aexit__):
+    """Python 3.11 does not trace what runs in the same step as a cancellation (CPython issue 106749)."""
+    try:
+        return await leave(timeout, *raised)
+    finally:
+        await asyncio.sleep(0)
+
+
 if __name__ == "__main__":
+    asyncio.Timeout.__aexit__ = leave_and_yield
     for name in sys.argv[1:] or catalog():
         for control in controls_of(name):
             verify(catalog()[name], control)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import resource
 import shlex
 import threading
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _SELECTS_NOTHING = re.compile(
     r"-[qv]+|--recheck|--(junit-?xml|save|prometheus)=.+|--concurrency=[1-9]\d*|-ocache_dir=.+"
 )
+_FILES = 256  # with a lower limit on open files, the probes could leave pytest none to start with
 _FIRST_WAVE = 0.5  # seconds that pytest's import waits for the first turns to be sent
 
 
@@ -33,8 +35,9 @@ def head_start(path: str, arguments: list[str]) -> Iterator["Background | None"]
     """
     text = re.sub(r"(--junit-?xml|--save|--prometheus|--concurrency)\0(?!-)", r"\1=", "\0".join(arguments))
     given = [each for each in text.replace("-o\0cache_dir=", "-ocache_dir=").split("\0") if each]
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or "PYTEST_TIMEOUT" in os.environ or not all(map(_SELECTS_NOTHING.fullmatch, given)):
+    selects_all = all(map(_SELECTS_NOTHING.fullmatch, given)) and "PYTEST_TIMEOUT" not in os.environ
+    is_short_of_files = 0 < resource.getrlimit(resource.RLIMIT_NOFILE)[1] < _FILES
+    if not selects_all or is_short_of_files or threading.current_thread() is not threading.main_thread():
         yield None
         return
     from fleetvet.common import signals

@@ -6,15 +6,14 @@ needs several passes of the loop to connect, and a turn's connection must be ope
 
 import asyncio
 import ssl
+from collections.abc import AsyncIterator
 
 import h11
 import httpx
 
-from fleetvet.wire.http import MAX_BODY
-
 
 class PlainTransport(httpx.AsyncBaseTransport):
-    """Direct requests on one kept-alive connection. A reply is read whole, or until it is too large."""
+    """Direct requests on one kept-alive connection."""
 
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self._tls = tls
@@ -22,17 +21,25 @@ class PlainTransport(httpx.AsyncBaseTransport):
         self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        reader, writer = await self._connect(request.url)
+        reply = _Reply(reader, writer)
         try:
-            return await self._exchange(request)
-        except h11.ProtocolError as error:
-            await self.aclose()
-            raise httpx.ProtocolError(str(error)) from None
-        except BaseException:
-            await self.aclose()
+            if not self._last or self._last[0] is not request:
+                target, headers = request.url.raw_path, request.headers.raw
+                self._last = request, h11.Request(method=request.method, target=target, headers=headers)
+            writer.write(reply.http.send(self._last[1]) + request.content)
+            while not isinstance(head := await reply.next_event(), h11.Response):
+                pass  # an interim reply, such as 103
+        except BaseException as error:
+            await reply.aclose()
+            if isinstance(error, h11.ProtocolError):
+                raise httpx.ProtocolError(str(error)) from None
             raise
+        extensions = {"network_stream": writer}
+        return httpx.Response(head.status_code, headers=head.headers, stream=reply, extensions=extensions)
 
     async def _connect(self, url: httpx.URL) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        if not self._streams or self._streams[0].at_eof():
+        if not self._streams or self._streams[0].at_eof() or self._streams[1].is_closing():
             await self.aclose()
             try:
                 port = url.port or (443 if self._tls else 80)
@@ -41,34 +48,28 @@ class PlainTransport(httpx.AsyncBaseTransport):
                 raise httpx.ConnectError(str(error)) from error
         return self._streams
 
-    async def _exchange(self, request: httpx.Request) -> httpx.Response:
-        (reader, writer), http = await self._connect(request.url), h11.Connection(h11.CLIENT)
-        if not self._last or self._last[0] is not request:
-            self._last = (
-                request,
-                h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw),
-            )
-        writer.write(http.send(self._last[1]) + request.content)
-        reply, body, size = None, bytearray(), 0
-        while len(body) <= MAX_BODY and not isinstance(event := http.next_event(), h11.EndOfMessage):
-            if isinstance(event, h11.Response):
-                reply = event
-            elif isinstance(event, h11.Data):
-                body += event.data
-            elif event is h11.NEED_DATA and size <= 8 * MAX_BODY:
-                http.receive_data(data := await reader.read(65536))
-                size += len(data)
-            elif not isinstance(event, h11.InformationalResponse):
-                raise h11.RemoteProtocolError("the reply has no end")
-        if http.their_state is not h11.DONE:
-            await self.aclose()
-        assert reply
-        stream = httpx.ByteStream(bytes(body))
-        return httpx.Response(
-            reply.status_code, headers=reply.headers, stream=stream, extensions={"network_stream": writer}
-        )
-
     async def aclose(self) -> None:
         if self._streams:
             self._streams[1].transport.abort()
             self._streams = None
+
+
+class _Reply(httpx.AsyncByteStream):
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer, self.http = reader, writer, h11.Connection(h11.CLIENT)
+
+    async def next_event(self) -> object:
+        try:
+            while (event := self.http.next_event()) is h11.NEED_DATA:
+                self.http.receive_data(await self._reader.read(65536))
+        except h11.ProtocolError as error:
+            raise httpx.ProtocolError(str(error)) from None
+        return event
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while isinstance(event := await self.next_event(), h11.Data):
+            yield bytes(event.data)
+
+    async def aclose(self) -> None:
+        if self.http.their_state is not h11.DONE:
+            self._writer.transport.abort()
