@@ -1,7 +1,8 @@
 """`fleetvet run` on fleets of real SDK agents whose turns take 2 s.
 
 python -m benchmarks.fleet eight [--rival PATH_TO_A2A_PROOF]
-python -m benchmarks.fleet scale
+python -m benchmarks.fleet everything
+python -m benchmarks.fleet scale [--concurrency=N]
 python -m benchmarks.fleet load
 python -m benchmarks.fleet workers
 """
@@ -9,7 +10,6 @@ python -m benchmarks.fleet workers
 import argparse
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -19,16 +19,10 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import TURN, spread
-from fixtures.harness import FLEETVET, check, process, serve
+from benchmarks import TURN, metered_run, spread
+from fixtures import ROOT
+from fixtures.harness import process, serve
 
-METER = """
-import resource, subprocess, sys
-resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
-code = subprocess.call(sys.argv[1:])
-print("peak KiB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-sys.exit(code)
-"""
 FAULTS = (
     ({"fault": "blocking"}, "event_loop", "loop_blocked"),
     ({"fault": "silent"}, "sentinel_echo", "token_only_in_user_message"),
@@ -50,18 +44,11 @@ def fleet(count, processes, planted=()):
     return serve(*(dict(list(specs.items())[n::processes]) for n in range(processes)), *alone)
 
 
-def run(served, *arguments):
+def run(served, *arguments, **defaults):
     ports = sorted(agent.port for agent in served.values())
     agents = [served[id].entry(card_name=id) for id in sorted(served, key=lambda id: int(id[6:]))]
-    with tempfile.TemporaryDirectory() as folder:
-        outcome = check(
-            folder,
-            {"watch_ports": [f"{ports[0]}-{ports[-1]}"], "agents": agents},
-            *arguments,
-            command=(sys.executable, "-IS", "-c", METER, *FLEETVET, "run"),
-        )
-    outcome.megabytes = int(re.search(r"peak KiB (\d+)", outcome.output)[1]) * 1024 / 1e6
-    return outcome
+    registry = {"watch_ports": [f"{ports[0]}-{ports[-1]}"], "defaults": defaults, "agents": agents}
+    return metered_run(registry, *arguments)
 
 
 def turns(served):
@@ -69,16 +56,29 @@ def turns(served):
 
 
 def eight(options):
+    """The tools take it in turns, so that a slow spell of the machine hits them all."""
     with fleet(8, 8) as served:
         run(served)  # fills the bytecode cache
-        before, runs = turns(served), [run(served) for _ in range(options.runs or 7)]
-        seconds = [each.seconds for each in runs]
-        print(f"fleetvet: {spread(seconds)}, {statistics.median(seconds) / TURN:.2f} turns' time")
-        print(f"  {(turns(served) - before) / len(runs):g} turns a run, {len(runs[0].cases)} cases")
-        print(f"  peak {max(each.megabytes for each in runs):.0f} MB, exit codes {[e.code for e in runs]}")
+        spent, runs, others = turns(served), [], {"bare httpx": bare}
         if options.rival:
-            seconds = [rival(options.rival, served) for _ in range(len(runs) + 1)][1:]
-            print(f"a2a-proof: {spread(seconds)}, {statistics.median(seconds) / TURN:.2f} turns' time")
+            others["a2a-proof"] = lambda served: rival(options.rival, served)
+            others["a2a-proof"](served)
+        seconds = {name: [] for name in ("fleetvet", *others)}
+        for _ in range(options.runs or 15):
+            runs.append(run(served))
+            seconds["fleetvet"].append(runs[-1].seconds)
+            for name, tool in others.items():
+                seconds[name].append(tool(served))
+    for name, times in seconds.items():
+        print(f"{name}: {spread(times)}, {statistics.median(times) / TURN:.2f} turns' time")
+    print(f"fleetvet: {spent} turns a run, {len(runs[0].cases)} cases, exit codes {[e.code for e in runs]}")
+    print(f"  peak {max(each.megabytes for each in runs):.0f} MB")
+
+
+def bare(served):
+    started, ports = time.monotonic(), [str(agent.port) for agent in served.values()]
+    subprocess.run([sys.executable, ROOT / "benchmarks/bare.py", *ports], check=True)
+    return time.monotonic() - started
 
 
 def rival(program, served):
@@ -101,13 +101,24 @@ def rival(program, served):
         return time.monotonic() - started
 
 
+def everything(options):
+    able = {f"agent-{n}": {"push": "sends", "fault": "memory"} for n in range(8)}
+    with fleet(8, 8, able) as served:
+        runs = [run(served, extra_checks="all") for _ in range(options.runs or 3)]
+        spent = turns(served) / len(runs)
+    outcomes = Counter(case.outcome for each in runs for case in each.cases.values())
+    print(f"{spread([each.seconds for each in runs])}, {spent:g} turns a run, cases: {dict(outcomes)}")
+
+
 def scale(options):
     print("| Agents | Cases | Time | Peak MB | Planted | Found | Other red |\n|--:|--:|--:|--:|--:|--:|---|")
-    for count, faults in ((8, ()), (100, ()), (1000, ()), (1000, FAULTS)):
+    for count, faults in ((100, ()), (1000, ()), (1000, FAULTS)):
         planted = {f"agent-{50 + 100 * n}": fault for n, fault in enumerate(faults)}
         expected = {(f"test_{name}[{id}]", reason) for id, (_, name, reason) in planted.items()}
-        with fleet(count, 4, {id: spec for id, (spec, _, _) in planted.items()}) as served:
-            runs = [run(served, *options.rest) for _ in range(options.runs or 3)]
+        runs = []
+        for _ in range(options.runs or 3):  # on new servers, since they slow down as their tasks pile up
+            with fleet(count, 4, {id: spec for id, (spec, _, _) in planted.items()}) as served:
+                runs.append(run(served, *options.rest))
         found = min(len(expected & each.red.items()) for each in runs)
         other = Counter(reason for each in runs for _, reason in each.red.items() - expected)
         peak, seconds = max(each.megabytes for each in runs), spread([each.seconds for each in runs])
@@ -116,26 +127,26 @@ def scale(options):
 
 
 def load(options):
-    with fleet(8, 8) as served, ExitStack() as stack:
+    """Eight healthy agents, and a ninth that blocks its loop for twice the limit."""
+    with fleet(9, 8, {"agent-8": {"seconds": 0.5, "fault": "blocking"}}) as served, ExitStack() as stack:
         for _ in range(os.cpu_count()):
             stack.enter_context(process(sys.executable, "-c", "while True: pass"))
-        runs = [run(served) for _ in range(options.runs or 50)]
-    counts = Counter((case.outcome, case.reason) for each in runs for case in each.cases.values())
-    print(
-        f"{len(runs)} runs beside {os.cpu_count()} busy processes: {spread([each.seconds for each in runs])}"
-    )
-    print(f"green runs: {sum(each.code == 0 for each in runs)}; cases: {dict(counts)}")
+        runs = [run(served) for _ in range(options.runs or 200)]
+    print(f"{len(runs)} runs beside {os.cpu_count()} busy processes: {spread([e.seconds for e in runs])}")
+    blocked = Counter(each.cases.pop("test_event_loop[agent-8]").reason or "holds" for each in runs)
+    others = Counter(case.reason or "holds" for each in runs for case in each.cases.values())
+    print(f"the blocked loop: {dict(blocked)}; all other cases: {dict(others)}")
 
 
 def workers(options):
     """How often a blocked worker is seen, when another goes on answering."""
     command = (sys.executable, "-m", "fixtures.interop.workers")
     with serve({"agent-0": {"seconds": 0.6, "fault": "blocking"}}, command=command) as served:
-        runs = [run(served) for _ in range(options.runs or 50)]
+        runs = [run(served) for _ in range(options.runs or 200)]
     print(dict(Counter(each.cases["test_event_loop[agent-0]"].reason or "holds" for each in runs)))
 
 
-BENCHMARKS = {"eight": eight, "scale": scale, "load": load, "workers": workers}
+BENCHMARKS = {each.__name__: each for each in (eight, everything, scale, load, workers)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

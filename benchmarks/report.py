@@ -1,8 +1,9 @@
-"""`fleetvet report` on a run of 6,000 cases: that of the broken demo, repeated under new names.
+"""`report` on 6,000 cases, and `history` on 720 runs. Both are the broken demo's run, repeated.
 
 python -m benchmarks.report
 """
 
+import datetime
 import itertools
 import json
 import subprocess
@@ -10,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import spread
+from benchmarks import METER, reading, spread
 from fixtures.harness import FLEETVET
 from fleetvet.demo.fleet import NAMES
 
@@ -25,10 +26,24 @@ def copies(results):
         yield from (result for result in json.loads(text) if result["target"].startswith(NAMES))
 
 
+def history(run, folder):
+    (month := folder / "month").mkdir()
+    for hour in range(720):
+        started = datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC) + datetime.timedelta(hours=hour)
+        times = dict.fromkeys(("started", "finished"), started.isoformat())
+        (month / f"{hour}.json").write_text(json.dumps(run | times))
+    command = [*METER, *FLEETVET, "history", month, "--html", folder / "history.html"]
+    seconds, _, megabytes = zip(
+        *(reading(subprocess.check_output(command, text=True)) for _ in range(5)), strict=True
+    )
+    print(f"history of 720 runs, as HTML: {spread(seconds)}, {max(megabytes):.0f} MB")
+
+
 def main(folder):
     path = folder / "run.json"
     subprocess.run([*FLEETVET, "demo", "--broken", f"--save={path}"], stdout=subprocess.DEVNULL, check=False)
     run = json.loads(path.read_text())
+    history(run, folder)
     path.write_text(json.dumps(run | {"results": list(itertools.islice(copies(run["results"]), CASES))}))
     seconds, outputs = [], ["--html", folder / "pack.html", "--markdown", folder / "pack.md"]
     for _ in range(5):

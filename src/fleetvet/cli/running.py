@@ -14,13 +14,8 @@ from fleetvet.report import outputs
 
 _HERE = Path(__file__).resolve().parents[1]
 _DRY = {"--collect-only", "--collectonly", "--co", "--setup-only", "--setup-plan", "--fixtures", "--markers"}
-SETTINGS = (
-    "-c",
-    str(_HERE / "plugin/pytest.ini"),
-    "--disable-plugin-autoload",
-    "-pfleetvet.plugin",
-    "-ppytest_timeout",
-)
+SETTINGS = ("-c", str(_HERE / "plugin/pytest.ini"), "--disable-plugin-autoload")
+PLUGINS = ("fleetvet.plugin", "pytest_timeout")
 # For a team's own checks alone, since they slow the start.
 FOR_PLAIN_TESTS = (
     *("-ppytest_asyncio.plugin", "--assert=rewrite"),
@@ -90,6 +85,7 @@ def _settings(registry: str, arguments: list[str]) -> list[str]:
     key = hashlib.sha256(os.fsencode(os.path.abspath(registry))).hexdigest()[:16]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "fleetvet" / key
     settings = [str(root / "tests_live"), *SETTINGS, f"--rootdir={root}", "-o", f"cache_dir={cache}"]
+    settings += [f"-p{name}" for name in PLUGINS]
     if any(argument.startswith(("-n", "--numprocesses", "--dist", "--tx")) for argument in arguments):
         if not importlib.util.find_spec("xdist"):
             raise InputError("several workers need fleetvet's `xdist` extra, which is not installed")

@@ -17,10 +17,10 @@ import yaml
 from fleetvet.common.errors import InputError
 from fleetvet.registry.base import EXTRA
 
-MAX_BYTES = 1024 * 1024
+MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # after aliases are expanded
-MAX_CHARACTERS = 8 * MAX_BYTES  # likewise
+MAX_CHARACTERS = 4 * MAX_BYTES  # likewise
 
 Where = tuple[str | int, ...]
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

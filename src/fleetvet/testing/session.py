@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import io
 import json
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fleetvet.cli.running import FOR_PLAIN_TESTS, SETTINGS
+from fleetvet.cli.running import FOR_PLAIN_TESTS, PLUGINS, SETTINGS
 from fleetvet.engine import catalog
 from fleetvet.engine.verdict import Status
 from fleetvet.plugin.probes import SURROUNDINGS, Surroundings
@@ -62,7 +63,8 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
         *("-pno:cacheprovider", "-pno:stepwise", "--capture=sys", *given),
     ]
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
-        code = pytest.main(command, [Fakes(), *plugins])
+        # As objects, since `-p` searches every installed package for each.
+        code = pytest.main(command, [*map(importlib.import_module, PLUGINS), Fakes(), *plugins])
     elements = ElementTree.parse(junit).iter("testcase") if junit.exists() else ()
     return Session(int(code), output.getvalue(), {each.attrib["name"]: _outcome(each) for each in elements})
 
