@@ -49,7 +49,7 @@ class Heartbeat:
         return sum(max(0.0, min(end, until) - max(start, since)) for since, until in spans)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     start: float
     end: float
@@ -129,3 +129,4 @@ class Sampler:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            tasks.clear()  # or a cycle through `rotate` keeps every connection until a full collection
