@@ -79,9 +79,9 @@ def _fault(fleet: Fleet, agent: Agent, interface: Interface) -> tuple[Reason, st
     advertised = Place.of(interface.url)
     if advertised.scheme != own.scheme:
         return WRONG_SCHEME, f"{advertised.scheme} for {own.scheme}"
-    for place, id in fleet.registry.by_port.get(advertised.port, []):
+    for place, id in fleet.registry.around(advertised):
         is_closer = not own.contains(advertised) or len(place.path) > len(own.path)
-        if id != agent.id and place.contains(advertised) and is_closer:
+        if id != agent.id and is_closer:
             return NEIGHBOUR, f"the address of {id}"
     if advertised.port != own.port:
         return WRONG_PORT, "another port"

@@ -21,8 +21,8 @@ FOR_PLAIN_TESTS = (
     *("-ppytest_asyncio.plugin", "--assert=rewrite"),
     *("-o", "asyncio_mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"),
 )
-# That plugin collects garbage five times at the end.
-WITHOUT_THEM = ("--assert=plain", "-pno:unraisableexception")
+# That plugin collects garbage five times at the end, and capturing descriptors takes a dozen system calls a case.
+WITHOUT_THEM = ("--assert=plain", "-pno:unraisableexception", "--capture=sys")
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:

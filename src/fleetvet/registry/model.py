@@ -231,6 +231,23 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
                 found.setdefault(place.port, []).append((place, endpoint.id))
         return found
 
+    def around(self, place: Place) -> list[tuple[Place, str]]:
+        """Those of `by_port` that contain `place`, found by lookup, since thousands may share one port."""
+        outer = ((place.host, place.port, place.path[:length]) for length in self._path_lengths)
+        alike = (each for key in outer for each in self._by_address.get(key, ()))
+        return [(known, id) for known, id in alike if known.contains(place)]
+
+    @functools.cached_property
+    def _by_address(self) -> dict[tuple[str, int, str], list[tuple[Place, str]]]:
+        found: dict[tuple[str, int, str], list[tuple[Place, str]]] = {}
+        for place, id in (each for on_port in self.by_port.values() for each in on_port):
+            found.setdefault(place[1:], []).append((place, id))
+        return found
+
+    @functools.cached_property
+    def _path_lengths(self) -> list[int]:
+        return sorted({len(path) for _, _, path in self._by_address})
+
     def endpoint(self, id: str) -> Endpoint:
         return self._endpoints[id]
 
