@@ -33,7 +33,7 @@ FRAMEWORKS = {
         {"card_name": "card_invalid"},
         "task_failed",
     ),
-    "ag2": ("ag2[a2a,openai] a2a-sdk[http-server]", False, {}, "task_failed"),
+    "ag2": ("ag2[a2a,openai] a2a-sdk[http-server]", False, {"card_name": "card_invalid"}, "rpc_error"),
     "crewai": ("crewai[a2a] a2a-sdk[http-server]", True, {}, "rpc_error"),
 }
 

@@ -49,12 +49,12 @@ async def test_port_owner(endpoint: Endpoint) -> Verdict:
     strangers = [
         each for each in dialled if not facts.is_inside(each.cgroup, unit.cgroup) and each not in own
     ]
-    if strangers and not _PROXIES.search(strangers[0].owner) and not await _passes_on(endpoint, strangers[0]):
-        seen = f"the dialled port {declared.port} belongs to {strangers[0].owner}, which passed no call on to {port}"
-        return WRONG_OWNER(seen, expected=f"a proxy for {unit.name}")
-    return holds(
-        f"port {port} belongs to {unit.name}" + "".join(f", behind {each.owner}" for each in strangers[:1])
-    )
+    for front in strangers:
+        if not _PROXIES.search(front.owner) and not await _passes_on(endpoint, front):
+            seen = f"the dialled port {declared.port} belongs to {front.owner}, which passed no call on to {port}"
+            return WRONG_OWNER(seen, expected=f"a proxy for {unit.name}")
+    behind_them = dict.fromkeys(f", behind {front.owner}" for front in strangers)
+    return holds(f"port {port} belongs to {unit.name}{''.join(behind_them)}")
 
 
 async def _reached(endpoint: Endpoint, listeners: list[facts.Listener]) -> list[facts.Listener]:

@@ -93,7 +93,5 @@ def _digits(text: str) -> str:
 
 
 def _said(turn: Turn) -> str:
-    """Asking for more input is a natural answer to a question about an unknown code."""
-    reply = turn.reply
-    is_answer = reply and (reply.is_answered or reply.state == "input-required")
-    return "".join(reply.final or reply.history) if reply and is_answer else ""
+    """In whatever state: asking for more input is a natural answer to a question about an unknown code."""
+    return "".join(turn.reply.final or turn.reply.history) if turn.reply else ""

@@ -13,11 +13,11 @@ def targets(registry: Registry) -> Iterator[Declared[Request]]:
     for service in registry.services:
         for request in service.requests:
             name = f"{service.id}.{request.id}"
-            if not request.for_each_agent:
+            if request.for_each_agent:
+                for agent in registry.agents:
+                    yield Declared(f"{name}.{agent.id}", service, wire.fill(request, "{agent}", agent.id))
+            else:
                 yield Declared(name, service, request)
-                continue
-            for agent in registry.agents:
-                yield Declared(f"{name}.{agent.id}", service, wire.fill(request, "{agent}", agent.id))
 
 
 @invariant(

@@ -63,6 +63,15 @@ def mutants(source):
                 yield f"{line}: {text.strip()}", mutated
 
 
+def users_of(stem, sources):
+    """The invariants that import that file, directly or through a helper. Its own comes first."""
+    through = [stem, *(name for name, text in sources.items() if name[0] == "_" and stem in text)]
+    users = [
+        name for name, text in sources.items() if name[0] != "_" and any(each in text for each in through)
+    ]
+    return [name.removeprefix("test_") for name in sorted(users, key=lambda name: name != stem)]
+
+
 def is_caught(path, mutated, names):
     """In a forked process, which has everything imported but the invariants."""
     path.write_text(mutated)
@@ -83,7 +92,7 @@ if __name__ == "__main__":
     from tests_unit.controls import directly
 
     sys.dont_write_bytecode, total, survivors = True, 0, 0
-    every = {path.stem[5:]: path.read_text() for path in ROOT.glob("tests_live/*/test_*.py")}
+    every = {path.stem: path.read_text() for path in ROOT.glob("tests_live/*/*.py")}
     for path in ROOT.glob("tests_unit/controls/*/test_*.py"):
         importlib.import_module(f"tests_unit.controls.{path.parent.name}.{path.stem}")
     with tempfile.TemporaryDirectory() as folder:
@@ -97,8 +106,7 @@ if __name__ == "__main__":
                 del sys.modules[name]
             catalog.modules.cache_clear()
             catalog.catalog.cache_clear()
-            source, users = path.read_text(), [name for name, text in every.items() if path.stem in text]
-            users.sort(key=lambda name: f"test_{name}" != path.stem)
+            source, users = path.read_text(), users_of(path.stem, every)
             assert not is_caught(path, source, users), f"the controls of {path.stem} fail as it is"
             for change, mutated in mutants(source):
                 total += 1

@@ -17,6 +17,13 @@ def on_host(world):
     return world.host
 
 
+def on_named_host(world):
+    """Moves the `host:` section, and every target, to one of `hosts:`."""
+    world.declared["hosts"] = {"far": world.declared.pop("host") | {"address": "127.0.0.1"}}
+    for entry in (*world.declared["agents"], *world.declared["services"]):
+        entry["host"] = "far"
+
+
 def claim(section, **fields):
     """Declares the section's one claim, or changes it."""
 

@@ -6,7 +6,8 @@ import httpx
 import respx
 
 from fleetvet.testing import agent, declare
-from fleetvet.testing.replies import direct, rest_error, task
+from fleetvet.testing.replies import direct, hang, rest_error, task
+from tests_unit.controls.cards import advertises
 
 REST = agent(interfaces=[("HTTP+JSON", "1.0")])
 BOTH = agent(interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "1.0")])
@@ -37,6 +38,16 @@ def rest_crashes(world):
         return httpx.Response(500) if b"messageId" in request.content else rest_error(400, "INVALID_PARAMS")
 
     world.servers[9001] = serve
+
+
+def second_endpoint_hangs(world):
+    world.servers[9001] = lambda request: (hang if request.url.path == "/second" else world.agent)(request)
+
+
+THREE_ENDPOINTS = (
+    advertises(*(f"http://127.0.0.1:9001/{path}" for path in ("first", "second", "third"))),
+    second_endpoint_hangs,
+)
 
 
 def second_turn_fails(world):

@@ -28,6 +28,7 @@ class World:
         self.filtered: set[int] = set()  # ports that neither accept nor refuse
         self.without_certificate: Server | None = None  # answers a caller that shows none
         self.remote = False
+        self.listened: tuple[str, int] | None = None  # the address and port that a webhook asked for
         self.tunnel = (403, "Forbidden")  # how a proxy answers CONNECT
         self.declared: dict[str, Any] = {
             "defaults": {"timeout": "2s"},
@@ -83,10 +84,10 @@ class FakeNetwork(Network):
         return self._world.tunnel
 
     async def own_address(self, host: str) -> str:
-        return "127.0.0.1"
+        return "127.0.0.1" if host == "127.0.0.1" else f"route.to.{host}"
 
     async def listen(self, address: str, port: int, receive: Receive) -> Listening:
-        self._world.agent.call_webhook = receive
+        self._world.agent.call_webhook, self._world.listened = receive, (address, port)
         return Listening(port or 9200, lambda: None)
 
     async def is_remote(self, host: str = "") -> bool:

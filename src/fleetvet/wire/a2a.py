@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
+from fleetvet.common import text
 from fleetvet.wire import shapes
 from fleetvet.wire.budget import Budget
 from fleetvet.wire.card import JSONRPC, REST, Interface
@@ -246,6 +247,9 @@ class Caller:
             return Answer(exchange, None, Refusal.OTHER)
         flaw = None
         if dig(body, "id") != self._id:
+            given = text.quote(dig(body, "id"))
+            flaw = Flaw(f"its `id` is {given}, and not the request's", shapes.JAVASCRIPT)
+        elif body.get("jsonrpc") != "2.0":
             flaw = Flaw(
                 'its `jsonrpc` is not "2.0"',
                 shapes.PYTHON_03 * ("jsonrpc" in body) if self.tagged else shapes.JAVASCRIPT,

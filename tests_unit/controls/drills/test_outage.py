@@ -1,3 +1,5 @@
+import asyncio
+
 import httpx
 
 from fleetvet.testing import DEAD_AGENT, healthy, instead, registry, unknown, violated
@@ -61,6 +63,10 @@ def state(name, active):
 
 HELPER = unit("helper.service", **STOPPED, Type="simple")
 METRIC = outage(metric={"name": "fallbacks", "service": "s"})
+
+
+def logs_later(world):
+    asyncio.get_running_loop().call_later(0.4, world.host.log, "governor down")
 
 
 test_controls = table(
@@ -171,6 +177,16 @@ test_controls = table(
     unknown("sign_without_outage", "a line on every turn", behaves(logs=lambda world: True), then=untouched),
     unknown(
         "dependency_came_back", "started on demand", behaves(also=unit("s.service", ActiveState="active"))
+    ),
+    healthy("only the turn in the outage waits for its line", then=lambda world: world.host.waits == [0, 2]),
+    healthy(
+        "the timer waits out the turn's deadline",
+        then=lambda world: any("--on-active=32" in word for each in world.host.commands for word in each),
+    ),
+    unknown(
+        "sign_without_outage",
+        "a line that lags on every turn",
+        behaves(logs=lambda world: False, also=logs_later),
     ),
     common=[on_host, outage(journal="governor down"), behaves()],
 )

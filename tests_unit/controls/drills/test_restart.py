@@ -2,7 +2,7 @@ import asyncio
 
 import httpx
 
-from fleetvet.testing import DEAD_AGENT, healthy, instead, registry, says, skipped, unknown, violated
+from fleetvet.testing import DEAD_AGENT, agent, healthy, instead, registry, says, skipped, unknown, violated
 from fleetvet.testing.replies import direct, rpc_error, task
 from tests_unit.controls.plants import NO_SSH, on_host, table, unit
 
@@ -53,5 +53,6 @@ test_controls = table(
         "a neighbour crashes",
         lambda world: unit(on_stop=lambda: unit("b.service", ActiveState="failed")(world))(world),
     ),
+    violated("not_back_in_time", "its card comes too late", back_after(2.7), agent(latency=0.3), says="200"),
     common=[on_host, restart()],
 )

@@ -44,5 +44,6 @@ test_controls = table(
         has_vectors,
         claim("databases", tables={"vectors": 1}),
     ),
+    healthy("it need only be there", has_vectors, claim("databases", tables={"vectors": 0})),
     common=COMMON,
 )

@@ -22,5 +22,9 @@ test_controls = table(
     violated("no_stamp", "unverified", stamped(0, "unverified {}")),
     violated("no_stamp", "no such day", file("doc.md", "verified 2026-13-45")),
     violated("no_stamp", "a date in the future", stamped(-3)),
+    healthy("just old enough", lambda world: stamped(5)(world)),
+    violated("stale_document", "one second too old", stamped(5), claim("documents", max_age="431999s")),
+    healthy("tomorrow, as in another time zone", stamped(-1)),
+    violated("no_stamp", "the day after", lambda world: stamped(-2)(world)),
     common=[claim("documents", path="~/doc.md", max_age="5d")],
 )

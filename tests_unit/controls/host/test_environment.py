@@ -1,5 +1,15 @@
 from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, claim, environment, file, process, table, unit
+from tests_unit.controls.plants import (
+    NO_SSH,
+    STOPPED,
+    claim,
+    environment,
+    file,
+    on_named_host,
+    process,
+    table,
+    unit,
+)
 
 
 def edited(text):
@@ -46,6 +56,7 @@ test_controls = table(
     healthy("its file was edited, but not this variable", *edited("MODE='live'\nOTHER=1")),
     violated("environment_would_change", "its file was edited", *edited("MODE=live # on")),
     violated("environment_would_change", "the line was removed", *edited("OTHER=1"), says="unset"),
+    unknown("blocked", "a stopped unit on a named host", unit(**STOPPED), on_named_host),
     common=[
         claim("environment", name="MODE", value="live"),
         environment(MODE="live"),

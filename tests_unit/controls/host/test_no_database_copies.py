@@ -29,10 +29,10 @@ test_controls = table(
     ),
     NO_SSH,
     violated("copy_behind", "an older copy", database("old/main.db", notes=[1, 2]), says="2 rows in notes"),
-    violated("copy_behind", "an equal copy", database("old/main.db", notes=[1, 2, 3])),
+    violated("copy_behind", "an equal copy", database("old/main.db", notes=[1, 2, 3]), says="is equal"),
     violated("copy_forked", "fewer rows, but one of its own", database("old/main.db", notes=[9, 2])),
     violated("copy_forked", "in an undeclared table", database("old/main.db", notes=[1], users=[1])),
-    violated("copy_forked", "more rows", database("old/main.db", notes=[1, 2, 3, 4])),
+    violated("copy_forked", "more rows", database("old/main.db", notes=[1, 2, 3, 4]), says="is forked"),
     violated(
         "copy_forked",
         "in a table named like an index's own",

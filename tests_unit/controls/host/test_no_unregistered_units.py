@@ -1,4 +1,4 @@
-from fleetvet.testing import declare, healthy, unknown, violated
+from fleetvet.testing import declare, healthy, registry, unknown, violated
 from tests_unit.controls.plants import NO_SSH, STOPPED, file, link, listeners, on_host, table, unit
 
 
@@ -12,6 +12,9 @@ def enabled(name, **properties):
         link(f"units/default.target.wants/{name}", f"units/{name}"),
         unit(name, **STOPPED | properties),
     )
+
+
+UNKNOWN_NAME = (declare(unit="a*"), listeners(), unit(**STOPPED))
 
 
 test_controls = table(
@@ -49,5 +52,27 @@ test_controls = table(
         unit(**STOPPED),
     ),
     unknown("pattern_matches_nothing", "a misspelt pattern", patterns("a*", "z*")),
+    violated(
+        "unregistered_unit",
+        "a running stranger, beside one that is down and known by its port",
+        *UNKNOWN_NAME,
+        unit("a2.service", ActiveState="active", SubState="running"),
+        unit(Type="oneshot"),
+        says="host: unregistered_unit",
+    ),
+    violated(
+        "unregistered_unit",
+        "two that are down, for one target",
+        *UNKNOWN_NAME,
+        *enabled("a2.service"),
+        says="a2",
+    ),
+    violated(
+        "unregistered_unit",
+        "registered, but on another host",
+        registry(hosts={"far": {"address": "far.example"}}),
+        declare(index=1, host="far"),
+        patterns("a*", "b*"),
+    ),
     common=[on_host, patterns("a*")],
 )

@@ -11,6 +11,12 @@ def forwards(world):
 
 BEHIND = [declare(unit_port=9501), listeners(("*", 9001, "front.service"), ("*", 9501, "a.service"))]
 
+
+def stays_connected(name):
+    line = f"ESTAB 0 0 127.0.0.1:1 127.0.0.1:9501 ino:1 sk:1 cgroup:/app.slice/{name}.service <->\n"
+    return lambda world: setattr(world.host, "connections", lambda: line)
+
+
 test_controls = table(
     "port_owner",
     healthy("its own process"),
@@ -62,5 +68,8 @@ test_controls = table(
         listeners(("*", 9001, "x.scope")),
     ),
     violated("port_not_on_host", "another machine answers", listeners(("*", 9000, "a.service"))),
+    healthy("a proxy that keeps its connection", *BEHIND, stays_connected("front")),
+    violated("wrong_owner", "a stranger, while another caller is connected", *BEHIND, stays_connected("b")),
+    healthy("the same port on IPv6", listeners(("0.0.0.0", 9001, "a.service"), ("[::]", 9001, "x.service"))),
     common=[on_host],
 )

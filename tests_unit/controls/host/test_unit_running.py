@@ -31,5 +31,6 @@ test_controls = table(
         says="status 3",
         shows="journal: login with [redacted] failed, api_key=[redacted]",
     ),
+    unknown("just_restarted", "two", unit(NRestarts=2, up=5)),
     common=[on_host],
 )

@@ -1,7 +1,17 @@
 import shutil
 
 from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, file, link, on_host, remove, table, unit
+from tests_unit.controls.plants import (
+    NO_SSH,
+    STOPPED,
+    file,
+    link,
+    on_host,
+    on_named_host,
+    remove,
+    table,
+    unit,
+)
 from tests_unit.controls.units import no_unit
 
 WANTS = "units/default.target.wants/a.service"
@@ -100,5 +110,7 @@ test_controls = table(
     ),
     violated("no_unit_file", "its file was deleted", remove("units/a.service")),
     violated("linger_off", "no linger", lambda world: shutil.rmtree(world.host.home / "linger")),
+    healthy("stopped, but enabled", unit(**STOPPED)),
+    unknown("blocked", "no such unit on a named host", no_unit, on_named_host),
     common=[on_host],
 )

@@ -79,5 +79,30 @@ test_controls = table(
     violated("reply_too_large", "a flood", instead("send", replies.flood)),
     violated("http_error", "500", instead("send", httpx.Response(500))),
     violated("rpc_error", "an exception", instead("send", rpc_error(-32603))),
+    violated("deadline_exceeded", "past a short `timeout`", declare(timeout="500ms"), agent(seconds=0.6)),
+    healthy(
+        "a failure that is asked for",
+        asks(state="failed"),
+        says(lambda p, t: task("FAILED", status="Error: no")),
+    ),
+    violated(
+        "provider_error",
+        "an error, for a question back",
+        asks(state="input_required"),
+        says(lambda p, t: task("INPUT_REQUIRED", status="Error code: 429")),
+    ),
+    healthy("two words that are their own answer", asks("all well", text="all well"), says("all well")),
+    violated(
+        "wrong_text",
+        "three words that come back",
+        asks("is all well", text={"contains": "well"}),
+        says("is all well"),
+    ),
+    violated(
+        "wrong_value",
+        "the last data part is reported",
+        asks(json={"count": 3}),
+        data({"unit": "box"}, {"count": 2}),
+    ),
     common=[asks(text={"contains": "in stock"}), says("3 in stock")],
 )

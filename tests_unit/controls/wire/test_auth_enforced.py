@@ -1,3 +1,6 @@
+import base64
+import json
+
 import httpx
 import trustme
 
@@ -5,7 +8,7 @@ from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, repli
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import direct, rpc_error
 from tests_unit.controls.plants import table, world
-from tests_unit.controls.turns import BOTH, OAUTH, ONLY_V03, provider, rest_crashes, turns
+from tests_unit.controls.turns import BOTH, OAUTH, ONLY_V03, THREE_ENDPOINTS, provider, rest_crashes, turns
 
 CERTIFICATE = trustme.CA().issue_cert("client.example")
 
@@ -41,6 +44,11 @@ def unguarded(route):
 
 STRICT = checks(lambda sent: sent == "Bearer right-secret")
 STRANGERS = replies.rpc_result({"tasks": [{"id": "u", "history": [replies.user("a private matter")]}]})
+
+
+def told(status, text):
+    return has_certificate, refuses_without_certificate(lambda _: httpx.Response(status, text=text))
+
 
 test_controls = table(
     "auth_enforced",
@@ -145,6 +153,52 @@ test_controls = table(
                 else httpx.Response(500)
             ),
         ),
+    ),
+    violated("anonymous_accepted", "though its model fails", says(lambda p, t: replies.task("FAILED"))),
+    healthy(
+        "a send that may be let in does not wait for the model",
+        STRICT,
+        then=lambda world: b"returnImmediately" in world.agent.routes["send"].calls.last.request.content,
+    ),
+    healthy(
+        "a listing asks for little, and only of the echo's context",
+        STRICT,
+        then=lambda world: (
+            json.loads(world.agent.routes["list"].calls.last.request.content)["params"]
+            == {"contextId": "c", "pageSize": 1, "historyLength": 0}
+        ),
+    ),
+    *(
+        healthy(f"no certificate, and HTTP {code}", *told(code, "No required certificate"))
+        for code in (400, 496)
+    ),
+    unknown("auth_unclear", "no certificate, and another bad request", *told(400, "Bad Request")),
+    unknown("auth_unclear", "no certificate, and a crash", *told(500, "KeyError: certificate")),
+    unknown(
+        "auth_unclear", "no certificate, and a hang", has_certificate, world(without_certificate=replies.hang)
+    ),
+    unknown(
+        "auth_unclear",
+        "a reset without the header",
+        agent(admits=lambda r: "right" in r.headers.get("authorization", "") or replies.reset(r)),
+    ),
+    violated(
+        "anonymous_accepted",
+        "an open endpoint after one that hangs",
+        *THREE_ENDPOINTS,
+        agent(admits=lambda r: r.url.path == "/third" or "right" in r.headers.get("authorization", "")),
+    ),
+    violated(
+        "wrong_credentials_accepted",
+        "a JWT whose signature need only have its length",
+        declare(headers={"Authorization": "Bearer eyJhead.eyJclaims." + "s" * 44}),
+        checks(lambda sent: len(sent.rpartition(".")[2]) == 44),
+    ),
+    violated(
+        "wrong_credentials_accepted",
+        "any user and password",
+        declare(headers={"Authorization": "Basic dTpw"}),
+        checks(lambda sent: sent.startswith("Basic ") and b":" in base64.b64decode(sent[6:], validate=True)),
     ),
     common=[declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
 )

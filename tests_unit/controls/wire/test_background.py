@@ -96,5 +96,10 @@ test_controls = table(
     violated("cancel_failed", "the executor raises", works(), instead("cancel", rpc_error(-32603))),
     unknown("turn_failed", "the send fails", instead("send", rpc_error(-32603))),
     unknown("turn_failed", "it never finishes", works(99), card(capabilities={}), then=was_cancelled),
+    skipped("too_quick", "just too quick, for a distant agent", agent(latency=0.2, seconds=1.05)),
+    violated("did_not_return_early", "just too slow, for a distant agent", agent(latency=0.2, seconds=1.15)),
+    violated(
+        "cancel_ignored", "undone late, on a polled agent", works(1.5, cancel="undone"), card(capabilities={})
+    ),
     common=[declare(extra_checks=["background"])],
 )

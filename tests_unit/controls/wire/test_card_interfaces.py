@@ -15,7 +15,7 @@ from fleetvet.testing import (
 from fleetvet.testing.replies import rest_error, rpc_error
 from tests_unit.controls.cards import V03_CARD, advertises
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import BOTH, in_turn, turns
+from tests_unit.controls.turns import BOTH, OAUTH, in_turn, provider, turns
 
 PUSH, EXTENDED = (
     card(capabilities={"pushNotifications": True}),
@@ -149,5 +149,20 @@ test_controls = table(
         "interface_not_dialled",
         "gRPC with no declared port",
         agent(interfaces=[("JSONRPC", "1.0"), ("GRPC", "1.0")]),
+    ),
+    unknown("unauthorized", "no capability is tried then", PUSH, instead("get", httpx.Response(401))),
+    healthy("the registry has OAuth", requires("k"), OAUTH, provider(), then=turns(0)),
+    healthy(
+        "the registry has a key in the card's path",
+        requires("k"),
+        declare(card_path="/card.json?key=k"),
+        then=turns(0),
+    ),
+    violated(
+        "capability_refused",
+        "on the binding that clients choose",
+        BOTH,
+        EXTENDED,
+        instead("extended card", lambda r: replies.rest(200, {}) if r.method == "GET" else rpc_error(-32004)),
     ),
 )

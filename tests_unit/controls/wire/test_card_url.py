@@ -99,4 +99,9 @@ test_controls = table(
         declare(public_url="https://a.example/x"),
         advertises("https://a.example/xy"),
     ),
+    healthy(
+        "gRPC behind a public URL, whose own address is not declared",
+        declare(public_url="https://a.example", grpc_port=50051),
+        advertises("a.example:443", binding="GRPC"),
+    ),
 )

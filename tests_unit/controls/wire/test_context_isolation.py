@@ -1,5 +1,5 @@
 from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, skipped, unknown, violated
-from fleetvet.testing.replies import direct, message, rpc_error, task
+from fleetvet.testing.replies import direct, message, rpc_error, rpc_result, task
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import in_turn, off_by_one, second_turn_fails, turns
 
@@ -59,5 +59,10 @@ test_controls = table(
     unknown("turn_failed", "the first turn fails", instead("send", rpc_error(-32603))),
     unknown("turn_failed", "the first task fails", says(lambda p, t: task("FAILED")), then=turns(1)),
     violated("follow_up_failed", "the new conversation fails", second_turn_fails),
+    healthy(
+        "a question back",
+        remembers(),
+        in_turn("send", None, rpc_result(task("INPUT_REQUIRED", status="Which?"))),
+    ),
     common=[declare(extra_checks=["context_isolation"])],
 )

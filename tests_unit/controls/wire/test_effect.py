@@ -55,6 +55,12 @@ SILENT, LOUD = effect(journal="governor down", appears=False), effect(journal="b
 BILLED = effect(service="s", path="/usage", query={"agent": "{agent}"}, grows="turns")
 ROW, OWN_ROW = effect(database="x", table="notes"), effect(database="x", table="notes", with_token=True)
 
+
+def logs_and_works_on(world):
+    world.agent.reply = lambda prompt, token: world.host.log("governor down") or task("WORKING")
+    world.agent.polls = [lambda prompt, token: task(artifact=[token])]
+
+
 test_controls = table(
     "effect",
     healthy("another line", logs("governor up"), then=turns(1)),
@@ -93,5 +99,13 @@ test_controls = table(
         "not_observed", "a unit that logs to a file", unit(StandardOutput="append", StandardError="inherit")
     ),
     unknown("not_observed", "no such unit", effect(journal="x", appears=False, unit="gone")),
+    violated("effect_missing", "a number that grows too late", BILLED, counts(as_json, after=2.2)),
+    violated(
+        "effect_missing",
+        "a number that starts at nought",
+        BILLED,
+        counts(lambda n, _: '{"turns": 0}' if n > 7 else "{}"),
+    ),
+    violated("effect_appeared", "early in a polled turn", logs_and_works_on),
     common=[on_host, *COMMON, SILENT],
 )

@@ -80,4 +80,16 @@ test_controls = table(
     unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),
     unknown("not_sampled", "a server that is slow at rest", agent(latency=0.6)),
     skipped("turn_too_short", "a turn just under the limit", agent(seconds=0.24)),
+    unknown(
+        "stall_not_repeated", "the second turn blocks, but fails", agent(blocks=[0.4, 0.4]), second_turn_fails
+    ),
+    *(
+        row(
+            reason,
+            f"a blurred stall of {first} s, and then a long one",
+            agent(seconds=1, blocks=[first, 0.4]),
+            prober_freezes(0.4, at=0.4),
+        )
+        for row, reason, first in ((violated, "loop_blocked", 0.17), (unknown, "stall_not_repeated", 0.12))
+    ),
 )

@@ -44,5 +44,12 @@ test_controls = table(
         world(ssh_error="x"),
         stranger(9005),
     ),
+    violated(
+        "unregistered_listener",
+        "more than have their cards read",
+        registry(watch_ports=["9000-9030"]),
+        *(stranger(port) for port in range(9011, 9028)),
+        shows='9026 (card name "Stray"), port 9027 (no card read)',
+    ),
     common=[registry(watch_ports=["9000-9010"])],
 )

@@ -40,5 +40,7 @@ test_controls = table(
     ),
     skipped("too_quick", "just too quick", agent(seconds=0.05)),
     skipped("no_token", "no model", declare(echo={"text": "Hello"}), then=turns(0)),
+    skipped("too_quick", "just too quick, for a distant agent", agent(latency=0.1, seconds=0.1)),
+    healthy("just long enough, for a distant agent", agent(latency=0.1, seconds=0.17)),
     common=[declare(extra_checks=["overlap"])],
 )

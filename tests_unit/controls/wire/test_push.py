@@ -15,11 +15,11 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, rpc_error, task, update
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import on_host, table, world
 from tests_unit.controls.turns import ONLY_V03, turns
 
 
-def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: given):
+def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: given, untokened=None):
     def plant(world):
         async def operate(operation, call):
             settings = call.params["configuration"]
@@ -29,7 +29,7 @@ def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: giv
             for event in events:
                 sent = (
                     path(urlsplit(config["url"]).path),
-                    {"x-a2a-notification-token": token(config["token"])},
+                    {"x-a2a-notification-token": "" if event is untokened else token(config["token"])},
                     json.dumps(event).encode(),
                 )
                 asyncio.get_running_loop().call_later(after, world.agent.call_webhook, *sent)
@@ -51,7 +51,10 @@ test_controls = table(
         "a URL of its own",
         declare(push_url="http://hooks.example:8443/in"),
         pushes(DONE),
-        then=lambda world: world.config["url"].startswith("http://hooks.example:8443/in/"),
+        then=lambda world: (
+            world.config["url"].startswith("http://hooks.example:8443/in/")
+            and world.listened == ("route.to.hooks.example", 8443)
+        ),
     ),
     DEAD_AGENT,
     violated("push_not_sent", "accepted, and never sent"),
@@ -68,5 +71,18 @@ test_controls = table(
     unknown("not_observed", "behind a proxy", declare(proxy="http://proxy.example"), then=turns(0)),
     skipped("push_not_declared", "not on the card", card(capabilities={}), then=turns(0)),
     skipped("no_task", "a direct message", says(lambda p, t: direct(t))),
+    healthy(
+        "where the agent was dialled from",
+        pushes(DONE),
+        then=lambda world: world.listened == ("127.0.0.1", 0),
+    ),
+    healthy("an event after the last", pushes(update("WORKING"), DONE, update("WORKING"))),
+    violated(
+        "push_without_token",
+        "on the first call alone",
+        pushes(update("WORKING"), DONE, untokened=DONE),
+    ),
+    healthy("on the host itself", on_host, declare(loopback_only=True), pushes(DONE)),
+    healthy("dialled directly, though the host is remote", on_host, world(remote=True), pushes(DONE)),
     common=[declare(extra_checks=["push"]), card(capabilities={"pushNotifications": True})],
 )

@@ -125,5 +125,6 @@ test_controls = table(
     violated("wrong_value", "one letter more", expects("items", [{"tier": "freed"}]), says="free"),
     violated("too_slow", "just too late", asks(within="300ms"), service(latency=0.31)),
     *(violated(reason, reason, answers(fault)) for reason, fault in replies.FAULTS.items()),
+    healthy("the last 2xx", answers(httpx.Response(299))),
     common=[asks()],
 )

@@ -102,6 +102,14 @@ POLLED = [says(working), agent(polls=[lambda p, t: task(artifact=[t])])]
 EXTENDED = card(capabilities={"extensions": [{"uri": "urn:x", "required": True}, {"uri": "urn:y"}]})
 ANSWERS_AND_WAITS = says(lambda p, t: task("INPUT_REQUIRED", status=t))
 
+
+def enveloped(**changes):
+    """The right answer, in a JSON-RPC reply with these changes."""
+    return instead(
+        "send", lambda r: replies.rpc_result(direct(r.content.decode().split("me: ")[1][:10]), **changes)(r)
+    )
+
+
 test_controls = table(
     "sentinel_echo",
     healthy("an artifact", then=turns(1)),
@@ -255,14 +263,6 @@ test_controls = table(
     ),
     violated(
         "malformed_reply",
-        "another request's id",
-        instead(
-            "send", lambda r: replies.rpc_result(direct(r.content.decode().split("me: ")[1][:10]), id="x")(r)
-        ),
-        says="@a2a-js/sdk",
-    ),
-    violated(
-        "malformed_reply",
         "the state as 0.3 spells it",
         edits(lambda task: task["status"].update(state="completed")),
     ),
@@ -413,4 +413,15 @@ test_controls = table(
     ),
     violated("connection_failed", "a reset", instead("send", replies.reset)),
     violated("reply_too_large", "a flood", instead("send", replies.flood)),
+    violated(
+        "malformed_reply",
+        "another request's id",
+        enveloped(id="x"),
+        says="not the request's, which breaks @a2a-js/sdk",
+    ),
+    violated("malformed_reply", "JSON-RPC 1.0", enveloped(jsonrpc="1.0"), says="`jsonrpc`"),
+    healthy(
+        "an error that it recovered from",
+        says(lambda p, t: task(history=[message("Error: busy"), message(t)])),
+    ),
 )

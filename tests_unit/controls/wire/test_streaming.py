@@ -47,6 +47,13 @@ def in_two_artifacts(token):
     return [chunk(f"It is {token}"), again, update("COMPLETED")]
 
 
+def spread(first, rest):
+    """The first event comes after `first` seconds, and the others `rest` later."""
+    return sends(
+        lambda t: [first, written(task("WORKING"), 1), rest, chunk(t), written(update("COMPLETED"), 2)]
+    )
+
+
 test_controls = table(
     "streaming",
     healthy("appended chunks", then=turns(1)),
@@ -173,5 +180,16 @@ test_controls = table(
         ),
     ),
     healthy("one slow message", sends(lambda t: [0.6, direct(t)])),
+    violated("stream_answer_wrong", "a crash", instead("stream", httpx.Response(500))),
+    violated("stream_refused", "not implemented", instead("stream", httpx.Response(501))),
+    violated(
+        "answer_doubled",
+        "all so far, and then the rest",
+        streams(lambda t: done("It is ", t[:4], f"It is {t}")),
+    ),
+    healthy("the first event just in time", spread(0.48, 0.03)),
+    violated("stream_buffered", "within a tenth of the wait", spread(0.9, 0.085)),
+    healthy("just over a tenth of the wait", spread(0.9, 0.095)),
+    healthy("over 100 ms, after a long wait", spread(1.5, 0.12)),
     common=[declare(extra_checks=["streaming"])],
 )

@@ -11,6 +11,7 @@ def reads(answer):
 test_controls = table(
     "task_readback",
     healthy("the same task", then=turns(1)),
+    healthy("ten reads", then=lambda world: world.agent.routes["get"].call_count == 10),
     healthy("HTTP+JSON", REST),
     healthy("0.3", ONLY_V03),
     healthy("its chunks joined", reads(lambda p, t: task(artifact=["Here it ", f"is: {t}"]))),

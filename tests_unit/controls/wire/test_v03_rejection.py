@@ -4,7 +4,15 @@ from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, repli
 from fleetvet.testing.replies import rest_error, rpc_error, task
 from tests_unit.controls.cards import advertises
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, rest_crashes, turns
+from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, THREE_ENDPOINTS, rest_crashes, turns
+
+
+def rest_is_broken(world):
+    async def serve(request):
+        return httpx.Response(500) if "rest" in request.url.path else await world.agent(request)
+
+    world.servers[9001] = serve
+
 
 test_controls = table(
     "v03_rejection",
@@ -89,4 +97,21 @@ test_controls = table(
         rest_crashes,
     ),
     unknown("v03_unclear", "a hang", instead("send 0.3", replies.hang)),
+    healthy("a second binding that is broken altogether", BOTH, rest_is_broken),
+    violated("v03_served", "0.3 alone, with a failed task", ONLY_V03, says(lambda p, t: task("FAILED"))),
+    healthy(
+        "no GetTask, and a failed turn", instead("get", rpc_error(-32601)), says(lambda p, t: task("FAILED"))
+    ),
+    healthy(
+        "a send that may be served does not wait for the model",
+        then=lambda world: b'"blocking": false' in world.agent.routes["send 0.3"].calls.last.request.content,
+    ),
+    violated(
+        "v03_served",
+        "at an endpoint after one that hangs",
+        *THREE_ENDPOINTS,
+        instead(
+            "send 0.3", lambda r: replies.rpc_result({})(r) if r.url.path == "/third" else rpc_error(-32601)
+        ),
+    ),
 )
