@@ -85,6 +85,34 @@ def test_a_venv_with_console_scripts_beside_a_desktop(tmp_path):
         ) == (0, True, False)
 
 
+def test_what_is_broken_is_not_left_out(tmp_path):
+    opens = "import sqlite3\nHELD = [sqlite3.connect(name) for name in ('gone.db', 'torn.db')]\n"
+    opens += "[each.executescript('CREATE TABLE t (x); INSERT INTO t VALUES (1)') for each in HELD]\n"
+    with Sandbox(tmp_path) as lab:
+        lab.write("fleet/app.py", opens + AGENT + "QUEUE = 'http://127.0.0.1:7300'\n")
+        store = "Environment=STORE_URL=http://127.0.0.1:7100"
+        lab.service("bot", f"ExecStart={sys.executable} -m app 7001\nWorkingDirectory=%h/fleet\n{store}")
+        for name, port in (("store", 7100), ("retired", 7200), ("queue", 7300)):
+            lab.service(name, f"ExecStart=/usr/bin/python3 -m http.server -b 127.0.0.1 {port}")
+        lab.service("dump", "Type=oneshot\nExecStart=/bin/cp %h/fleet/data/x /gone/", "")
+        schedule = "OnActiveSec=1ms\nAccuracySec=1ms\nOnCalendar=Mon..Fri 09..17:00"
+        lab.write(f"{UNITS}/dump.timer", f"[Timer]\n{schedule}\n[Install]\nWantedBy=timers.target")
+        lab.sh("sleep 0.1; systemctl --user -q enable --now bot dump.timer; systemctl --user start store")
+        lab.await_ports(7001, 7100)
+        lab.sh("rm fleet/gone.db; head -c 4096 /dev/zero | dd of=fleet/torn.db bs=4096 seek=1 status=none")
+        outcome, text = lab.audit("--no-turns")
+    assert {name: reason for name, reason in outcome.red.items() if "_used" not in name} == {
+        "test_unit_survives_reboot[store]": "not_wanted_at_boot",
+        "test_unit_running[queue]": "unit_not_running",
+        "test_unit_survives_reboot[queue]": "not_wanted_at_boot",
+        "test_database_tables[gone-db]": "database_missing",
+        "test_database_tables[torn-db]": "database_unreadable",
+        "test_timer[dump]": "job_failed",
+    }, text
+    assert "as idle: retired\n" in text
+    assert "within: 4227m" in text, "a weekend of 64 hours, a tenth and two minutes"
+
+
 def test_system_units(tmp_path):
     with Sandbox(tmp_path, "system") as machine:
         install(machine, "/run/shop", "root")

@@ -1,7 +1,6 @@
 """What the next start would do, with a real systemd as the oracle."""
 
 import random
-import sys
 
 import pytest
 
@@ -19,13 +18,20 @@ def generate(lab, seed):
         unit, path, own = f"{name}.service", f"'{UNITS}/{name}.service'", f"g{seed}-{n}"
         wants = [f"Wants={other}.service" for other in names[n + 1 :] if chance.random() < 0.12]
         body = [
-            f"ExecStart=/bin/sh %h/{own}.sh",
+            chance.choice(
+                [
+                    *[f"ExecStart=/bin/sh %h/{own}.sh"] * 2,
+                    f"ExecStart=%h/{own}.sh",
+                    f"ExecStart=/bin/sh %h/{own}.sh\nStandardOutput=append:%h/{own}-logs/out",
+                ]
+            ),
             f"EnvironmentFile=%h/{own}.env",
             f"WorkingDirectory=%h/{own}",
             "[Unit]",
             *wants,
         ]
-        setup.append(f"echo 'exec sleep 999' >{own}.sh; touch {own}.env; mkdir -p {own} {path}.d")
+        setup.append(f"printf '#!/home/lab/{own}-sh\\nexec sleep 999' >{own}.sh; chmod +x {own}.sh")
+        setup.append(f"ln -s /bin/sh {own}-sh; touch {own}.env; mkdir -p {own} {own}-logs {path}.d")
         setup.append(f"cat >{path} <<'END'\n[Service]\n" + "\n".join(body) + f"\n{WANTED}\nEND")
         timer = "printf '[Timer]\\n%s\\nAccuracySec=1ms\\n[Install]\\nWantedBy=timers.target' %s"
         timer += f" >'{UNITS}/{name}.timer'"
@@ -48,6 +54,9 @@ def generate(lab, seed):
                     f"rm {own}.sh",
                     f"rm {own}.env",
                     f"rmdir {own}",
+                    f"chmod -x {own}.sh",
+                    f"rm {own}-sh",
+                    f"rm -r {own}-logs",
                     drop_in("[Service]\\nExecStart=/bin/sleep 999", "a"),
                     drop_in("[Service]\\nExecStart=\\nExecStart=/bin/sleep 999", "a") + f"; rm {own}.sh",
                     drop_in("[Service]\\nExecStart=\\nExecStart=/gone", "a"),
@@ -222,44 +231,3 @@ def test_a_unit_with_mounts_of_its_own(tmp_path):
         outcome = machine.run(registry, "-k", "live_code", user="root")
     assert outcome.red == {"test_live_code[swapped]": "wrong_tree"}
     assert "its own mount namespace" in outcome.xml
-
-
-def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
-    lab.service(
-        "agent",
-        f"ExecStart={sys.executable} -m fixtures.replica.single 9010\nWorkingDirectory={lab.sh('echo $OLDPWD')}",
-    )
-    relations = ("Requisite", "Requires", "BindsTo", "PartOf", "StopPropagatedFrom")
-    for relation in relations:
-        lab.service(f"under-{relation}", "ExecStart=/bin/sleep 999")
-        lab.service(
-            f"over-{relation}",
-            f"ExecStart=/bin/sleep 999\n[Unit]\n{relation}=under-{relation}.service",
-        )
-    lab.service(
-        "hidden",
-        "ExecStart=/bin/sleep 999\nExecStopPost=/bin/systemctl --user --no-block stop victim\n"
-        "[Unit]\nWants=idle.service",
-    )
-    for name in ("victim", "idle"):
-        lab.service(name, "ExecStart=/bin/sleep 999")
-    units = [f"{side}-{relation}" for side in ("under", "over") for relation in relations]
-    lab.sh('for u; do systemctl --user -q enable --now "$u"; done', "agent", "victim", "hidden", *units)
-    lab.sh("systemctl --user stop idle")
-    lab.await_ports(9010)
-    before = lab.sh("systemctl --user list-units --state=active --type=service --no-legend")
-    outages = [
-        {"id": name, "stop": name, "agent": "a", "journal": "victim is down"}
-        for name in (*units[:5], "hidden")
-    ]
-    registry = {
-        "agents": [{"id": "a", "port": 9010, "unit": "agent"}],
-        "host": {},
-        "drills": {"outages": outages},
-    }
-    outcome = lab.run(registry, "--drills", "-k", "outage")
-    assert outcome.red == {f"test_outage[{name}]": "not_observed" for name in units[:5]} | {
-        "test_outage[hidden]": "units_disturbed"
-    }
-    assert "started again: victim.service; came up, and stopped again: idle.service" in outcome.xml
-    assert lab.sh("systemctl --user list-units --state=active --type=service --no-legend") == before

@@ -100,6 +100,12 @@ def test_a_reader_that_leaves_costs_no_verdict(start, tmp_path, reader):
     assert "silent: token_only_in_user_message" in (tmp_path / "junit.xml").read_text()
 
 
+def test_a_closed_output_costs_no_verdict(start, tmp_path):
+    with start(preexec_fn=lambda: os.close(1)) as running:
+        assert (running.stderr.read(), running.wait()) == (b"", 1)
+    assert "silent: token_only_in_user_message" in (tmp_path / "junit.xml").read_text()
+
+
 def test_no_room_for_junit_is_exit_4_and_no_success(start, tmp_path):
     with start("--junitxml=/dev/full", ids=["a"]) as running:
         complaint = running.stderr.read().decode().strip()
@@ -108,7 +114,13 @@ def test_no_room_for_junit_is_exit_4_and_no_success(start, tmp_path):
 
 
 def test_a_refused_run_leaves_no_old_file(start, tmp_path):
-    for argument in ("--no-such-option", "--concurrency=0", "--checks=nowhere", "--registry=nowhere.yaml"):
+    for argument in (
+        "--no-such-option",
+        "--concurrency=0",
+        "--checks=nowhere",
+        "--registry=nowhere.yaml",
+        "--registry",
+    ):
         with start(argument) as running:
             assert running.wait() == 4
         assert not any((tmp_path / name).exists() for name in FILES.values())

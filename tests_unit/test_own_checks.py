@@ -77,6 +77,14 @@ def test_the_manual_names_the_whole_api():
         ("async def test_x(agent): return NO('')", "could_not_tell probe_crashed", "@fleetvet.invariant"),
         ("def test_x(agent, nothing): pass", "could_not_tell probe_crashed", "`nothing`"),
         ("def test_x(agent): assert agent.ask('never awaited')", "could_not_tell probe_crashed", "await"),
+        ("def test_x(agent): agent.require('listening')", "could_not_tell probe_crashed", "await"),
+        ("async def test_x(agent): agent.require('listening')", "could_not_tell probe_crashed", "await"),
+        (DECORATED + "agent.card(); return holds('')", "could_not_tell probe_crashed", "await"),
+        (
+            "def test_x(agent, subtests):\n    for n in (0, 1):\n        with subtests.test(n=n): assert n",
+            "violated assertion_failed",
+            "assert 0",
+        ),
         ("def test_x(agent): pytest.skip('no')", "does_not_apply skipped", "no"),
         (
             "@pytest.mark.timeout(0.05)\ndef test_x(agent): time.sleep(9)",
@@ -122,10 +130,12 @@ def test_they_carry_the_credentials_and_show_no_secret(run, world):
     world.declared["services"][0]["headers"] = {"Authorization": "Bearer right-secret-value"}
     world.service.routes["http"].side_effect = lambda r: httpx.Response(200, text=r.headers["authorization"])
     source = """
-        async def test_x(service, record_property):
+        async def test_x(service, record_property, record_testsuite_property):
             text = (await service.get("/who")).text
             print(text)
             record_property("seen", text)
+            record_testsuite_property("seen", text)
+            __import__("warnings").warn(text)
             assert text == "nobody"
     """
     session = run(source, "-l", "--tb=long", "-rA", "-o", "junit_family=xunit1")
@@ -196,6 +206,15 @@ def test_timeout_bounds_a_built_in_case(world):
         "test_sentinel_echo[a]": "could_not_tell not_observed",
         "test_sentinel_echo[b]": "holds",
     }
+
+
+@pytest.mark.parametrize(("source", "code"), [("pytest.importorskip('nowhere')", 0), ("def test_x(:", 2)])
+def test_a_file_that_gives_no_case_makes_the_run_partial(world, source, code):
+    (path := world.folder / "test_gone.py").write_text(HEADER + source)
+    session = testing.run(world, f"--checks={path}", f"--save={world.folder}/run.json")
+    saved = result.load(world.folder / "run.json")
+    assert (session.code, saved.not_checked[0].what) == (code, str(path))
+    assert saved.not_checked[0].why in result.LEFT_OUT
 
 
 def test_a_run_leaves_the_interpreter_as_it_found_it(world):

@@ -55,7 +55,7 @@ REFUSED = {
     "indent with spaces, not tabs": AGENT + "\t- id: b",
     "not UTF-8 text at byte": (AGENT + "# café au lait").encode("latin-1"),
     "YAML tags are not supported": "agents: !!python/object/apply:os.getcwd []",
-    "larger than the limit": AGENT + "#" * 2**20,
+    "larger than the limit": AGENT + "#" * 2**21,
     "nested deeper than the limit": "agents: " + "[" * 40 + "]" * 40,
     " nest": "agents: " + "[" * 100_000,
     "nested deeper than the limit of 32": REQUEST + "      body: &loop [*loop]",
@@ -135,6 +135,11 @@ def test_the_same_however_it_is_typed(form):
 def test_yaml_does_not_reinterpret_names():
     agents = parse("agents: [{id: no, port: 1, card_name: 1.10}, {id: 007, port: 2}]").agents
     assert [agents[0].id, agents[0].card_name, agents[1].id] == ["no", "1.10", "007"]
+
+
+def test_a_pinned_version_is_text():
+    [agent] = parse(AGENT + "    card: {version: 1.10, 'capabilities.streaming': true}").agents
+    assert agent.card == {"version": "1.10", "capabilities.streaming": True}
 
 
 def test_a_bare_host_key_turns_host_checks_on():

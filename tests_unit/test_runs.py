@@ -2,10 +2,12 @@
 
 import datetime
 
+import httpx
 import pytest
 
 from fixtures.runs import results_of
 from fleetvet.engine.verdict import Status
+from fleetvet.testing import replies
 from fleetvet.testing.replies import task
 
 TODAY = datetime.date.today()
@@ -79,3 +81,15 @@ def test_the_echo_does_not_come_between_the_turns_of_the_isolation_check(world):
     world.agent.reply = remembers_the_last_token
     world.declared["agents"][0]["extra_checks"] = ["context_isolation"]
     assert results_of(world)["test_context_isolation[a]"].reason == "context_leak"
+
+
+def test_an_ask_does_not_stand_in_for_the_echos_effect(world):
+    billed = []
+    world.agent.reply = lambda prompt, token: (prompt == "Hi" and billed.append(1)) or replies.direct(token)
+    world.service.routes["http"].side_effect = lambda _: httpx.Response(200, json={"turns": len(billed)})
+    world.declared["agents"][0] |= {
+        "asks": [{"id": "q", "prompt": "Hi"}],
+        "effects": [{"id": "e", "service": "s", "grows": "turns"}],
+    }
+    results = results_of(world)
+    assert (results["test_effect[a.e]"].reason, results["test_ask[a.q]"].reason) == ("effect_missing", "")

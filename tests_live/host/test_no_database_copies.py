@@ -4,7 +4,11 @@ from fleetvet.registry import Database
 
 from . import _claims, test_database_tables
 
-BEHIND = violation("copy_behind", "Delete the copy, replace it with a link, or add it to `exclude`.")
+BEHIND = violation(
+    "copy_behind",
+    "If it is a backup, or another program's own, add it to `exclude`. "
+    "If nothing uses it, delete it or replace it with a link.",
+)
 FORKED = violation(
     "copy_forked", "Merge the copy's own rows into the live database, and find what writes to it."
 )

@@ -11,12 +11,13 @@ NOT_ENABLED = violation("timer_not_enabled", "Enable it, with WantedBy=timers.ta
 JOB_FAILED = violation("job_failed", "Read the job's journal.")
 NEVER_RAN = violation("job_never_ran", "Start the job once, and check the timer's schedule.")
 OVERDUE = violation("job_overdue", "Check the timer's schedule against `within`, and whether the job hangs.")
+WOULD_NOT_START = violation("would_not_start", "Correct the job's unit, or restore what it names.")
 RUNNING = unknown("job_running", "Run again once the job has finished.")
 
 
 @invariant(
     over=_claims.claims("timers"),
-    reasons=(NOT_DUE, NOT_ENABLED, JOB_FAILED, NEVER_RAN, OVERDUE, RUNNING),
+    reasons=(NOT_DUE, NOT_ENABLED, JOB_FAILED, NEVER_RAN, OVERDUE, WOULD_NOT_START, RUNNING),
     label="timer",
     how="systemctl list-timers, and the job's last result",
     kind="host",
@@ -59,4 +60,6 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
             or f"nothing starts it at boot; systemd calls it {timer.unit.file_state}"
         )
         return NOT_ENABLED(f"{declared.unit} runs now, but {why}")
+    if timer.job_obstacles:
+        return WOULD_NOT_START(f"{seen}, but {'; '.join(timer.job_obstacles)}")
     return holds(f"{seen}, and is due in {span(timer.next - snapshot.now)}")

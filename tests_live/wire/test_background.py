@@ -29,6 +29,9 @@ CANCEL_FAILED = violation(
 CANCEL_IGNORED = violation(
     "cancel_ignored", "Stop the work when a task is cancelled, and write nothing more to it."
 )
+FAILED = violation(
+    "background_turn_failed", "It answers only a caller that waits. Read the agent's log for this turn."
+)
 TOO_QUICK = inapplicable("too_quick", "Give the agent a `prompt` that takes longer.")
 NO_TASK = inapplicable("no_task", "An agent that answers with a message keeps no task.")
 DECLINED = inapplicable("cancel_declined", "The specification lets an agent decline to cancel a task.")
@@ -37,7 +40,7 @@ SLOW = 0.5  # seconds beyond a few round trips, from which a call has clearly wa
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "background" in agent.extra_checks],
-    reasons=(WAITED, NO_FINAL_STATE, CANCEL_FAILED, CANCEL_IGNORED, TOO_QUICK, NO_TASK, DECLINED),
+    reasons=(WAITED, NO_FINAL_STATE, FAILED, CANCEL_FAILED, CANCEL_IGNORED, TOO_QUICK, NO_TASK, DECLINED),
     label="bkgd",
     how="two sends that return at once: one is subscribed to, and one is cancelled and then watched",
     turns=2,
@@ -64,8 +67,13 @@ async def test_background(agent: Agent) -> Verdict:
             return worst(
                 [followed, TURN_FAILED(test_sentinel_echo.judge(agent.declared, task.turn).seen, task.turn)]
             )
+        if test_sentinel_echo.has_ended(agent.declared.echo, task.turn):
+            await task.get()  # a subscription need not repeat what the task had said before it
     if not followed.holds:
         return followed
+    if not (answered := test_sentinel_echo.judge(agent.declared, task.turn)).holds:
+        await agent.require("sentinel_echo")
+        return FAILED(f"{answered.reason}: {answered.seen}", task.turn, expected=answered.expected)
     async with agent.client.start(interface) as task:
         _require_open(agent, task, slow)
         return (await _cancel(task, length, slow)).leaving_out(*followed.not_checked)

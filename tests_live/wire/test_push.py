@@ -22,6 +22,9 @@ from . import test_sentinel_echo
 NOT_SENT = violation(
     "push_not_sent", "Give the handler a push sender and a config store, and check that it can reach us."
 )
+FAILED = violation(
+    "push_turn_failed", "It answers only without a webhook. Read the agent's log for this turn."
+)
 NO_TOKEN = violation("push_without_token", "Send the config's token, in X-A2A-Notification-Token.")
 REFUSED = violation("push_refused", "Serve push notifications, or take them off the card.")
 URL_REFUSED = unknown(
@@ -34,7 +37,7 @@ WAIT = 5.0  # seconds that the call may take after the turn
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "push" in agent.extra_checks],
-    reasons=(NOT_SENT, NO_TOKEN, REFUSED, URL_REFUSED, UNDECLARED, NO_TASK),
+    reasons=(NOT_SENT, FAILED, NO_TOKEN, REFUSED, URL_REFUSED, UNDECLARED, NO_TASK),
     label="push",
     how="one turn, with a webhook that listens on this machine",
     turns=1,
@@ -74,7 +77,10 @@ async def test_push(agent: Agent) -> Verdict:
         return NOT_SENT(
             f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}", turn
         )
-    if not any(token in value for value in calls[-1].headers.values()):
+    if not (answered := test_sentinel_echo.judge(declared, turn)).holds:
+        await agent.require("sentinel_echo")
+        return FAILED(f"{answered.reason}: {answered.seen}", turn, expected=answered.expected)
+    if not any(token in value.split() for value in calls[-1].headers.values()):
         return NO_TOKEN(
             f"the call that said {turn.state} had only the headers {', '.join(calls[-1].headers)}", turn
         )

@@ -47,14 +47,13 @@ async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
         read = wire.of_task(answer.result)
         # A task that waited for input has been cancelled since. How much history comes back is the server's choice.
         is_same = (read.state, _joined(read.final)) == (sent.state, _joined(sent.final)) or sent.is_open
-        if read.task_id != sent.task_id or not is_same:
-            seen = (
-                f"read {n} gave the task {quote(read.task_id)}, {read.state}: {quote(' '.join(read.final))}"
-            )
-            return DIFFERS(
-                seen, answer.exchange, expected=f"{quote(sent.task_id)}, {sent.state}: {quote(turn.text)}"
-            )
+        if (read.task_id, read.context_id) != (sent.task_id, sent.context_id) or not is_same:
+            return DIFFERS(f"read {n} gave {_describe(read)}", answer.exchange, expected=_describe(sent))
     return holds(f"{READS} reads gave the same task", answer.exchange)
+
+
+def _describe(task: wire.Reply) -> str:
+    return f"the task {quote(task.task_id)} of {quote(task.context_id)}, {task.state}: {quote(' '.join(task.final))}"
 
 
 def _joined(texts: list[str]) -> str:

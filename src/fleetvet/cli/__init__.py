@@ -34,6 +34,7 @@ def parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    sys.stdout, sys.stderr = (each or open(os.devnull, "w") for each in (sys.stdout, sys.stderr))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that is not UTF-8 must not crash a command
         sys.stdout.reconfigure(errors="backslashreplace")
     top = parser()

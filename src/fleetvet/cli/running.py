@@ -33,7 +33,8 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
         "--prometheus=FILE.prom, and any of pytest's arguments, such as -k, -m host, -x, --lf, -v, -n N and "
         "--junitxml=FILE.",
     )
-    run.add_argument("--registry", metavar="PATH", default=os.environ.get("FLEETVET_REGISTRY"))
+    # With no value it is refused later, once the old outputs are gone.
+    run.add_argument("--registry", metavar="PATH", nargs="?", default=os.environ.get("FLEETVET_REGISTRY"))
     run.set_defaults(execute=lambda options: run_pytest(options.registry, options.rest), rest=[])
 
     demo = command(

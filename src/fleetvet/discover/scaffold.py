@@ -42,11 +42,9 @@ def registry(survey: Survey) -> str:
         lines += ["", f"{section}:"] if members else []
         for id, seen in members:
             lines += [f"  - id: {id}", *_entry(seen, agent_ids)]
-    if survey.left_out:
-        lines += [
-            "",
-            f"# CHECK these units were left out, as unrelated: {printable(', '.join(survey.left_out))}",
-        ]
+    for why, units in (("unrelated", survey.left_out), ("idle", survey.dormant)):
+        if units:
+            lines += ["", f"# CHECK these units were left out, as {why}: {printable(', '.join(units))}"]
     no_host = "# host: {}  # turns on checks of units, code and databases; see `fleetvet audit`"
     return "\n".join([*lines, "", *(_host(survey) if "host" in survey.top else [no_host])]) + "\n"
 

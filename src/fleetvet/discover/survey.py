@@ -180,7 +180,9 @@ async def _versions_and_checks(agent: Agent, seen: Seen) -> None:
 async def _add_host(found: Survey, host: Access, overview: Overview) -> None:
     agent_units = [each.entry["unit"] for each in found.seen if each.is_agent and "unit" in each.entry]
     members, traits = units.members(overview, set(agent_units))
-    found.left_out = [units.short(each.unit) for each in overview.sightings if each not in members]
+    rest = [each for each in overview.sightings if each not in members]
+    found.left_out = [units.short(each.unit) for each in rest if not each.is_dormant]
+    found.dormant = [units.short(each.unit) for each in rest if each.is_dormant]
     watched = draft(found.top, [{"port": 1}]).watch_ports
     kept = [
         s

@@ -61,14 +61,21 @@ def owner(overview: Overview, port: int) -> tuple[str, str]:
 
 
 def members(overview: Overview, agent_units: set[str]) -> tuple[list[Sighting], set[str]]:
-    """The units that serve agents, are like those, or run the user's own code from boot on; and what they share."""
-    traits = {
-        trait for each in overview.sightings if short(each.unit) in agent_units for trait in each.traits
-    }
+    """The fleet's units, and the traits that they share.
+
+    They serve an agent, are called by one, are like one, or run the user's own code from boot on.
+    """
+    agents = [each for each in overview.sightings if short(each.unit) in agent_units]
+    traits = {trait for each in agents for trait in each.traits}
+    called = {port for each in agents for port in each.called_ports}
+    unserved = called - {each.port for each in overview.listeners}
     found = [
         each
         for each in overview.sightings
-        if each.is_of_fleet or short(each.unit) in agent_units or traits & {*each.traits}
+        if each in agents
+        or called & {listener.port for listener in each.listeners}
+        or (unserved & {*each.named_ports} and each.is_dormant)
+        or (not each.is_dormant and (each.is_of_fleet or traits & {*each.traits}))
     ]
     return found, {trait for each in found for trait in each.traits}
 

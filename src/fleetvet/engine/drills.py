@@ -42,7 +42,9 @@ async def stopped(
                 bool, "disturb.restore", ports=ports, seconds=float(starts_within), **names
             )
         except NotObserved as error:
-            downtime.failure = f"{unit} MAY STILL BE DOWN; its timer will try to start it: {error}"
+            downtime.failure = (
+                f"{unit} MAY STILL BE DOWN; {names['guard']}.timer will try to start it: {error}"
+            )
     if cause:  # without `ports`, the failure to stop it is the one to report
         raise (
             NotObserved(f"{downtime.failure}; before that: {cause}")

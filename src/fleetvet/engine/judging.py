@@ -6,13 +6,14 @@ import inspect
 import shlex
 import time
 import traceback
+from contextlib import nullcontext
 
 from fleetvet.common.errors import NotObserved, raise_if_exhausted
 from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
-from fleetvet.engine.targets import Fleet
+from fleetvet.engine.targets import Fleet, requiring_await
 from fleetvet.engine.verdict import BLOCKED, CRASHED, NOT_OBSERVED, STOPS, TURN_FAILED, Verdict, verdict_of
 from fleetvet.registry import Endpoint
 
@@ -25,9 +26,10 @@ async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict
     name, deadline = f"test_{case.invariant.name}", asyncio.timeout(limit)
     try:
         async with deadline:
-            verdict = fleet.call(case)
-            if inspect.isawaitable(verdict):
-                verdict = await verdict
+            with nullcontext() if case.invariant.is_built_in else requiring_await():
+                verdict = fleet.call(case)
+                if inspect.isawaitable(verdict):
+                    verdict = await verdict
     except STOPS as halt:
         verdict = verdict_of(halt)
     except BaseException as error:  # a team's check may raise anything, such as SystemExit

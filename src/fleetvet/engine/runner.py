@@ -103,12 +103,15 @@ class Runner:
 
         async def worker() -> None:
             for group in waiting:
-                # A check that compares before and after looks first. It meets any failure again when it runs.
+                # A check that compares before and after looks first, and meets any failure again when it runs.
+                # It then runs ahead of the agent's other cases, so that no other turn leaves a trace meanwhile.
                 looks = [look(fleet, case.target) for case in group if (look := case.invariant.before)]
                 await asyncio.gather(*looks, return_exceptions=True)
-                async with asyncio.TaskGroup() as of_agent:
-                    for case in group:
-                        of_agent.create_task(one(case))
+                for compares in (True, False):
+                    async with asyncio.TaskGroup() as of_agent:
+                        for case in group:
+                            if bool(case.invariant.before) == compares:
+                                of_agent.create_task(one(case))
 
         by_agent, rest = dict[str, list[Case]](), list[Case]()
         for case in cases:

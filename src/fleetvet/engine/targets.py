@@ -2,7 +2,10 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Hashable, Mapping
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -25,11 +28,37 @@ P = ParamSpec("P")
 Owner = TypeVar("Owner", bound="Fleet | Endpoint")
 
 
+_UNAWAITED: dict[object, list[Any]] = {}  # by the task of a team's check: the calls that it has made
+
+
+def _caller() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return threading.current_thread()
+
+
+@contextmanager
+def requiring_await() -> Iterator[None]:
+    """Raises if the block made a call here and never awaited it, so that a bare `agent.require(...)` cannot pass."""
+    made = _UNAWAITED[caller := _caller()] = []
+    try:
+        yield
+    finally:
+        del _UNAWAITED[caller]
+        forgotten = [each for each in made if inspect.getcoroutinestate(each) == inspect.CORO_CREATED]
+        for each in forgotten:
+            each.close()
+    if forgotten:
+        raise TypeError("a call needs `await`, in an `async def` test")
+
+
 class _Pending(Coroutine[Any, Any, T]):
     """A coroutine that is no truth value, so that `assert agent.ask(...)` without `await` cannot pass."""
 
     def __init__(self, work: Coroutine[Any, Any, T]) -> None:
         self._work = work
+        _UNAWAITED.get(_caller(), []).append(work)
 
     def __await__(self) -> Generator[Any, None, T]:
         return self._work.__await__()

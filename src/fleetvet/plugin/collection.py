@@ -1,6 +1,7 @@
 """Turning the registry and the checks into pytest's items."""
 
 import inspect
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,15 @@ class Collection:
             # The live case of a module in `fleetvet/invariants/`.
             return [] if invariant.is_built_in else items_of(collector, invariant, self._registry, obj, obj)
         return None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if report.skipped:  # it is listed as left out, and is no mistyped path
+            self._files_with_checks.add(collector.path)
+        return report
 
     @pytest.hookimpl(tryfirst=True)  # so that the target comes first in the id
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:

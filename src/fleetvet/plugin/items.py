@@ -14,8 +14,7 @@ from fleetvet.plugin import require
 from fleetvet.registry import Registry
 
 CASE, RESULT = pytest.StashKey[Case](), pytest.StashKey[Result]()
-_MARKS = {"wire": [], "host": [pytest.mark.host.mark], "drill": [pytest.mark.drill.mark]}
-_LIVE = pytest.mark.live.mark
+_MARKS = {"wire": ["live"], "host": ["live", "host"], "drill": ["live", "drill"]}
 
 
 class CaseItem(pytest.Item):
@@ -54,7 +53,8 @@ def items_of(
     """A check that the registry does not ask for is not collected, rather than skipped."""
     if invariant.kind == "drill" and not parent.config.option.drills:
         return []
-    marks = [_LIVE, *_MARKS[invariant.kind], *getattr(function, "pytestmark", ())]
+    marks = [getattr(pytest.mark, name).mark for name in _MARKS[invariant.kind]]
+    marks += getattr(function, "pytestmark", ())
     return [
         CaseItem.from_parent(parent, name=case.name, case=case, marks=marks, body=body)
         for case in invariant.cases(registry)

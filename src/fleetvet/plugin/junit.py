@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -44,7 +45,8 @@ class Junit(LogXML):
     def pytest_terminal_summary(self) -> None:  # type: ignore[override]
         """The record names them."""
 
-    def render(self) -> bytes:
+    def render(self, scrub: Callable[[str], str]) -> bytes:
+        self.global_properties[:] = [(scrub(name), scrub(value)) for name, value in self.global_properties]
         # A case that was interrupted between its phases has no name and no outcome, and would read as a pass.
         self.node_reporters_ordered[:] = [
             each for each in self.node_reporters_ordered if "name" in getattr(each, "attrs", {"name"})

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import warnings
 from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
@@ -15,11 +16,13 @@ from fleetvet.engine import judging
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
 from fleetvet.engine.runner import Runner
+from fleetvet.engine.targets import requiring_await
 from fleetvet.engine.verdict import CRASHED, STOPS, Status, Verdict, holds, inapplicable, verdict_of
 from fleetvet.plugin.collection import ASSERTION_FAILED
 from fleetvet.plugin.items import CASE, RESULT, CaseItem
 
 SKIPPED = inapplicable("skipped", "The check skipped itself, or is marked to be skipped.")
+_FIRST_RED = pytest.StashKey[Result]()
 _TIMED_OUT = re.compile(r"Timeout \(?>")  # pytest-timeout's words
 
 
@@ -34,6 +37,10 @@ class Outcomes:
             item.obj = _returning_nothing(item.obj)
         return (yield)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
+        warning_message.message = self._scrub.lines(str(warning_message.message))
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -47,6 +54,11 @@ class Outcomes:
         if result := self._final(item, case, call, report):
             if result.status is Status.VIOLATED and hasattr(report, "wasxfail"):
                 result = msgspec.structs.replace(result, status=Status.WAIVED, waiver="marked xfail")
+            if call.when == "call":  # each subtest is such a call, before the test's own
+                first = item.stash.get(_FIRST_RED, None)
+                result = first if first and not result.status.is_red else result
+                if result.status.is_red:
+                    item.stash.setdefault(_FIRST_RED, result)
             self._express(result, item, report)
         elif isinstance(item, CaseItem):
             report.duration = 0.0  # the wait is not the probe's time
@@ -124,10 +136,12 @@ def _returning_nothing(test: Any) -> Any:
 
     @functools.wraps(test)
     async def awaited(*arguments: Any, **keywords: Any) -> None:
-        refuse(await test(*arguments, **keywords))
+        with requiring_await():
+            refuse(await test(*arguments, **keywords))
 
     @functools.wraps(test)
     def called(*arguments: Any, **keywords: Any) -> None:
-        refuse(test(*arguments, **keywords))
+        with requiring_await():
+            refuse(test(*arguments, **keywords))
 
     return awaited if inspect.iscoroutinefunction(test) else called

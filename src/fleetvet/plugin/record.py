@@ -22,7 +22,7 @@ from fleetvet.plugin.junit import Junit, WorkOrder
 from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
 from fleetvet.report import gaps, outputs
-from fleetvet.report.result import Run, encode
+from fleetvet.report.result import NOT_LOADED, SKIPPED_FILE, Gap, Run, encode
 
 
 class Record:
@@ -36,6 +36,7 @@ class Record:
         self._selected: dict[str, str] = {}  # each case's node id
         self._results: dict[str, Result] = {}
         self._own_cases: list[str] = []
+        self._uncollected: dict[str, str] = {}  # each file of checks that gave no case, and why
         self._turns, self._is_interrupted, self._has_other_failures = 0, False, False
         self._run: Run | None = None
         self._written: list[Path] = []
@@ -65,6 +66,8 @@ class Record:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._has_other_failures |= report.failed
+        if not report.passed:
+            self._uncollected[printable(report.nodeid)] = NOT_LOADED if report.failed else SKIPPED_FILE
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -99,7 +102,10 @@ class Record:
             interrupted=self._is_interrupted,
             turns=self._turns + self._probes.runner.turn_counter.spent,
             results=tuple(results[name] for name in self._selected if name in results),
-            not_checked=tuple(gaps.not_checked(registry, self._own_cases, self._selected, results)),
+            not_checked=(
+                *(Gap(*each) for each in self._uncollected.items()),
+                *gaps.not_checked(registry, self._own_cases, self._selected, results),
+            ),
         )
         session.exitstatus = self._write(self._run)
         if self._terminal and not self._has_other_failures:  # the root causes replace a section for each case
@@ -151,7 +157,7 @@ class Record:
         """The metrics come last, so that they show no success if another output failed. Gives the exit code."""
         option, junit = self._config.option, self._junit
         files: list[tuple[Path, Callable[[Run], bytes]]] = (
-            [(junit.path, lambda _: junit.render())] if junit else []
+            [(junit.path, lambda _: junit.render(self._probes.runner.network.scrub))] if junit else []
         )
         if save := option.save and outputs.expand(option.save):
             files.append(

@@ -183,7 +183,9 @@ class Document:
         if isinstance(kind, types.AnyType):  # a JSON value
             if node.tag.endswith(":null"):
                 return None
-            is_literal = not node.style and _JSON_SCALAR.fullmatch(node.value.lower())
+            # A card's version is text, and as a number 1.10 would be 1.1.
+            is_version = "card" in where[:3] and str(where[-1]).lower().endswith("version")
+            is_literal = not (node.style or is_version) and _JSON_SCALAR.fullmatch(node.value.lower())
             return json.loads(text.lower()) if is_literal else text
         if node.tag.endswith(":null"):
             raise self.error(where, "has no value")

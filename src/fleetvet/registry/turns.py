@@ -65,6 +65,8 @@ class Effect(Named, frozen=True, kw_only=True):
         if self.table and not self.database:
             raise ValueError("`table` needs `database`")
         if self.grows and not self.series:
+            if re.search(r'\{.*\w\s*(!=|=~|!~)\s*"', self.grows):
+                raise ValueError('`grows` matches a label only exactly, as in turns{agent="a"}')
             matchers.validate_selector(self.grows.replace("{agent}", "agent"))
 
     @property

@@ -41,7 +41,7 @@ def changes(old: Run, new: Run) -> dict[str, list[Change]]:
     for case in after | before:
         was, now = before.get(case), after.get(case)
         if heading := _overturned(was, now):
-            absent = gaps.get(case, "no longer in the registry")
+            absent = gaps.get(case, "no longer in the registry or the checks")
             found[heading].append(Change(case, _describe(was, "not checked"), _describe(now, absent)))
         if was and now:
             found[MOVED] += _moved(was, now)

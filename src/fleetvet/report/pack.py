@@ -8,7 +8,7 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report import diff, grid, rendering, words
 from fleetvet.report.causes import root_causes
-from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap, Run
+from fleetvet.report.result import LEFT_OUT, Gap, Run
 from fleetvet.report.targets import Targets, split
 
 MAX_BARS = 24
@@ -43,7 +43,7 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         owner=targets.owner,
         causes=causes,
         red_causes=sum(cause.first.status.is_red for cause in causes),
-        left_out=[gap for gap in gaps if gap.why in (NOT_SELECTED, NOT_REACHED)],
+        left_out=[gap for gap in gaps if gap.why in LEFT_OUT],
         grids=grids,
         worst=grid.worst,
         others=others,

@@ -16,6 +16,8 @@ T = TypeVar("T")
 FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
 NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
+NOT_LOADED, SKIPPED_FILE = "this file of checks could not be imported", "this file of checks skipped itself"
+LEFT_OUT = (NOT_SELECTED, NOT_REACHED, NOT_LOADED, SKIPPED_FILE)  # these make a run partial
 
 
 class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -43,7 +45,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def left_out(self) -> int:
         """The cases of a whole run that this one did not select or reach."""
-        return sum(gap.why in (NOT_SELECTED, NOT_REACHED) for gap in self.not_checked)
+        return sum(gap.why in LEFT_OUT for gap in self.not_checked)
 
     def tally(self) -> str:
         counts = Counter(result.status for result in self.results)

@@ -91,8 +91,6 @@ class Channel:
         try:
             async with asyncio.timeout(limit) as timer:
                 async for message in call:
-                    if exchange.stayed_open:
-                        continue
                     size, exchange.status = size + message.ByteSize(), 200
                     if size > MAX_BODY:
                         exchange.fault, exchange.detail = Fault.TOO_LARGE, f"a reply of over {MAX_BODY} bytes"

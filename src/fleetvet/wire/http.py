@@ -164,8 +164,6 @@ class Connection:
             size = 0
             assert isinstance(response.stream, httpx.AsyncByteStream)
             async for raw in response.stream:
-                if exchange.stayed_open:
-                    continue
                 chunk = inflater.decompress(raw, MAX_BODY + 1) if inflater else raw
                 body += chunk
                 size += max(len(raw), len(chunk))
@@ -174,10 +172,8 @@ class Connection:
                     exchange.fault, exchange.detail = Fault.TOO_LARGE, f"a reply of over {MAX_BODY} bytes"
                     return
                 for data in stream.feed(chunk) if stream else ():
-                    if await note_event(exchange, parse_json(data), until, timer, linger):
-                        if not linger:
-                            return
-                        break
+                    if await note_event(exchange, parse_json(data), until, timer, linger) and not linger:
+                        return
             exchange.stayed_open = False
         finally:
             await response.aclose()
@@ -187,6 +183,9 @@ async def note_event(
     exchange: Exchange, event: Any, until: Until, timer: asyncio.Timeout, linger: float
 ) -> bool:
     """Records an event, and tells whether it is the last. The stream then has `linger` seconds left."""
+    if exchange.stayed_open:
+        exchange.surplus.append(event)
+        return False
     exchange.events.append(event)
     exchange.arrivals.append(now() - exchange.started)
     told = until(event)

@@ -172,10 +172,24 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
     ]
     if len(answer.exchange.events) > len(errors) and (turn.statuses or operation == "stream"):
         turn.reply = assembly.reply()
+    if not errors and turn.state not in replies.WAITING:
+        turn.flaw = turn.flaw or _after_the_end(caller, turn.state, answer.exchange.surplus)
     turn.chunks, turn.elapsed = assembly.texts(), answer.exchange.elapsed
     turn.is_late = answer.exchange.fault is Fault.TIMEOUT
     _require_extensions(caller, turn)
     return turn
+
+
+def _after_the_end(caller: Caller, state: str, events: list[Any]) -> Flaw | None:
+    """A client reads a task's stream until it closes, and keeps the last state that it was told."""
+    for event in events if state != "message" else ():
+        answer = caller.read_event(Exchange("", status=200), event)
+        kind, content = replies.unwrap(answer.result, tagged=caller.tagged)
+        if not kind:
+            return Flaw(f"after {state} comes {answer.detail or 'what is no A2A event'}")
+        if kind in ("task", "statusUpdate") and (later := replies.of_task(content).state) != state:
+            return Flaw(f"after {state}, the state changes to {later or 'none'}")
+    return None
 
 
 def _out_of_order(caller: Caller, kind: str, content: dict[str, Any], token: str) -> Flaw | None:

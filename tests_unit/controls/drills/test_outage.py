@@ -4,7 +4,7 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, healthy, instead, registry, unknown, violated
 from fleetvet.testing.replies import direct, task
-from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, on_host, table, unit
+from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, on_host, process, table, unit
 
 
 def outage(**sign):
@@ -187,6 +187,25 @@ test_controls = table(
         "sign_without_outage",
         "a line that lags on every turn",
         behaves(logs=lambda world: False, also=logs_later),
+    ),
+    unknown(
+        "not_observed",
+        "it refuses a manual start",
+        unit("s.service", RefuseManualStart="yes"),
+        then=untouched,
+    ),
+    unknown(
+        "not_observed",
+        "its code is newer than its process",
+        process("s.service", started=0),
+        then=untouched,
+        says="has changed",
+    ),
+    unknown(
+        "not_observed",
+        "its module is gone",
+        process("s.service", argv=["/nowhere/bin/python3", "-m", "gone"]),
+        then=untouched,
     ),
     common=[on_host, outage(journal="governor down"), behaves()],
 )

@@ -18,8 +18,8 @@ from tests_unit.controls.plants import table
 from tests_unit.controls.turns import ONLY_V03, REST, turns, was_cancelled
 
 
-def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0):
-    """An agent whose tasks run in the background."""
+def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0, ends="COMPLETED", says=str):
+    """An agent whose tasks run in the background. Its subscriber is told that one `ends` so."""
 
     def plant(world):
         now, running = lambda: asyncio.get_running_loop().time(), {}
@@ -38,13 +38,19 @@ def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0):
 
         async def operate(operation, call):
             if operation == "send":
+                if (
+                    not call.params.get("configuration", {}).keys() & {"returnImmediately"}
+                    and call.version == "1.0"
+                ):
+                    return await type(world.agent).operate(world.agent, operation, call)
                 world.agent.turns += 1
-                running.update(end=now() + seconds, cancelled=False)
+                token = call.params["message"]["parts"][0]["text"].split()[-1]
+                running.update(end=now() + seconds, cancelled=False, answer=[says(token)])
                 return call.answer(task("SUBMITTED"))
             if operation == "subscribe":
                 if state() == "COMPLETED":
                     return call.refuse(-32004, 400, "UNSUPPORTED_OPERATION")
-                rest = [running["end"] - now(), call.wrap(update("COMPLETED"))]
+                rest = [running["end"] - now(), call.wrap(update(ends))]
                 return replies.sse(
                     [
                         call.wrap(task("WORKING")),
@@ -60,7 +66,7 @@ def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0):
             return (
                 call.no_task()
                 if running["cancelled"] and cancel == "purges"
-                else call.answer(task(state())["task"], "task")
+                else call.answer(task(state(), artifact=running["answer"])["task"], "task")
             )
 
         world.agent.operate = operate
@@ -101,5 +107,13 @@ test_controls = table(
     violated(
         "cancel_ignored", "undone late, on a polled agent", works(1.5, cancel="undone"), card(capabilities={})
     ),
+    violated(
+        "background_turn_failed",
+        "the subscriber is told that it failed",
+        works(ends="FAILED"),
+        says="task_failed",
+    ),
+    violated("background_turn_failed", "it completes with no answer", works(says=lambda token: "")),
+    unknown("blocked", "it fails a caller that waits too", works(ends="FAILED"), says("Hello")),
     common=[declare(extra_checks=["background"])],
 )

@@ -61,6 +61,10 @@ def logs_and_works_on(world):
     world.agent.polls = [lambda prompt, token: task(artifact=[token])]
 
 
+def errors_go_to(stream):
+    return lambda world: setattr(world.host, "error_stream", stream)
+
+
 test_controls = table(
     "effect",
     healthy("another line", logs("governor up"), then=turns(1)),
@@ -107,5 +111,15 @@ test_controls = table(
         counts(lambda n, _: '{"turns": 0}' if n > 7 else "{}"),
     ),
     violated("effect_appeared", "early in a polled turn", logs_and_works_on),
+    unknown(
+        "not_observed", "a wrapper that redirects its errors", errors_go_to("/home/out.log"), says="out.log"
+    ),
+    unknown(
+        "not_observed",
+        "a pipe that leads nowhere",
+        errors_go_to("pipe:[7]"),
+        lambda world: world.host.journal.clear(),
+    ),
+    healthy("the line got there all the same", LOUD, logs("billed 1"), errors_go_to("/dev/null")),
     common=[on_host, *COMMON, SILENT],
 )

@@ -22,7 +22,8 @@ from tests_unit.controls.turns import ONLY_V03, turns
 def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: given, untokened=None):
     def plant(world):
         async def operate(operation, call):
-            settings = call.params["configuration"]
+            if not (settings := call.params.get("configuration")):
+                return await type(world.agent).operate(world.agent, operation, call)
             config = world.config = (
                 settings.get("taskPushNotificationConfig") or settings["pushNotificationConfig"]
             )
@@ -41,6 +42,11 @@ def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: giv
 
 
 DONE = update("COMPLETED")
+
+
+def fails_first(world):
+    world.agent.reply = lambda prompt, token: task("FAILED") if world.agent.turns == 1 else direct(token)
+
 
 test_controls = table(
     "push",
@@ -84,5 +90,11 @@ test_controls = table(
     ),
     healthy("on the host itself", on_host, declare(loopback_only=True), pushes(DONE)),
     healthy("dialled directly, though the host is remote", on_host, world(remote=True), pushes(DONE)),
+    violated(
+        "push_without_token", "a token with one more letter", pushes(DONE, token=lambda given: given + "x")
+    ),
+    healthy("as a bearer token", pushes(DONE, token=lambda given: f"Bearer {given}")),
+    violated("push_turn_failed", "a turn with a webhook fails", pushes(update("FAILED")), fails_first),
+    unknown("blocked", "every turn fails", pushes(update("FAILED")), says(lambda p, t: task("FAILED"))),
     common=[declare(extra_checks=["push"]), card(capabilities={"pushNotifications": True})],
 )

@@ -191,5 +191,18 @@ test_controls = table(
     violated("stream_buffered", "within a tenth of the wait", spread(0.9, 0.085)),
     healthy("just over a tenth of the wait", spread(0.9, 0.095)),
     healthy("over 100 ms, after a long wait", spread(1.5, 0.12)),
+    violated(
+        "stream_malformed",
+        "an error after the end",
+        sends(lambda t: [task("WORKING"), *done(t), {"error": {"code": -32603}}]),
+        says="after completed",
+    ),
+    violated(
+        "stream_malformed",
+        "a failure after the end",
+        streams(lambda t: [*done(t), update("FAILED")]),
+        says="changes to failed",
+    ),
+    healthy("the final state twice", streams(lambda t: [*done(t), update("COMPLETED")])),
     common=[declare(extra_checks=["streaming"])],
 )

@@ -47,5 +47,10 @@ test_controls = table(
         "another task",
         reads(lambda p, t: {"task": task(artifact=[f"Here it is: {t}"])["task"] | {"id": "u"}}),
     ),
+    violated(
+        "task_differs",
+        "another context",
+        reads(lambda p, t: {"task": task(artifact=[f"Here it is: {t}"])["task"] | {"contextId": "d"}}),
+    ),
     common=[declare(extra_checks=["task_readback"])],
 )

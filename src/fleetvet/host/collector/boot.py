@@ -7,6 +7,7 @@ import pwd
 import re
 import tempfile
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from . import systemd
 from .facts import Boot
@@ -109,9 +110,17 @@ class Boots:
             each
             for each in self._complaints.get(name, [])
             if not each.startswith("Command ")
-            or (not has_own_root and each.split()[1] in needed and "denied" not in each)
+            or (not has_own_root and each.split()[1] in needed and not self._is_for_another_user(each))
         ]
         return complaints + ([] if has_own_root else list(self._missing_files(name)))
+
+    def _is_for_another_user(self, complaint: str) -> bool:
+        """A system unit's user may be able to run a program that this one may not, unless nobody can."""
+        if "denied" not in complaint or self.files.scope == "user":
+            return False
+        with suppress(OSError):
+            return bool(os.stat(complaint.split()[1]).st_mode & 0o111)
+        return True
 
     def _missing_files(self, name: str) -> Iterator[str]:
         """systemd looks for these only once it starts the unit."""
@@ -122,14 +131,18 @@ class Boots:
             ("the path of its condition", p)
             for p in files.values(name, "ConditionPathExists", "AssertPathExists")
         )
+        for output in (files.last(name, key) for key in ("StandardOutput", "StandardError")):
+            if log := re.fullmatch(r"(?:file|append|truncate):(.+)", output):
+                wanted.append(("the folder of its output", os.path.dirname(log[1])))
         for program, *arguments in files.commands(name, "ExecStart"):
+            wanted.append(("the interpreter of its program", _interpreter_of(program.lstrip("@+!:"))))
             if os.path.basename(program) == "env" and arguments:
                 program, *arguments = arguments
             script = next((word for word in arguments if not re.fullmatch(r"-[uBEIOPsSx]+", word)), "")
             if INTERPRETER.fullmatch(os.path.basename(program)) and re.search(r"^[^-].*[./]|^/", script):
                 wanted.append(("its script", os.path.join(folder, script)))
         for what, path in wanted:
-            if path.startswith("/") and not re.search(r"[$%*?\[]|^/run/", path) and _is_gone(path):
+            if path.startswith("/") and not re.search(r"[$%*?\[]|^/run/", path) and is_gone(path):
                 yield f"{what}, {path}, does not exist"
 
     def of(self, name: str) -> Boot:
@@ -144,7 +157,16 @@ class Boots:
         )
 
 
-def _is_gone(path: str) -> bool:
+def _interpreter_of(program: str) -> str:
+    """What its `#!` line names. That of a console script goes with its virtual environment's Python."""
+    with suppress(OSError):
+        if program.startswith("/") and os.path.isfile(program):
+            with open(program, "rb") as file:
+                return os.fsdecode(b"".join(re.findall(rb"\A#! *(/\S+)", file.read(256))))
+    return ""
+
+
+def is_gone(path: str) -> bool:
     try:
         os.stat(path)
     except OSError as error:

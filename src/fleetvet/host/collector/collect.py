@@ -9,10 +9,25 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
-from . import boot, databases, files, journal, procfs, residue, systemd
-from .facts import Boot, Copies, Database, Found, Module, Search, Site, Timer, Unit, Usage, Variable, attempt
+from . import boot, databases, files, journal, next_start, procfs, residue, systemd
+from .facts import (
+    Boot,
+    CannotRead,
+    Copies,
+    Database,
+    Found,
+    Module,
+    Search,
+    Site,
+    Timer,
+    Unit,
+    Usage,
+    Variable,
+    attempt,
+)
 from .handlers import Handlers
 from .imports import LiveCode
 from .usage import Index
@@ -66,17 +81,24 @@ class Collector:
         named = [
             *(unit.name for unit in self.shown(scope).values()),
             *(each["unit"] for each in self._host["timers"]),
+            *(each["unit"].removesuffix(".timer") + ".service" for each in self._host["timers"]),
         ]
         return boot.Boots(scope, [name for its, name in map(systemd.split, named) if its == scope])
 
     def boot(self, unit: str) -> Boot:
         scope, name = systemd.split(self.unit(unit).name)
-        return self.boots(scope).of(name)
+        found = self.boots(scope).of(name)
+        with suppress(CannotRead, OSError):  # it has no process, or one that this user may not look at
+            process = self.processes(unit)[0]
+            if process.is_python and next_start.would_start_alike(process, self.boots(scope).current, name):
+                found.obstacles = found.obstacles or next_start.lost_code(process)
+        return found
 
     def timer(self, claim: Claim) -> Timer:
         found = systemd.timer(claim["unit"])
         scope, name = systemd.split(found.unit.name)
         found.boot = self.boots(scope).of(name)
+        found.job_obstacles = self.boots(scope).obstacles(systemd.split(found.job.name)[1])
         if found.job.ending or found.job.result not in ("", "success"):
             found.job.last_lines = journal.last_lines(found.job.name, self.boots(scope).current)
         return found

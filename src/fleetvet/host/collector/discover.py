@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import math
 import os
 import re
@@ -11,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import procfs, systemd
+from . import procfs, schedules, systemd
 from .boot import INTERPRETER, Boots
 from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
-from .proposals import Proposals
+from .proposals import Proposals, called_ports
 from .unit_files import UnitFiles
 
 _DISTRIBUTION = ("/usr/lib/", "/lib/", "/usr/share/", "/run/", "/etc/xdg/", "/etc/systemd/user/")
@@ -41,7 +42,12 @@ def _own(kind: str) -> Iterator[tuple[str, str, Boots]]:
         except (CannotRead, OSError) as error:
             failures.append(str(error))
             continue
-        for name in sorted({*loaded, *boots.chains}):
+        written = (
+            os.path.basename(path)
+            for folder in boots.current.folders
+            for path in glob.glob(f"{glob.escape(folder)}/*[!@]{kind}")
+        )
+        for name in sorted({*loaded, *boots.chains, *written}):
             file = boots.current.file(name)
             is_alias = "@" not in name and os.path.basename(file) != name
             is_own = (
@@ -79,7 +85,7 @@ def _traits(files: UnitFiles, name: str) -> list[str]:
 
 def overview() -> dict[str, Any]:
     def look() -> Overview:
-        listeners, sightings = procfs.listeners(), []
+        listeners, cgroups, sightings = procfs.listeners(), procfs.cgroups(), []
         for scope, name, boots in _own(".service"):
             [unit], files = systemd.units(scope, [name]), boots.current
             is_timed = any(step.endswith(".timer") for step in boots.chains.get(name, [])[-2:]) or files.file(
@@ -95,15 +101,15 @@ def overview() -> dict[str, Any]:
                 for e in listeners
                 if is_inside(e.cgroup, unit.cgroup) or (unit.is_running and e.port in unit.socket_ports)
             ]
-            if held or not (is_job or is_conditional or is_waiting):
-                is_of_fleet = name in boots.chains and _runs_own_code(files, name)
-                sightings.append(
-                    Sighting(unit.name, unit.is_running, is_of_fleet, _traits(files, name), held)
-                )
+            stays = files.last(name, "RemainAfterExit") and not unit.is_running and name in boots.chains
+            if held or stays or not (is_job or is_conditional):
+                sighting = Sighting(unit.name, unit.is_running, traits=_traits(files, name), listeners=held)
+                sighting.is_dormant = bool(is_waiting or is_job) and not held
+                sighting.is_of_fleet = name in boots.chains and _runs_own_code(files, name)
                 command = "" if unit.is_running else " ".join(files.values(name, "ExecStart", "Environment"))
-                sightings[-1].named_ports = [
-                    int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)
-                ]
+                sighting.named_ports = [int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)]
+                sighting.called_ports = called_ports(unit, cgroups) if held else []
+                sightings.append(sighting)
         return Overview(sightings, listeners, _names(), os.getuid())
 
     return attempt(look)
@@ -136,16 +142,18 @@ def _timers(traits: list[str]) -> Iterator[Claim]:
         is_wanted = timer.unit.active == "active" or name in boots.chains
         if not (repeats and is_wanted):
             continue
-        period = max(timer.next - (timer.fired or time.time()), 60)
+        period = max(schedules.longest_wait(files, name), timer.next - time.time(), 60)
         claim = Claim(
             "timers", name[:-6], {"unit": timer.unit.name, "within": f"{math.ceil(period * 1.1 / 60) + 2}m"}
         )
         claim.note = (
-            f"`within` is the time between two runs, and a little: it repeats by {', '.join(repeats)}"
+            f"`within` is the longest time between two runs, and a little: it repeats by {', '.join(repeats)}"
         )
         if timer.next and not (timer.job_ended and timer.fired) and timer.job.active != "failed":
             claim.doubt = "its job has not finished a run since its manager started"
-        is_related = _runs_own_code(files, job) or {*traits} & {*_traits(files, job)}
+        is_related = _runs_own_code(files, job) or any(
+            f"{own}/".startswith(f"{trait}/") for own in _traits(files, job) for trait in traits
+        )
         if not is_related and (timer.job.ending or not timer.next or name not in boots.chains):
             claim.doubt = "it is not in order, but seems unrelated to the fleet"
         yield claim

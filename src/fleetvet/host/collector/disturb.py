@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import shutil
 import time
+from contextlib import suppress
 from typing import Any
 
-from . import procfs, systemd
+from . import next_start, procfs, systemd
 from .boot import Boots
 from .facts import CannotRead, Settled, attempt, is_inside
 
@@ -30,10 +31,8 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
             raise CannotRead(f"{unit} is {shown['ActiveState']} already, so there is nothing to stop")
         if shown["LoadState"] != "loaded" or shown.get("Transient") == "yes":
             raise CannotRead(f"{unit} has no unit file to be started from again, so it was not stopped")
-        if obstacles := Boots(scope, [shown["Id"]]).obstacles(shown["Id"]):
-            raise CannotRead(
-                f"{unit} was not stopped, since it would not start again: {'; '.join(obstacles)}"
-            )
+        if obstacles := _obstacles(scope, shown):
+            raise CannotRead(f"{unit} was not stopped, since it would not start again as it is: {obstacles}")
         related = _closure(scope, [shown["Id"]], _PASSES_A_STOP_TO)
         if up := [
             id for id, each in related.items() if each["ActiveState"] not in _DOWN and id != shown["Id"]
@@ -44,10 +43,21 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
         systemd.run("systemd-run", f"--{scope}", "--quiet", "--collect", *timer, "--", *restart)
         systemd.systemctl(scope, "is-active", "--", f"{guard}.timer")
         ports = _ports(shown)
+        systemd.systemctl(scope, "reset-failed", "--", name)  # or a start limit that is used up keeps it down
         systemd.systemctl(scope, "stop", "--", name)
         return sorted(ports)
 
     return attempt(act)
+
+
+def _obstacles(scope: str, shown: dict[str, str]) -> str:
+    found = Boots(scope, [shown["Id"]]).obstacles(shown["Id"])
+    found += ["it refuses a manual start"] * (shown.get("RefuseManualStart") == "yes")
+    with suppress(CannotRead, OSError):  # it has no process, or one that this user may not look at
+        process = procfs.of_unit(systemd.units(scope, [shown["Id"]])[0], procfs.cgroups())[0]
+        if process.is_python and not found:
+            found = next_start.lost_code(process, in_doubt=True) or next_start.changed_code(process)
+    return "; ".join(found)
 
 
 def _closure(scope: str, names: list[str], relations: tuple[str, ...]) -> dict[str, dict[str, str]]:
@@ -75,8 +85,7 @@ def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STA
         shown, timer = systemd.show(scope, [name, f"{guard}.timer"])
         is_armed = timer["SubState"] == "waiting"
         if ports is not None or is_armed:
-            systemd.systemctl(scope, "start", "--", name)
-            _await(scope, name, ports or [], seconds)
+            _start(scope, name, ports or [], seconds)
         if ports is not None and is_armed:
             systemd.systemctl(scope, "stop", "--", f"{guard}.timer")
         return is_armed and shown["ActiveState"] in ("inactive", "failed")
@@ -84,18 +93,29 @@ def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STA
     return attempt(act)
 
 
-def _await(scope: str, name: str, ports: list[int], seconds: float) -> None:
-    """A simple unit is `active` from the moment that it is forked, even if it is about to crash."""
-    started = time.monotonic()
+def _start(scope: str, name: str, ports: list[int], seconds: float) -> None:
+    """A simple unit is `active` from the moment that it is forked, even if it is about to crash.
+
+    One that systemd restarts after a crash has all of `seconds` to come up.
+    """
+    try:
+        systemd.systemctl(scope, "start", "--", name)
+    except CannotRead:
+        if systemd.show(scope, [name])[0]["ActiveState"] != "activating":
+            raise
+    started = up_since = time.monotonic()
     while True:
-        [shown] = systemd.show(scope, [name])
+        [shown], now = systemd.show(scope, [name]), time.monotonic()
+        is_late = now - started >= max(seconds, SETTLING)
         if shown["ActiveState"] != "active":
-            raise CannotRead(f"it was started, and is now {shown['ActiveState']}")
-        waited = time.monotonic() - started
-        if len(_ports(shown)) >= len(ports) and (ports or waited >= SETTLING):
+            if is_late or shown["ActiveState"] in _DOWN:
+                raise CannotRead(f"it was started, and is now {shown['ActiveState']}")
+            up_since = now
+        elif len(_ports(shown)) >= len(ports) and (ports or now - up_since >= SETTLING):
             return
-        if waited >= max(seconds, SETTLING):
-            raise CannotRead(f"it was started, and does not listen on {', '.join(map(str, ports))} again")
+        elif is_late:
+            missing = f"listen on {', '.join(map(str, ports))} again" if ports else "stay up"
+            raise CannotRead(f"it was started, and does not {missing}")
         time.sleep(0.1)
 
 
@@ -164,9 +184,10 @@ def _is_job(shown: dict[str, str]) -> bool:
 def _put_back(unit: str, verb: str, done: list[str], settled: Settled) -> None:
     scope, name = systemd.split(unit)
     try:
-        systemd.systemctl(scope, verb, "--", name)
         if verb == "start":
-            _await(scope, name, [], SETTLING)
+            _start(scope, name, [], SETTLING)
+        else:
+            systemd.systemctl(scope, "stop", "--", name)
         done.append(unit)
     except CannotRead as error:
         settled.left.append(f"{unit} ({error})")

@@ -95,6 +95,7 @@ class Timer:
     job_ended: float  # 0 if it has not run since the manager started
     fired: float  # 0 if it never has; a persistent timer remembers this across a reboot
     boot: Boot | None = None
+    job_obstacles: list[str] = field(default_factory=list)  # why the job's next start would fail
 
 
 @dataclass
@@ -176,6 +177,8 @@ class Sighting:
     traits: list[str] = field(default_factory=list)  # that related units share, such as an environment file
     listeners: list[Listener] = field(default_factory=list)
     named_ports: list[int] = field(default_factory=list)  # numbers in its command that may be its port
+    called_ports: list[int] = field(default_factory=list)  # that its code and variables name
+    is_dormant: bool = False  # it is neither running nor started at boot
 
 
 @dataclass

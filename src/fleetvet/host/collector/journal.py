@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from . import systemd
+from . import procfs, systemd
 from .facts import CannotRead, attempt
 from .unit_files import UnitFiles
 
@@ -73,11 +73,29 @@ def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, An
             found = [
                 at for at, line in _entries(unit, f"--since=@{started - seconds - 30:.6f}") if text in line
             ]
-            if any(at >= started - seconds for at in found) or time.time() >= started + wait:
-                return [time.time() - at for at in found[-1000:]]
+            if any(at >= started - seconds for at in found):
+                break
+            if time.time() >= started + wait:
+                _require_connected(unit)
+                break
             time.sleep(0.1)
+        return [time.time() - at for at in found[-1000:]]
 
     return attempt(look)
+
+
+def _require_connected(unit: str) -> None:
+    """A wrapper may have redirected the errors. A pipe counts only if the unit's output has reached the journal."""
+    scope, name = systemd.split(unit)
+    [shown] = systemd.units(scope, [name])
+    try:
+        stream = procfs.error_stream(procfs.of_unit(shown, procfs.cgroups())[0].pid)
+    except (CannotRead, OSError):  # it has no process, or one that this user may not look at
+        return
+    since = f"--since=@{time.time() - shown.uptime - 1:.6f}"
+    is_passed_on = stream.startswith("pipe:") and _entries(unit, "--lines=1", "_TRANSPORT=stdout", since)
+    if not stream.startswith("socket:") and not is_passed_on:
+        raise CannotRead(f"the errors of {unit} go to {stream}, and not to the journal")
 
 
 def _require_readable(unit: str) -> None:

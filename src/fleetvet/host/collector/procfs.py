@@ -99,6 +99,11 @@ def open_files(pid: int) -> list[str]:
     return found
 
 
+def error_stream(pid: int) -> str:
+    """Where its standard error leads: a path, `pipe:[N]` or `socket:[N]`."""
+    return os.readlink(f"/proc/{pid}/fd/2")
+
+
 def command_lines() -> dict[str, str]:
     """Every visible process's, by a label that is safe to report. Those that led to this one are left out."""
     own, pid = set(), os.getpid()

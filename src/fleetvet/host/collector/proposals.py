@@ -19,7 +19,9 @@ from .usage import Index
 # Other copies of a module or a database are normal in these.
 _SKIPPED = ["site-packages", "dist-packages", ".cache", ".local/share/Trash"]
 _SERVERS = {"uvicorn", "gunicorn", "hypercorn"}
-_DATABASE = re.compile(r"~/.*\.(db|sqlite3?)")
+_DATABASE = re.compile(r"[^\0]*\.(db|sqlite3?)")
+_DELETED = re.compile(r"(/.*\.(?:db|sqlite3?))(?:-wal)? \(deleted\)")
+_BACKUP = re.compile(r"/\.?backups?/", re.I)
 _PORT = re.compile(r"^(?:\w+://)?[\w.\[\]:-]+:(\d{2,5})(?:/|$)")
 
 
@@ -52,6 +54,12 @@ class Proposals:
         finder = files.Finder({ending for _, endings in searched for ending in endings})
         live = {claim.fields["path"] for claim in (*code, *stores)}
         live |= {source.name for each in self._code.values() for source in each.sources}
+        live |= {  # a unit's own database need not be open
+            os.path.realpath(os.path.join(self._processes[unit][0].cwd, text))
+            for unit, each in self._code.items()
+            for text in filter(_DATABASE.fullmatch, _texts(each))
+            if not text.startswith(("/", "~"))
+        }
         for claim, endings in searched:
             _add_search(
                 claim, endings, finder, live, _is_like_code if claim.section == "code" else _is_like_database
@@ -89,15 +97,17 @@ class Proposals:
                 for path in {path for process in processes for path in procfs.open_files(process.pid)}:
                     opened.setdefault(path, []).append(unit)
             home = processes[0].environment.get("HOME", "")
-            for text in (
-                filter(_DATABASE.fullmatch, _texts(self._code[unit])) if unit in self._code and home else ()
-            ):
+            texts = _texts(self._code[unit]) if unit in self._code and home else ()
+            for text in (each for each in texts if each.startswith("~/") and _DATABASE.fullmatch(each)):
                 named.setdefault(os.path.realpath(home + text[1:]), {}).setdefault(text[2:], []).append(unit)
-        for path in sorted(filter(databases.is_database, {*opened, *named})):
+        deleted = {gone[1]: users for path, users in opened.items() if (gone := _DELETED.fullmatch(path))}
+        opened |= deleted
+        for path in sorted({*deleted, *filter(databases.is_database, {*opened, *named})}):
             home_path, units = next(iter(named.get(path, {}).items()), ("", []))
             fields = {"path": path, **({"home_path": home_path} if home_path else {})}
             found = databases.describe(path, [])
-            doubt = found.error or ("" if found.rows else "it has no tables")
+            is_damaged = path in deleted or "malformed" in found.error
+            doubt = "" if is_damaged else found.error or ("" if found.rows else "it has no tables")
             yield Claim(
                 "databases",
                 os.path.basename(path),
@@ -114,15 +124,17 @@ class Proposals:
             others = self._ports - {
                 each.port for each in listeners if each.cgroup.endswith("/" + unit.rpartition("/")[2])
             }
-            handlers = None
-            for text in _texts(code):
-                port = _PORT.match(process.environment.get(text, text))
-                if not port or int(port[1]) not in others or "@" in text:
+            handlers, covered = None, set[str]()
+            for string, port in _addresses(code, process):
+                if port not in others:
                     continue
                 handlers = handlers or Handlers(Index(code), [])
-                string = text if text in process.environment else port[0].rstrip("/")
-                if not (sites := handlers.of_string(string)):
+                sites = handlers.of_string(string)
+                if {
+                    site.where for site in sites
+                } <= covered:  # a variable and its default mark the same calls
                     continue
+                covered |= {site.where for site in sites}
                 unsure = [
                     *code.gaps,
                     *(
@@ -141,10 +153,27 @@ class Proposals:
                 )
                 claim = claims.setdefault(
                     (string, doubt),
-                    Claim("fallbacks", f"port-{port[1]}", {"string": string, "units": []}, doubt),
+                    Claim("fallbacks", f"port-{port}", {"string": string, "units": []}, doubt),
                 )
                 claim.fields["units"] += [unit] * (unit not in claim.fields["units"])
         yield from claims.values()
+
+
+def called_ports(unit: Unit, cgroups: dict[int, str]) -> list[int]:
+    with suppress(CannotRead, OSError):
+        if (process := procfs.of_unit(unit, cgroups)[0]).is_python:
+            return sorted({port for _, port in _addresses(_live_code(process), process)})
+    return []
+
+
+def _addresses(code: LiveCode, process: Running) -> Iterator[tuple[str, int]]:
+    """Each port that the code names, with the string that marks it: an address, or a variable that holds it."""
+    for text in (each for each in _texts(code) if "@" not in each):
+        value = process.environment.get(text, text)
+        if address := _PORT.match(value):
+            yield text if text in process.environment else address[0].rstrip("/"), int(address[1])
+        elif "PORT" in text.upper() and re.fullmatch(r"[0-9]{2,5}", value):
+            yield text, int(value)
 
 
 def _live_code(process: Running) -> LiveCode:
@@ -222,6 +251,6 @@ def _is_like_code(claim: Claim, other: str) -> bool:
 
 
 def _is_like_database(claim: Claim, other: str) -> bool:
-    return bool(
+    return not _BACKUP.search(other) and bool(
         databases.describe(claim.fields["path"], []).rows.keys() & databases.describe(other, []).rows.keys()
     )

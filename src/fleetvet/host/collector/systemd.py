@@ -17,7 +17,7 @@ _PROPERTIES = (
     "Triggers Listen ExecMainStartTimestampMonotonic ExecMainExitTimestamp ExecMainCode ExecMainStatus Type "
     "ExecStartPre ExecStart ExecStartPost SuccessExitStatus Transient RemainAfterExit StandardOutput StandardError "
     "LogNamespace RequiredBy RequisiteOf BoundBy ConsistsOf PropagatesStopTo Wants Requires BindsTo Upholds "
-    "OnFailure OnSuccess"
+    "OnFailure OnSuccess RefuseManualStart"
 )
 
 

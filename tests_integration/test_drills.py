@@ -1,0 +1,95 @@
+"""Drills on a real systemd: what they refuse to stop, and what they put back."""
+
+import sys
+
+import pytest
+
+from fixtures import ROOT
+from fixtures.sandbox import Sandbox
+
+AGENT = f"{sys.executable} -m fixtures.replica.single"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("lab")) as lab:
+        lab.service("agent", f"ExecStart={AGENT} 9010\nWorkingDirectory={ROOT}")
+        lab.sh("systemctl --user -q enable --now agent")
+        lab.await_ports(9010)
+        yield lab
+
+
+def drill(lab, **drills):
+    registry = {"agents": [{"id": "a", "port": 9010, "unit": "agent"}], "host": {}, "drills": drills}
+    return lab.run(registry, "--drills", "-m", "drill")
+
+
+def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
+    relations = ("Requisite", "Requires", "BindsTo", "PartOf", "StopPropagatedFrom")
+    for relation in relations:
+        lab.service(f"under-{relation}", "ExecStart=/bin/sleep 999")
+        lab.service(
+            f"over-{relation}",
+            f"ExecStart=/bin/sleep 999\n[Unit]\n{relation}=under-{relation}.service",
+        )
+    lab.service(
+        "hidden",
+        "ExecStart=/bin/sleep 999\nExecStopPost=/bin/systemctl --user --no-block stop victim\n"
+        "[Unit]\nWants=idle.service",
+    )
+    for name in ("victim", "idle"):
+        lab.service(name, "ExecStart=/bin/sleep 999")
+    units = [f"{side}-{relation}" for side in ("under", "over") for relation in relations]
+    lab.sh('for u; do systemctl --user -q enable --now "$u"; done', "victim", "hidden", *units)
+    lab.sh("systemctl --user stop idle")
+    before = lab.sh("systemctl --user list-units --state=active --type=service --no-legend")
+    outages = [
+        {"id": name, "stop": name, "agent": "a", "journal": "victim is down"}
+        for name in (*units[:5], "hidden")
+    ]
+    outcome = drill(lab, outages=outages)
+    assert outcome.red == {f"test_outage[{name}]": "not_observed" for name in units[:5]} | {
+        "test_outage[hidden]": "units_disturbed"
+    }
+    assert "started again: victim.service; came up, and stopped again: idle.service" in outcome.xml
+    assert lab.sh("systemctl --user list-units --state=active --type=service --no-legend") == before
+
+
+def test_a_unit_that_would_not_come_back_is_not_stopped(lab):
+    lab.sh("python3 -m venv --without-pip venv")
+    lab.write("program", "#!/bin/sh\nexec sleep 999\n")
+    for name in ("lost", "edited"):
+        lab.write(f"{name}.py", "import time\ntime.sleep(999)\n")
+        lab.service(name, f"ExecStart=/bin/sh -c 'exec venv/bin/python -m {name}'")
+    lab.service("barred", "ExecStart=%h/program")
+    lab.service("manual", "ExecStart=/bin/sleep 999")
+    lab.service("limited", "ExecStart=/bin/sleep 999\n[Unit]\nStartLimitBurst=1\nStartLimitIntervalSec=1h")
+    names = ["lost", "edited", "barred", "manual", "limited"]
+    lab.sh('chmod +x program; sleep 0.1; systemctl --user -q enable --now "$@"; sleep 0.5', *names)
+    lab.service("manual", "ExecStart=/bin/sleep 999\n[Unit]\nRefuseManualStart=yes")
+    lab.sh("rm lost.py; echo 'import gone' >edited.py; chmod -x program; systemctl --user daemon-reload")
+
+    outcome = drill(lab, outages=[{"id": name, "stop": name, "agent": "a", "journal": "x"} for name in names])
+    assert list(outcome.red.values()) == ["not_observed"] * 4 + ["silent_outage"]
+    assert all("was not stopped" in outcome.cases[f"test_outage[{name}]"].message for name in names[:4])
+    assert lab.sh('systemctl --user is-active "$@"', *names).split() == ["active"] * 5
+    services = [{"id": name, "unit": name} for name in names[:3]]
+    assert lab.run({"host": {}, "services": services}).red == {
+        f"test_unit_survives_reboot[{name}]": "would_not_start" for name in ("lost", "barred")
+    }
+
+
+def test_a_restart_may_take_a_second_attempt_and_a_redirected_journal_proves_nothing(lab):
+    lab.write("flaky", f"if rm ~/fail; then exit 1; fi; exec {AGENT} 9011 >>~/out.log 2>&1\n")
+    lab.service("flaky", f"ExecStart=/bin/sh %h/flaky\nWorkingDirectory={ROOT}\nRestart=always")
+    lab.sh("systemctl --user -q enable --now flaky")
+    lab.await_ports(9011)
+    lab.sh("touch fail")
+    effects = [{"id": "quiet", "journal": "victim is down", "appears": False}]
+    registry = {
+        "agents": [{"id": "a", "port": 9011, "unit": "flaky", "effects": effects}],
+        "host": {},
+        "drills": {"restarts": [{"id": "a", "agent": "a", "keeps_tasks": False, "within": "60s"}]},
+    }
+    outcome = lab.run(registry, "--drills", "-k", "restart or effect")
+    assert (outcome.red, len(outcome.cases)) == ({"test_effect[a.quiet]": "not_observed"}, 2)
