@@ -163,8 +163,10 @@ class TestRepaired:
         lab.await_ports(8430)
 
     def test_a_dependency_that_does_not_come_back_is_red(self, lab):
-        lab.sh("cp SolOS/runtime/web.py web.py; echo 'import missing' >SolOS/runtime/web.py")
+        drop_in = ".config/systemd/user/lab-costgov.service.d/crash.conf"
+        lab.write(drop_in, "[Service]\nExecStart=\nExecStart=/bin/false\nRestart=no\n")
+        lab.sh("systemctl --user daemon-reload")
         outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
-        lab.sh("cp web.py SolOS/runtime/web.py; systemctl --user start lab-costgov")
+        lab.sh(f"rm {drop_in}; systemctl --user daemon-reload; systemctl --user start lab-costgov")
         assert outcome.red == {"test_outage[costgov]": "not_observed"}
         assert "MAY STILL BE DOWN" in outcome.xml

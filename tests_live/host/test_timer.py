@@ -44,6 +44,8 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
     if job.result != "success" or job.ending:
         ending = ", ".join(each for each in (job.result, job.ending) if each not in ("", "success"))
         return JOB_FAILED(f"{job.name} last ended with {ending}", *test_unit_running.last_words(job))
+    if timer.job_obstacles:
+        return WOULD_NOT_START(f"{job.name}: {'; '.join(timer.job_obstacles)}")
     if not timer.job_ended and snapshot.now - timer.fired <= declared.within:
         raise NotObserved(
             f"{declared.unit} last fired before its manager started, so the job's result is lost"
@@ -60,6 +62,4 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
             or f"nothing starts it at boot; systemd calls it {timer.unit.file_state}"
         )
         return NOT_ENABLED(f"{declared.unit} runs now, but {why}")
-    if timer.job_obstacles:
-        return WOULD_NOT_START(f"{seen}, but {'; '.join(timer.job_obstacles)}")
     return holds(f"{seen}, and is due in {span(timer.next - snapshot.now)}")

@@ -149,11 +149,12 @@ def _timers(traits: list[str]) -> Iterator[Claim]:
         claim.note = (
             f"`within` is the longest time between two runs, and a little: it repeats by {', '.join(repeats)}"
         )
-        if timer.next and not (timer.job_ended and timer.fired) and timer.job.active != "failed":
+        is_broken = timer.job.active == "failed" or boots.obstacles(job)
+        if timer.next and not (timer.job_ended and timer.fired) and not is_broken:
             claim.doubt = "its job has not finished a run since its manager started"
         is_related = _runs_own_code(files, job) or any(
             f"{own}/".startswith(f"{trait}/") for own in _traits(files, job) for trait in traits
         )
-        if not is_related and (timer.job.ending or not timer.next or name not in boots.chains):
+        if not is_related and (is_broken or timer.job.ending or not timer.next or name not in boots.chains):
             claim.doubt = "it is not in order, but seems unrelated to the fleet"
         yield claim
