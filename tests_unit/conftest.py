@@ -52,13 +52,13 @@ def coverage_of_the_controls(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def head_start(request):
-    """The coverage is measured beside the other tests, and asked for last."""
-    if any(map(needs_coverage, request.session.items)):
+    """The coverage is measured beside the other tests, and asked for last. With workers, one of them starts with it."""
+    if any(map(needs_coverage, request.session.items)) and not hasattr(request.config, "workerinput"):
         request.getfixturevalue("coverage_of_the_controls")
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=needs_coverage)
+def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: needs_coverage(item) != hasattr(config, "workerinput"))
 
 
 def needs_coverage(item):

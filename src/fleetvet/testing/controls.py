@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -34,7 +35,13 @@ class Control:
         """Runs the check's first case through pytest, and raises AssertionError unless JUnit agrees with this row."""
         __tracebackhide__ = True
 
+        file = inspect.getfile(inspect.unwrap(check))
+
         class FirstCase:
+            def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+                """pytest would otherwise look at every file beside it."""
+                return (collection_path.suffix == ".py" and collection_path.name != Path(file).name) or None
+
             @pytest.hookimpl(trylast=True)
             def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
                 items[:] = [
@@ -43,9 +50,7 @@ class Control:
 
         for plant in self.plants:
             plant(world)
-        session = run(
-            world, inspect.getfile(inspect.unwrap(check)), "--drills", "--no-summary", plugins=(FirstCase(),)
-        )
+        session = run(world, file, "--drills", "--no-summary", plugins=(FirstCase(),))
         if len(session.cases) != 1:
             raise AssertionError(
                 f"{check.__name__} made no case of the fake fleet's registry:\n{session.output}"

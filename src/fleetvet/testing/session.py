@@ -23,6 +23,7 @@ _STATUSES = {"failure": Status.VIOLATED, "error": Status.UNKNOWN, "skipped": Sta
 _LEFT_OUT = (
     *("cacheprovider", "stepwise", "faulthandler", "unraisableexception", "threadexception"),
     *("doctest", "pastebin", "legacypath", "unittest", "debugging", "logging"),
+    *("tmpdir", "monkeypatch", "recwarn", "subtests", "terminalprogress"),
 )
 
 
