@@ -143,6 +143,7 @@ def test_fleetvet_agrees_with_the_official_clients(source, install, ask, tmp_pat
     for name, case in cases.items():
         findings[int(re.search(r"\[m(\d+)", name)[1])] += [case.message] * (
             case.outcome in ("failure", "error")
+            and case.reason != "stream_buffered"  # a replay keeps no timing
         )
     disagreements, excepted = [], 0
     for n, mutant in enumerate(chosen):
