@@ -50,7 +50,8 @@ async def test_no_unregistered_units(target: Patterns, fleet: Fleet) -> Verdict:
             for unit in strangers
             if states[unit] in ("inactive", "failed") and fnmatchcase(unit, pattern)
         ]
-        strangers = [unit for unit in strangers if [unit] != down[:1]]
+        if down:
+            strangers.remove(min(down))
     if strangers:
         return UNREGISTERED(
             "not in the registry: " + ", ".join(f"{unit} ({states[unit]})" for unit in strangers)

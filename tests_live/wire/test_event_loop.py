@@ -47,11 +47,11 @@ async def test_event_loop(agent: Agent) -> Verdict:
             f"the card takes {span(first.baseline)} even at rest, against a limit of {span(limit)}"
         )
     is_suspected = first.stall > limit / 2
-    if first.gap <= limit:
+    if first.gap <= limit and not first.is_elsewhere:
         verdict = holds(f"the worst stall was {span(first.stall)}; {_describe(first)}")
     elif first.failures and not is_suspected:
         verdict = NOT_SAMPLED(f"no stall was seen, but the card was not always served; {_describe(first)}")
-    else:  # a stall, or a gap that could hide one
+    else:  # a stall, or a gap or another worker that could hide one
         again = await agent.client.sampled_turn(interface, closely=is_suspected)
         verdict = _confirm(first, again, limit, is_suspected)
     return verdict.timed(stall=first.stall, stall_limit=float(limit))
@@ -70,7 +70,7 @@ def _confirm(first: Samples, turn: Turn, limit: float, is_suspected: bool) -> Ve
         return BLOCKED_LOOP(f"{seen}; the limit is {span(limit)}", *evidence, expected=expected)
     if max(first.stall, second.stall) > limit:
         return NOT_REPEATED(seen, *evidence, expected=expected)
-    if second.gap > limit or turn.elapsed < limit:
+    if second.gap > limit or second.is_elsewhere or turn.elapsed < limit:
         return unsettled(f"{seen}, but the samples of neither rule out more", *evidence, expected=expected)
     return holds(f"{seen}, within the limit of {span(limit)}", *evidence)
 
@@ -79,5 +79,5 @@ def _describe(samples: Samples) -> str:
     length, gap = span(samples.end - samples.start), span(samples.gap)
     return (
         f"{len(samples.taken)} samples over {length}, with a longest gap of {gap}, "
-        f"less a baseline of {span(samples.baseline)}"
+        f"less a baseline of {span(samples.baseline)}{', all on other workers than the turn' * samples.is_elsewhere}"
     )

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -182,8 +182,30 @@ class AgentClient:
                     closely=closely,
                 )
                 async with self._spending(caller, turn), sampling as turn.samples:
-                    return await turns.take(caller, turn, agent.timeout)
+                    await turns.take(caller, turn, agent.timeout)
+                if turn.samples.gap <= agent.stall_limit <= turn.elapsed and interface.binding != GRPC:
+                    with suppress(NotObserved):
+                        turn.samples.is_elsewhere = await self._is_alone(interface, turn, own, connections)
+                return turn
         return await self.say(interface, turn)  # it cannot take several connections, so it goes unsampled
+
+    async def _is_alone(
+        self, interface: Interface, turn: Turn, own: Connection, others: list[Connection]
+    ) -> bool:
+        """Whether only the turn's own connection knows its task, so that the others lead to other workers."""
+
+        async def ask(connection: Connection) -> Answer:
+            async with self._caller(interface, connection) as caller:
+                return await caller.call("get", {"id": task_id}, _WARMING)
+
+        if not (task_id := turn.reply and turn.reply.task_id):
+            return False
+        for connection in others:
+            if (await ask(connection)).refusal is not Refusal.TASK_NOT_FOUND:
+                return False
+            if connection is others[0] and (await ask(own)).result is None:  # it keeps no task at all
+                return False
+        return True
 
     async def _open(self, connections: list[Connection], limit: float) -> list[Exchange]:
         opening = [asyncio.create_task(self._get_card(connection, limit)) for connection in connections]

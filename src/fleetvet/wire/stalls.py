@@ -64,6 +64,7 @@ class Samples:
     start: float
     end: float = 0.0
     failures: int = 0  # samples that ended without the card
+    is_elsewhere: bool = False  # they are known to have reached other workers than the turn did
     taken: list[Sample] = field(default_factory=list)
 
     @property

@@ -14,9 +14,9 @@ from fleetvet.testing import (
     unknown,
     violated,
 )
-from fleetvet.testing.replies import task
+from fleetvet.testing.replies import rpc_error, task
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import second_turn_fails, turns
+from tests_unit.controls.turns import in_turn, second_turn_fails, turns
 
 
 def prober_freezes(seconds, at=0.103, in_turns=1):
@@ -37,6 +37,10 @@ def card_fails_after(count, status=503):
         world.agent.routes["card"].side_effect = lambda _: next(answers, httpx.Response(status))
 
     return plant
+
+
+LOST = rpc_error(-32001)
+ALONE = (LOST, None, *[LOST] * 7)  # the second read is on the turn's own connection
 
 
 test_controls = table(
@@ -92,4 +96,8 @@ test_controls = table(
         )
         for row, reason, first in ((violated, "loop_blocked", 0.17), (unknown, "stall_not_repeated", 0.12))
     ),
+    healthy("the first sample is on another worker", in_turn("get", LOST, None, None), then=turns(1)),
+    healthy("it keeps no task", instead("get", LOST), then=turns(1)),
+    healthy("every sample of the first turn is", in_turn("get", *ALONE), then=turns(2)),
+    unknown("not_sampled", "and of the second too", in_turn("get", *ALONE, *ALONE), shows="other workers"),
 )
