@@ -61,7 +61,7 @@ def run_pytest(registry: str | None, arguments: list[str], plugins: Sequence[obj
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
     # A sixth of start-up would go to collecting garbage among the imports, and to httpx's own command line.
     threshold = gc.get_threshold()
-    gc.set_threshold(20_000)
+    gc.set_threshold(500_000)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # they are meant for some project's own tests
         os.environ.pop(name, None)
