@@ -45,7 +45,7 @@ class Session:
         self.room_for_agents = max(1, 2 * quarter // (CONNECTIONS + 2))
         self.one_at_a_time = {service.id: asyncio.Lock() for service in registry.services}
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
-        self._starting, self._started = asyncio.Lock(), 0
+        self._starting, self._started, self._last_start = asyncio.Lock(), 0, 0.0
 
     async def close(self) -> None:
         """Cancels what is still being observed, and waits while it cancels its own open tasks."""
@@ -91,10 +91,11 @@ class Session:
             while self.connection_slots.locked():
                 await asyncio.sleep(_SPACING)
             self._started += 1
-            for _ in range(_MAX_WAITS if self._started > _BURST else 0):
-                await asyncio.sleep(_SPACING)
+            for waits in range(_MAX_WAITS if self._started > _BURST else 0):
+                await asyncio.sleep(_SPACING if waits else self._last_start + _SPACING - now())
                 if self.sampler.heartbeat.lost(now() - 2 * _SPACING, now()) < _SPACING / 2:
                     break
+            self._last_start = now()
 
     def host(self, target: object = None) -> Access:
         """The host that a target or a claim is on, or else that of the `host:` section."""
