@@ -87,41 +87,58 @@ def test_a_limit_of_five_posts_a_second_is_no_alarm(served, tmp_path):
     assert (outcome.red, served["limited"].counts()["turns"]) == ({}, 3)
 
 
-@pytest.mark.parametrize("delay", [0, 0.05])
-def test_a_server_that_closes_each_connection_without_saying_so(served, tmp_path, delay):
-    class Closing(socketserver.StreamRequestHandler):
-        def handle(self):
-            if not (request := self.rfile.readline().decode().split()):
-                return
-            headers = dict(
-                line.decode().strip().lower().split(": ", 1) for line in iter(self.rfile.readline, b"\r\n")
-            )
-            body = self.rfile.read(int(headers.get("content-length", 0)))
-            reply = client.request(request[0], request[1], headers=headers, content=body)
-            self.wfile.write(
-                b"HTTP/1.1 %d X\r\ncontent-length: %d\r\n\r\n%s"
-                % (reply.status_code, len(reply.content), reply.content)
-            )
-            time.sleep(delay)
+@contextmanager
+def in_front(pick, lingers=None):
+    """The port of a proxy. `pick` gives a request's server, from the bodies that its connection has carried.
 
-    Server = type(
-        "Server",
-        (socketserver.ThreadingTCPServer,),
-        {"request_queue_size": 64, "handle_error": lambda *_: None},
-    )
-    behind = f"http://127.0.0.1:{served['a'].port}"
-    with (
-        httpx.Client(base_url=behind, trust_env=False) as client,
-        Server(("127.0.0.1", 0), Closing) as server,
-    ):
+    With `lingers`, it closes each connection that many seconds after one reply, without saying so.
+    """
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            bodies = b""
+            while request := self.rfile.readline().decode().split():
+                lines = iter(self.rfile.readline, b"\r\n")
+                headers = dict(line.decode().strip().lower().split(": ", 1) for line in lines)
+                bodies += (body := self.rfile.read(int(headers.get("content-length", 0))))
+                url = f"http://127.0.0.1:{pick(bodies).port}{request[1]}"
+                reply = client.request(request[0], url, headers=headers, content=body)
+                head = b"HTTP/1.1 %d X\r\ncontent-length: %d\r\n\r\n" % (
+                    reply.status_code,
+                    len(reply.content),
+                )
+                self.wfile.write(head + reply.content)
+                if lingers is not None:
+                    return time.sleep(lingers)
+            return None
+
+    settings = {"request_queue_size": 64, "handle_error": lambda *_: None}
+    Server = type("Server", (socketserver.ThreadingTCPServer,), settings)
+    with httpx.Client(trust_env=False) as client, Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
-            before = served["a"].counts()["turns"]
-            agent = {"id": "a", "port": server.server_address[1], "public_url": behind, "stall_limit": "1s"}
-            assert check(tmp_path, {"agents": [agent]}).red == {}
+            yield server.server_address[1]
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("delay", [0, 0.05])
+def test_a_server_that_closes_each_connection_without_saying_so(served, tmp_path, delay):
+    before, behind = served["a"].counts()["turns"], f"http://127.0.0.1:{served['a'].port}"
+    with in_front(lambda bodies: served["a"], delay) as port:
+        agent = {"id": "a", "port": port, "public_url": behind, "stall_limit": "1s"}
+        assert check(tmp_path, {"agents": [agent]}).red == {}
     assert served["a"].counts()["turns"] == before + 1
+
+
+def test_a_blocked_worker_that_no_sample_reaches_is_no_pass(served, tmp_path):
+    with (
+        serve({"blocked": {"seconds": 1.2, "fault": "blocking"}}) as apart,
+        in_front(lambda bodies: apart["blocked"] if b"SendMessage" in bodies else served["a"]) as port,
+    ):
+        outcome = check(tmp_path, {"agents": [{"id": "a", "port": port, "stall_limit": "1s"}]}, "-k", "loop")
+    assert outcome.red == {"test_event_loop[a]": "not_sampled"}
+    assert "other workers" in outcome.xml
 
 
 @pytest.mark.parametrize("limit", [16, 20, 48])
