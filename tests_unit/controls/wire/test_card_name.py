@@ -20,6 +20,11 @@ def only_at(path):
     )(w)
 
 
+def crowd(world):
+    """Sixty agents that are down, between the two that are up."""
+    world.declared["agents"][1:1] = [{"id": f"down-{n}", "port": 9300 + n} for n in range(60)]
+
+
 SKILL = {"id": "i", "name": "n", "description": "d"}
 
 test_controls = table(
@@ -70,6 +75,7 @@ test_controls = table(
     violated("wrong_name", "Solo for Sol", declare(card_name="Sol"), card(name="Solo")),
     violated("wrong_name", "So for Sol", declare(card_name="Sol"), card(name="So")),
     violated("duplicate_name", "a neighbour's name, in capitals", card(name="LUNA "), says="b has"),
+    violated("duplicate_name", "at the far end of a large fleet", crowd, card(name="Luna"), says="b has"),
     violated(
         "duplicate_name", "a dead neighbour's pinned name", dead(9002), declare(index=1, card_name="Sol")
     ),
