@@ -79,6 +79,16 @@ def test_reboot_verdicts_are_what_a_restart_of_the_manager_shows(tmp_path):
         assert running == [not reason for reason in verdicts]
 
 
+def test_a_paused_unit_is_not_running(tmp_path):
+    with Sandbox(tmp_path) as lab:
+        lab.service("bot", SLEEP)
+        lab.sh("systemctl --user start bot")
+        registry = {"services": [{"id": "bot", "unit": "bot"}], "host": {}}
+        for signal, red in (("STOP", {"test_unit_running[bot]": "unit_not_running"}), ("CONT", {})):
+            lab.sh(f"systemctl --user kill -s {signal} bot")
+            assert lab.run(registry, "-k", "unit_running").red == red
+
+
 def test_system_units(tmp_path):
     with Sandbox(tmp_path, "system") as machine:
         for name in ("enabled", "started", "stopped"):

@@ -19,6 +19,7 @@ test_controls = table(
     violated("unit_missing", "no such unit", no_unit),
     violated("unit_not_running", "stopped", unit(**STOPPED)),
     violated("unit_not_running", "active, but exited", unit(SubState="exited")),
+    violated("unit_not_running", "SIGSTOP", lambda w: setattr(w.host, "is_stopped", True), says="a signal"),
     violated("crash_looping", "between restarts", unit(ActiveState="activating", SubState="auto-restart")),
     violated("crash_looping", "caught while running", unit(NRestarts=3, up=59)),
     unknown("just_restarted", "one recent restart", unit(NRestarts=1, up=5)),

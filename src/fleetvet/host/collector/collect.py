@@ -73,6 +73,7 @@ class Collector:
     def explained(self, unit: str) -> Unit:
         """With its last words, if it is down or has been restarted."""
         found = self.unit(unit)
+        found.is_paused = procfs.is_stopped(found.pid)
         if found.load != "not-found" and (found.restarts or not found.is_running):
             found.last_lines = journal.last_lines(found.name, self.boots(systemd.split(unit)[0]).current)
         return found

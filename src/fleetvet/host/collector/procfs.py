@@ -44,6 +44,14 @@ def _stat(pid: int) -> list[str]:
     return _read(pid, "stat").rpartition(")")[2].split()
 
 
+def is_stopped(pid: int) -> bool:
+    """By a signal such as SIGSTOP."""
+    try:
+        return _stat(pid)[0] == "T"
+    except OSError:
+        return False
+
+
 def _cgroup(pid: int) -> str:
     found = re.search(r"^0::(.*)$", _read(pid, "cgroup"), re.MULTILINE)
     return found[1] if found else ""
