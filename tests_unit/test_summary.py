@@ -76,6 +76,11 @@ def test_a_failed_request_is_in_its_services_row():
     assert "Affected: 0 of 1 agent and 1 of 1 service, by 1 root cause." in text
 
 
+def test_a_failed_drill_does_not_say_that_no_agent_is_affected():
+    text = summary(run(agent("a"), case("restart", "x", "violated", "task_lost", grid="")), 80, False)
+    assert "Affected: 1 case, by 1 root cause." in text
+
+
 def test_a_grid_that_is_too_wide_goes_on_below():
     lines = summary(run([case(f"check_{n}", "a") for n in range(30)]), 80, False).splitlines()
     assert max(map(len, lines)) <= 80

@@ -34,11 +34,12 @@ class Targets:
     def affected(self) -> str:
         """Such as "3 of 8 agents, 1 of 2 services and 4 other cases", or nothing if no case is red."""
         owners = [self.owner(result) for result in self._run.results if result.status.is_red]
+        rest = owners.count("")  # these may concern agents too, so "0 of 8 agents" is not said beside them
         parts = [
             f"{len(group.intersection(owners)):,} of {counted(len(group), noun)}"
             for group, noun in ((self.agents, "agent"), (self.endpoints - self.agents, "service"))
-            if group.intersection(owners) or (owners and group and noun == "agent")
+            if group.intersection(owners) or (owners and not rest and group and noun == "agent")
         ]
-        if rest := owners.count(""):
+        if rest:
             parts.append(counted(rest, "other case" if parts else "case"))
         return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
