@@ -112,11 +112,14 @@ async def poll(caller: Caller, turn: Turn, deadline: float) -> None:
 async def ask_about(caller: Caller, turn: Turn, operation: str, limit: float) -> bool:
     """Gets or cancels the turn's task, and tells whether the answer was the task."""
     assert turn.reply
-    turn.answers[1:] = [answer := await caller.call(operation, {"id": turn.reply.task_id}, limit)]
+    own = turn.reply.task_id
+    turn.answers[1:] = [answer := await caller.call(operation, {"id": own}, limit)]
     require_room(answer)
     if is_task := bool(dig(answer.result, "status")):
-        turn.reply = replies.of_task(answer.result)
+        turn.reply = replies.of_task(answer.result | {"id": own})  # no other task is ever cancelled
         turn.flaw = turn.flaw or answer.flaw or caller.flaw("task", answer.result)
+        if answer.result.get("id") != own:
+            turn.flaw = turn.flaw or Flaw("asked for its task, it answers with another")
     return is_task
 
 
@@ -152,6 +155,10 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
                 )
             return True
         turn.flaw = turn.flaw or answer.flaw or caller.flaw(kind, content)
+        own = turn.reply.task_id if turn.reply else ""
+        if own and kind != "message" and content.get("id" if kind == "task" else "taskId") not in (own, None):
+            turn.flaw = turn.flaw or Flaw("an event is about another task")
+            return True  # before that task is taken for fleetvet's own, and cancelled
         if turn.statuses and operation == "stream":
             turn.flaw = turn.flaw or _out_of_order(caller, kind, content, turn.token)
         assembly.add(kind, content)

@@ -98,6 +98,10 @@ def takes_the_newest_token(world):
     )
 
 
+def other(reply):
+    return {"task": reply["task"] | {"id": "other"}}
+
+
 POLLED = [says(working), agent(polls=[lambda p, t: task(artifact=[t])])]
 EXTENDED = card(capabilities={"extensions": [{"uri": "urn:x", "required": True}, {"uri": "urn:y"}]})
 ANSWERS_AND_WAITS = says(lambda p, t: task("INPUT_REQUIRED", status=t))
@@ -378,6 +382,14 @@ test_controls = table(
         "rpc_error",
         "an exception's text",
         instead("send", lambda r: rpc_error(-32603, r.content.decode())),
+    ),
+    violated(
+        "malformed_reply",
+        "a poll is answered with another task, which is left alone",
+        says(working),
+        agent(polls=[lambda p, t: other(task("WORKING")), lambda p, t: other(task(artifact=[t]))]),
+        says="another",
+        then=lambda w: not any(b'"other"' in call.request.content for call in w.agent.routes["get"].calls),
     ),
     violated("rpc_error", "a task that is lost when polled", says(working)),
     violated(

@@ -149,6 +149,15 @@ test_controls = table(
         ),
         says="contextId",
     ),
+    violated(
+        "stream_malformed",
+        "the update of another task, which is left alone",
+        streams(lambda t: [{"statusUpdate": update("WORKING")["statusUpdate"] | {"taskId": "other"}}]),
+        says="another task",
+        then=lambda w: (
+            [b"other" in call.request.content for call in w.agent.routes["cancel"].calls] == [False]
+        ),
+    ),
     violated("stream_malformed", "an event of no kind", streams(lambda t: [{"delta": t}])),
     violated(
         "stream_malformed",
