@@ -50,6 +50,11 @@ def is_allowed(mutant, version):
             "drop",
             (1,),
         )  # the one that says `working`
+    names = [
+        name for name in mutant.path[1:] if name not in ("result", "task", "statusUpdate", "artifactUpdate")
+    ]
+    if is_stream and mutant.change == "case" and names in (["id"], ["taskId"]):
+        return False  # a stream follows one task to its end, and another id is another task
     try:
         for each in mutant.document if is_stream else [mutant.document]:
             content = each["result"] if "rpc" in mutant.source and mutant.part != "card" else each
