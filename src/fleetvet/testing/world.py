@@ -52,7 +52,7 @@ class World:
 class FakeNetwork(Network):
     def __init__(self, world: World, registry: Registry) -> None:
         super().__init__(registry)
-        self._world = world
+        self._world, self._hosts = world, registry.all_hosts
 
     async def dial(self, host: str, port: int, limit: float) -> Dial:
         if port in self._world.servers:
@@ -91,7 +91,7 @@ class FakeNetwork(Network):
         return Listening(port or 9200, lambda: None)
 
     async def is_remote(self, host: str = "") -> bool:
-        return self._world.remote
+        return self._world.remote and host in self._hosts
 
     async def vantage(self, host: str = "") -> str:
         return "fake host"

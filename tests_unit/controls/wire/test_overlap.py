@@ -24,10 +24,23 @@ def shares(answer):
     return plant
 
 
+def polled(world):
+    """Each task is running at first, and has its answer when it is read."""
+
+    async def operate(operation, call):
+        if operation == "send":
+            token = call.params["message"]["parts"][0]["text"].split()[-1]
+            return call.answer({"task": task("WORKING")["task"] | {"id": token}})
+        return call.answer(task(artifact=[call.params["id"]])["task"] | {"id": call.params["id"]})
+
+    world.agent.operate = operate
+
+
 test_controls = table(
     "overlap",
     healthy("each its own", then=turns(3)),
     healthy("just long enough", agent(seconds=0.06)),
+    healthy("polled tasks", polled, says="overlapped for 104 ms"),
     DEAD_AGENT,
     unknown("blocked", "broken anyway", says("Hello"), then=turns(1)),
     violated("turns_crossed", "a shared prompt", shares(lambda own, all: task(artifact=[all[-1]]))),

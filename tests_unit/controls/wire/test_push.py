@@ -15,7 +15,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, rpc_error, task, update
-from tests_unit.controls.plants import on_host, table, world
+from tests_unit.controls.plants import on_host, on_named_host, table, world
 from tests_unit.controls.turns import ONLY_V03, turns
 
 
@@ -27,13 +27,13 @@ def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: giv
             config = world.config = (
                 settings.get("taskPushNotificationConfig") or settings["pushNotificationConfig"]
             )
-            for event in events:
+            for n, event in enumerate(events):
                 sent = (
                     path(urlsplit(config["url"]).path),
                     {"x-a2a-notification-token": "" if event is untokened else token(config["token"])},
                     json.dumps(event).encode(),
                 )
-                asyncio.get_running_loop().call_later(after, world.agent.call_webhook, *sent)
+                asyncio.get_running_loop().call_later(after + n / 1000, world.agent.call_webhook, *sent)
             return await type(world.agent).operate(world.agent, operation, call)
 
         world.agent.operate = operate
@@ -75,6 +75,9 @@ test_controls = table(
     unknown("push_url_refused", "a private address", instead("send", rpc_error(-32602))),
     unknown("turn_failed", "the send fails", instead("send", rpc_error(-32603))),
     unknown("not_observed", "behind a proxy", declare(proxy="http://proxy.example"), then=turns(0)),
+    unknown(
+        "not_observed", "through ssh", on_host, on_named_host, world(remote=True), declare(loopback_only=True)
+    ),
     skipped("push_not_declared", "not on the card", card(capabilities={}), then=turns(0)),
     skipped("no_task", "a direct message", says(lambda p, t: direct(t))),
     healthy(

@@ -188,6 +188,10 @@ test_controls = table(
             lambda t: [0.6, written(task("WORKING"), 1), 0.07, *done(t)[:1], written(update("COMPLETED"), 2)]
         ),
     ),
+    healthy(
+        "all but the last event together",
+        sends(lambda t: [0.6, written(task("WORKING"), 1), chunk(t), 0.3, written(update("COMPLETED"), 2)]),
+    ),
     healthy("one slow message", sends(lambda t: [0.6, direct(t)])),
     violated("stream_answer_wrong", "a crash", instead("stream", httpx.Response(500))),
     violated("stream_refused", "not implemented", instead("stream", httpx.Response(501))),
