@@ -13,7 +13,6 @@ WRONG_NAME = violation(
 DUPLICATE_NAME = violation(
     "duplicate_name", "Give each agent its own name; one may be running another's configuration."
 )
-_AT_ONCE = 50  # cards fetched in one burst. The rest trickle, since no turn starts while fetches are queued
 
 
 @invariant(
@@ -83,14 +82,9 @@ async def _names(fleet: Fleet) -> dict[str, list[str]]:
         except STOPS:
             return agent.declared.card_name or ""
 
-    fetches, owners = dict[str, asyncio.Task[str]](), dict[str, list[str]]()
-    async with asyncio.TaskGroup() as group:
-        for count, agent in enumerate(fleet.agents.values(), 1):
-            fetches[agent.id] = group.create_task(name(agent))
-            if count > _AT_ONCE and count % 2:
-                await asyncio.sleep(0.001)
-    for id, fetch in fetches.items():
-        owners.setdefault(_key(fetch.result()), []).append(id)
+    everyone, owners = fleet.agents.values(), dict[str, list[str]]()
+    for agent, found in zip(everyone, await asyncio.gather(*map(name, everyone)), strict=True):
+        owners.setdefault(_key(found), []).append(agent.id)
     return owners
 
 
