@@ -111,18 +111,28 @@ def everything(options):
 
 
 def scale(options):
-    print("| Agents | Cases | Time | Peak MB | Planted | Found | Other red |\n|--:|--:|--:|--:|--:|--:|---|")
+    print("| Agents | Cases | Time | Peak MB | Most turns | Planted | Found | Other red |")
     for count, faults in ((100, ()), (1000, ()), (1000, FAULTS)):
         planted = {f"agent-{50 + 100 * n}": fault for n, fault in enumerate(faults)}
         expected = {(f"test_{name}[{id}]", reason) for id, (_, name, reason) in planted.items()}
-        runs = []
+        runs, spent = [], 0
         for _ in range(options.runs or 3):  # on new servers, since they slow down as their tasks pile up
             with fleet(count, 4, {id: spec for id, (spec, _, _) in planted.items()}) as served:
                 runs.append(run(served, *options.rest))
+                spent = max(spent, turns(served))
         found = min(len(expected & each.red.items()) for each in runs)
         other = Counter(reason for each in runs for _, reason in each.red.items() - expected)
         peak, seconds = max(each.megabytes for each in runs), spread([each.seconds for each in runs])
-        row = (count, len(runs[0].cases), seconds, f"{peak:.0f}", len(planted), found, dict(other) or "none")
+        row = (
+            count,
+            len(runs[0].cases),
+            seconds,
+            f"{peak:.0f}",
+            spent,
+            len(planted),
+            found,
+            dict(other) or "none",
+        )
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 

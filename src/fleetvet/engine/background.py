@@ -45,6 +45,10 @@ class Background:
                 self._changed.wait_for(lambda: name in self.results or batch.done(), timeout)
             if batch.done() and name not in self.results:
                 batch.result()
+        elif self.runner.turn_counter.in_flight:
+            # While pytest works through a backlog, it can keep the interpreter from the probes for a quarter of a
+            # second. Each turn in flight then has a gap in its samples, and must be taken again.
+            time.sleep(0.0005)
         return self.results.get(name)
 
     def await_turns(self, count: int, timeout: float) -> None:
