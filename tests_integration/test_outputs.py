@@ -35,9 +35,9 @@ def start(served, tmp_path):
             (tmp_path / name).write_text(STALE)
         path = write_registry(tmp_path, {"agents": [served[id].entry() for id in ids]})
         command = [*FLEETVET, "run", f"--registry={path}", "-pno:cacheprovider", *OUTPUTS, *arguments]
-        return subprocess.Popen(
-            command, cwd=tmp_path, **{"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | keywords
-        )
+        keywords = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | keywords
+        # A run rightly ignores a hang-up if the tests were started under nohup.
+        return subprocess.Popen(["env", "--default-signal=HUP", *command], cwd=tmp_path, **keywords)
 
     return start
 
