@@ -28,9 +28,7 @@ class Survey:
     seen: list[Seen] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # units that do not seem to belong to the fleet
-    dormant: list[str] = field(
-        default_factory=list
-    )  # units that have no process, and are not meant to have one
+    dormant: list[str] = field(default_factory=list)  # units that have no process, and are not meant to
 
 
 def draft(top: dict[str, Any], entries: list[dict[str, Any]], section: str = "agents") -> Registry:

@@ -35,9 +35,7 @@ class Exchange:
     text: str = ""
     events: list[Any] = field(default_factory=list)  # each server-sent event's JSON; None if it is not JSON
     arrivals: list[float] = field(default_factory=list)  # of the events, in seconds from the start
-    surplus: list[Any] = field(
-        default_factory=list
-    )  # the events after the one that should have been its last
+    surplus: list[Any] = field(default_factory=list)  # the events after what should have been its last
     stayed_open: bool = False  # after the event that should have been its last
     is_utf8: bool = True
     fault: Fault | None = None

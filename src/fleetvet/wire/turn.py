@@ -142,8 +142,7 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
     assembly, errors, started = Assembly(), [], now()
 
     def is_last(event: Any) -> bool:
-        answer = caller.read_event(Exchange("", status=200), event)
-        kind, content = replies.unwrap(answer.result, tagged=caller.tagged)
+        answer, kind, content = _read(caller, event)
         if not kind:
             errors.append(event)
             if answer.result is not None:
@@ -187,11 +186,16 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
     return turn
 
 
+def _read(caller: Caller, event: Any) -> tuple[Answer, str, dict[str, Any]]:
+    """One event of a stream, with its kind and content."""
+    answer = caller.read_event(Exchange("", status=200), event)
+    return answer, *replies.unwrap(answer.result, tagged=caller.tagged)
+
+
 def _after_the_end(caller: Caller, state: str, events: list[Any]) -> Flaw | None:
     """A client reads a task's stream until it closes, and keeps the last state that it was told."""
     for event in events if state != "message" else ():
-        answer = caller.read_event(Exchange("", status=200), event)
-        kind, content = replies.unwrap(answer.result, tagged=caller.tagged)
+        answer, kind, content = _read(caller, event)
         if not kind:
             return Flaw(f"after {state} comes {answer.detail or 'what is no A2A event'}")
         if kind in ("task", "statusUpdate") and (later := replies.of_task(content).state) != state:
