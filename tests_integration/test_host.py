@@ -1,5 +1,7 @@
 """The host invariants against a real systemd, sshd and SQLite."""
 
+import sys
+
 import pytest
 
 from fixtures.sandbox import HOST, UNITS, Sandbox, until
@@ -87,6 +89,17 @@ def test_a_paused_unit_is_not_running(tmp_path):
         for signal, red in (("STOP", {"test_unit_running[bot]": "unit_not_running"}), ("CONT", {})):
             lab.sh(f"systemctl --user kill -s {signal} bot")
             assert lab.run(registry, "-k", "unit_running").red == red
+
+
+def test_a_paused_process_behind_a_wrapper_script(tmp_path):
+    with Sandbox(tmp_path) as lab:
+        lab.write("bot.py", "import os, signal\nos.kill(os.getpid(), signal.SIGSTOP)\n")
+        lab.service("bot", f"ExecStart=/bin/sh -c '{sys.executable} %h/bot.py; true'\nKillSignal=SIGKILL")
+        lab.sh("systemctl --user start bot")
+        until(lambda: lab.sh("grep -ls '^State:.T' /proc/[0-9]*/status || true"))
+        outcome = lab.run({"services": [{"id": "bot", "unit": "bot"}], "host": {}}, "-k", "unit_running")
+    assert outcome.red == {"test_unit_running[bot]": "unit_not_running"}
+    assert "paused" in outcome.xml
 
 
 def test_system_units(tmp_path):

@@ -66,8 +66,8 @@ def judge(registry: Registry, unit: facts.Unit, host: str) -> Verdict:
             if unit.load == "not-found"
             else NOT_RUNNING(f"{state}; its last result was {unit.result}{ending}", *last_words(unit))
         )
-    if unit.is_paused:
-        return NOT_RUNNING(f"{state}, but a signal has paused its main process, {unit.pid}").hinting(
+    if unit.paused:
+        return NOT_RUNNING(f"{state}, but a signal has paused its process {unit.paused}").hinting(
             "Find out who paused it, then send it SIGCONT."
         )
     if is_fresh:

@@ -73,7 +73,10 @@ class Collector:
     def explained(self, unit: str) -> Unit:
         """With its last words, if it is down or has been restarted."""
         found = self.unit(unit)
-        found.is_paused = procfs.is_stopped(found.pid)
+        pids = [found.pid]
+        with suppress(CannotRead, OSError):  # it has no process, or one that this user may not look at
+            pids.append(self.processes(unit)[0].pid)  # the one behind a wrapper script
+        found.paused = next(filter(procfs.is_stopped, pids), 0)
         if found.load != "not-found" and (found.restarts or not found.is_running):
             found.last_lines = journal.last_lines(found.name, self.boots(systemd.split(unit)[0]).current)
         return found

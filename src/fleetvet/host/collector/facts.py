@@ -43,7 +43,7 @@ class Unit:
     socket_ports: list[int] = field(default_factory=list)  # held for it by a socket unit
     ending: str = ""  # of its last command that failed, such as `status 3` or `signal 9`
     last_lines: list[str] = field(default_factory=list)  # of its journal, if it is down or was restarted
-    is_paused: bool = False  # a signal has stopped its main process, though systemd calls it running
+    paused: int = 0  # the process of it that a signal has stopped, though systemd calls it running
 
     @property
     def is_running(self) -> bool:
