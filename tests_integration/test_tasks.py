@@ -71,6 +71,18 @@ def test_an_agent_that_is_too_quick_or_has_no_task_is_never_a_pass(tmp_path):
     }
 
 
+def test_an_answer_about_another_task_is_malformed(tmp_path):
+    with serve({"a": {"fault": "another_task", "seconds": 0.3}}) as served:
+        registry = {"agents": [served["a"].entry(extra_checks="streaming")]}
+        outcome = check(tmp_path, registry, "-k", "echo or streaming")
+        assert served["a"].counts()["open"] == 0
+    assert outcome.red == {
+        "test_sentinel_echo[a]": "malformed_reply",
+        "test_streaming[a]": "stream_malformed",
+    }
+    assert all('another task, "another"' in case.body for case in outcome.cases.values())
+
+
 @pytest.mark.parametrize("extra", ["background", "push", "overlap"])
 def test_no_task_is_left_open_after_ctrl_c(tmp_path, extra):
     with serve(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import quote
 from fleetvet.wire import reply as replies
 from fleetvet.wire.a2a import Answer, Caller, Refusal
 from fleetvet.wire.exchange import Exchange, Fault, dig, now, objects
@@ -118,9 +119,13 @@ async def ask_about(caller: Caller, turn: Turn, operation: str, limit: float) ->
     if is_task := bool(dig(answer.result, "status")):
         turn.reply = replies.of_task(answer.result | {"id": own})  # no other task is ever cancelled
         turn.flaw = turn.flaw or answer.flaw or caller.flaw("task", answer.result)
-        if answer.result.get("id") != own:
-            turn.flaw = turn.flaw or Flaw("asked for its task, it answers with another")
+        if (given := answer.result.get("id")) != own:
+            turn.flaw = turn.flaw or _another_task("the answer", given, own)
     return is_task
+
+
+def _another_task(what: str, given: object, own: str) -> Flaw:
+    return Flaw(f"{what} is about another task, {quote(given)}; it must keep this turn's id, {quote(own)}")
 
 
 def require_room(answer: Answer) -> None:
@@ -155,8 +160,9 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
             return True
         turn.flaw = turn.flaw or answer.flaw or caller.flaw(kind, content)
         own = turn.reply.task_id if turn.reply else ""
-        if own and kind != "message" and content.get("id" if kind == "task" else "taskId") not in (own, None):
-            turn.flaw = turn.flaw or Flaw("an event is about another task")
+        given = content.get("id" if kind == "task" else "taskId")
+        if own and kind != "message" and given not in (own, None):
+            turn.flaw = turn.flaw or _another_task("an event", given, own)
             return True  # before that task is taken for fleetvet's own, and cancelled
         if turn.statuses and operation == "stream":
             turn.flaw = turn.flaw or _out_of_order(caller, kind, content, turn.token)
