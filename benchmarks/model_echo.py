@@ -21,10 +21,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from fleetvet.demo.agent import Executor, Spec, application
 from fleetvet.registry import Agent
-from fleetvet.wire import turn as turns
-from fleetvet.wire.a2a import Caller
-from fleetvet.wire.card import JSONRPC, Interface
-from fleetvet.wire.http import Connection
+from fleetvet.wire.a2a import turn as turns
+from fleetvet.wire.a2a.calls import Caller
+from fleetvet.wire.a2a.card import JSONRPC, Interface
+from fleetvet.wire.http.connection import Connection
 from tests_live.wire import test_sentinel_echo as sentinel_echo
 
 PROMPTS = (

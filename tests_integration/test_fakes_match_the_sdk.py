@@ -5,10 +5,10 @@ import pytest
 
 from fixtures.harness import serve
 from fleetvet.testing import FakeAgent
-from fleetvet.wire.a2a import Caller
-from fleetvet.wire.budget import Budget
-from fleetvet.wire.card import Interface
-from fleetvet.wire.http import Connection
+from fleetvet.wire.a2a.budget import Budget
+from fleetvet.wire.a2a.calls import Caller
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.http.connection import Connection
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import venv
 import pytest
 
 from fleetvet.host.collector import procfs
-from fleetvet.host.collector.imports import LiveCode
+from fleetvet.host.collector.python.imports import LiveCode
 
 # The everyday ways to put the folder NAME, which lies beside the script and in HOME, on the path.
 EDITS = [

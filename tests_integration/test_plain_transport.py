@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from fleetvet.wire.exchange import Fault
-from fleetvet.wire.http import MAX_BODY, Connection
-from fleetvet.wire.plain import PlainTransport
+from fleetvet.wire.http.connection import MAX_BODY, Connection
+from fleetvet.wire.http.exchange import Fault
+from fleetvet.wire.http.plain import PlainTransport
 
 OK = b"HTTP/1.1 200 OK\r\n"
 EMPTY = OK + b"Content-Length: 0\r\n\r\n"

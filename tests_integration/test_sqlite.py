@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from fleetvet.host.collector import databases, readonly
+from fleetvet.host.collector.sqlite import databases, readonly
 
 # The owner is another process, as on a host: SQLite's locks do not show within one process.
 OWNER = """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fleetvet.wire import card
+from fleetvet.wire.a2a import card
 
 CARDS = sorted(Path(os.environ["FLEETVET_CARDS"]).glob("*.json")) if os.environ.get("FLEETVET_CARDS") else []
 REFUSED = {

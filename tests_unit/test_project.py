@@ -49,7 +49,7 @@ def test_lab_is_data():
 
 
 def test_the_collector_needs_only_the_standard_library():
-    texts = (text for path, text in SOURCE.items() if path.parent.name == "collector")
+    texts = (text for path, text in SOURCE.items() if "collector" in path.parts)
     imported = set(
         re.findall(r"^\s*(?:from (\w+)[\w.]* import|import (\w+))", "\n".join(texts), re.MULTILINE)
     )

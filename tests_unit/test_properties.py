@@ -13,11 +13,11 @@ from fleetvet.common.scrub import Scrubber
 from fleetvet.registry import Agent, jsonmatch
 from fleetvet.testing import FakeAgent, clock
 from fleetvet.testing.replies import task, user
-from fleetvet.wire import card, reply
-from fleetvet.wire.a2a import Answer
-from fleetvet.wire.exchange import Exchange
-from fleetvet.wire.http import Connection
-from fleetvet.wire.turn import Turn
+from fleetvet.wire.a2a import card, reply
+from fleetvet.wire.a2a.calls import Answer
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.connection import Connection
+from fleetvet.wire.http.exchange import Exchange
 from tests_live.wire import test_sentinel_echo as sentinel_echo
 
 TOKEN = "FV12345678"

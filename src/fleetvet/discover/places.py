@@ -6,9 +6,9 @@ from typing import Any
 from fleetvet.discover.drafts import Seen, draft
 from fleetvet.registry import Endpoint
 from fleetvet.registry.model import CARD_PATH
-from fleetvet.wire import mcp
-from fleetvet.wire.client import CARD_HEADERS
-from fleetvet.wire.exchange import Exchange, dig
+from fleetvet.wire.a2a.client import CARD_HEADERS
+from fleetvet.wire.http.exchange import Exchange, dig
+from fleetvet.wire.mcp import client as mcp
 from fleetvet.wire.session import Session
 
 MAX_AGENTS = 200  # behind one port

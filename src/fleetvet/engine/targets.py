@@ -15,13 +15,14 @@ from fleetvet.common.text import quote, span
 from fleetvet.engine.invariant import Case, Declared, Invariant
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
 from fleetvet.host.snapshot import Access, Snapshot
-from fleetvet.wire import card as cards
-from fleetvet.wire import ports, shapes
-from fleetvet.wire.card import Card, Interface
-from fleetvet.wire.client import AgentClient
-from fleetvet.wire.exchange import Exchange
+from fleetvet.wire import ports
+from fleetvet.wire.a2a import card as cards
+from fleetvet.wire.a2a import shapes
+from fleetvet.wire.a2a.card import Card, Interface
+from fleetvet.wire.a2a.client import AgentClient
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import Exchange
 from fleetvet.wire.session import Session
-from fleetvet.wire.turn import Turn
 
 T = TypeVar("T")
 P = ParamSpec("P")

@@ -1,6 +1,7 @@
 """Running code on the fleet's host, here or through the user's own `ssh`."""
 
 import asyncio
+import functools
 import json
 import os
 import secrets
@@ -29,29 +30,43 @@ _CALLS_AT_ONCE = 4  # sshd drops logins when ten are pending
 # answer apart from whatever the login shell prints.
 _BOOTSTRAP = """
 import importlib, importlib.util, json, sys
-sources, entry, arguments, marker = json.loads({!r})
+sources, module, function, arguments, marker = json.loads({!r})
 class Memory:
     def find_spec(self, name, path=None, target=None):
         if name in sources:
-            return importlib.util.spec_from_loader(name, self, is_package="." not in name)
+            is_package = any(other.startswith(name + ".") for other in sources)
+            return importlib.util.spec_from_loader(name, self, is_package=is_package)
     def create_module(self, spec): pass
     def exec_module(self, module):
         exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Memory())
-module, function = entry.split(".")
-answer = getattr(importlib.import_module("collector." + module), function)(**arguments)
+answer = getattr(importlib.import_module(module), function)(**arguments)
 print(marker + json.dumps(answer, default=vars) + marker, flush=True)
 """
 
 
+@functools.cache
+def _sources() -> dict[str, str]:
+    """The text of each module of the collector, by its name on the host."""
+    here = Path(__file__).parent
+    return {
+        ".".join(file.relative_to(here).with_suffix("").parts).removesuffix(".__init__"): file.read_text()
+        for file in here.glob("collector/**/*.py")
+    }
+
+
+def locate(entry: str) -> tuple[str, str]:
+    """The module and function of an entry such as `journal.sightings`, which names no folder."""
+    stem, function = entry.split(".")
+    return next(name for name in _sources() if name.endswith(f".{stem}")), function
+
+
 def script(entry: str, arguments: dict[str, Any], marker: str) -> bytes:
     """A program for `python -`. Arguments travel in it as data, never on a command line."""
-    sources = {
-        f"collector.{file.stem}".removesuffix(".__init__"): file.read_text()
-        for file in Path(__file__).with_name("collector").glob("*.py")
-        if file.stem != "disturb" or entry.startswith("disturb.")  # collecting ships no code that writes
-    }
-    return _BOOTSTRAP.format(json.dumps([sources, entry, arguments, marker])).encode()
+    module, function = locate(entry)
+    # The one module that changes the host is sent only when it is the one that is called.
+    sources = {name: text for name, text in _sources().items() if name == module or "disturb" not in name}
+    return _BOOTSTRAP.format(json.dumps([sources, module, function, arguments, marker])).encode()
 
 
 class Machine:

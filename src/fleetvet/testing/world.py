@@ -11,8 +11,8 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.testing.fake_agent import FakeAgent
 from fleetvet.testing.fake_service import FakeService
+from fleetvet.wire.a2a.webhooks import Listening, Receive
 from fleetvet.wire.network import Dial, Network
-from fleetvet.wire.webhooks import Listening, Receive
 
 Server = Callable[[httpx.Request], Awaitable[httpx.Response]]
 

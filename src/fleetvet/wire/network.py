@@ -17,13 +17,14 @@ from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
 from fleetvet.host.machine import Machine
 from fleetvet.registry import Agent, Endpoint, Host, Registry
-from fleetvet.wire import proxies, webhooks
-from fleetvet.wire.http import Authorize
-from fleetvet.wire.oauth import Tokens
-from fleetvet.wire.plain import PlainTransport
+from fleetvet.wire.a2a import webhooks
+from fleetvet.wire.http import proxies
+from fleetvet.wire.http.connection import Authorize
+from fleetvet.wire.http.oauth import Tokens
+from fleetvet.wire.http.plain import PlainTransport
 
 if TYPE_CHECKING:
-    from fleetvet.wire.a2a import GrpcChannel
+    from fleetvet.wire.a2a.calls import GrpcChannel
 
 # Below the idle timeouts of common servers, so that no request meets a connection that is being closed.
 _KEEP_ALIVE = httpx.Limits(keepalive_expiry=1.5)
@@ -108,7 +109,7 @@ class Network:
         with_certificate: bool = True,
     ) -> "GrpcChannel":
         try:
-            from fleetvet.wire.grpc import Channel
+            from fleetvet.wire.a2a.grpc import Channel
         except ImportError:
             raise NotObserved("gRPC needs fleetvet's `grpc` extra, which is not installed") from None
         return Channel(agent, headers, authorize, with_certificate)

@@ -6,10 +6,10 @@ from fleetvet.common.addresses import Place, canonical, netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent, Endpoint
 from fleetvet.registry.values import Id, PortRange, Url
-from fleetvet.wire import proxies
-from fleetvet.wire.client import CARD_HEADERS
-from fleetvet.wire.exchange import Exchange
-from fleetvet.wire.http import QUICK, Connection
+from fleetvet.wire.a2a.client import CARD_HEADERS
+from fleetvet.wire.http import proxies
+from fleetvet.wire.http.connection import QUICK, Connection
+from fleetvet.wire.http.exchange import Exchange
 from fleetvet.wire.network import Dial
 from fleetvet.wire.session import SWEEPERS, Session
 

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.snapshot import Access, Snapshot, plan
 from fleetvet.registry import Endpoint, Registry
-from fleetvet.wire.exchange import now
-from fleetvet.wire.http import Authorize, Connection
+from fleetvet.wire.a2a.stalls import CONNECTIONS, Sampler
+from fleetvet.wire.http.connection import Authorize, Connection
+from fleetvet.wire.http.exchange import now
+from fleetvet.wire.http.proxies import Proxied
 from fleetvet.wire.network import Network
-from fleetvet.wire.proxies import Proxied
-from fleetvet.wire.stalls import CONNECTIONS, Sampler
 
 T = TypeVar("T")
 _CONNECTION_SLOTS = 64  # dials and card fetches at once

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from . import boot, databases, files, journal, next_start, procfs, residue, systemd
+from . import files, procfs, residue
 from .facts import (
     Boot,
     CannotRead,
@@ -28,10 +28,13 @@ from .facts import (
     Variable,
     attempt,
 )
-from .handlers import Handlers
-from .imports import LiveCode
-from .usage import Index
-from .view import View
+from .python import next_start
+from .python.handlers import Handlers
+from .python.imports import LiveCode
+from .python.usage import Index
+from .python.view import View
+from .sqlite import databases
+from .systemd import boot, journal, systemctl
 
 Claim = dict[str, Any]
 
@@ -40,7 +43,7 @@ class Collector:
     def __init__(self, host: dict[str, Any], units: dict[str, tuple[str, int]]) -> None:
         """`units` gives each unit's name, or a pattern of names and the port that picks one of them."""
         self._host, self._units = host, units
-        self._scopes = sorted({systemd.split(unit)[0] for unit in units}) or ["user"]
+        self._scopes = sorted({systemctl.split(unit)[0] for unit in units}) or ["user"]
         self._indexes: dict[Any, Index] = {}
         # Each of these is asked for by several claims.
         self.shown = functools.cache(self._shown)
@@ -49,17 +52,17 @@ class Collector:
         self.code = functools.cache(self._code)
         self.cgroups = functools.cache(procfs.cgroups)
         self.listeners = functools.cache(procfs.listeners)
-        self.states = functools.cache(systemd.states)
+        self.states = functools.cache(systemctl.states)
 
     def _shown(self, scope: str) -> dict[str, Unit]:
-        names = {unit: self._resolve(unit) for unit in self._units if systemd.split(unit)[0] == scope}
+        names = {unit: self._resolve(unit) for unit in self._units if systemctl.split(unit)[0] == scope}
         found = {unit: name for unit, name in names.items() if name}
-        return dict(zip(found, systemd.units(scope, list(found.values()))))
+        return dict(zip(found, systemctl.units(scope, list(found.values()))))
 
     def _resolve(self, unit: str) -> str:
         """The unit's own name. For a pattern, that of the unit which fits it and holds the port, if any."""
         pattern, port = self._units[unit]
-        name = systemd.split(pattern)[1]
+        name = systemctl.split(pattern)[1]
         if not port:
             return name
         holders = (part for each in self.listeners() if each.port == port for part in each.cgroup.split("/"))
@@ -68,7 +71,7 @@ class Collector:
         )
 
     def unit(self, unit: str) -> Unit:
-        return self.shown(systemd.split(unit)[0]).get(unit) or Unit(unit, "not-found", "inactive", "dead")
+        return self.shown(systemctl.split(unit)[0]).get(unit) or Unit(unit, "not-found", "inactive", "dead")
 
     def explained(self, unit: str) -> Unit:
         """With its last words, if it is down or has been restarted."""
@@ -78,7 +81,7 @@ class Collector:
             pids.append(self.processes(unit)[0].pid)  # the one behind a wrapper script
         found.paused = next(filter(procfs.is_stopped, pids), 0)
         if found.load != "not-found" and (found.restarts or not found.is_running):
-            found.last_lines = journal.last_lines(found.name, self.boots(systemd.split(unit)[0]).current)
+            found.last_lines = journal.last_lines(found.name, self.boots(systemctl.split(unit)[0]).current)
         return found
 
     def _boots(self, scope: str) -> boot.Boots:
@@ -87,10 +90,10 @@ class Collector:
             *(each["unit"] for each in self._host["timers"]),
             *(each["unit"].removesuffix(".timer") + ".service" for each in self._host["timers"]),
         ]
-        return boot.Boots(scope, [name for its, name in map(systemd.split, named) if its == scope])
+        return boot.Boots(scope, [name for its, name in map(systemctl.split, named) if its == scope])
 
     def boot(self, unit: str) -> Boot:
-        scope, name = systemd.split(self.unit(unit).name)
+        scope, name = systemctl.split(self.unit(unit).name)
         found = self.boots(scope).of(name)
         with suppress(CannotRead, OSError):  # it has no process, or one that this user may not look at
             process = self.processes(unit)[0]
@@ -99,22 +102,24 @@ class Collector:
         return found
 
     def timer(self, claim: Claim) -> Timer:
-        found = systemd.timer(claim["unit"])
-        scope, name = systemd.split(found.unit.name)
+        found = systemctl.timer(claim["unit"])
+        scope, name = systemctl.split(found.unit.name)
         found.boot = self.boots(scope).of(name)
-        found.job_obstacles = self.boots(scope).obstacles(systemd.split(found.job.name)[1])
+        found.job_obstacles = self.boots(scope).obstacles(systemctl.split(found.job.name)[1])
         if found.job.ending or found.job.result not in ("", "success"):
             found.job.last_lines = journal.last_lines(found.job.name, self.boots(scope).current)
         return found
 
     def matching(self, pattern: str) -> dict[str, str]:
         """The state of each unit that fits the pattern and is up, or is down though the next boot would start it."""
-        scope, wanted = systemd.split(pattern)
+        scope, wanted = systemctl.split(pattern)
         states, at_boot = self.states(scope), self.boots(scope).chains
-        names = {*at_boot, *(systemd.split(unit)[1] for unit in states)}
+        names = {*at_boot, *(systemctl.split(unit)[1] for unit in states)}
         found = {}
-        for shown in systemd.show(scope, sorted(name for name in names if fnmatch.fnmatchcase(name, wanted))):
-            unit = systemd.qualify(scope, shown["Id"])
+        for shown in systemctl.show(
+            scope, sorted(name for name in names if fnmatch.fnmatchcase(name, wanted))
+        ):
+            unit = systemctl.qualify(scope, shown["Id"])
             state = states.get(unit, "inactive")
             is_job = (
                 shown.get("Type") == "oneshot"
@@ -131,7 +136,7 @@ class Collector:
     def variable(self, claim: Claim, unit: str) -> Variable:
         """The declared names are the allow-list: no other value of an environment leaves the host."""
         process, key = self.processes(unit)[0], claim["name"]
-        found, (scope, name) = Variable(process.environment.get(key)), systemd.split(self.unit(unit).name)
+        found, (scope, name) = Variable(process.environment.get(key)), systemctl.split(self.unit(unit).name)
         on_disk = self.boots(scope).current
         sources = [*on_disk.sources(name), *on_disk.environment_files(name)]
         if any(os.stat(path).st_ctime > process.started + 0.05 for path in filter(None, sources)):
@@ -144,7 +149,7 @@ class Collector:
                 and process.argv[0] == program
                 and not on_disk.values(name, "User", "PassEnvironment")
             ):
-                inherited = systemd.systemctl(scope, "show-environment").splitlines()
+                inherited = systemctl.systemctl(scope, "show-environment").splitlines()
                 found.next = next(
                     (line[len(key) + 1 :] for line in inherited if line.startswith(f"{key}=")), None
                 )
@@ -219,7 +224,7 @@ class Collector:
         folders = [
             f
             for scope in self._scopes
-            for f in systemd.unit_path(scope)
+            for f in systemctl.unit_path(scope)
             if not f.startswith(("/usr/lib", "/lib"))
         ]
         environments = {  # an EnvironmentFile shows nowhere else

@@ -12,11 +12,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import procfs, schedules, systemd
-from .boot import INTERPRETER, Boots
+from . import procfs
 from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
 from .proposals import Proposals, called_ports
-from .unit_files import UnitFiles
+from .systemd import schedules, systemctl
+from .systemd.boot import INTERPRETER, Boots
+from .systemd.unit_files import UnitFiles
 
 _DISTRIBUTION = ("/usr/lib/", "/lib/", "/usr/share/", "/run/", "/etc/xdg/", "/etc/systemd/user/")
 _PROGRAMS = (
@@ -38,7 +39,7 @@ def _own(kind: str) -> Iterator[tuple[str, str, Boots]]:
     failures = []
     for scope in ("user", "system"):
         try:
-            boots, loaded = Boots(scope), [systemd.split(unit)[1] for unit in systemd.states(scope)]
+            boots, loaded = Boots(scope), [systemctl.split(unit)[1] for unit in systemctl.states(scope)]
         except (CannotRead, OSError) as error:
             failures.append(str(error))
             continue
@@ -87,7 +88,7 @@ def overview() -> dict[str, Any]:
     def look() -> Overview:
         listeners, cgroups, sightings = procfs.listeners(), procfs.cgroups(), []
         for scope, name, boots in _own(".service"):
-            [unit], files = systemd.units(scope, [name]), boots.current
+            [unit], files = systemctl.units(scope, [name]), boots.current
             is_timed = any(step.endswith(".timer") for step in boots.chains.get(name, [])[-2:]) or files.file(
                 f"{name[:-8]}.timer"
             )
@@ -118,7 +119,7 @@ def overview() -> dict[str, Any]:
 def _names() -> list[str]:
     addresses = []
     with suppress(CannotRead, OSError):
-        addresses = re.findall(r" inet6? ([^/ ]+)", systemd.run("ip", "-o", "address"))
+        addresses = re.findall(r" inet6? ([^/ ]+)", systemctl.run("ip", "-o", "address"))
     return [socket.gethostname().lower(), *addresses]
 
 
@@ -128,7 +129,7 @@ def claims(agents: list[str], others: list[str], ports: list[int], traits: list[
     def look() -> list[Claim]:
         units: dict[str, Unit] = {}
         for unit in dict.fromkeys([*agents, *others]):
-            [units[unit]] = systemd.units(systemd.split(unit)[0], [systemd.split(unit)[1]])
+            [units[unit]] = systemctl.units(systemctl.split(unit)[0], [systemctl.split(unit)[1]])
         return [*Proposals(units, agents, ports).all(), *_timers(traits)]
 
     return attempt(look)
@@ -136,8 +137,8 @@ def claims(agents: list[str], others: list[str], ports: list[int], traits: list[
 
 def _timers(traits: list[str]) -> Iterator[Claim]:
     for scope, name, boots in _own(".timer"):
-        timer, files = systemd.timer(systemd.qualify(scope, name)), boots.current
-        job = systemd.split(timer.job.name)[1]
+        timer, files = systemctl.timer(systemctl.qualify(scope, name)), boots.current
+        job = systemctl.split(timer.job.name)[1]
         repeats = files.values(name, "OnCalendar", "OnUnitActiveSec", "OnUnitInactiveSec")
         is_wanted = timer.unit.active == "active" or name in boots.chains
         if not (repeats and is_wanted):

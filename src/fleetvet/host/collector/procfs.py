@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from .facts import CannotRead, Listener, Unit, is_inside
-from .systemd import run
+from .systemd.systemctl import run
 
 
 @dataclass

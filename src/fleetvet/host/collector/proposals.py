@@ -9,12 +9,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from . import databases, files, procfs
+from . import files, procfs
 from .facts import CannotRead, Claim, Unit
-from .handlers import LOST, SILENT, SOMETIMES, Handlers
-from .imports import LiveCode, Source
 from .procfs import Running
-from .usage import Index
+from .python.handlers import LOST, SILENT, SOMETIMES, Handlers
+from .python.imports import LiveCode, Source
+from .python.usage import Index
+from .sqlite import databases
 
 # Other copies of a module or a database are normal in these.
 _SKIPPED = ["site-packages", "dist-packages", ".cache", ".local/share/Trash"]

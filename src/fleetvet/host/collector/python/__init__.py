@@ -1,0 +1,1 @@
+"""What a running Python process imports, and what that code does. It is read, and never run."""

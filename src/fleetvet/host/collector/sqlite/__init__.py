@@ -1,0 +1,1 @@
+"""Reading SQLite databases that are in use."""

@@ -1,0 +1,1 @@
+"""What systemd says of units, their files and their journals."""

@@ -1,0 +1,114 @@
+"""Reading a unit's journal."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from contextlib import suppress
+from typing import Any
+
+from .. import procfs
+from ..facts import CannotRead, attempt
+from . import systemctl
+from .unit_files import UnitFiles
+
+LAST_LINES = 6
+_SECRET = r"(?:auth(?!or\b)|token|key|secret|passw|cookie|credential|dsn)"
+_LABELLED = re.compile(
+    rf"""({_SECRET}\w{{0,20}}["']?(?:=|: ?(?=["']|\S*\d)|\s=\s)["']?)[^\s"',;&]{{4,}}""", re.I
+)
+
+
+def _entries(unit: str, *options: str) -> list[tuple[float, str]]:
+    scope, name = systemctl.split(unit)
+    command = [
+        "journalctl",
+        f"--{scope}",
+        "--quiet",
+        "--all",
+        "--output=json",
+        *[f"--unit={name}"] * bool(name),
+    ]
+    entries = map(json.loads, filter(None, systemctl.run(*command, *options).split("\n")))
+    return [(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, _message(entry.get("MESSAGE"))) for entry in entries]
+
+
+def _message(value: Any) -> str:
+    """A line with control characters, such as colour codes, comes as a list of bytes."""
+    is_bytes = isinstance(value, list) and all(isinstance(each, int) for each in value)
+    return bytes(value).decode("utf-8", "replace") if is_bytes else str(value)
+
+
+def last_lines(unit: str, files: UnitFiles) -> list[str]:
+    """The secrets in the unit's own environment are masked here, since they do not leave the host."""
+    try:
+        environment = files.environment(systemctl.split(unit)[1])
+    except OSError:  # then there is no telling what to mask
+        return []
+    secrets = [
+        value for name, value in environment.items() if re.search(_SECRET, name, re.I) and len(value) > 3
+    ]
+    lines = []
+    with suppress(CannotRead, OSError):
+        entries = _entries(unit, f"--lines={3 * LAST_LINES}")
+        for _, line in [each for each in entries if not each[1].startswith(f"{systemctl.split(unit)[1]}: ")][
+            -LAST_LINES:
+        ]:
+            for secret in sorted(secrets, key=len, reverse=True):
+                line = line.replace(secret, "[redacted]")
+            lines.append(_LABELLED.sub(r"\1[redacted]", line[:2000]))
+    return lines
+
+
+def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, Any]:
+    """How long ago each of the unit's lines with `text` was written, of those of the last `seconds`.
+
+    It waits a little for the first that is newer than `seconds`. No line leaves the host.
+    """
+
+    def look() -> list[float]:
+        started = time.time()
+        _require_readable(unit)
+        while True:  # the margin covers the time that it took to get here
+            found = [
+                at for at, line in _entries(unit, f"--since=@{started - seconds - 30:.6f}") if text in line
+            ]
+            if any(at >= started - seconds for at in found):
+                break
+            if time.time() >= started + wait:
+                _require_connected(unit)
+                break
+            time.sleep(0.1)
+        return [time.time() - at for at in found[-1000:]]
+
+    return attempt(look)
+
+
+def _require_connected(unit: str) -> None:
+    """A wrapper may have redirected the errors. A pipe counts only if the unit's output has reached the journal."""
+    scope, name = systemctl.split(unit)
+    [shown] = systemctl.units(scope, [name])
+    try:
+        stream = procfs.error_stream(procfs.of_unit(shown, procfs.cgroups())[0].pid)
+    except (CannotRead, OSError):  # it has no process, or one that this user may not look at
+        return
+    since = f"--since=@{time.time() - shown.uptime - 1:.6f}"
+    is_passed_on = stream.startswith("pipe:") and _entries(unit, "--lines=1", "_TRANSPORT=stdout", since)
+    if not stream.startswith("socket:") and not is_passed_on:
+        raise CannotRead(f"the errors of {unit} go to {stream}, and not to the journal")
+
+
+def _require_readable(unit: str) -> None:
+    """journalctl succeeds and prints nothing for a unit that does not exist, and for a journal that it may not read."""
+    scope, name = systemctl.split(unit)
+    [shown] = systemctl.show(scope, [name])
+    if shown["LoadState"] == "not-found" and shown["ActiveState"] == "inactive":
+        raise CannotRead(f"there is no {unit}, so its journal says nothing")
+    output, errors = shown.get("StandardOutput", "journal"), shown.get("StandardError", "inherit")
+    if shown.get("LogNamespace") or not re.match(
+        "journal|syslog|kmsg", output if errors == "inherit" else errors
+    ):
+        raise CannotRead(f"the errors of {unit} do not go to the journal")
+    if not _entries(f"{scope}/", "--lines=1"):
+        raise CannotRead(f"the {scope} journal is empty, or this user may not read it")

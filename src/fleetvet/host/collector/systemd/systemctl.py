@@ -1,0 +1,152 @@
+"""Units and timers. `name` is a user unit and `system/name` a system unit."""
+
+from __future__ import annotations
+
+import calendar
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+
+from ..facts import CannotRead, Timer, Unit
+
+_PROPERTIES = (
+    "Id LoadState ActiveState SubState Result UnitFileState NRestarts MainPID ControlGroup TriggeredBy "
+    "Triggers Listen ExecMainStartTimestampMonotonic ExecMainExitTimestamp ExecMainCode ExecMainStatus Type "
+    "ExecStartPre ExecStart ExecStartPost SuccessExitStatus Transient RemainAfterExit StandardOutput StandardError "
+    "LogNamespace RequiredBy RequisiteOf BoundBy ConsistsOf PropagatesStopTo Wants Requires BindsTo Upholds "
+    "OnFailure OnSuccess RefuseManualStart"
+)
+
+
+def split(unit: str) -> tuple[str, str]:
+    scope, _, name = unit.rpartition("/")
+    return scope or "user", name
+
+
+def qualify(scope: str, name: str) -> str:
+    return name if scope == "user" else f"{scope}/{name}"
+
+
+def names_in(shown: dict[str, str], *keys: str) -> list[str]:
+    """The units that these properties list. A name with an escape in it comes in quotes."""
+    return [name for key in keys for name in shlex.split(shown.get(key, ""))]
+
+
+def run(*command: str) -> str:
+    status, output, complaint = execute(*command)
+    if status:
+        raise CannotRead(f"{' '.join(command[:3])}: {' '.join(complaint.split()) or f'status {status}'}")
+    return output
+
+
+def execute(*command: str, folder: str | None = None, **variables: str) -> tuple[int, str, str]:
+    # An ssh login without PAM sets no XDG_RUNTIME_DIR, and systemctl then finds no manager.
+    defaults = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
+    path = os.environ.get("PATH", "") + ":/usr/bin:/bin:/usr/sbin:/sbin"
+    fixed = {"LC_ALL": "C.UTF-8", "TZ": "UTC", "SYSTEMD_COLORS": "0", "PATH": path}
+    done = subprocess.run(
+        command,
+        env={**defaults, **os.environ, **fixed, **variables},
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=100,
+        check=False,
+    )
+    return done.returncode, done.stdout, done.stderr
+
+
+def systemctl(scope: str, *arguments: str) -> str:
+    return run("systemctl", f"--{scope}", *arguments)
+
+
+def show(scope: str, names: list[str]) -> list[dict[str, str]]:
+    """Each unit's properties, in the order asked. A key that repeats has its values joined."""
+    if not names:
+        return []
+    blocks = []
+    for text in systemctl(scope, "show", "-p", _PROPERTIES.replace(" ", ","), "--", *names).split("\n\n"):
+        block: dict[str, str] = {}
+        for line in text.splitlines():
+            key, _, value = line.partition("=")
+            block[key] = f"{block[key]} {value}" if key in block else value
+        blocks.append(block)
+    if len(blocks) != len(names):
+        raise CannotRead(f"systemctl described {len(blocks)} units when asked for {len(names)}")
+    return blocks
+
+
+def units(scope: str, names: list[str]) -> list[Unit]:
+    return [_unit(scope, shown) for shown in show(scope, names)]
+
+
+def _unit(scope: str, shown: dict[str, str]) -> Unit:
+    sockets = [name for name in names_in(shown, "TriggeredBy") if name.endswith(".socket")]
+    listens = " ".join(
+        socket.get("Listen", "") for socket in show(scope, sockets) if socket["ActiveState"] == "active"
+    )
+    return Unit(
+        name=qualify(scope, shown["Id"]),
+        load=shown["LoadState"],
+        active=shown["ActiveState"],
+        sub=shown["SubState"],
+        result=shown.get("Result", ""),
+        file_state=shown.get("UnitFileState", ""),
+        restarts=int(shown.get("NRestarts") or 0),
+        uptime=time.monotonic() - int(shown.get("ExecMainStartTimestampMonotonic") or 0) / 1e6,
+        pid=int(shown.get("MainPID") or 0),
+        cgroup=shown.get("ControlGroup", ""),
+        socket_ports=[int(port) for port in re.findall(r":(\d+) \(Stream\)", listens)],
+        ending=_ending(shown),
+    )
+
+
+def _ending(shown: dict[str, str]) -> str:
+    """`reset-failed` clears `Result`, but not how the commands ended."""
+    commands = " ".join(shown.get(key, "") for key in ("ExecStartPre", "ExecStart", "ExecStartPost"))
+    endings = re.findall(
+        r"ignore_errors=no ;[^{}]*; code=(exited|killed|dumped) ; status=(\d+)/?(\w*)", commands
+    )
+    if shown.get("ExecMainCode", "0") != "0" and "ignore_errors=yes" not in shown.get("ExecStart", ""):
+        endings.append(("exited" if shown["ExecMainCode"] == "1" else "killed", shown["ExecMainStatus"], ""))
+    accepted = shown.get("SuccessExitStatus", "").split()
+    for code, status, signal in endings:
+        if code == "exited" and status not in ("0", *accepted):
+            return f"status {status}"
+        if code != "exited" and signal not in accepted and (signal or not any(map(str.isalpha, accepted))):
+            return f"signal {status}"
+    return ""
+
+
+def states(scope: str) -> dict[str, str]:
+    """Each unit that the manager has loaded, as `active`, `exited`, `failed`, `inactive` and so on."""
+    rows = (
+        line.split()
+        for line in systemctl(scope, "list-units", "--all", "--plain", "--no-legend", "--full").splitlines()
+    )
+    return {
+        qualify(scope, row[0]): "exited" if row[3] == "exited" else row[2]
+        for row in rows
+        if len(row) >= 4 and (row[1] != "not-found" or row[2] != "inactive")
+    }
+
+
+def unit_path(scope: str) -> list[str]:
+    return systemctl(scope, "show", "-p", "UnitPath", "--value").split()
+
+
+def timer(unit: str) -> Timer:
+    scope, name = split(unit)
+    [shown] = show(scope, [name])
+    [job] = show(scope, names_in(shown, "Triggers")[:1] or [name[: -len(".timer")] + ".service"])
+    # `show` counts an interval timer from boot; only this listing gives a date for both kinds.
+    listed = json.loads(systemctl(scope, "list-timers", "--all", "--output=json"))
+    due, last = next(((r["next"], r.get("last")) for r in listed if r["unit"] == shown["Id"]), (0, 0))
+    ended = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", job.get("ExecMainExitTimestamp", ""))
+    when = calendar.timegm(time.strptime(ended[0], "%Y-%m-%d %H:%M:%S")) if ended else 0
+    return Timer(_unit(scope, shown), _unit(scope, job), (due or 0) / 1e6, when, (last or 0) / 1e6)

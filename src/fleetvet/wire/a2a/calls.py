@@ -1,0 +1,273 @@
+"""A2A calls, spoken on the wire. An SDK's client would repair or hide what the checks look for."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import quote
+
+from fleetvet.common import text
+from fleetvet.wire.a2a import shapes
+from fleetvet.wire.a2a.budget import Budget
+from fleetvet.wire.a2a.card import JSONRPC, REST, Interface
+from fleetvet.wire.a2a.shapes import Flaw
+from fleetvet.wire.http.connection import Connection, Until
+from fleetvet.wire.http.exchange import Exchange, Fault, dig, objects
+
+_A2A_JSON = "application/a2a+json"
+
+
+class Refusal(Enum):
+    TASK_NOT_FOUND = auto()
+    NOT_CANCELABLE = auto()
+    UNSUPPORTED = auto()  # the operation, push notifications or the extended card
+    EXTENSION = auto()
+    VERSION = auto()
+    NO_METHOD = auto()
+    BAD_REQUEST = auto()
+    AUTH = auto()
+    OTHER = auto()
+
+
+_ERRORS = {  # JSON-RPC's code, and the reason that the other bindings give
+    (-32001, "TASK_NOT_FOUND"): Refusal.TASK_NOT_FOUND,
+    (-32002, "TASK_NOT_CANCELABLE"): Refusal.NOT_CANCELABLE,
+    (-32003, "PUSH_NOTIFICATION_NOT_SUPPORTED"): Refusal.UNSUPPORTED,
+    (-32004, "UNSUPPORTED_OPERATION"): Refusal.UNSUPPORTED,
+    (-32007, "EXTENDED_AGENT_CARD_NOT_CONFIGURED"): Refusal.UNSUPPORTED,
+    (-32008, "EXTENSION_SUPPORT_REQUIRED"): Refusal.EXTENSION,
+    (-32009, "VERSION_NOT_SUPPORTED"): Refusal.VERSION,
+}
+_NAMED: dict[object, Refusal] = {name: refusal for names, refusal in _ERRORS.items() for name in names}
+_RPC_CODES = _NAMED | {-32601: Refusal.NO_METHOD, -32600: Refusal.BAD_REQUEST, -32602: Refusal.BAD_REQUEST}
+
+
+class Operation(NamedTuple):
+    method: str
+    old_method: str
+    route: str  # HTTP+JSON's verb and path
+    old_route: str = ""  # if 0.3 differs by more than its /v1
+
+
+OPERATIONS = {
+    "send": Operation("SendMessage", "message/send", "POST /message:send"),
+    "stream": Operation("SendStreamingMessage", "message/stream", "POST /message:stream"),
+    "get": Operation("GetTask", "tasks/get", "GET /tasks/{id}"),
+    "cancel": Operation("CancelTask", "tasks/cancel", "POST /tasks/{id}:cancel"),
+    "list": Operation("ListTasks", "tasks/list", "GET /tasks"),
+    "subscribe": Operation(
+        "SubscribeToTask", "tasks/resubscribe", "POST /tasks/{id}:subscribe", "GET /tasks/{id}:subscribe"
+    ),
+    "push configs": Operation(
+        "ListTaskPushNotificationConfigs",
+        "tasks/pushNotificationConfig/list",
+        "GET /tasks/{id}/pushNotificationConfigs",
+    ),
+    "extended card": Operation(
+        "GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard", "GET /extendedAgentCard", "GET /card"
+    ),
+}
+
+
+class GrpcChannel(Protocol):
+    """Answers in the shape of HTTP+JSON, which shares its messages."""
+
+    async def call(
+        self,
+        interface: Interface,
+        method: str,
+        params: dict[str, Any],
+        limit: float,
+        until: Until,
+        linger: float,
+    ) -> Exchange: ...
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One call's outcome: a result, a refusal, or neither if the reply was not A2A or never came."""
+
+    exchange: Exchange
+    result: Any = None
+    refusal: Refusal | None = None
+    detail: str = ""
+    flaw: Flaw | None = None  # of what is around the result
+
+    def __str__(self) -> str:
+        return self.detail or self.exchange.outcome
+
+
+def protocol_headers(interface: Interface) -> dict[str, str]:
+    """No version means 0.3, and some servers treat an explicit one differently. Clients send no patch number."""
+    headers = {} if interface.is_v03 else {"A2A-Version": ".".join(interface.version.split(".")[:2])}
+    if interface.extensions:
+        headers[f"{'X-' * interface.is_v03}A2A-Extensions"] = ", ".join(interface.extensions)
+    return headers
+
+
+class Caller:
+    """Calls one interface of one agent."""
+
+    def __init__(self, channel: Connection | GrpcChannel, interface: Interface, budget: Budget) -> None:
+        self.interface = interface
+        self._channel, self._budget, self._id = channel, budget, ""
+
+    @property
+    def tagged(self) -> bool:
+        return self.interface.is_v03 and self.interface.binding == JSONRPC
+
+    def flaw(self, kind: str, content: Any) -> Flaw | None:
+        return shapes.flaw(kind, content, is_old=self.interface.is_v03, is_protobuf=not self.tagged)
+
+    def message(
+        self, text: str, context_id: str = "", *, wait: bool = True, push: dict[str, str] | None = None
+    ) -> dict[str, Any]:
+        """The parameters of a send."""
+        is_old = self.interface.is_v03
+        message: dict[str, Any] = {"messageId": str(uuid.uuid4())} | (
+            {"contextId": context_id} if context_id else {}
+        )
+        if self.tagged:
+            message |= {"kind": "message", "role": "user", "parts": [{"kind": "text", "text": text}]}
+        else:
+            message |= {"role": "ROLE_USER", "content" if is_old else "parts": [{"text": text}]}
+        configuration: dict[str, Any] = {} if wait else {"returnImmediately": True}
+        if is_old:  # 0.2 requires the list, and an empty one accepts anything
+            configuration = {"acceptedOutputModes": [], "blocking": wait}
+        if push:
+            old_key = "pushNotificationConfig" if self.tagged else "pushNotification"
+            configuration[old_key if is_old else "taskPushNotificationConfig"] = push
+        return {"message": message} | ({"configuration": configuration} if configuration else {})
+
+    async def call(
+        self,
+        operation: str,
+        params: dict[str, Any],
+        limit: float,
+        until: Until = lambda event: False,
+        linger: float = 0.0,
+    ) -> Answer:
+        """A task is named by `id` in `params`. Only a request that carries no message may be sent again."""
+        self._budget.note_call()
+        answer = await self._call(operation, params, limit, until, linger)
+        self._budget.timeouts += answer.exchange.fault is Fault.TIMEOUT and operation not in (
+            "list",
+            "cancel",
+        )
+        return answer
+
+    async def _call(
+        self, operation: str, params: dict[str, Any], limit: float, until: Until, linger: float
+    ) -> Answer:
+        interface, named = self.interface, OPERATIONS[operation]
+        sent = dict(params) | (
+            {"tenant": interface.tenant} if interface.tenant and not interface.is_v03 else {}
+        )
+        if operation == "push configs" and not interface.is_v03:
+            sent["taskId"] = sent.pop("id")
+        if not isinstance(self._channel, Connection):
+            return self.read(await self._channel.call(interface, named.method, sent, limit, until, linger))
+        headers = protocol_headers(interface)
+        if operation in ("stream", "subscribe"):
+            headers["Accept"] = "text/event-stream"
+        how: dict[str, Any] = {
+            "limit": limit,
+            "until": until,
+            "linger": linger,
+            "repeatable": "message" not in params,
+        }
+        if interface.binding == REST:
+            return await self._call_rest(self._channel, named, params, headers, how)
+        self._id = uuid.uuid4().hex[:8]
+        method = named.old_method if interface.is_v03 else named.method
+        body = {"jsonrpc": "2.0", "id": self._id, "method": method, "params": sent}
+        return self.read(await self._channel.send("POST", interface.path, headers=headers, body=body, **how))
+
+    async def _call_rest(
+        self,
+        connection: Connection,
+        named: Operation,
+        params: dict[str, Any],
+        headers: dict[str, str],
+        how: dict[str, Any],
+    ) -> Answer:
+        """A request that is refused for its path or its media type ran nothing, so the other spelling is tried."""
+        interface, rest = self.interface, {key: value for key, value in params.items() if key != "id"}
+        verb, route = ((interface.is_v03 and named.old_route) or named.route).split()
+        route = route.format(id=quote(str(params.get("id")), safe="", errors="replace"))
+        content: Mapping[str, Any] = {"query": rest} if verb == "GET" else {"body": rest}
+        base, tenant = (
+            interface.path.partition("?")[0].rstrip("/"),
+            quote(interface.tenant, safe="", errors="replace"),
+        )
+        prefix = "/v1" if interface.is_v03 else tenant and f"/{tenant}"
+        headers = {"Accept": f"application/json, {_A2A_JSON}"} | headers
+        # The specification puts the tenant after the base path, and the Python SDK before it.
+        for path in dict.fromkeys(
+            [base + prefix + route, (base + prefix if interface.is_v03 else prefix + base) + route]
+        ):
+            exchange = await connection.send(verb, path, headers=headers, **how, **content)
+            if exchange.status in (406, 415) or (exchange.status == 400 and _A2A_JSON in exchange.text):
+                strict = {"Content-Type": _A2A_JSON} | (
+                    {} if "event" in headers["Accept"] else {"Accept": _A2A_JSON}
+                )
+                exchange = await connection.send(verb, path, headers=headers | strict, **how, **content)
+            if (answer := self.read(exchange)).refusal is not Refusal.NO_METHOD:
+                break
+        return answer
+
+    def read(self, exchange: Exchange) -> Answer:
+        if exchange.fault:
+            return Answer(exchange)
+        if exchange.status in (401, 403):
+            return Answer(exchange, refusal=Refusal.AUTH)
+        answer = self.read_event(exchange, exchange.events[0] if exchange.events else exchange.json)
+        why = answer.result is not None and exchange.improper
+        return replace(answer, flaw=shapes.improper_json("the reply", why)) if why else answer
+
+    def read_event(self, exchange: Exchange, body: Any) -> Answer:
+        error = dig(body, "error")
+        if self.interface.binding != JSONRPC:
+            if exchange.ok and error is None:
+                return Answer(exchange, body)
+            message = dig(error, "message") or dig(body, "message")
+            detail = exchange.outcome + (f": {message}" if message else "")
+            return Answer(exchange, None, _rest_refusal(exchange.status, body, str(message)), detail)
+        if error is not None:
+            code = dig(error, "code")
+            is_protocol = exchange.status in (200, 400, 404) and isinstance(code, int)
+            refusal = _RPC_CODES.get(code, Refusal.OTHER) if is_protocol else Refusal.OTHER
+            status = "" if exchange.ok else f"HTTP {exchange.status}, "
+            what = f"JSON-RPC error {code}: {dig(error, 'message')}" if code else f"error: {error}"
+            return Answer(exchange, None, refusal, status + what)
+        if not exchange.ok:
+            return Answer(exchange, None, Refusal.OTHER)
+        flaw = None
+        if dig(body, "id") != self._id:
+            given = text.quote(dig(body, "id"))
+            flaw = Flaw(f"its `id` is {given}, and not the request's", shapes.JAVASCRIPT)
+        elif body.get("jsonrpc") != "2.0":
+            flaw = Flaw(
+                'its `jsonrpc` is not "2.0"',
+                shapes.PYTHON_03 * ("jsonrpc" in body) if self.tagged else shapes.JAVASCRIPT,
+            )
+        return Answer(exchange, dig(body, "result"), flaw=flaw)
+
+
+def _rest_refusal(status: int, body: Any, message: str) -> Refusal:
+    if dig(body, "jsonrpc"):  # the other binding's complaint
+        return Refusal.OTHER
+    names = [*(detail.get("reason") for detail in objects(dig(body, "error", "details"))), dig(body, "code")]
+    named = next((_NAMED[name] for name in names if isinstance(name, str | int) and name in _NAMED), None)
+    if named and (status < 500 or named is Refusal.UNSUPPORTED):
+        return named
+    if status == 404:  # 0.3 has no machine-readable reason
+        return (
+            Refusal.TASK_NOT_FOUND if "task" in message.lower() and "/" not in message else Refusal.NO_METHOD
+        )
+    return {400: Refusal.BAD_REQUEST, 409: Refusal.NOT_CANCELABLE, 501: Refusal.UNSUPPORTED}.get(
+        status, Refusal.OTHER
+    )

@@ -1,0 +1,299 @@
+"""Everything that is asked of one agent. Its turns never overlap, unless that is what is checked."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from fleetvet.common.addresses import Place
+from fleetvet.common.errors import NotObserved
+from fleetvet.registry import Agent
+from fleetvet.wire.a2a import turn as turns
+from fleetvet.wire.a2a.budget import Budget
+from fleetvet.wire.a2a.calls import Answer, Caller, Refusal
+from fleetvet.wire.a2a.card import GRPC, Card, Interface
+from fleetvet.wire.a2a.stalls import CONNECTIONS
+from fleetvet.wire.a2a.tasks import OpenTask
+from fleetvet.wire.a2a.turn import Turn, fresh_token
+from fleetvet.wire.http.connection import BUSY, QUICK, Connection
+from fleetvet.wire.http.exchange import Exchange, Fault
+from fleetvet.wire.session import Session
+
+CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache"}
+_WARMING = 2.0  # seconds allowed for opening the sampling connections
+_RAN_NOTHING = (
+    Refusal.VERSION,
+    Refusal.NO_METHOD,
+    Refusal.BAD_REQUEST,
+    Refusal.AUTH,
+    Refusal.EXTENSION,
+    Refusal.UNSUPPORTED,
+)
+
+
+class AgentClient:
+    def __init__(self, session: Session, agent: Agent, budget: Budget | None = None) -> None:
+        self._session, self._agent, self._budget = session, agent, budget or Budget()
+        self._quick = min(QUICK, agent.timeout)
+        self._card_location = agent.card_location
+        self._turn_lock = asyncio.Lock()
+        self.is_throttled = False  # whether a request for the card met a rate limit
+
+    @asynccontextmanager
+    async def exclusively(self) -> AsyncIterator["AgentClient"]:
+        """For several turns in a row, with no other between them."""
+        async with self._turn_lock:
+            yield AgentClient(self._session, self._agent, self._budget)
+
+    async def card(self) -> Exchange:
+        return await self._session.once(("card", self._agent.id), self.card_again)
+
+    async def card_again(self, location: str = "") -> Exchange:
+        """A fetch that is shared with nobody, from the card's own location or another."""
+        async with (
+            self._session.connection_slots,
+            await self._session.connect(self._agent, is_plain=True) as connection,
+        ):
+            return await self._get_card(connection, self._quick, BUSY, location)
+
+    async def with_versions(self, card: Card) -> Card:
+        """An interface that names no version is spoken to in 1.0, unless it has only the methods of 0.3."""
+        settled = list(card.interfaces)
+        for interface in [each for each in card.reachable(self._agent) if each.is_guessed][:2]:
+            old = replace(interface, version="0.3")
+            is_refused = (await self.get_unknown_task(interface)).refusal is Refusal.NO_METHOD
+            if is_refused and (await self.get_unknown_task(old)).refusal is Refusal.TASK_NOT_FOUND:
+                settled[settled.index(interface)] = old
+        return replace(card, interfaces=tuple(settled))
+
+    async def echo(self, interface: Interface) -> Turn:
+        """The one turn that the default checks share."""
+        is_sampled = self._agent.id in self._session.sampled
+        return await self._session.once(
+            ("echo", self._agent.id),
+            lambda: self.sampled_turn(interface) if is_sampled else self.say(interface),
+        )
+
+    def new_turn(self, prompt: str = "") -> Turn:
+        """With that prompt or the agent's own, and a fresh token."""
+        token = fresh_token()
+        return Turn((prompt or self._agent.prompt).replace("{token}", token), token)
+
+    async def say(
+        self,
+        interface: Interface,
+        turn: Turn | None = None,
+        *,
+        context_id: str = "",
+        wait: bool = True,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+        push: dict[str, str] | None = None,
+        limit: float = 0.0,
+    ) -> Turn:
+        """Takes `turn`, or a new one. `headers` replace the registry's, and `limit` may extend its `timeout`."""
+        turn, limit = turn or self.new_turn(), max(limit, self._agent.timeout)
+        async with (
+            self._calling(interface, headers, with_certificate, messages=1) as caller,
+            self._spending(caller, turn),
+        ):
+            return await turns.take(caller, turn, limit, context_id, wait=wait, push=push)
+
+    async def say_together(self, interface: Interface, count: int) -> list[Turn]:
+        """That many turns at once, each on a connection of its own."""
+        async with self._turn_lock:
+            await self._budget.room_for(count)
+            clients = [AgentClient(self._session, self._agent, self._budget) for _ in range(count)]
+            taken = await asyncio.gather(
+                *(client.say(interface) for client in clients), return_exceptions=True
+            )
+        if failure := next((each for each in taken if isinstance(each, BaseException)), None):
+            raise failure
+        return [each for each in taken if isinstance(each, Turn)]
+
+    async def stream(self, interface: Interface) -> Turn:
+        turn = self.new_turn()
+        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
+            return await turns.stream(caller, turn, self._agent.timeout)
+
+    @asynccontextmanager
+    async def start(self, interface: Interface) -> AsyncIterator[OpenTask]:
+        """Sends a message without waiting for its end. A task that is still open after the block is cancelled."""
+        turn = self.new_turn()
+        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
+            await turns.take(caller, turn, self._agent.timeout, wait=False)
+            yield OpenTask(turn, caller, self._agent.timeout)
+
+    async def call(
+        self,
+        interface: Interface,
+        operation: str,
+        params: dict[str, Any],
+        *,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> Answer:
+        """One call that runs no model, on a new connection. Of a stream, only the first event is read."""
+        assert "message" not in params
+        async with self._calling(
+            interface, headers, with_certificate, streams=operation == "subscribe"
+        ) as caller:
+            answer = await caller.call(operation, params, self._quick, until=lambda event: True)
+        turns.require_room(answer)
+        return answer
+
+    async def get_unknown_task(self, interface: Interface) -> Answer:
+        """Asks for a task that does not exist. A working endpoint says so, and runs no model."""
+        return await self._session.once(
+            ("unknown task", self._agent.id, interface),
+            lambda: self.call(interface, "get", {"id": str(uuid.uuid4())}),
+        )
+
+    async def send_empty(self, interface: Interface) -> Answer:
+        """A send with no message, which a handler refuses before any model runs."""
+        key = ("send nothing", self._agent.id, interface)
+        return await self._session.once(key, lambda: self.call(interface, "send", {}))
+
+    async def sampled_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
+        agent, turn = self._agent, self.new_turn()
+        first = await self.card()
+        async with self._turn_lock, AsyncExitStack() as stack:
+            await self._budget.room_for(1)
+            await self._session.pace()
+            everyone = [
+                await stack.enter_async_context(await self._session.connect(agent, is_plain=True))
+                for _ in range(CONNECTIONS + 1)
+            ]
+            warming = max(_WARMING, 4 * first.elapsed)
+            # Workers take a burst of connections in runs, so one in its middle is seldom alone on its worker.
+            own = everyone[CONNECTIONS // 2]
+            connections = [each for each in everyone if each is not own]
+            warmed = await self._open(everyone, warming)
+            if all(exchange.ok for exchange in warmed):
+                baseline = min(e.elapsed for e in (first, *warmed, await self._get_card(own, warming)))
+                caller = await stack.enter_async_context(self._caller(interface, own=own))
+                sampling = self._session.sampler.sample(
+                    connections,
+                    lambda connection: self._get_card(connection, agent.timeout),
+                    baseline,
+                    agent.stall_limit,
+                    closely=closely,
+                )
+                async with self._spending(caller, turn), sampling as turn.samples:
+                    await turns.take(caller, turn, agent.timeout)
+                if turn.samples.gap <= agent.stall_limit <= turn.elapsed and interface.binding != GRPC:
+                    with suppress(NotObserved):
+                        turn.samples.is_elsewhere = await self._is_alone(interface, turn, own, connections)
+                return turn
+        return await self.say(interface, turn)  # it cannot take several connections, so it goes unsampled
+
+    async def _is_alone(
+        self, interface: Interface, turn: Turn, own: Connection, others: list[Connection]
+    ) -> bool:
+        """Whether only the turn's own connection knows its task, so that the others lead to other workers."""
+
+        async def ask(connection: Connection) -> Answer:
+            async with self._caller(interface, connection) as caller:
+                return await caller.call("get", {"id": task_id}, _WARMING)
+
+        if not (task_id := turn.reply and turn.reply.task_id):
+            return False
+        for connection in others:
+            if (await ask(connection)).refusal is not Refusal.TASK_NOT_FOUND:
+                return False
+            if connection is others[0] and (await ask(own)).result is None:  # it keeps no task at all
+                return False
+        return True
+
+    async def _open(self, connections: list[Connection], limit: float) -> list[Exchange]:
+        opening = [asyncio.create_task(self._get_card(connection, limit)) for connection in connections]
+        try:
+            return await asyncio.gather(*opening)
+        finally:
+            for task in opening:
+                task.cancel()
+
+    async def _get_card(
+        self, connection: Connection, limit: float, busy: tuple[int, ...] = (), location: str = ""
+    ) -> Exchange:
+        exchange = await connection.send(
+            "GET",
+            location or self._card_location,
+            limit=limit,
+            headers=CARD_HEADERS,
+            repeatable=True,
+            busy=busy,
+        )
+        self.is_throttled |= exchange.status == 429
+        return exchange
+
+    @asynccontextmanager
+    async def _calling(
+        self,
+        interface: Interface,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+        messages: int = 0,
+        streams: bool = False,
+    ) -> AsyncIterator[Caller]:
+        async with self._turn_lock:
+            self._budget.require_patience()
+            if messages:
+                await self._budget.room_for(messages)
+            connection = await self._session.connect(
+                self._agent, headers, with_certificate=with_certificate, is_plain=not streams
+            )
+            async with connection, self._caller(interface, connection, headers, with_certificate) as caller:
+                yield caller
+
+    @asynccontextmanager
+    async def _caller(
+        self,
+        interface: Interface,
+        own: Connection,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> AsyncIterator[Caller]:
+        agent = self._agent
+        asked = (value for name, value in agent.headers.items() if name.lower().endswith("a2a-extensions"))
+        extensions = (*interface.extensions, *asked) if interface.extensions else ()
+        interface = replace(interface, tenant=agent.tenant or interface.tenant, extensions=extensions)
+        if interface.binding == GRPC:
+            sent, authorize = (
+                (agent.headers, self._session.authorizer(agent)) if headers is None else (headers, None)
+            )
+            channel = self._session.network.grpc(agent, sent, authorize, with_certificate=with_certificate)
+            async with aclosing(channel):
+                yield Caller(channel, interface, self._budget)
+        else:
+            dialled = replace(interface, url="http://dialled" + _behind_proxy(agent, interface.path))
+            yield Caller(own, dialled, self._budget)
+
+    @asynccontextmanager
+    async def _spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
+        """Counts the turn unless it was refused before a model could run."""
+        turn_counter = self._session.turn_counter
+        if not turn_counter.is_allowed:
+            raise NotObserved("this takes a turn, which --no-turns forbids")
+        turn_counter.spent += 1
+        turn_counter.in_flight.add(self._agent.id)
+        try:
+            async with turns.cancelling_open_task(caller, turn):
+                yield
+        finally:
+            turn_counter.in_flight.discard(self._agent.id)
+            for sent in turn.answers[:1]:
+                turn_counter.spent -= sent.refusal in _RAN_NOTHING or sent.exchange.fault in (
+                    Fault.CONNECT,
+                    Fault.TLS,
+                )
+
+
+def _behind_proxy(agent: Agent, path: str) -> str:
+    """`public_url` is the public name of `url`, so a path under the one is dialled under the other."""
+    public = Place.of(agent.public_url).path if agent.public_url else ""
+    if public and f"{path}/".startswith(f"{public}/"):
+        return agent.place.path + path.removeprefix(public)
+    return path

@@ -1,0 +1,1 @@
+"""HTTP: connections, the record of an exchange, and what any server may need, such as a proxy or a token."""

@@ -1,0 +1,234 @@
+"""HTTP exchanges that are capped in time and bytes, and that record a failure instead of raising it."""
+
+import asyncio
+import email.utils
+import functools
+import inspect
+import json
+import ssl
+import time
+import zlib
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import httpx
+
+from fleetvet import __version__
+from fleetvet.common.errors import causes, raise_if_exhausted
+from fleetvet.common.text import span
+from fleetvet.wire.http.events import EventStream
+from fleetvet.wire.http.exchange import Exchange, Fault, now, parse_json
+
+MAX_BODY = 2 * 1024 * 1024
+QUICK = 10.0  # seconds allowed for a call that involves no model, unless the target's timeout is less
+BUSY = (429, 503)
+_KEPT_OF_A_FLOOD = 64 * 1024
+_FIRST_PAUSE = 0.25
+_USUAL_HEADERS = {
+    "User-Agent": f"fleetvet/{__version__}",
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",
+}
+_X509_EXPIRED, _X509_MISMATCH = (9, 10), (62, 64)  # OpenSSL's X509_V_ERR_* numbers
+
+Until = Callable[[Any], bool | Awaitable[bool]]
+Authorize = Callable[[], Awaitable[Mapping[str, str]]]
+
+
+class Connection:
+    """One kept-alive connection to one origin.
+
+    It uses httpx's transport without its client, so there are no redirects, cookies or proxies from the
+    environment. A path, wherever it came from, cannot change the origin.
+    """
+
+    def __init__(
+        self,
+        transport: httpx.AsyncBaseTransport,
+        url: str,
+        headers: Mapping[str, str],
+        authorize: Authorize | None = None,
+    ) -> None:
+        self._transport, self._origin, self._authorize = transport, url, authorize
+        self._headers = (_USUAL_HEADERS, headers)
+        self._socket: object = None  # that carried the last reply
+        self._is_used = self._stays_open = False
+        self._last: tuple[object, httpx.Request] | None = None  # samples repeat one request many times
+
+    async def __aenter__(self) -> "Connection":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.aclose()
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        limit: float,
+        headers: Mapping[str, str] | None = None,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        until: Until = lambda event: False,
+        linger: float = 0.0,
+        repeatable: bool = False,
+        busy: tuple[int, ...] = BUSY,
+    ) -> Exchange:
+        """A `body` of text is sent as it is, any other as JSON.
+
+        A stream is read `until` an event ends it, and may then `linger` for some seconds before it closes.
+        Only a `repeatable` request is sent again, within `limit`: when the server is `busy`, or when it had
+        closed the kept-alive connection. Any other goes on a connection that is new, or known to stay open.
+        """
+        sent = "" if body is None else body if isinstance(body, str) else json.dumps(body)
+        own = {"Content-Type": "application/json"} if body is not None and not isinstance(body, str) else {}
+        added = [own, headers or {}, await self._authorize() if self._authorize else {}]
+        if not self._last or self._last[0] != (method, path, query, sent, added):
+            self._last = (method, path, query, sent, added), self._request(method, path, query, sent, added)
+        request = self._last[1]
+        if self._is_used and not (repeatable or self._stays_open):
+            await self._transport.aclose()
+        deadline, tries = now() + limit, 0
+        while True:
+            was_used, self._is_used = self._is_used, True
+            exchange = await self._attempt(request, sent, deadline, limit, until, linger)
+            if repeatable and was_used and exchange.fault is Fault.CUT and not exchange.status:
+                self._is_used = False
+                continue
+            pause = _pause(exchange, tries) if repeatable and exchange.status in busy else None
+            if pause is None or now() + pause + _FIRST_PAUSE > deadline:
+                return exchange
+            tries += 1
+            await asyncio.sleep(pause)
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        sent: str,
+        added: list[Mapping[str, str]],
+    ) -> httpx.Request:
+        target = "/" + quote(path.removeprefix("/"), safe="/:@!$&'()*+,;=%?~", errors="replace")
+        if query:
+            target += ("&" if "?" in target else "?") + urlencode(query)
+        merged = {
+            name.lower(): (name, value) for each in (*self._headers, *added) for name, value in each.items()
+        }
+        return httpx.Request(
+            method,
+            _resolve(self._origin, target),
+            headers=list(merged.values()),
+            content=sent.encode() or None,
+        )
+
+    async def _attempt(
+        self, request: httpx.Request, sent: str, deadline: float, limit: float, until: Until, linger: float
+    ) -> Exchange:
+        exchange, received = Exchange(f"{request.method} {request.url}", sent), bytearray()
+        try:
+            async with asyncio.timeout_at(deadline) as timer:  # httpx's own is per read, which a drip defeats
+                await self._receive(request, exchange, received, until, timer, linger)
+        except TimeoutError:
+            if not exchange.stayed_open:
+                exchange.fault, exchange.detail = Fault.TIMEOUT, f"no complete reply within {span(limit)}"
+        except (httpx.TransportError, OSError, zlib.error) as error:
+            if not exchange.stayed_open:
+                exchange.fault, exchange.detail = _diagnose(error)
+            exchange.stayed_open = False
+        exchange.elapsed = exchange.elapsed or now() - exchange.started
+        exchange.text = received.decode("utf-8-sig", "replace")
+        exchange.is_utf8 = exchange.text.count("\ufffd") == received.count("\ufffd".encode())
+        return exchange
+
+    async def _receive(
+        self,
+        request: httpx.Request,
+        exchange: Exchange,
+        body: bytearray,
+        until: Until,
+        timer: asyncio.Timeout,
+        linger: float,
+    ) -> None:
+        response = await self._transport.handle_async_request(request)
+        try:
+            socket = response.extensions.get("network_stream")
+            self._socket, self._stays_open = socket, socket is self._socket is not None
+            exchange.status, exchange.headers = response.status_code, dict(response.headers.items())
+            is_compressed = exchange.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+            inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if is_compressed else None
+            stream = EventStream() if exchange.media == "text/event-stream" else None
+            size = 0
+            assert isinstance(response.stream, httpx.AsyncByteStream)
+            async for raw in response.stream:
+                chunk = inflater.decompress(raw, MAX_BODY + 1) if inflater else raw
+                body += chunk
+                size += max(len(raw), len(chunk))
+                if size > MAX_BODY:
+                    del body[_KEPT_OF_A_FLOOD:]
+                    exchange.fault, exchange.detail = Fault.TOO_LARGE, f"a reply of over {MAX_BODY} bytes"
+                    return
+                for data in stream.feed(chunk) if stream else ():
+                    if await note_event(exchange, parse_json(data), until, timer, linger) and not linger:
+                        return
+            exchange.stayed_open = False
+        finally:
+            await response.aclose()
+
+
+async def note_event(
+    exchange: Exchange, event: Any, until: Until, timer: asyncio.Timeout, linger: float
+) -> bool:
+    """Records an event, and tells whether it is the last. The stream then has `linger` seconds left."""
+    if exchange.stayed_open:
+        exchange.surplus.append(event)
+        return False
+    exchange.events.append(event)
+    exchange.arrivals.append(now() - exchange.started)
+    told = until(event)
+    if is_last := bool(await told if inspect.isawaitable(told) else told):
+        exchange.elapsed, exchange.stayed_open = exchange.arrivals[-1], linger > 0
+        if linger:
+            timer.reschedule(now() + linger)
+    return is_last
+
+
+def _pause(exchange: Exchange, tries: int) -> float | None:
+    """How long to wait for a busy server. A 503 that names no time is most likely a proxy with nothing behind it."""
+    asked, least = exchange.headers.get("retry-after", "").strip(), _FIRST_PAUSE * 2 ** min(tries, 3)
+    with suppress(ValueError, OverflowError):
+        seconds = (
+            float(asked)
+            if asked[:1].isdigit()
+            else email.utils.parsedate_to_datetime(asked).timestamp() - time.time()
+        )
+        return max(seconds, float(least))
+    return least if exchange.status == 429 or tries < 2 else None
+
+
+@functools.lru_cache(1024)
+def _resolve(origin: str, target: str) -> httpx.URL:
+    return httpx.URL(origin).copy_with(raw_path=target.encode())
+
+
+def _diagnose(error: BaseException) -> tuple[Fault, str]:
+    raise_if_exhausted(error)
+    chain = causes(error)
+    for cause in chain:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            if cause.verify_code in _X509_EXPIRED:
+                return Fault.CERTIFICATE_EXPIRED, cause.verify_message
+            if cause.verify_code in _X509_MISMATCH:
+                return Fault.CERTIFICATE_MISMATCH, cause.verify_message
+            return Fault.CERTIFICATE_UNTRUSTED, cause.verify_message
+        if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLWantReadError | ssl.SSLEOFError):
+            return Fault.TLS, f"TLS failed: {cause.reason}"
+    detail = next((str(cause) for cause in chain if str(cause)), type(error).__name__)
+    if isinstance(error, httpx.ProxyError):
+        return Fault.PROXY, f"the proxy answered {detail}"
+    if isinstance(error, httpx.ConnectError):
+        return Fault.CONNECT, f"cannot connect: {detail}"
+    return Fault.CUT, f"the exchange broke off: {detail}"

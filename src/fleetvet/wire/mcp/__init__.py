@@ -1,0 +1,1 @@
+"""MCP: sessions, tools and the shapes of their results."""
