@@ -25,7 +25,7 @@ from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.calls import Caller
 from fleetvet.wire.a2a.card import JSONRPC, Interface
 from fleetvet.wire.http.connection import Connection
-from tests_live.wire import test_sentinel_echo as sentinel_echo
+from tests_live.wire import _answers
 
 PROMPTS = (
     "Reply with exactly this code and nothing else: {token}",
@@ -78,7 +78,7 @@ async def echo(url, prompt, token):
     async with Connection(httpx.AsyncHTTPTransport(verify=False), url, {}) as link:
         turn = turns.Turn(prompt.replace("{token}", token), token)
         await turns.take(Caller(link, Interface(url, JSONRPC, "1.0")), turn, 900)
-    return sentinel_echo.judge(Agent(id="model"), turn).reason
+    return _answers.judge(Agent(id="model"), turn).reason
 
 
 async def main(name, count):

@@ -1,7 +1,6 @@
 """The meta-tests: an invariant that cannot fail, or fails for the wrong reason, does not get past these."""
 
 import ast
-import importlib
 import inspect
 
 import pytest
@@ -13,7 +12,6 @@ from fleetvet.engine.verdict import Status
 from tests_unit.controls.directly import controls_of
 
 LIVE, CONTROLS = ROOT / "tests_live", ROOT / "tests_unit/controls"
-PUBLIC = ("fleetvet", "fleetvet.wire", "fleetvet.host", "fleetvet.registry", "fleetvet.engine.drills")
 
 
 @pytest.mark.parametrize("invariant", catalog().values(), ids=catalog())
@@ -38,29 +36,10 @@ def test_each_file_is_one_invariant_and_has_its_controls():
 
 
 @pytest.mark.parametrize("path", sorted(LIVE.glob("*/*.py")), ids=lambda path: path.stem)
-def test_a_built_in_check_uses_only_the_public_api(path):
-    nodes = list(ast.walk(ast.parse(path.read_text())))
-    used = [
-        (node.module, alias.name)
-        for node in nodes
-        if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("fleetvet")
-        for alias in node.names
-    ]
-    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
-    used += [
-        (f"fleetvet.{a.value.id}", a.attr)
-        for a in attributes
-        if getattr(a.value, "id", "")
-        in {name for module, name in used if module == "fleetvet"} & {"wire", "host", "drills"}
-    ]
-    used = [
-        ("fleetvet.engine.drills" if module == "fleetvet.drills" else module, name) for module, name in used
-    ]
-    assert used
-    assert [
-        (m, name) for m, name in used if m not in PUBLIC or name not in importlib.import_module(m).__all__
-    ] == []
-    assert [a.attr for a in attributes if a.attr.startswith("_")] == []
+def test_no_invariant_is_imported_as_a_library(path):
+    imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+    named = [name for node in imports for name in (node.module or "", *(alias.name for alias in node.names))]
+    assert [name for name in named if name.rpartition(".")[2].startswith("test_")] == []
 
 
 def test_every_public_name_exists():

@@ -18,7 +18,7 @@ from fleetvet.wire.a2a.calls import Answer
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.http.connection import Connection
 from fleetvet.wire.http.exchange import Exchange
-from tests_live.wire import test_sentinel_echo as sentinel_echo
+from tests_live.wire import _answers
 
 TOKEN = "FV12345678"
 PROMPT = Agent(id="a").prompt.format(token=TOKEN)
@@ -34,7 +34,7 @@ TEXT = st.text('ab \n\\"<&:#[]\x00\x1b\x85\u202e\ud800\uffffé', max_size=30)
 
 def judge(result):
     heard = reply.of_task(result["task"])
-    return sentinel_echo.judge(
+    return _answers.judge(
         Agent(id="a"), Turn(PROMPT, TOKEN, answers=[Answer(Exchange("", started=0))], reply=heard)
     )
 

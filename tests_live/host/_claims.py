@@ -8,7 +8,7 @@ from fleetvet import STOPS, Fleet, Halt, Verdict, unknown, verdict_of, worst
 from fleetvet.host import Snapshot, facts
 from fleetvet.registry import OfUnits, Registry
 
-from . import test_unit_running
+from . import _units
 
 UNSURE = unknown(
     "code_unsure",
@@ -28,7 +28,7 @@ async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str
     snapshot, verdicts = await fleet.snapshot(claim), {}
     for unit in claim.units:
         try:
-            test_unit_running.require(fleet.registry, snapshot, unit, fleet.registry.host_of(claim))
+            _units.require(fleet.registry, snapshot, unit, fleet.registry.host_of(claim))
             verdicts[unit] = judge(snapshot, unit, f"{claim.id} {unit}")
         except STOPS as halt:
             verdicts[unit] = verdict_of(halt)

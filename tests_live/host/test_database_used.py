@@ -2,7 +2,7 @@ from fleetvet import Fleet, Verdict, holds, invariant, unknown, violation
 from fleetvet.host import Snapshot, facts
 from fleetvet.registry import Database
 
-from . import _claims, test_database_tables
+from . import _claims, _databases
 
 OTHER = violation(
     "other_database", "Point the unit at the declared file, restart it, and merge what it wrote."
@@ -27,7 +27,7 @@ async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
     An open descriptor is proof. A unit that connects for each request seldom shows one, so the path is then
     inferred from the process's own HOME and the declared `home_path`.
     """
-    path = test_database_tables.require(await fleet.snapshot(declared), declared).path
+    path = _databases.require(await fleet.snapshot(declared), declared).path
 
     def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
         usage = snapshot.get(facts.Usage, "usage", key)

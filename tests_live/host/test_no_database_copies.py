@@ -2,7 +2,7 @@ from fleetvet import Fleet, Verdict, holds, invariant, violation
 from fleetvet.host import facts
 from fleetvet.registry import Database
 
-from . import _claims, test_database_tables
+from . import _claims, _databases
 
 BEHIND = violation(
     "copy_behind",
@@ -35,7 +35,7 @@ async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
     whose every row was found in the live database.
     """
     snapshot = await fleet.snapshot(declared)
-    live = test_database_tables.require(snapshot, declared)
+    live = _databases.require(snapshot, declared)
     found = snapshot.get(facts.Copies, "copies", declared.id)
     if not found.copies:
         return (
@@ -46,9 +46,7 @@ async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
     reason = UNCOMPARED if any(copy.uncompared for copy in found.copies) else BEHIND
     reason = FORKED if any(copy.forked_in for copy in found.copies) else reason
     copies = "; ".join(_describe(copy, live) for copy in found.copies)
-    return reason(
-        copies, f"live: {live.path}: {live.error or test_database_tables.rows(live.rows)}", *found.unread
-    )
+    return reason(copies, f"live: {live.path}: {live.error or _databases.rows(live.rows)}", *found.unread)
 
 
 def _describe(copy: facts.Database, live: facts.Database) -> str:
@@ -59,4 +57,4 @@ def _describe(copy: facts.Database, live: facts.Database) -> str:
     relation = (
         f"forked: {copy.forked_in} has rows that the live database lacks" if copy.forked_in else relation
     )
-    return f"{copy.path} ({test_database_tables.rows(copy.rows)}) is {relation}"
+    return f"{copy.path} ({_databases.rows(copy.rows)}) is {relation}"

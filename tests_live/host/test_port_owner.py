@@ -4,7 +4,7 @@ from contextlib import suppress
 from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
 from fleetvet.host import facts
 
-from . import test_unit_running
+from . import _units
 
 _PROXIED = " Behind a proxy, declare the unit's own port as `unit_port`."
 WRONG_OWNER = violation("wrong_owner", "Stop what holds the port, or correct `unit`." + _PROXIED)
@@ -16,7 +16,7 @@ _PROXIES = re.compile(
 
 
 @invariant(
-    over=lambda registry: [endpoint for endpoint in test_unit_running.with_units(registry) if endpoint.port],
+    over=lambda registry: [endpoint for endpoint in _units.with_units(registry) if endpoint.port],
     reasons=(WRONG_OWNER, NOT_ON_HOST),
     label="owner",
     how="ss, matched to the unit's cgroup",

@@ -1,7 +1,7 @@
 from fleetvet import Endpoint, Fleet, Verdict, blocked, holds, invariant, violation
 from fleetvet.host import facts
 
-from . import test_unit_running
+from . import _units
 
 NO_FILE = violation("no_unit_file", "Install its unit file, then enable it.")
 MASKED = violation("unit_masked", "Unmask it, then enable it.")
@@ -17,7 +17,7 @@ LINGER_OFF = violation("linger_off", "Run `loginctl enable-linger` for the user.
 
 
 @invariant(
-    over=test_unit_running.with_units,
+    over=_units.with_units,
     reasons=(NO_FILE, MASKED, RUNTIME_ONLY, NOT_WANTED, WOULD_NOT_START, LINGER_OFF),
     label="boot",
     how="the unit files and links on disk, systemd-analyze verify, and the linger file",
@@ -40,7 +40,7 @@ async def test_unit_survives_reboot(endpoint: Endpoint, fleet: Fleet) -> Verdict
     if unit.load == "not-found" and not unit.is_running:
         return blocked(
             f"test_unit_running[{endpoint.id}]",
-            test_unit_running.judge(fleet.registry, unit, endpoint.declared.host or ""),
+            _units.judge(fleet.registry, unit, endpoint.declared.host or ""),
         )
     if not boot.has_file:
         return NO_FILE(f"{unit.name} has no unit file that outlasts a reboot")

@@ -1,14 +1,14 @@
 from fleetvet import Agent, Declared, Verdict, invariant
 from fleetvet.registry import Ask
 
-from . import _expect, test_sentinel_echo
+from . import _answers, _expect
 
 
 @invariant(
     over=lambda registry: [
         Declared(f"{agent.id}.{ask.id}", agent, ask) for agent in registry.agents for ask in agent.asks
     ],
-    reasons=test_sentinel_echo.OF_ANY_TURN,
+    reasons=_answers.OF_ANY_TURN,
     label="ask",
     how="one turn, polled to its end",
     turns=1,
@@ -22,7 +22,7 @@ async def test_ask(agent: Agent, ask: Ask) -> Verdict:
     """
     interface = await agent.interface()
     turn = await agent.client.say(interface, agent.client.new_turn(ask.prompt), limit=ask.within or 0)
-    verdict = test_sentinel_echo.judge(agent.declared, turn, ask)
+    verdict = _answers.judge(agent.declared, turn, ask)
     if verdict.holds:
         verdict = _expect.too_slow(turn.elapsed, ask.within, *turn.evidence) or verdict
     return verdict.timed(latency=turn.elapsed)

@@ -7,8 +7,8 @@ from typing import Any
 from fleetvet import Agent, Reason, Verdict, holds, invariant, unknown, violation
 from fleetvet.wire import MAX_TRIED, OPERATIONS, Answer, Fault, Interface, Refusal, Turn, dig, objects
 
-from . import test_card_interfaces, test_sentinel_echo
-from .test_card_interfaces import ANONYMOUS
+from . import _answers, _interfaces
+from ._interfaces import ANONYMOUS
 
 WRONG_ACCEPTED = violation(
     "wrong_credentials_accepted", "Check the credential's value, not only that it is there."
@@ -38,13 +38,13 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
     they cost a turn only if the agent lets them in. The other operations are tried on the echo's own task.
     """
     chosen, card = await agent.interface(), await agent.parsed_card()
-    echo = await test_sentinel_echo.require(agent, answered=False)
+    echo = await _answers.require(agent, answered=False)
     authorize = agent.session.authorizer(agent.declared)
     attempts = list(_attempts(agent, {**agent.declared.headers, **(await authorize() if authorize else {})}))
     interfaces, verdicts, alive = card.reachable(agent.declared), [], []
     for interface in interfaces[:MAX_TRIED]:
         # A dead interface is card_interfaces' failure. It is still tried unless it hangs, but need not refuse.
-        if interface == chosen or await test_card_interfaces.is_alive(agent, interface):
+        if interface == chosen or await _interfaces.is_alive(agent, interface):
             alive.append(interface)
         elif (await agent.client.get_unknown_task(interface)).exchange.fault:
             continue

@@ -15,7 +15,7 @@ from fleetvet import (
 )
 from fleetvet.wire import RUNNING, OpenTask, Refusal
 
-from . import test_sentinel_echo
+from . import _answers
 
 WAITED = violation(
     "did_not_return_early", "Honour `returnImmediately`: publish the task before the model is called."
@@ -64,14 +64,12 @@ async def test_background(agent: Agent) -> Verdict:
         await task.wait()
         length = wire.now() - task.turn.evidence[0].started
         if task.turn.state in RUNNING:
-            return worst(
-                [followed, TURN_FAILED(test_sentinel_echo.judge(agent.declared, task.turn).seen, task.turn)]
-            )
-        if test_sentinel_echo.has_ended(agent.declared.echo, task.turn):
+            return worst([followed, TURN_FAILED(_answers.judge(agent.declared, task.turn).seen, task.turn)])
+        if _answers.has_ended(agent.declared.echo, task.turn):
             await task.get()  # a subscription need not repeat what the task had said before it
     if not followed.holds:
         return followed
-    if not (answered := test_sentinel_echo.judge(agent.declared, task.turn)).holds:
+    if not (answered := _answers.judge(agent.declared, task.turn)).holds:
         await agent.require("sentinel_echo")
         return FAILED(f"{answered.reason}: {answered.seen}", task.turn, expected=answered.expected)
     async with agent.client.start(interface) as task:
@@ -86,7 +84,7 @@ def _require_open(agent: Agent, task: OpenTask, slow: float) -> None:
     if turn.state in RUNNING:
         return
     if not turn.reply and not turn.is_late:
-        raise Halt(TURN_FAILED(test_sentinel_echo.judge(agent.declared, turn).seen, turn))
+        raise Halt(TURN_FAILED(_answers.judge(agent.declared, turn).seen, turn))
     seen = f"a send that was to return at once took {span(turn.elapsed)}, and gave {turn.state or 'no reply'}"
     raise Halt((WAITED if turn.elapsed > slow else TOO_QUICK)(seen, turn))
 

@@ -1,35 +1,25 @@
-from fleetvet import (
-    STOPS,
-    Agent,
-    NotObserved,
-    Status,
-    Verdict,
-    agents,
-    holds,
-    inapplicable,
-    invariant,
-    unknown,
-    violation,
-    worst,
-)
+from fleetvet import STOPS, Agent, Status, Verdict, agents, holds, inapplicable, invariant, violation, worst
 from fleetvet.wire import Card, Interface, Refusal, fresh_token
 
-DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
-VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
-UNAUTHORIZED = unknown("unauthorized", "Give the agent working credentials in `headers`.")
+from . import _interfaces
+
 NOT_DIALLED = inapplicable(
     "interface_not_dialled",
     "For gRPC, declare `grpc_port` or `grpc_address`. Other bindings cannot be checked.",
 )
 CAPABILITY_REFUSED = violation("capability_refused", "Serve it, or take it off the card's `capabilities`.")
-ANONYMOUS = violation(
-    "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
-)
 
 
 @invariant(
     over=agents,
-    reasons=(DEAD, VERSION_REFUSED, UNAUTHORIZED, NOT_DIALLED, CAPABILITY_REFUSED, ANONYMOUS),
+    reasons=(
+        _interfaces.DEAD,
+        _interfaces.VERSION_REFUSED,
+        _interfaces.UNAUTHORIZED,
+        NOT_DIALLED,
+        CAPABILITY_REFUSED,
+        _interfaces.ANONYMOUS,
+    ),
     label="iface",
     how="a request for an unknown task, on each advertised interface",
     order=130,
@@ -44,7 +34,7 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
     card = await agent.parsed_card()
     reachable, verdicts = card.reachable(agent.declared), []
     for interface in reachable:
-        verdicts.append(await _probe(agent, interface))
+        verdicts.append(await _interfaces.probe(agent, interface))
         if verdicts[-1].status is Status.VIOLATED:  # each of the rest could take another timeout
             return verdicts[-1]
     if reachable and worst(verdicts).holds:
@@ -97,36 +87,8 @@ async def _security(agent: Agent, card: Card) -> Verdict:
         return holds("untried").leaving_out("whether the card's security is enforced, which takes a turn")
     if turn.state in ("", "auth-required", "rejected"):
         return holds("a message without credentials was refused")
-    return ANONYMOUS(
+    return _interfaces.ANONYMOUS(
         "the card requires credentials, and a message without any was served",
         turn,
         expected="HTTP 401 or 403",
     )
-
-
-async def is_alive(agent: Agent, interface: Interface) -> bool:
-    """Another check may pass over an interface only if this one fails for it."""
-    return (await _probe(agent, interface)).status is not Status.VIOLATED
-
-
-async def _probe(agent: Agent, interface: Interface) -> Verdict:
-    client = agent.client
-    answer = await client.get_unknown_task(interface)
-    evidence = [answer.exchange]
-    if answer.refusal is Refusal.TASK_NOT_FOUND:
-        return holds("answers", *evidence)
-    if answer.refusal is Refusal.AUTH:
-        return UNAUTHORIZED(f"{interface}: {answer}", *evidence)
-    if answer.refusal is Refusal.EXTENSION:
-        raise NotObserved(f"{interface} requires an extension, and asking for it was not enough: {answer}")
-    # A server that calls the well-formed request bad would say the same of the malformed one.
-    if answer.refusal not in (Refusal.VERSION, Refusal.BAD_REQUEST) and not answer.exchange.fault:
-        answer = await client.send_empty(interface)
-        evidence.append(answer.exchange)
-        if answer.refusal is Refusal.BAD_REQUEST:
-            return holds("answers", *evidence)
-    # An endpoint that speaks JSON-RPC but lacks this version's methods has refused the version.
-    is_refused = answer.refusal is Refusal.VERSION or (
-        answer.refusal is Refusal.NO_METHOD and answer.exchange.ok
-    )
-    return (VERSION_REFUSED if is_refused else DEAD)(f"{interface}: {answer}", *evidence)

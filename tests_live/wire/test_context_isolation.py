@@ -14,7 +14,7 @@ from fleetvet import (
 )
 from fleetvet.wire import AgentClient, Interface, Turn, fresh_token
 
-from . import test_sentinel_echo
+from . import _answers
 
 LEAK = violation("context_leak", "Keep the agent's memory by context id, not in one shared history.")
 NO_RECALL = unknown("no_recall", "An agent that forgets shows nothing. Give it memory, or drop this check.")
@@ -58,22 +58,18 @@ async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> 
         token, context = fresh_token(), fresh_token()
         told = await client.say(interface, Turn(_TELL.format(token=token), token), context_id=context)
     if not context or _has_failed(told):
-        return TURN_FAILED(
-            f"telling the token: {test_sentinel_echo.judge(agent.declared, told).seen}", *told.evidence
-        )
+        return TURN_FAILED(f"telling the token: {_answers.judge(agent.declared, told).seen}", *told.evidence)
     other = await client.say(interface, Turn(_ASK, token))
     digits = _digits(token)  # a leak may be re-cased or re-spaced
     if digits in _digits(_said(other)) or any(digits in exchange.text for exchange in other.evidence):
         return LEAK(f"a new conversation gave out {token}", *told.evidence, *other.evidence)
     if _has_failed(other) or not _said(other):
         reason = FOLLOW_UP_FAILED if _has_failed(other) else TURN_FAILED
-        return reason(
-            f"asking in a new conversation: {test_sentinel_echo.judge(agent.declared, other).seen}", other
-        )
+        return reason(f"asking in a new conversation: {_answers.judge(agent.declared, other).seen}", other)
     same = await client.say(interface, Turn(_ASK, token), context_id=context)
     if _has_failed(same):
         return FOLLOW_UP_FAILED(
-            f"a second turn in one conversation: {test_sentinel_echo.judge(agent.declared, same).seen}", same
+            f"a second turn in one conversation: {_answers.judge(agent.declared, same).seen}", same
         )
     if token not in _said(same):
         return NO_RECALL(

@@ -17,14 +17,12 @@ from fleetvet import (
 from fleetvet.registry import Effect, select
 from fleetvet.wire import Turn
 
-from . import _expect, test_sentinel_echo
+from . import _answers, _effects, _expect
 
 MISSING = violation(
     "effect_missing", "The turn bypassed this, or it is recorded later than 2 s after the turn."
 )
 APPEARED = violation("effect_appeared", "Read the unit's journal at the time of observation.")
-LAG = 2.0  # seconds that an effect may take to show after the turn
-QUIET = 0.5  # seconds in which a line that must not appear would have reached the journal
 
 
 async def before(fleet: Fleet, target: Declared[Effect]) -> list[float]:
@@ -53,12 +51,12 @@ async def test_effect(agent: Agent, effect: Effect, fleet: Fleet) -> Verdict:
     """
     await agent.interface()
     first = await before(fleet, Declared(f"{agent.id}.{effect.id}", agent.declared, effect))
-    turn = await test_sentinel_echo.require(agent, answered=True)
+    turn = await _answers.require(agent, answered=True)
     if effect.journal:
         return await _in_journal(agent, effect, turn)
-    deadline = wire.now() + LAG
+    deadline = wire.now() + _effects.LAG
     while not _has_grown(first, last := await _measure(agent, effect, turn)) and wire.now() < deadline:
-        await asyncio.sleep(LAG / 4)
+        await asyncio.sleep(_effects.LAG / 4)
     what = effect.grows or f"the rows of {effect.table}" + f" with {turn.token}" * effect.with_token
     seen = f"{what} went from {first[0]:.15g} to {last[0]:.15g}"
     if not _has_grown(first, last):
@@ -75,9 +73,9 @@ def _has_grown(first: list[float], last: list[float]) -> bool:
 
 async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
     unit, text = str(effect.unit or agent.declared.unit), str(effect.journal).replace("{token}", turn.token)
-    await asyncio.sleep(0 if effect.appears else QUIET)
+    await asyncio.sleep(0 if effect.appears else _effects.QUIET)
     host = agent.fleet.host(agent.declared)
-    lines = await host.journal_lines(unit, text, turn.evidence[0].started, LAG * effect.appears)
+    lines = await host.journal_lines(unit, text, turn.evidence[0].started, _effects.LAG * effect.appears)
     seen = f"{lines} lines of {(await host.snapshot()).unit(unit).name} held {quote(text)} during the turn"
     if bool(lines) == effect.appears:
         return holds(seen)

@@ -1,7 +1,7 @@
 from fleetvet import Agent, Verdict, agents, holds, inapplicable, invariant, span, unknown, violation
 from fleetvet.wire import Samples, Turn
 
-from . import test_sentinel_echo
+from . import _answers
 
 BLOCKED_LOOP = violation(
     "loop_blocked", "Await the model call, or move blocking work to a thread (asyncio.to_thread)."
@@ -36,7 +36,7 @@ async def test_event_loop(agent: Agent) -> Verdict:
     that the card stayed responsive: it cannot see past a proxy that serves the card itself.
     """
     interface, limit = await agent.interface(), agent.declared.stall_limit
-    turn = await test_sentinel_echo.require(agent, answered=True)
+    turn = await _answers.require(agent, answered=True)
     if turn.elapsed < limit:
         return TOO_SHORT(f"the turn took {span(turn.elapsed)}, too short to show a stall of {span(limit)}")
     first = turn.samples

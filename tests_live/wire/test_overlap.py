@@ -1,6 +1,6 @@
 from fleetvet import Agent, Halt, Verdict, blocked, holds, inapplicable, invariant, quote, span, violation
 
-from . import test_sentinel_echo
+from . import _answers
 
 CROSSED = violation(
     "turns_crossed", "Keep each turn's prompt and answer in its own context, not on a shared object."
@@ -31,14 +31,14 @@ async def test_overlap(agent: Agent) -> Verdict:
     interface = await agent.interface()
     if agent.declared.echo.has_content:
         return NO_TOKEN("it is declared not to repeat a token")
-    if not (echo := test_sentinel_echo.judge(agent.declared, await agent.echo())).holds:
+    if not (echo := _answers.judge(agent.declared, await agent.echo())).holds:
         raise Halt(blocked(f"test_sentinel_echo[{agent.id}]", echo))
     first, second = await agent.client.say_together(interface, 2)
     for own, other in ((first, second), (second, first)):
         if any(other.token in exchange.text for exchange in own.evidence):
             return CROSSED(f"the turn with {own.token} got {other.token}: {quote(own.text)}", first, second)
     for turn in (first, second):
-        if not (verdict := test_sentinel_echo.judge(agent.declared, turn)).holds:
+        if not (verdict := _answers.judge(agent.declared, turn)).holds:
             return DROPPED(f"one of the two: {verdict.reason}: {verdict.seen}", first, second)
     shared = min(turn.evidence[0].started + turn.elapsed for turn in (first, second))
     shared -= max(turn.evidence[0].started for turn in (first, second))

@@ -17,7 +17,7 @@ from fleetvet import (
 )
 from fleetvet.wire import RUNNING, Notification, Refusal, Turn, Webhook, dig
 
-from . import test_sentinel_echo
+from . import _answers
 
 NOT_SENT = violation(
     "push_not_sent", "Give the handler a push sender and a config store, and check that it can reach us."
@@ -71,13 +71,13 @@ async def test_push(agent: Agent) -> Verdict:
         if turn.state == "message":
             return NO_TASK("it answered with a message", turn)
         if turn.state in (*RUNNING, ""):
-            return TURN_FAILED(test_sentinel_echo.judge(declared, turn).seen, turn)
+            return TURN_FAILED(_answers.judge(declared, turn).seen, turn)
         calls = await _calls(webhook, turn)
     if not calls or not _is_final(calls[-1], turn):
         return NOT_SENT(
             f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}", turn
         )
-    if not (answered := test_sentinel_echo.judge(declared, turn)).holds:
+    if not (answered := _answers.judge(declared, turn)).holds:
         await agent.require("sentinel_echo")
         return FAILED(f"{answered.reason}: {answered.seen}", turn, expected=answered.expected)
     if not any(token in value.split() for value in calls[-1].headers.values()):

@@ -1,12 +1,9 @@
 from collections.abc import Iterator
 
-from fleetvet import Declared, Service, Verdict, invariant, violation, wire
-from fleetvet.registry import Registry, Request, StatusRange
+from fleetvet import Declared, Service, Verdict, invariant, wire
+from fleetvet.registry import Registry, Request
 
-from . import _expect, _faults
-
-WRONG_STATUS = violation("wrong_status", "Fix the service, or the request. Redirects are not followed.")
-NOT_JSON = violation("not_json", "Check the path: a web app may answer any path with its HTML page.")
+from . import _expect, _faults, _requests
 
 
 def targets(registry: Registry) -> Iterator[Declared[Request]]:
@@ -22,7 +19,13 @@ def targets(registry: Registry) -> Iterator[Declared[Request]]:
 
 @invariant(
     over=targets,
-    reasons=(WRONG_STATUS, NOT_JSON, _expect.WRONG_TEXT, *_expect.REASONS, *_faults.FAULTS),
+    reasons=(
+        _requests.WRONG_STATUS,
+        _requests.NOT_JSON,
+        _expect.WRONG_TEXT,
+        *_expect.REASONS,
+        *_faults.FAULTS,
+    ),
     label="request",
     how="the declared HTTP request",
     key="requests",
@@ -31,18 +34,4 @@ def targets(registry: Registry) -> Iterator[Declared[Request]]:
 async def test_request(service: Service, declared: Request) -> Verdict:
     """A declared HTTP request gets the declared answer."""
     await service.reach()
-    return await send(service, declared)
-
-
-async def send(service: Service, request: Request) -> Verdict:
-    exchange = await wire.send_request(service.session, service.declared, request)
-    if fault := _faults.faulted(exchange):
-        return fault
-    statuses = request.status or (StatusRange(200, 299),)
-    if not any(exchange.status in allowed for allowed in statuses):
-        return WRONG_STATUS(exchange.outcome, exchange, expected="HTTP " + " or ".join(map(str, statuses)))
-    if request.json and exchange.json is None:
-        return NOT_JSON(f"the body is {exchange.media or 'untyped'}, and holds no JSON value", exchange)
-    return _expect.wrong_text(request.text, exchange.text, exchange) or _expect.judge(
-        service, request, exchange, exchange.json
-    )
+    return await _requests.send(service, declared)

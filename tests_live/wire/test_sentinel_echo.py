@@ -1,84 +1,17 @@
-from fleetvet import (
-    Agent,
-    Halt,
-    Reason,
-    Verdict,
-    agents,
-    blocked,
-    holds,
-    invariant,
-    quote,
-    registry,
-    span,
-    violation,
-    wire,
-)
-from fleetvet.registry import Echo
-from fleetvet.wire import Fault, Reply, Turn
+from fleetvet import Agent, Verdict, agents, invariant
 
-from . import _expect, _faults
-
-_LOG = "Read the agent's log at the time of observation."
-_CAUSE = f"{_LOG} A model provider that refuses its key or quota is the usual cause."
-DEADLINE = violation(
-    "deadline_exceeded", "Look for a stuck model call. If turns do take this long, raise `timeout`."
-)
-HTTP_ERROR = violation("http_error", "Check the card's path and the agent's `headers`. " + _LOG)
-RPC_ERROR = violation("rpc_error", _CAUSE)
-MALFORMED = violation(
-    "malformed_reply",
-    "Send the shape of the version that the card advertises, and check that its path leads to A2A.",
-)
-FAILED = violation("task_failed", _CAUSE)
-REJECTED = violation(
-    "task_rejected", "If the agent declines such requests, give it a `prompt` that it accepts."
-)
-CANCELED = violation("task_canceled", _LOG)
-INPUT_REQUIRED = violation(
-    "input_required",
-    "Give the agent a `prompt` that it can finish in one turn. If it answers and then waits for more, "
-    "declare `echo: {state: input_required}`.",
-)
-AUTH_REQUIRED = violation("auth_required", "Give the agent the credentials that it asks for.")
-NO_ANSWER = violation(
-    "no_answer", "The agent reports success without output. Check how it handles model failures."
-)
-PROVIDER_ERROR = violation("provider_error", "Check the model provider's key, quota and model name.")
-ONLY_USER = violation(
-    "token_only_in_user_message", "The agent only kept the request. Check how it handles model failures."
-)
-ONLY_THOUGHT = violation(
-    "token_only_in_thought", "The model reasoned but gave no answer. Check its output limit."
-)
-ONLY_QUOTE = violation(
-    "token_only_in_quote", "No model may have run. For a plain echo agent, set `allow_prompt_echo: true`."
-)
-MISSING = violation(
-    "token_missing",
-    "Check that the message reaches the model, or give the agent another `prompt`. If it has no model, say "
-    "what it answers instead, as in `echo: {text: {contains: ...}}`.",
-)
-WRONG_STATE = violation(
-    "wrong_state", "It finished, though it was expected not to. Fix the agent, or `state`."
-)
-_STATES = {
-    "failed": FAILED,
-    "rejected": REJECTED,
-    "canceled": CANCELED,
-    "cancelled": CANCELED,
-    "input-required": INPUT_REQUIRED,
-    "auth-required": AUTH_REQUIRED,
-}
-OF_ANY_TURN = (
-    *(DEADLINE, _faults.CONNECTION_FAILED, _faults.REPLY_TOO_LARGE, HTTP_ERROR, RPC_ERROR, MALFORMED),
-    *(FAILED, REJECTED, CANCELED, INPUT_REQUIRED, AUTH_REQUIRED, WRONG_STATE, NO_ANSWER, PROVIDER_ERROR),
-    *(_expect.WRONG_TEXT, *_expect.REASONS),
-)
+from . import _answers, _expect
 
 
 @invariant(
     over=agents,
-    reasons=(*OF_ANY_TURN, ONLY_USER, ONLY_THOUGHT, ONLY_QUOTE, MISSING),
+    reasons=(
+        *_answers.OF_ANY_TURN,
+        _answers.ONLY_USER,
+        _answers.ONLY_THOUGHT,
+        _answers.ONLY_QUOTE,
+        _answers.MISSING,
+    ),
     label="echo",
     how="one turn, polled to its end",
     shares_turn=True,
@@ -92,115 +25,7 @@ async def test_sentinel_echo(agent: Agent) -> Verdict:
     `echo` may ask for another answer or state.
     """
     interface, turn = await agent.interface(), await agent.echo()
-    verdict = judge(agent.declared, turn)
+    verdict = _answers.judge(agent.declared, turn)
     if verdict.holds:
         verdict = _expect.too_slow(turn.elapsed, agent.declared.echo.within, *turn.evidence) or verdict
     return verdict.timed(turn=turn.elapsed).noting({"interface": f"{interface.binding} {interface.version}"})
-
-
-async def require(agent: Agent, *, answered: bool) -> Turn:
-    """The shared turn, if it was handled at all; with `answered`, if it ran to its end."""
-    turn = await agent.echo()
-    if not turn.reply or (answered and not has_ended(agent.declared.echo, turn)):
-        raise Halt(blocked(f"test_sentinel_echo[{agent.id}]", judge(agent.declared, turn)))
-    return turn
-
-
-def has_ended(expected: Echo, turn: Turn) -> bool:
-    """Whether the turn is in a state that was expected. A direct message counts as completed."""
-    state = {"message": "completed", "cancelled": "canceled"}.get(turn.state, turn.state.replace("-", "_"))
-    return state in (expected.state or ("completed",))
-
-
-def judge(agent: registry.Agent, turn: Turn, asked: Echo | None = None) -> Verdict:
-    """`asked` is what an ask expects. Without it, the turn is judged as an echo."""
-    expected, reply = wire.fill(asked or agent.echo, "{token}", turn.token), turn.reply
-    wanted = "an answer" if asked or expected.has_content else f"the agent's own answer holds {turn.token}"
-    if not reply or not has_ended(expected, turn):
-        reason, seen = _unanswered(agent, turn)
-        verdict = reason(seen, *turn.evidence, expected=" or ".join(expected.state) or wanted)
-        return verdict.hinting(_CAUSE if reason is HTTP_ERROR and turn.last.exchange.status >= 500 else "")
-    if asked or expected.has_content:
-        verdict = _as_declared(agent, turn, reply, expected)
-    elif isinstance(found := _with_token(agent, turn, reply), str):
-        verdict = holds(found, *turn.evidence)
-    else:
-        verdict = found[0](found[1], *turn.evidence, expected=wanted)
-    return (
-        MALFORMED(str(turn.flaw), *turn.evidence, expected="a reply that clients can read")
-        if verdict.holds and turn.flaw
-        else verdict
-    )
-
-
-def _as_declared(agent: registry.Agent, turn: Turn, reply: Reply, expected: Echo) -> Verdict:
-    is_normal = reply.is_answered or reply.state == "input-required"
-    is_error_expected = expected.text and any(
-        map(wire.is_provider_error, (*expected.text.contains, expected.text.equals or ""))
-    )
-    if (
-        is_normal
-        and wire.is_provider_error(turn.text)
-        and not is_error_expected
-        and "error" not in "".join(expected.json)
-    ):
-        return PROVIDER_ERROR(f"the answer is an error's text: {quote(turn.text)}", *turn.evidence)
-    if reply.is_answered and not turn.text and not reply.data:
-        return NO_ANSWER("it finished with nothing said by the agent", *turn.evidence)
-    # An agent that only repeats the question must not meet a condition by that. A short one may be its own answer.
-    is_quotable = not agent.allow_prompt_echo and len(turn.prompt.split()) > 2
-    said = wire.without_prompt(turn.text, turn.prompt) if is_quotable else turn.text
-    if wrong := _expect.wrong_text(expected.text, said, *turn.evidence):
-        return wrong
-    found = [_expect.of_json(expected.json, part, *turn.evidence) for part in reversed(reply.data or [None])]
-    if not any(each.holds for each in found):
-        return found[0]
-    return holds(f"{reply.state} in {span(turn.elapsed)}: {quote(turn.text)}", *turn.evidence)
-
-
-def _unanswered(agent: registry.Agent, turn: Turn) -> tuple[Reason, str]:
-    reply, last = turn.reply, turn.last
-    if turn.is_late:
-        return (
-            DEADLINE,
-            f"{f'the task was still {reply.state}' if reply else 'no reply'} after {span(agent.timeout)}",
-        )
-    if last.exchange.fault:
-        return (
-            _faults.REPLY_TOO_LARGE if last.exchange.fault is Fault.TOO_LARGE else _faults.CONNECTION_FAILED,
-            str(last),
-        )
-    if last.refusal:
-        body = "" if last.detail else f": {quote(last.exchange.text[:300])}" * bool(last.exchange.text)
-        return RPC_ERROR if last.exchange.ok else HTTP_ERROR, f"{last}{body}"
-    flaw = f"; also, {turn.flaw}" if turn.flaw else ""
-    if reply and reply.state in _STATES:
-        why = f": {quote(turn.text)}" if turn.text else ", and the agent gave no reason"
-        return _STATES[reply.state], f"the task ended as {reply.state}{why}{flaw}"
-    if reply and reply.is_answered:
-        return WRONG_STATE, f"it answered: {quote(turn.text)}"
-    is_bare = not reply and (wire.dig(last.result, "status") or wire.dig(last.result, "parts"))
-    if is_bare:
-        return MALFORMED, "the result lacks the `task` or `message` wrapper of 1.0, or the `kind` of 0.3"
-    return MALFORMED, f"{last.exchange.outcome} with no message or task in a known state{flaw}"
-
-
-def _with_token(agent: registry.Agent, turn: Turn, reply: Reply) -> tuple[Reason, str] | str:
-    outcome = reply.final or reply.history[-1:]
-    if error := next(filter(wire.is_provider_error, outcome), None):
-        return PROVIDER_ERROR, f"the answer is an error's text: {quote(error)}"
-    # A token that was said on the way, as in a progress note, does not outweigh a last word of failure.
-    history = [] if wire.is_giving_up("".join(reply.final)) else reply.history
-    said = "".join(text for text in (*history, *reply.final) if not wire.is_provider_error(text))
-    answer = quote(" ".join(outcome))
-    if turn.token in (said if agent.allow_prompt_echo else wire.without_prompt(said, turn.prompt)):
-        return f"answered in {span(turn.elapsed)}: {answer}"
-    if turn.token in said:
-        return ONLY_QUOTE, f"the answer quotes the prompt, and has the token nowhere else: {answer}"
-    if turn.token in "".join(reply.thoughts):
-        return ONLY_THOUGHT, f"the token is in the model's reasoning, but the answer is {answer}"
-    if said:
-        return MISSING, f"the answer lacks the token: {answer}"
-    if turn.token in "".join(reply.user):
-        return ONLY_USER, "the agent said nothing; the token is only in the user's message"
-    return NO_ANSWER, "it finished with nothing said by the agent"

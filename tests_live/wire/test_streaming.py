@@ -5,7 +5,7 @@ from contextlib import suppress
 from fleetvet import Agent, Verdict, holds, inapplicable, invariant, quote, span, violation
 from fleetvet.wire import LINGER, RUNNING, WAITING, Refusal, Turn, dig, of_task
 
-from . import test_sentinel_echo
+from . import _answers
 
 REFUSED = violation("stream_refused", "Serve streaming, or take `capabilities.streaming` off the card.")
 EMPTY = violation(
@@ -44,7 +44,7 @@ async def test_streaming(agent: Agent) -> Verdict:
     turn = await agent.client.stream(interface)
     last, reply = turn.last, turn.reply
     events = len(last.exchange.events)
-    echo = test_sentinel_echo.judge(agent.declared, turn)
+    echo = _answers.judge(agent.declared, turn)
     wrong = WRONG(f"{echo.reason}: {echo.seen}", last.exchange, expected=echo.expected).hinting(echo.hint)
     if not reply and last.refusal is Refusal.OTHER and (last.exchange.ok or last.exchange.status == 500):
         return wrong  # it took the call, and then failed
@@ -58,9 +58,7 @@ async def test_streaming(agent: Agent) -> Verdict:
         ending = last.detail or last.exchange.detail or "the stream just ended"
         return CUT(f"no final state after {events} events: {ending}", last.exchange)
     if not echo.holds:
-        return (
-            MALFORMED(echo.seen, last.exchange) if echo.reason == test_sentinel_echo.MALFORMED.code else wrong
-        )
+        return MALFORMED(echo.seen, last.exchange) if echo.reason == _answers.MALFORMED.code else wrong
     if last.exchange.stayed_open and reply.state not in WAITING:
         return OPEN(f"it was still open {span(LINGER)} after {reply.state}", last.exchange)
     artifacts = ["".join(chunks) for chunks in turn.chunks]

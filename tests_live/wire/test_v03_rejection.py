@@ -3,7 +3,7 @@ from dataclasses import replace
 from fleetvet import Agent, Verdict, agents, holds, invariant, unknown, violation, worst
 from fleetvet.wire import MAX_TRIED, Exchange, Interface, Refusal
 
-from . import test_card_interfaces, test_sentinel_echo
+from . import _answers, _interfaces
 
 SERVED = violation(
     "v03_served",
@@ -30,7 +30,7 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
     """
     chosen = await agent.interface()
     if chosen.is_v03:  # the echo turn is itself a 0.3 call
-        turn = await test_sentinel_echo.require(agent, answered=False)
+        turn = await _answers.require(agent, answered=False)
         hint = "The card offers only 0.3. Declare `v03: accept`, or move the agent to a framework release with 1.0."
         return _served(agent, chosen, turn.evidence[0], hint)
     interfaces = (await agent.parsed_card()).reachable(agent.declared)
@@ -45,7 +45,7 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
             continue
         is_proven = not interface.is_v03 and probe.refusal is Refusal.TASK_NOT_FOUND
         if interface == chosen and not is_proven:
-            await test_sentinel_echo.require(agent, answered=False)
+            await _answers.require(agent, answered=False)
         old = replace(interface, version="0.3")
         answer = (await client.say(old, wait=False)).last
         if isinstance(answer.result, dict):
@@ -58,9 +58,7 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
         seen, is_refused = f"{old}: {answer}", answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
         if is_refused and (is_proven or interface == chosen):
             verdicts.append((holds if agent.declared.v03 == "reject" else REFUSED)(seen, answer.exchange))
-        elif not is_refused and (
-            interface == chosen or await test_card_interfaces.is_alive(agent, interface)
-        ):
+        elif not is_refused and (interface == chosen or await _interfaces.is_alive(agent, interface)):
             return worst([*verdicts, UNCLEAR(seen, answer.exchange)])  # it may have run the message
     return worst(verdicts).leaving_out(*map(str, tried[MAX_TRIED:]))
 

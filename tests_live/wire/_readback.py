@@ -1,0 +1,38 @@
+"""Reading a finished task back, and comparing it with the answer that the turn got."""
+
+from fleetvet import Agent, Verdict, holds, quote, violation, wire
+from fleetvet.wire import Interface, Refusal, Turn
+
+NOT_FOUND = violation(
+    "task_not_found", "Give all replicas and workers one task store, and keep finished tasks in it."
+)
+UNREADABLE = violation("task_unreadable", "Implement GetTask, or read the agent's log for why it fails.")
+DIFFERS = violation("task_differs", "GetTask must return the task as it was stored, with its artifacts.")
+READS = 10  # of two replicas that are chosen at random, one is missed once in 1,024 runs
+
+
+async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
+    sent = turn.reply
+    assert sent
+    for n in range(1, READS + 1):
+        answer = await agent.client.call(interface, "get", {"id": sent.task_id})
+        if not wire.dig(answer.result, "status"):
+            reason = NOT_FOUND if answer.refusal is Refusal.TASK_NOT_FOUND else UNREADABLE
+            return reason(
+                f"read {n} of the task got {answer}" + ", with no task" * (not answer.refusal),
+                answer.exchange,
+            )
+        read = wire.of_task(answer.result)
+        # A task that waited for input has been cancelled since. How much history comes back is the server's choice.
+        is_same = (read.state, _joined(read.final)) == (sent.state, _joined(sent.final)) or sent.is_open
+        if (read.task_id, read.context_id) != (sent.task_id, sent.context_id) or not is_same:
+            return DIFFERS(f"read {n} gave {_describe(read)}", answer.exchange, expected=_describe(sent))
+    return holds(f"{READS} reads gave the same task", answer.exchange)
+
+
+def _describe(task: wire.Reply) -> str:
+    return f"the task {quote(task.task_id)} of {quote(task.context_id)}, {task.state}: {quote(' '.join(task.final))}"
+
+
+def _joined(texts: list[str]) -> str:
+    return "".join("".join(texts).split())
