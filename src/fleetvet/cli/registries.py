@@ -64,4 +64,6 @@ def _collect(registry: str, checks: list[str]) -> list["Case"]:
 def _schema(_: argparse.Namespace) -> None:
     from fleetvet.registry.schema import schema
 
-    print(json.dumps(schema(), indent=2))
+    whole = schema()  # one definition to a line, so that a change to it shows as a short diff
+    lines = [f"{json.dumps(name)}: {json.dumps(each)}" for name, each in whole.pop("$defs").items()]
+    print(json.dumps(whole).removesuffix("}") + ', "$defs": {', ",\n".join(lines), "}}", sep="\n")
