@@ -71,6 +71,8 @@ def _endpoint(
     """Fills in whichever of `url` and `port` was left out, and anchors file names at the registry."""
     if entry.host and entry.host not in hosts:
         raise document.error((*where, "host"), "names no entry of `hosts`")
+    # `defaults` may name an agent, which then does not need itself.
+    entry = replace(entry, needs=tuple(id for id in dict.fromkeys(entry.needs) if id != entry.id))
     if isinstance(entry, Service) and entry.unit and not entry.port and not entry.url:
         return entry
     try:

@@ -72,6 +72,7 @@ class Endpoint(Named, frozen=True, kw_only=True):
     unit: UnitPattern | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
+    needs: tuple[Id, ...] = ()
     extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
 
     @property

@@ -1,5 +1,6 @@
 """Rules that span more than one entry of a registry."""
 
+import difflib
 import re
 import ssl
 from collections.abc import Hashable, Iterable, Iterator
@@ -31,8 +32,10 @@ def problems(registry: Registry) -> Problems:
     yield from _repeats("card name", ((w, e.card_name.casefold(), e.id) for w, e in pinned if e.card_name))
     yield from _repeats("waiver", ((("waivers", n), w.case, w.case) for n, w in enumerate(registry.waivers)))
     yield from _sections(registry, ())
+    ids = {str(endpoint.id) for endpoint in registry.endpoints}
     for where, endpoint in endpoints:
         yield from ((where, problem) for problem in _endpoint(registry, endpoint))
+        yield from _needs(endpoint, ids, where)
         if isinstance(endpoint, Agent):
             yield from _effects(registry, endpoint, where)
     yield from _drills(registry)
@@ -127,6 +130,14 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
             f"`{endpoint.id}` is at {host}, but host checks would inspect this machine: name its machine "
             "in `hosts`, set `address` or `host.ssh`, or `host.local: true` if the fleet does run here"
         )
+
+
+def _needs(endpoint: Endpoint, ids: set[str], where: Where) -> Problems:
+    for n, needed in enumerate(endpoint.needs):
+        if needed not in ids:
+            close = difflib.get_close_matches(needed.lower(), ids, 1)
+            advice = f"; did you mean `{close[0]}`?" if close else ""
+            yield (*where, "needs", n), f"names no agent or service{advice}"
 
 
 def _databases(registry: Registry) -> set[str]:
