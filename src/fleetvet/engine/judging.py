@@ -14,7 +14,16 @@ from fleetvet.common.text import span
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
 from fleetvet.engine.targets import Fleet, requiring_await
-from fleetvet.engine.verdict import BLOCKED, CRASHED, NOT_OBSERVED, STOPS, TURN_FAILED, Verdict, verdict_of
+from fleetvet.engine.verdict import (
+    BLOCKED,
+    CRASHED,
+    NOT_OBSERVED,
+    STOPS,
+    TURN_FAILED,
+    Hop,
+    Verdict,
+    verdict_of,
+)
 from fleetvet.registry import Endpoint
 
 MAX_EVIDENCE = 12  # lines
@@ -97,4 +106,7 @@ def result_of(
         facts={scrub(name): scrub(value) for name, value in verdict.facts.items()},
         seconds=dict(verdict.seconds),
         not_checked=tuple(map(scrub, verdict.not_checked)),
+        hops=tuple(
+            Hop(str(hop.caller), str(hop.callee), hop.is_seen, scrub(hop.detail)) for hop in verdict.hops
+        ),
     )

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from fleetvet.common.text import timestamp
-from fleetvet.engine.verdict import Cause, Status
+from fleetvet.engine.verdict import Cause, Hop, Status
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -30,6 +30,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     facts: dict[str, str] = {}
     seconds: dict[str, float] = {}
     not_checked: tuple[str, ...] = ()
+    hops: tuple[Hop, ...] = ()
     waiver: str = ""
     earlier: "Result | None" = None  # the first observation, if it was rechecked
 

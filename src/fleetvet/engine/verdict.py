@@ -36,6 +36,15 @@ class Cause(NamedTuple):
     reason: str
 
 
+class Hop(NamedTuple):
+    """A call from one agent or service to another during a turn. Both are named by their ids in the registry."""
+
+    caller: str
+    callee: str
+    is_seen: bool  # whether the call was seen to arrive; if not, it was refused, lost or never made
+    detail: str = ""
+
+
 @dataclass(frozen=True)
 class Verdict:
     """Its text is raw and whole. It is redacted and then cut, in that order, when it becomes a Result."""
@@ -50,6 +59,7 @@ class Verdict:
     facts: Mapping[str, str] = field(default_factory=dict)  # should stay the same from run to run
     seconds: Mapping[str, float] = field(default_factory=dict)  # measurements, which do not
     not_checked: tuple[str, ...] = ()  # what it could not try, and so says nothing of
+    hops: tuple[Hop, ...] = ()  # the calls that its turn made, or should have made
 
     @property
     def holds(self) -> bool:

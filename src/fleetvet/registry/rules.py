@@ -38,6 +38,7 @@ def problems(registry: Registry) -> Problems:
         yield from _needs(endpoint, ids, where)
         if isinstance(endpoint, Agent):
             yield from _effects(registry, endpoint, where)
+            yield from _asks(registry, endpoint, where)
     yield from _drills(registry)
 
 
@@ -155,6 +156,13 @@ def _effects(registry: Registry, agent: Agent, where: Where) -> Problems:
             yield (*at, "service"), "names no service with a port"
         if effect.database and effect.database not in _databases(registry):
             yield (*at, "database"), "names no entry of `host.databases`"
+
+
+def _asks(registry: Registry, agent: Agent, where: Where) -> Problems:
+    for n, ask in enumerate(agent.asks):
+        for id in ask.via:
+            if id == agent.id or not any(each.id == id for each in registry.servers):
+                yield (*where, "asks", n, "via"), f"`{id}` names no other agent, and no service with a port"
 
 
 def _drills(registry: Registry) -> Problems:

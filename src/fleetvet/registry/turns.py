@@ -34,6 +34,7 @@ class Ask(Echo, frozen=True, kw_only=True):
 
     id: Id
     prompt: Words
+    via: tuple[Id, ...] = ()  # the agents and services that must be seen to do the work
 
 
 class Effect(Named, frozen=True, kw_only=True):
