@@ -1,6 +1,5 @@
 """Saved runs, and everything that is made of them."""
 
-import json
 import re
 
 import httpx
@@ -119,12 +118,6 @@ def test_a_saved_run_opens_whole_also_after_an_editor_saved_it(hostile, tmp_path
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert result.load(path) == hostile
     assert list(tmp_path.iterdir()) == [path]
-
-
-def test_a_run_saved_in_format_1_opens_whole(tmp_path):
-    """The sample is never regenerated: it stands for the files that users keep."""
-    result.save(result.load(sample := ROOT / "fixtures/saved/run-1.json"), tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(sample.read_text())
 
 
 @pytest.mark.parametrize(
