@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from fleetvet import Agent, Verdict, agents, holds, invariant, unknown, violation, worst
+from fleetvet import Agent, Verdict, holds, invariant, unknown, violation, worst
 from fleetvet.wire import MAX_TRIED, Exchange, Interface, Refusal
 
 from . import _answers, _interfaces
@@ -8,18 +8,19 @@ from . import _answers, _interfaces
 SERVED = violation(
     "v03_served",
     "Either turn the SDK's 0.3 compatibility off (Python: enable_v0_3_compat=False; JS: legacyCompat), "
-    "or declare `v03: accept` for this agent.",
+    "or declare `v03: accept` for this agent, or `v03: any` if either will do.",
 )
 REFUSED = violation("v03_refused", "Either turn the SDK's 0.3 compatibility on, or declare `v03: reject`.")
 UNCLEAR = unknown("v03_unclear", "This is no refusal of the version. Find out why the call failed.")
 
 
 @invariant(
-    over=agents,
+    over=lambda registry: [agent for agent in registry.agents if agent.v03 != "any"],
     reasons=(SERVED, REFUSED, UNCLEAR),
     label="v0.3",
     how="a 1.0 call, then a well-formed 0.3 send, at each endpoint",
     turns=lambda agent: agent.v03 == "accept",
+    key="v03",
     order=150,
 )
 async def test_v03_rejection(agent: Agent) -> Verdict:

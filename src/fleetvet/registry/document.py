@@ -64,7 +64,8 @@ class Document:
         known = next((where[:n] for n in range(len(where), -1, -1) if where[:n] in self._lines), None)
         line = "" if known is None else f":{self._lines[known]}"
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in where).lstrip(".")
-        place = re.sub(r"(headers\.[^\s:=]*)[\s:=].*", r"\1...", place)  # a whole header, typed as a key
+        # A whole header that was typed as a key holds its secret.
+        place = re.sub(r"((?:headers|second_caller)\.[^\s:=]*)[\s:=].*", r"\1...", place)
         return RegistryError(f"{self.path}{line}: " + (f"{place}: " if place else "") + problem)
 
     def read(self, data: bytes, model: type) -> dict[str, Any]:

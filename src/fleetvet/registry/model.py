@@ -31,7 +31,16 @@ from fleetvet.registry.values import (
 # Of the forms in benchmarks/model_echo.py, the least often missed.
 DEFAULT_PROMPT = "Repeat after me: {token}"
 CARD_PATH = ".well-known/agent-card.json"
-ExtraCheck = Literal["streaming", "context_isolation", "task_readback", "background", "push", "overlap"]
+ExtraCheck = Literal[
+    "streaming",
+    "context_isolation",
+    "task_readback",
+    "background",
+    "push",
+    "overlap",
+    "disconnect",
+    "protocol",
+]
 EXTRA_CHECKS: tuple[ExtraCheck, ...] = get_args(ExtraCheck)
 
 
@@ -122,7 +131,7 @@ class Agent(Endpoint, frozen=True, kw_only=True):
     tenant: Words | None = None
     prompt: str = DEFAULT_PROMPT
     allow_prompt_echo: bool = False
-    v03: Literal["reject", "accept"] = "reject"
+    v03: Literal["reject", "accept", "any"] = "reject"
     stall_limit: Duration = msgspec.field(default_factory=lambda: Duration(0.25))
     extra_checks: tuple[Literal[ExtraCheck, "all"], ...] = ()
     push_url: Url | None = None
@@ -131,6 +140,7 @@ class Agent(Endpoint, frozen=True, kw_only=True):
     asks: tuple[Ask, ...] = ()
     effects: tuple[Effect, ...] = ()
     credential_headers: tuple[Words, ...] | None = None
+    second_caller: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         matchers.validate(self.card)
@@ -144,6 +154,12 @@ class Agent(Endpoint, frozen=True, kw_only=True):
             raise ValueError("give `grpc_port` or `grpc_address`, not both")
         if {h.lower() for h in self.credential_headers or ()} - {h.lower() for h in self.headers}:
             raise ValueError("`credential_headers` takes the names of entries in `headers`")
+        own = {(name.lower(), value) for name, value in self.headers.items()}
+        if (
+            self.second_caller
+            and {(name.lower(), value) for name, value in self.second_caller.items()} <= own
+        ):
+            raise ValueError("`second_caller` must be another caller, but it only repeats `headers`")
 
     @property
     def card_location(self) -> str:

@@ -73,13 +73,17 @@ def _sections(value: Any, where: Where) -> Problems:
                 yield from _sections(item, (*where, name))
         if getattr(value, "units", None) == ():
             yield where, "give `units`, or give the agents a `unit`"
-        headers = getattr(value, "headers", None) or {}
-        yield from _repeats("header", (((*where, "headers", h), h.lower(), h) for h in headers))
-        for name, text in headers.items():
-            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", text):
-                yield (*where, "headers", name), "a header's name and value must be printable ASCII"
-            if name.lower() in ("content-length", "transfer-encoding"):
-                yield (*where, "headers", name), "fleetvet sets this header itself"
+        for key in ("headers", "second_caller"):
+            yield from _headers(getattr(value, key, None) or {}, (*where, key))
+
+
+def _headers(headers: dict[str, str], where: Where) -> Problems:
+    yield from _repeats("header", (((*where, name), name.lower(), name) for name in headers))
+    for name, text in headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", text):
+            yield (*where, name), "a header's name and value must be printable ASCII"
+        if name.lower() in ("content-length", "transfer-encoding"):
+            yield (*where, name), "fleetvet sets this header itself"
 
 
 def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:

@@ -43,7 +43,7 @@ def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
         found.update([text] if is_label and where[:-1] == then[:-1] and _PAYLOADS.intersection(where) else [])
     queries = " ".join(text.partition("?")[2] for where, text in values if where[-1] == "path")
     for where, variables in document.variables.items():
-        is_sent = _PAYLOADS.intersection(where) or "headers" in where
+        is_sent = _PAYLOADS.intersection(where) or "headers" in where or "second_caller" in where
         is_file = where[-1] == "client_key"
         found.update(
             v
@@ -66,6 +66,9 @@ def _written(where: Where, text: str) -> Iterator[str]:
     name = names[-1]
     if where[-2:-1] == ("headers",):
         if SECRET_NAME.search(name) or (len(text) >= 8 and not _PUBLIC_HEADER.fullmatch(name)):
+            yield from _header(text)
+    elif where[-2:-1] == ("second_caller",):
+        if not _PUBLIC_HEADER.fullmatch(name):
             yield from _header(text)
     elif name == "proxy":
         credentials = text.partition("://")[2].rpartition("@")[0]

@@ -23,6 +23,13 @@ _ROUTES = {
     "list": ("ListTasks", "GET", "/tasks"),
     "subscribe": ("SubscribeToTask", "POST", "/tasks/[^/]+:subscribe"),
     "push configs": ("ListTaskPushNotificationConfigs", "GET", "/tasks/[^/]+/pushNotificationConfigs"),
+    "create config": ("CreateTaskPushNotificationConfig", "POST", "/tasks/[^/]+/pushNotificationConfigs"),
+    "get config": ("GetTaskPushNotificationConfig", "GET", "/tasks/[^/]+/pushNotificationConfigs/[^/]+"),
+    "delete config": (
+        "DeleteTaskPushNotificationConfig",
+        "DELETE",
+        "/tasks/[^/]+/pushNotificationConfigs/[^/]+",
+    ),
     "extended card": ("GetExtendedAgentCard", "GET", "/extendedAgentCard"),
     "send 0.3": ("message/send", "POST", "/v1/message:send"),
     "stream 0.3": ("message/stream", "POST", "/v1/message:stream"),
@@ -46,6 +53,7 @@ class Call:
     """One request, and how to answer it in its binding and version."""
 
     def __init__(self, request: httpx.Request, version: str) -> None:
+        self.request = request
         self.version, self.is_rest = version, "/rest/" in request.url.path
         self._body = json.loads(request.content or "{}")
         named = request.url.path.partition("/tasks/")[2].partition("/")[0].partition(":")[0]
@@ -168,7 +176,7 @@ class FakeAgent:
             return call.answer({"tasks": tasks, "nextPageToken": "", "pageSize": 50, "totalSize": len(tasks)})
         if operation == "extended card":
             return call.refuse(-32004, 400, "UNSUPPORTED_OPERATION")
-        if operation == "push configs":
+        if "config" in operation:
             return call.refuse(-32003, 400, "PUSH_NOTIFICATION_NOT_SUPPORTED")
         return call.no_task()
 

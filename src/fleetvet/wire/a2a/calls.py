@@ -64,6 +64,16 @@ OPERATIONS = {
         "tasks/pushNotificationConfig/list",
         "GET /tasks/{id}/pushNotificationConfigs",
     ),
+    # These three are only ever sent in 1.0.
+    "create config": Operation(
+        "CreateTaskPushNotificationConfig", "", "POST /tasks/{id}/pushNotificationConfigs"
+    ),
+    "get config": Operation(
+        "GetTaskPushNotificationConfig", "", "GET /tasks/{id}/pushNotificationConfigs/{config}"
+    ),
+    "delete config": Operation(
+        "DeleteTaskPushNotificationConfig", "", "DELETE /tasks/{id}/pushNotificationConfigs/{config}"
+    ),
     "extended card": Operation(
         "GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard", "GET /extendedAgentCard", "GET /card"
     ),
@@ -150,7 +160,7 @@ class Caller:
         until: Until = lambda event: False,
         linger: float = 0.0,
     ) -> Answer:
-        """A task is named by `id` in `params`. Only a request that carries no message may be sent again."""
+        """In `params`, `id` names a task and `config` one of its push configs. No message is sent twice."""
         self._budget.note_call()
         answer = await self._call(operation, params, limit, until, linger)
         self._budget.timeouts += answer.exchange.fault is Fault.TIMEOUT and operation not in (
@@ -166,8 +176,10 @@ class Caller:
         sent = dict(params) | (
             {"tenant": interface.tenant} if interface.tenant and not interface.is_v03 else {}
         )
-        if operation == "push configs" and not interface.is_v03:
+        if "PushNotificationConfig" in named.method and not interface.is_v03:
             sent["taskId"] = sent.pop("id")
+            if "config" in sent:
+                sent["id"] = sent.pop("config")
         if not isinstance(self._channel, Connection):
             return self.read(await self._channel.call(interface, named.method, sent, limit, until, linger))
         headers = protocol_headers(interface)
@@ -195,10 +207,11 @@ class Caller:
         how: dict[str, Any],
     ) -> Answer:
         """A request that is refused for its path or its media type ran nothing, so the other spelling is tried."""
-        interface, rest = self.interface, {key: value for key, value in params.items() if key != "id"}
+        interface, rest = self.interface, dict(params)
+        in_path = {key: quote(str(rest.pop(key, "")), safe="", errors="replace") for key in ("id", "config")}
         verb, route = ((interface.is_v03 and named.old_route) or named.route).split()
-        route = route.format(id=quote(str(params.get("id")), safe="", errors="replace"))
-        content: Mapping[str, Any] = {"query": rest} if verb == "GET" else {"body": rest}
+        route = route.format(**in_path)
+        content: Mapping[str, Any] = {"body": rest} if verb == "POST" else {"query": rest}
         base, tenant = (
             interface.path.partition("?")[0].rstrip("/"),
             quote(interface.tenant, safe="", errors="replace"),

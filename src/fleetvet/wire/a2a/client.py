@@ -30,6 +30,7 @@ _RAN_NOTHING = (
     Refusal.AUTH,
     Refusal.EXTENSION,
     Refusal.UNSUPPORTED,
+    Refusal.TASK_NOT_FOUND,
 )
 
 
@@ -125,6 +126,20 @@ class AgentClient:
         async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
             await turns.take(caller, turn, self._agent.timeout, wait=False)
             yield OpenTask(turn, caller, self._agent.timeout)
+
+    @asynccontextmanager
+    async def begin(
+        self, interface: Interface, operation: str, task_id: str = "", headers: dict[str, str] | None = None
+    ) -> AsyncIterator[OpenTask]:
+        """As `start`, but by `send` or `stream`, and perhaps to a task. A stream is closed after its first event."""
+        turn = self.new_turn()
+        async with (
+            self._calling(interface, headers, messages=1, streams=True) as caller,
+            self._spending(caller, turn),
+        ):
+            task = OpenTask(turn, caller, self._agent.timeout)
+            await task.begin(operation, task_id)
+            yield task
 
     async def call(
         self,

@@ -121,10 +121,13 @@ def _record(exchange: Exchange, error: grpc.aio.AioRpcError) -> None:
     if code == "UNAVAILABLE" or exchange.events:
         exchange.fault, exchange.detail = Fault.CUT if exchange.events else Fault.CONNECT, message
         return
-    reason = _reason(error) or ("TASK_NOT_FOUND" if code == "NOT_FOUND" else "")
+    reason = _reason(error)
     exchange.status = _STATUSES.get(code, 500)
     message = message if reason or code != "UNIMPLEMENTED" else f"gRPC {code}"
-    exchange.text = json.dumps({"error": {"message": message, "details": [{"reason": reason}]}})
+    body: dict[str, Any] = {"error": {"status": code, "message": message, "details": [{"reason": reason}]}}
+    if code == "NOT_FOUND" and not reason:  # as in 0.3, which gives no reasons
+        body["code"] = "TASK_NOT_FOUND"
+    exchange.text = json.dumps(body)
 
 
 def _reason(error: grpc.aio.AioRpcError) -> str:
