@@ -1,6 +1,6 @@
 """What the host invariants share."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -25,11 +25,20 @@ def claims(section: str) -> Callable[[Registry], Any]:
 
 async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str, str], Verdict]) -> Verdict:
     """The worst verdict over the claim's units. `judge` gets the snapshot, a unit, and its key for this claim."""
-    snapshot, verdicts = await fleet.snapshot(claim), {}
+
+    async def from_snapshot(unit: str) -> Verdict:
+        return judge(await fleet.snapshot(claim), unit, f"{claim.id} {unit}")
+
+    return await for_each(fleet, claim, from_snapshot)
+
+
+async def for_each(fleet: Fleet, claim: OfUnits, judge: Callable[[str], Awaitable[Verdict]]) -> Verdict:
+    """The worst verdict over the claim's units. One that is not running blocks its own."""
+    verdicts = {}
     for unit in claim.units:
         try:
-            _units.require(fleet.registry, snapshot, unit, fleet.registry.host_of(claim))
-            verdicts[unit] = judge(snapshot, unit, f"{claim.id} {unit}")
+            await _units.require(fleet, claim, unit)
+            verdicts[unit] = await judge(unit)
         except STOPS as halt:
             verdicts[unit] = verdict_of(halt)
     first = worst(verdicts.values())

@@ -1,59 +1,49 @@
-"""Judging whether a unit runs, for every check that needs it to."""
+"""Judging whether a program runs, for every check that needs it to."""
 
-from fleetvet import Halt, NotObserved, Verdict, blocked, holds, span, unknown, violation
-from fleetvet.host import Snapshot, facts
-from fleetvet.registry import Endpoint as Entry
-from fleetvet.registry import Registry
+from fleetvet import Fleet, Halt, NotObserved, Verdict, blocked, holds, span, unknown, violation
+from fleetvet.host.runtimes import Phase, State
+from fleetvet.registry import Endpoint, Registry
 
-MISSING = violation(
-    "unit_missing", "Check the unit's name, and whether it is a user unit or a `system/` one."
-)
-NOT_RUNNING = violation("unit_not_running", "Read its journal, then start it.")
-CRASH_LOOPING = violation("crash_looping", "Read its journal for why it keeps exiting.")
+MISSING = violation("unit_missing", "Check its name in the registry.")
+NOT_RUNNING = violation("unit_not_running", "Read its log, then start it.")
+CRASH_LOOPING = violation("crash_looping", "Read its log for why it keeps exiting.")
 JUST_RESTARTED = unknown("just_restarted", "Run again once it has been up for `host.stable_after`.")
 _LOOP = 3  # restarts
 
 
-def with_units(registry: Registry) -> list[Entry]:
-    return [endpoint for endpoint in registry.endpoints if endpoint.unit]
+def with_units(registry: Registry) -> list[Endpoint]:
+    return [endpoint for endpoint in registry.endpoints if endpoint.runs_as]
 
 
-def last_words(unit: facts.Unit) -> list[str]:
-    return [f"journal: {line}" for line in unit.last_lines]
+async def judge(fleet: Fleet, target: object, name: str) -> Verdict:
+    """Of the program `name`, on the host of a target or a claim."""
+    runtime, host = fleet.host(target).runtime(name), fleet.registry.all_hosts[fleet.registry.host_of(target)]
+    state = await runtime.state(name)
+    verdict = _judge(state, host.stable_after)
+    return verdict.hinting(state.hint or runtime.hint(verdict.reason, state.name))
 
 
-def judge(registry: Registry, unit: facts.Unit, host: str) -> Verdict:
-    ending = f", with {unit.ending}" if unit.ending else ""
-    state = f"{unit.name} is {unit.active} ({unit.sub})"
-    is_fresh = unit.restarts > 0 and unit.uptime < registry.all_hosts[host].stable_after
-    if unit.sub.startswith("auto-restart") or (unit.is_running and is_fresh and unit.restarts >= _LOOP):
+def _judge(state: State, stable_after: float) -> Verdict:
+    is_fresh = state.restarts > 0 and state.uptime < stable_after
+    if state.phase is Phase.MISSING:
+        return MISSING(state.summary)
+    if state.phase is Phase.RESTARTING or (state.has_process and is_fresh and state.restarts >= _LOOP):
+        seen = f"{state.summary}, with {state.restarts} automatic restarts; it last started {span(state.uptime)} ago"
         return CRASH_LOOPING(
-            f"{state}, with {unit.restarts} automatic restarts; it last started {span(unit.uptime)} ago"
-            + (ending and f", and ended{ending[1:]}"),
-            *last_words(unit),
+            f"{seen}, and ended with {state.ending}" if state.ending else seen, *state.last_lines
         )
-    if not unit.is_running:
-        return (
-            MISSING(f"there is no {unit.name}")
-            if unit.load == "not-found"
-            else NOT_RUNNING(f"{state}; its last result was {unit.result}{ending}", *last_words(unit))
-        )
-    if unit.paused:
-        return NOT_RUNNING(f"{state}, but a signal has paused its process {unit.paused}").hinting(
-            "Find out who paused it, then send it SIGCONT."
-        )
+    if state.phase is not Phase.RUNNING:
+        seen = f"{state.summary}, with {state.ending}" if state.ending else state.summary
+        return NOT_RUNNING(seen, *state.last_lines)
     if is_fresh:
-        return JUST_RESTARTED(
-            f"{state}, but was restarted automatically {span(unit.uptime)} ago", *last_words(unit)
-        )
-    return holds(f"{state}, for {span(unit.uptime)}").noting({"automatic restarts": unit.restarts})
+        seen = f"{state.summary}, but was restarted automatically {span(state.uptime)} ago"
+        return JUST_RESTARTED(seen, *state.last_lines)
+    return holds(f"{state.summary}, for {span(state.uptime)}").noting({"automatic restarts": state.restarts})
 
 
-def require(registry: Registry, snapshot: Snapshot, name: str, host: str) -> None:
-    unit = snapshot.unit(name)
-    if not unit.is_running:
-        verdict = judge(registry, unit, host)
-        owner = next(
-            (each.id for each in registry.endpoints if (each.unit, each.host or "") == (name, host)), None
-        )
+async def require(fleet: Fleet, claim: object, name: str) -> None:
+    """Ends the check unless the program has a process."""
+    if not (await fleet.host(claim).runtime(name).state(name)).has_process:
+        verdict, place = await judge(fleet, claim, name), (name, fleet.registry.host_of(claim))
+        owner = next((e.id for e in fleet.registry.endpoints if (e.runs_as, e.host or "") == place), None)
         raise Halt(blocked(f"test_unit_running[{owner}]", verdict)) if owner else NotObserved(verdict.seen)

@@ -1,13 +1,10 @@
 from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
-from fleetvet.host import Snapshot, facts
 from fleetvet.registry import SECRET_NAME, Variable
 
 from . import _claims
 
-WRONG = violation("wrong_environment", "Correct the unit or its environment file, then restart it.")
-WOULD_CHANGE = violation(
-    "environment_would_change", "Correct the unit or its environment file before it next starts."
-)
+WRONG = violation("wrong_environment", "Correct where it is set, then restart it.")
+WOULD_CHANGE = violation("environment_would_change", "Correct where it is set, before it next starts.")
 
 
 @invariant(
@@ -22,7 +19,7 @@ WOULD_CHANGE = violation(
 async def test_environment(variable: Variable, fleet: Fleet) -> Verdict:
     """The running units were started with the declared environment value, and would be again.
 
-    It reads the process, since `systemctl show` leaves out environment files and shows edits not yet in effect.
+    It reads the process, since the unit's settings may have been edited after it started.
     """
 
     def shown(value: str | None) -> str:
@@ -30,18 +27,16 @@ async def test_environment(variable: Variable, fleet: Fleet) -> Verdict:
             "unset" if value is None else "[redacted]" if SECRET_NAME.search(variable.name) else quote(value)
         )
 
-    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
-        found, expected = (
-            snapshot.get(facts.Variable, "variable", key),
-            f"{variable.name} is {shown(variable.value)}",
-        )
+    async def judge(unit: str) -> Verdict:
+        runtime, expected = fleet.host(variable).runtime(unit), f"{variable.name} is {shown(variable.value)}"
+        found = await runtime.variable(unit, variable.id)
         seen = f"{variable.name} is {shown(found.value)}"
         if found.value != variable.value:
-            return WRONG(seen, expected=expected)
+            return WRONG(seen, expected=expected).hinting(runtime.hint(WRONG.code, unit))
         if found.is_changing and found.next != variable.value:
             return WOULD_CHANGE(
                 f"{seen}, but after a restart it would be {shown(found.next)}", expected=expected
-            )
+            ).hinting(runtime.hint(WOULD_CHANGE.code, unit))
         return holds(seen)
 
-    return await _claims.for_units(fleet, variable, judge)
+    return await _claims.for_each(fleet, variable, judge)

@@ -2,7 +2,7 @@ import re
 from contextlib import suppress
 
 from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
-from fleetvet.host import facts
+from fleetvet.host.runtimes import Socket
 
 from . import _units
 
@@ -19,7 +19,7 @@ _PROXIES = re.compile(
     over=lambda registry: [endpoint for endpoint in _units.with_units(registry) if endpoint.port],
     reasons=(WRONG_OWNER, NOT_ON_HOST),
     label="owner",
-    how="ss, matched to the unit's cgroup",
+    how="the listening sockets, and what holds each",
     kind="host",
     key="unit",
     order=420,
@@ -27,37 +27,33 @@ _PROXIES = re.compile(
 async def test_port_owner(endpoint: Endpoint) -> Verdict:
     """The registered port belongs to its unit.
 
-    A process started by hand can hold the port while the unit fails to bind it. Sockets are matched by cgroup,
-    which also covers wrapper scripts and workers. With `unit_port`, what holds the dialled port must pass calls on.
+    A process started by hand can hold the port while the unit fails to bind it. Its wrapper scripts and workers
+    count as the unit. With `unit_port`, what holds the dialled port must pass calls on.
     """
     await endpoint.require("listening")
-    declared, snapshot = endpoint.declared, await endpoint.snapshot()
-    unit, port = snapshot.unit(str(declared.unit)), declared.unit_port or declared.port
-    everyone = snapshot.listeners()
+    declared, name = endpoint.declared, (await endpoint.state()).name
+    everyone, port = await endpoint.runtime.sockets(declared.runs_as), declared.unit_port or declared.port
     dialled = await _reached(endpoint, [each for each in everyone if each.port == declared.port])
     behind = [each for each in everyone if each.port == port]
-    own = [each for each in behind if facts.is_inside(each.cgroup, unit.cgroup) or port in unit.socket_ports]
-    listeners = dialled if port == declared.port else own or behind
+    listeners = dialled if port == declared.port else [each for each in behind if each.is_own] or behind
     if not listeners:
         return NOT_ON_HOST(f"the target answers, but nothing on the host listens on port {port}")
-    for listener in (each for each in listeners if each not in own):
-        if not listener.cgroup:
+    for listener in (each for each in listeners if not each.is_own):
+        if not listener.holder:
             raise NotObserved(f"the owner of port {port} is not visible to this user")
         return WRONG_OWNER(
-            f"port {port} belongs to {listener.owner}", expected=f"port {port} belongs to {unit.name}"
+            f"port {port} belongs to {listener.owner}", expected=f"port {port} belongs to {name}"
         )
-    strangers = [
-        each for each in dialled if not facts.is_inside(each.cgroup, unit.cgroup) and each not in own
-    ]
+    strangers = [each for each in dialled if not each.is_own]
     for front in strangers:
         if not _PROXIES.search(front.owner) and not await _passes_on(endpoint, front):
             seen = f"the dialled port {declared.port} belongs to {front.owner}, which passed no call on to {port}"
-            return WRONG_OWNER(seen, expected=f"a proxy for {unit.name}")
+            return WRONG_OWNER(seen, expected=f"a proxy for {name}")
     behind_them = dict.fromkeys(f", behind {front.owner}" for front in strangers)
-    return holds(f"port {port} belongs to {unit.name}{''.join(behind_them)}")
+    return holds(f"port {port} belongs to {name}{''.join(behind_them)}")
 
 
-async def _reached(endpoint: Endpoint, listeners: list[facts.Listener]) -> list[facts.Listener]:
+async def _reached(endpoint: Endpoint, listeners: list[Socket]) -> list[Socket]:
     """Those that a connection to the target arrives at. If its address is not the host's own, that may be any."""
     addresses = (
         await endpoint.session.network.resolve(endpoint.declared.hostname) if len(listeners) > 1 else []
@@ -67,7 +63,7 @@ async def _reached(endpoint: Endpoint, listeners: list[facts.Listener]) -> list[
     return exact or [each for each in listeners if each.address in families] or listeners
 
 
-async def _passes_on(endpoint: Endpoint, front: facts.Listener) -> bool:
+async def _passes_on(endpoint: Endpoint, front: Socket) -> bool:
     host, port = endpoint.fleet.host(endpoint.declared), endpoint.declared.unit_port
     before = await host.ask(list[tuple[str, str]], "collect.connections", port=port)
     path = getattr(endpoint.declared, "card_location", "").removeprefix(
@@ -76,4 +72,4 @@ async def _passes_on(endpoint: Endpoint, front: facts.Listener) -> bool:
     with suppress(NotObserved):  # it need not speak HTTP
         await endpoint.request("GET", path)
     after = await host.ask(list[tuple[str, str]], "collect.connections", port=port)
-    return any(ends not in dict(before) or cgroup == front.cgroup for ends, cgroup in after)
+    return any(ends not in dict(before) or holder == front.holder for ends, holder in after)

@@ -2,7 +2,7 @@ from fleetvet import Fleet, NotObserved, Verdict, holds, invariant, span, unknow
 from fleetvet.host import facts
 from fleetvet.registry import Timer
 
-from . import _claims, _units
+from . import _claims
 
 NOT_DUE = violation(
     "timer_not_due", "Start the timer. OnUnitActiveSec alone never fires: add OnActiveSec or OnCalendar."
@@ -43,7 +43,9 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
         return NOT_DUE(f"{declared.unit} {due}", expected=f"due within {within}")
     if job.result != "success" or job.ending:
         ending = ", ".join(each for each in (job.result, job.ending) if each not in ("", "success"))
-        return JOB_FAILED(f"{job.name} last ended with {ending}", *_units.last_words(job))
+        return JOB_FAILED(
+            f"{job.name} last ended with {ending}", *(f"journal: {line}" for line in job.last_lines)
+        )
     if timer.job_obstacles:
         return WOULD_NOT_START(f"{job.name}: {'; '.join(timer.job_obstacles)}")
     if not timer.job_ended and snapshot.now - timer.fired <= declared.within:

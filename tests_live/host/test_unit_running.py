@@ -7,7 +7,7 @@ from . import _units
     over=_units.with_units,
     reasons=(_units.MISSING, _units.NOT_RUNNING, _units.CRASH_LOOPING, _units.JUST_RESTARTED),
     label="unit",
-    how="systemctl show",
+    how="the state that its runtime reports",
     kind="host",
     key="unit",
     order=400,
@@ -15,7 +15,6 @@ from . import _units
 async def test_unit_running(endpoint: Endpoint, fleet: Fleet) -> Verdict:
     """The unit is running, and is not crash-looping.
 
-    A crash loop looks `running` half of the time, so a unit that systemd restarted must have stayed up since.
+    A crash loop looks `running` half of the time, so a unit that was restarted automatically must have stayed up since.
     """
-    unit = (await endpoint.snapshot()).unit(str(endpoint.declared.unit))
-    return _units.judge(fleet.registry, unit, endpoint.declared.host or "")
+    return await _units.judge(fleet, endpoint.declared, endpoint.declared.runs_as)

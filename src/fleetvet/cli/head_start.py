@@ -44,10 +44,10 @@ def head_start(path: str, arguments: list[str]) -> Iterator["Background | None"]
     from fleetvet.common.scrub import printable
     from fleetvet.engine import catalog
     from fleetvet.engine.background import Background
+    from fleetvet.engine.connections import Connections
     from fleetvet.engine.runner import Runner
     from fleetvet.engine.tuning import tuned
     from fleetvet.report.outputs import with_own_files
-    from fleetvet.wire.network import Network
 
     named = dict(each.partition("=")[::2] for each in given)
     outputs = (named.get(key) for key in ("--junitxml", "--junit-xml", "--save", "--prometheus"))
@@ -58,7 +58,7 @@ def head_start(path: str, arguments: list[str]) -> Iterator["Background | None"]
         stack.enter_context(tuned())
         stack.enter_context(signals.held_back())
         background = Background(
-            Runner(registry, Network(registry), concurrency, "--recheck" in named, command),
+            Runner(registry, Connections(registry), concurrency, "--recheck" in named, command),
             asyncio.new_event_loop,
         )
         stack.callback(background.stop)

@@ -13,6 +13,7 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.discover import places, units
 from fleetvet.discover.drafts import Seen, Survey, draft
 from fleetvet.engine.catalog import catalog
+from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.judging import judge
 from fleetvet.engine.targets import Agent, Fleet
@@ -21,8 +22,6 @@ from fleetvet.host import Access
 from fleetvet.host.collector.facts import Claim, Overview
 from fleetvet.registry import Registry, RegistryError
 from fleetvet.wire import GRPC, Refusal, ports
-from fleetvet.wire.network import Network
-from fleetvet.wire.session import Session
 
 T = TypeVar("T")
 
@@ -63,13 +62,13 @@ async def _ask(host: Access, kind: type[T], entry: str, **arguments: Any) -> T:
 
 async def _survey(found: Survey, named: list[Seen]) -> Survey:
     registry = draft(found.top, [{"port": 1}])
-    async with aclosing(Network(registry)) as network:
-        session = Session(registry, network)
+    async with aclosing(Connections(registry)) as network:
+        session = FleetSession(registry, network)
         overview = await _ask(session.host(), Overview, "discover.overview") if registry.host else None
         candidates = await _candidates(session, named, overview)
         if candidates:
             dialled = draft(found.top, [each.entry for each in candidates])
-            session = Session(dialled, network)
+            session = FleetSession(dialled, network)
             pairs = zip(dialled.agents, candidates, strict=True)
             identified = await asyncio.gather(
                 *(_identify(session, *pair, n < len(named)) for n, pair in enumerate(pairs))
@@ -91,14 +90,14 @@ async def _survey(found: Survey, named: list[Seen]) -> Survey:
     return found
 
 
-async def _identify(session: Session, endpoint: Any, seen: Seen, is_named: bool) -> list[Seen]:
+async def _identify(session: FleetSession, endpoint: Any, seen: Seen, is_named: bool) -> list[Seen]:
     try:
         return await places.identify(session, endpoint, seen, is_named)
     except NotObserved as error:
         return [replace(seen, is_agent=is_named, flags=[*seen.flags, str(error)])]
 
 
-async def _candidates(session: Session, named: list[Seen], overview: Overview | None) -> list[Seen]:
+async def _candidates(session: FleetSession, named: list[Seen], overview: Overview | None) -> list[Seen]:
     """The named URLs, the open ports of the range, and the ports that the user's own units hold."""
     address, found = session.registry.address, dict[int, Seen]()
     for span in session.registry.watch_ports:
@@ -123,8 +122,10 @@ def port_of(seen: Seen) -> int:
     return int(seen.entry.get("port") or (Place.of(seen.entry["url"]).port if "url" in seen.entry else 0))
 
 
-async def _describe(top: dict[str, Any], network: Network, agents: list[Seen], own_names: list[str]) -> None:
-    async with Fleet(Session(draft(top, [each.entry for each in agents]), network), catalog()) as fleet:
+async def _describe(
+    top: dict[str, Any], network: Connections, agents: list[Seen], own_names: list[str]
+) -> None:
+    async with Fleet(FleetSession(draft(top, [each.entry for each in agents]), network), catalog()) as fleet:
         await asyncio.gather(
             *(describe(*pair, own_names) for pair in zip(fleet.agents.values(), agents, strict=True))
         )
@@ -214,8 +215,8 @@ def unpinned(registry: Registry) -> dict[str, Seen]:
 
     async def look() -> dict[str, Seen]:
         found = {str(endpoint.id): Seen({}) for endpoint in registry.servers}
-        network = Network(registry)
-        async with aclosing(network), Fleet(Session(registry, network), catalog()) as fleet:
+        network = Connections(registry)
+        async with aclosing(network), Fleet(FleetSession(registry, network), catalog()) as fleet:
             described = {id: Seen({}) for id in fleet.agents}
             await asyncio.gather(*(describe(fleet.agents[id], seen, []) for id, seen in described.items()))
             for id, seen in described.items():

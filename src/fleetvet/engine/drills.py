@@ -29,22 +29,18 @@ async def stopped(
     host: Access, unit: str, guard_after: float, starts_within: float = 30.0
 ) -> AsyncIterator[Downtime]:
     """The unit is down inside the block. If this process dies there, a timer on the host starts it."""
-    names = {"unit": unit, "guard": f"fleetvet-restore-{secrets.token_hex(4)}"}
+    runtime, guard = host.runtime(unit), f"fleetvet-restore-{secrets.token_hex(4)}"
     downtime, ports, cause = Downtime(), None, None
     try:
-        ports = await host.ask(list[int], "disturb.stop", seconds=float(guard_after), **names)
+        ports = await runtime.stop(unit, guard, guard_after)
         yield downtime
     except NotObserved as error:
         cause = error
     finally:
         try:
-            downtime.stayed_down = await host.ask(
-                bool, "disturb.restore", ports=ports, seconds=float(starts_within), **names
-            )
+            downtime.stayed_down = await runtime.restore(unit, guard, ports, starts_within)
         except NotObserved as error:
-            downtime.failure = (
-                f"{unit} MAY STILL BE DOWN; {names['guard']}.timer will try to start it: {error}"
-            )
+            downtime.failure = f"{unit} MAY STILL BE DOWN; {guard}.timer will try to start it: {error}"
     if cause:  # without `ports`, the failure to stop it is the one to report
         raise (
             NotObserved(f"{downtime.failure}; before that: {cause}")

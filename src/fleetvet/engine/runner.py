@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from fleetvet.common.text import timestamp
 from fleetvet.engine import waivers
 from fleetvet.engine.catalog import catalog
+from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.judging import judge, result_of
 from fleetvet.engine.result import Result
 from fleetvet.engine.targets import Fleet
 from fleetvet.engine.verdict import Status, Verdict, violation
 from fleetvet.registry import Agent, Registry
-from fleetvet.wire.network import Network
-from fleetvet.wire.session import Session, TurnCounter
+from fleetvet.wire.session import TurnCounter
 
 FLAPPING = violation(
     "flapping", "It changed within one run. Read the logs for the time between the two observations."
@@ -29,7 +29,7 @@ FLAPPING = violation(
 @dataclass
 class Runner:
     registry: Registry
-    network: Network
+    network: Connections
     concurrency: int
     recheck: bool = False
     command: str = "fleetvet run"  # what reruns a case, before its `-k`
@@ -42,7 +42,7 @@ class Runner:
 
     def new_fleet(self, loop: asyncio.AbstractEventLoop | None = None) -> Fleet:
         """A Fleet that has observed nothing yet."""
-        return Fleet(Session(self.registry, self.network, self.turn_counter), catalog(), loop)
+        return Fleet(FleetSession(self.registry, self.network, self.turn_counter), catalog(), loop)
 
     async def run(self, fleet: Fleet, cases: Sequence[Case], deliver: Callable[[Result], None]) -> None:
         """Delivers each case's final result as soon as it is known."""

@@ -12,8 +12,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from fleetvet import registry as declared
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import quote, span
+from fleetvet.engine.connections import FleetSession
 from fleetvet.engine.invariant import Case, Declared, Invariant
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
+from fleetvet.host.runtimes import Runtime, State
 from fleetvet.host.snapshot import Access, Snapshot
 from fleetvet.wire import ports
 from fleetvet.wire.a2a import card as cards
@@ -22,7 +24,6 @@ from fleetvet.wire.a2a.card import Card, Interface
 from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.http.exchange import Exchange
-from fleetvet.wire.session import Session
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -117,7 +118,7 @@ class Fleet:
 
     def __init__(
         self,
-        session: Session,
+        session: FleetSession,
         invariants: Mapping[str, Invariant],
         loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
@@ -207,6 +208,18 @@ class Endpoint:
     async def snapshot(self) -> Snapshot:
         """What the collector saw on its host."""
         return await self.session.host(self.declared).snapshot()
+
+    @property
+    def runtime(self) -> Runtime:
+        """What runs it, for decorated invariants alone."""
+        return self.session.host(self.declared).runtime(self.declared.runs_as)
+
+    @_from_any_loop
+    async def state(self) -> State:
+        """What its runtime says of it."""
+        if not self.declared.runs_as:
+            raise NotObserved(f"the registry does not say what runs {self.id}")
+        return await self.runtime.state(self.declared.runs_as)
 
     @_from_any_loop
     async def reach(self) -> None:

@@ -1,6 +1,5 @@
 """The host's snapshot, collected in one call."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +7,7 @@ import msgspec
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector import facts
+from fleetvet.host.runtimes import Runtime
 from fleetvet.registry import Registry
 from fleetvet.registry.host import Host
 from fleetvet.registry.values import ON_PORT
@@ -23,6 +23,8 @@ class Snapshot:
         self.now: float = data["now"]
 
     def get(self, kind: type[T], section: str, key: str = "") -> T:
+        if section not in self._data:
+            raise NotObserved(f"the host's snapshot has no `{section}`")
         return unpack(kind, self._data[section][key])
 
     def optional(self, kind: type[T], section: str, key: str) -> T | None:
@@ -44,27 +46,27 @@ def unpack(kind: type[T], answer: dict[str, Any]) -> T:
     return msgspec.convert(answer["value"], kind)
 
 
+def _no_runtime(name: str) -> Runtime:
+    raise NotObserved(f"nothing is known to run {name}")
+
+
 class Access(NamedTuple):
     """One host. `snapshot` is collected once, and shared."""
 
     call: Callable[[str, dict[str, Any]], Awaitable[Any]]
     snapshot: Callable[[], Awaitable[Snapshot]]
+    runtime: Callable[[str], Runtime] = _no_runtime  # what runs the program of that name there
 
     async def ask(self, kind: type[T], entry: str, **arguments: Any) -> T:
         """One further call of the collector, for what must be seen at a certain moment."""
         return unpack(kind, await self.call(entry, arguments))
 
     async def journal_lines(self, unit: str, text: str, since: float, wait: float) -> int:
-        """How many of the unit's lines hold `text`, from the moment `since` of the event loop's clock.
+        """How many lines of the unit's log hold `text`, from the moment `since` of the event loop's clock.
 
-        The host gives ages, so that its own clock need not be right. It will `wait` for the first line.
+        It waits up to `wait` seconds for the first.
         """
-        now = asyncio.get_running_loop().time
-        name = (await self.snapshot()).unit(unit).name
-        ages = await self.ask(
-            list[float], "journal.sightings", unit=name, text=text, seconds=now() - since, wait=wait
-        )
-        return sum(now() - age >= since for age in ages)
+        return await self.runtime(unit).count_lines(unit, text, since, wait)
 
 
 def plan(registry: Registry, id: str = "") -> dict[str, Any]:

@@ -16,6 +16,7 @@ from _pytest.skipping import evaluate_skip_marks
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import span
 from fleetvet.engine.background import Background
+from fleetvet.engine.connections import Connections
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
 from fleetvet.engine.runner import Runner
@@ -26,7 +27,6 @@ from fleetvet.plugin.items import CASE, RESULT, CaseItem
 from fleetvet.plugin.progress import Progress
 from fleetvet.plugin.sharding import Shards
 from fleetvet.registry import Registry
-from fleetvet.wire.network import Network
 
 OWN_DEADLINE = 10  # times the longest `timeout`, for a team's own check when --timeout sets no deadline
 
@@ -34,7 +34,7 @@ OWN_DEADLINE = 10  # times the longest `timeout`, for a team's own check when --
 class Surroundings(NamedTuple):
     """What the probes run on. A control puts fakes in their place."""
 
-    network: Callable[[Registry], Network] = Network
+    network: Callable[[Registry], Connections] = Connections
     loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
 
 

@@ -85,6 +85,11 @@ class Endpoint(Named, frozen=True, kw_only=True):
     extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
 
     @property
+    def runs_as(self) -> str:
+        """The name by which its runtime knows it, if the registry gives one."""
+        return self.unit or ""
+
+    @property
     def place(self) -> Place:
         return Place.of(self.url)
 

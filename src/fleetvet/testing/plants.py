@@ -27,6 +27,11 @@ def service(**changes: Any) -> Plant:
     return lambda world: vars(world.service).update(changes)
 
 
+def program(id: str = "a", **changes: Any) -> Plant:
+    """Turns host checks on, and sets attributes of that target's FakeProgram, such as `phase="stopped"`."""
+    return lambda world: vars(world.runtime.programs[id]).update(deepcopy(changes))
+
+
 def card(**changes: Any) -> Plant:
     """Sets fields of the first agent's card. None removes one."""
     return lambda world: world.agent.card_changes.update(changes)

@@ -8,11 +8,15 @@ from typing import Any, Self
 import httpx
 
 from fleetvet.common.errors import NotObserved
+from fleetvet.engine.connections import Connections
+from fleetvet.host.runtimes import Runtime
+from fleetvet.host.snapshot import Access
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.testing.fake_agent import FakeAgent
+from fleetvet.testing.fake_runtime import FakeRuntime
 from fleetvet.testing.fake_service import FakeService
 from fleetvet.wire.a2a.webhooks import Listening, Receive
-from fleetvet.wire.network import Dial, Network
+from fleetvet.wire.network import Dial
 
 Server = Callable[[httpx.Request], Awaitable[httpx.Response]]
 
@@ -28,6 +32,7 @@ class World:
         self.filtered: set[int] = set()  # ports that neither accept nor refuse
         self.without_certificate: Server | None = None  # answers a caller that shows none
         self.remote = False
+        self.fake_runtime: FakeRuntime | None = None
         self.listened: tuple[str, int] | None = None  # the address and port that a webhook asked for
         self.tunnel = (403, "Forbidden")  # how a proxy answers CONNECT
         self.declared: dict[str, Any] = {
@@ -44,12 +49,24 @@ class World:
     def __exit__(self, *_: object) -> None:
         self._temporary.cleanup()
 
+    @property
+    def runtime(self) -> FakeRuntime:
+        """Asking for it turns host checks on, and gives each target a unit that is named after its id."""
+        if not self.fake_runtime:
+            self.fake_runtime = FakeRuntime(self.declared)
+            self.declared.setdefault("host", {})
+            for entry in (*self.declared["agents"], *self.declared["services"]):
+                entry["unit"] = entry["id"]
+        return self.fake_runtime
+
     def on_host(self, entry: str, arguments: dict[str, Any]) -> Any:
         """What the collector's function `entry` returns."""
+        if self.fake_runtime and entry == "collect.snapshot":
+            return self.fake_runtime.snapshot(list(arguments["units"]))
         raise NotObserved("the fake fleet has no host")
 
 
-class FakeNetwork(Network):
+class FakeNetwork(Connections):
     def __init__(self, world: World, registry: Registry) -> None:
         super().__init__(registry)
         self._world, self._hosts = world, registry.all_hosts
@@ -89,6 +106,9 @@ class FakeNetwork(Network):
     async def listen(self, address: str, port: int, receive: Receive) -> Listening:
         self._world.agent.call_webhook, self._world.listened = receive, (address, port)
         return Listening(port or 9200, lambda: None)
+
+    def runtime(self, host: Access, name: str) -> Runtime:
+        return self._world.fake_runtime or super().runtime(host, name)
 
     async def is_remote(self, host: str = "") -> bool:
         return self._world.remote and host in self._hosts

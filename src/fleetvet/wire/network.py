@@ -1,12 +1,13 @@
-"""Every connection and host call is made here. The controls replace it with a fake."""
+"""Every connection is made here. The controls replace it with a fake."""
 
 import asyncio
 import errno
 import os
 import socket
+import ssl
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import httpx
 
@@ -15,8 +16,7 @@ from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved, raise_if_exhausted
 from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
-from fleetvet.host.machine import Machine
-from fleetvet.registry import Agent, Endpoint, Host, Registry
+from fleetvet.registry import Agent, Endpoint, Registry
 from fleetvet.wire.a2a import webhooks
 from fleetvet.wire.http import proxies
 from fleetvet.wire.http.connection import Authorize
@@ -42,8 +42,6 @@ class Network:
         self.scrub = Scrubber(registry.secrets)  # masks the secrets that these connections carry
         self.tokens = Tokens(self.transport, self.scrub)
         self.webhooks = webhooks.Receiver(self.listen)
-        self._machines = {"": Machine(registry.host or Host(), registry.address)}
-        self._machines |= {host.id: Machine(host, str(host.address)) for host in registry.hosts}
 
     async def dial(self, host: str, port: int, limit: float) -> Dial:
         addresses = await self.resolve(host)
@@ -72,13 +70,7 @@ class Network:
     async def transport(
         self, endpoint: Endpoint, *, with_certificate: bool = True, is_plain: bool = False
     ) -> httpx.AsyncBaseTransport:
-        verify = tls.unused()
-        if endpoint.place.scheme == "https":
-            identity = (endpoint.client_cert, endpoint.client_key) if with_certificate else (None, None)
-            verify = tls.context(endpoint.ca_file, *identity)
-        if endpoint.loopback_only and await self.is_remote(endpoint.host or ""):
-            tunnel = await self._machines[endpoint.host or ""].tunnel(endpoint.hostname, endpoint.port)
-            return tunnel.guard(httpx.AsyncHTTPTransport(verify=verify, limits=_KEEP_ALIVE, uds=tunnel.path))
+        verify = _tls(endpoint, with_certificate)
         if is_plain and not endpoint.proxy:
             return PlainTransport(verify if endpoint.place.scheme == "https" else None)
         return httpx.AsyncHTTPTransport(verify=verify, limits=_KEEP_ALIVE, proxy=endpoint.proxy)
@@ -126,18 +118,17 @@ class Network:
     async def listen(self, address: str, port: int, receive: webhooks.Receive) -> webhooks.Listening:
         return await webhooks.listen(address, port, receive)
 
-    async def is_remote(self, host: str = "") -> bool:
-        return await self._machines[host].destination() is not None
 
-    async def vantage(self, host: str = "") -> str:
-        """Where host facts are seen from."""
-        return str(await self._machines[host].destination() or socket.gethostname())
+def socket_transport(endpoint: Endpoint, path: str, with_certificate: bool) -> httpx.AsyncBaseTransport:
+    """To a target, through the Unix socket at `path`."""
+    return httpx.AsyncHTTPTransport(verify=_tls(endpoint, with_certificate), limits=_KEEP_ALIVE, uds=path)
 
-    async def on_host(self, entry: str, arguments: dict[str, Any], host: str = "") -> Any:
-        return await self._machines[host].call(entry, arguments)
 
-    async def aclose(self) -> None:
-        await asyncio.gather(*(machine.close() for machine in self._machines.values()))
+def _tls(endpoint: Endpoint, with_certificate: bool) -> ssl.SSLContext:
+    if endpoint.place.scheme != "https":
+        return tls.unused()
+    identity = (endpoint.client_cert, endpoint.client_key) if with_certificate else (None, None)
+    return tls.context(endpoint.ca_file, *identity)
 
 
 def _require_descriptors() -> None:

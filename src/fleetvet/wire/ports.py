@@ -20,13 +20,10 @@ _UNREACHED = (502, 503, 504)
 async def dial(session: Session, endpoint: Endpoint) -> Dial:
     async def observe() -> Dial:
         limit = min(QUICK, endpoint.timeout)
-        if endpoint.loopback_only and await session.network.is_remote(endpoint.host or ""):
-            refusal = (await session.host(endpoint).snapshot()).dial(endpoint.id)
-            return Dial(not refusal, f"{refusal or 'accepts connections'}, on the host itself")
+        if not endpoint.proxy:
+            return await session.dial(endpoint, limit)
         async with session.connection_slots:
-            if endpoint.proxy:
-                return await _dial_through_proxy(session, endpoint, limit)
-            return await session.network.dial(endpoint.hostname, endpoint.port, limit)
+            return await _dial_through_proxy(session, endpoint, limit)
 
     return await session.once(("dial", endpoint.id), observe)
 

@@ -1,20 +1,18 @@
 """What the probes of one pass over a fleet share. Each observation is made once, when a check first asks."""
 
 import asyncio
-import functools
 import resource
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.host.snapshot import Access, Snapshot, plan
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.wire.a2a.stalls import CONNECTIONS, Sampler
 from fleetvet.wire.http.connection import Authorize, Connection
 from fleetvet.wire.http.exchange import now
 from fleetvet.wire.http.proxies import Proxied
-from fleetvet.wire.network import Network
+from fleetvet.wire.network import Dial, Network
 
 T = TypeVar("T")
 _CONNECTION_SLOTS = 64  # dials and card fetches at once
@@ -63,6 +61,10 @@ class Session:
         observed: T = await asyncio.shield(self._shared[key])
         return observed
 
+    async def dial(self, endpoint: Endpoint, limit: float) -> Dial:
+        async with self.connection_slots:
+            return await self.network.dial(endpoint.hostname, endpoint.port, limit)
+
     async def connect(
         self, endpoint: Endpoint, headers: dict[str, str] | None = None, **how: bool
     ) -> Connection:
@@ -96,13 +98,3 @@ class Session:
                 if self.sampler.heartbeat.lost(now() - 2 * _SPACING, now()) < _SPACING / 2:
                     break
             self._last_start = now()
-
-    def host(self, target: object = None) -> Access:
-        """The host that a target or a claim is on, or else that of the `host:` section."""
-        id = self.registry.host_of(target)
-        call = functools.partial(self.network.on_host, host=id)
-
-        async def collect() -> Snapshot:
-            return Snapshot(await call("collect.snapshot", plan(self.registry, id)))
-
-        return Access(call, lambda: self.once(("host", id), collect))

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import procfs
+from . import commands, procfs
 from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
 from .proposals import Proposals, called_ports
 from .systemd import schedules, systemctl
@@ -119,7 +119,7 @@ def overview() -> dict[str, Any]:
 def _names() -> list[str]:
     addresses = []
     with suppress(CannotRead, OSError):
-        addresses = re.findall(r" inet6? ([^/ ]+)", systemctl.run("ip", "-o", "address"))
+        addresses = re.findall(r" inet6? ([^/ ]+)", commands.run("ip", "-o", "address"))
     return [socket.gethostname().lower(), *addresses]
 
 

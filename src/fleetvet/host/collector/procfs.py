@@ -9,8 +9,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
+from . import commands
 from .facts import CannotRead, Listener, Unit, is_inside
-from .systemd.systemctl import run
+
+PROC = "/proc"
 
 
 @dataclass
@@ -31,11 +33,11 @@ class Running:
 
 
 def pids() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [int(name) for name in os.listdir(PROC) if name.isdigit()]
 
 
 def _read(pid: int, name: str) -> str:
-    with open(f"/proc/{pid}/{name}", "rb") as file:
+    with open(f"{PROC}/{pid}/{name}", "rb") as file:
         return os.fsdecode(file.read())
 
 
@@ -72,16 +74,16 @@ def process(pid: int) -> Running:
         pid=pid,
         argv=_read(pid, "cmdline").removesuffix("\0").split("\0"),
         environment={name: value for name, _, value in variables},
-        cwd=os.readlink(f"/proc/{pid}/cwd"),
-        executable=os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)"),
+        cwd=os.readlink(f"{PROC}/{pid}/cwd"),
+        executable=os.readlink(f"{PROC}/{pid}/exe").removesuffix(" (deleted)"),
         started=boot + int(_stat(pid)[19]) / os.sysconf("SC_CLK_TCK"),
         root=_root(pid),
     )
 
 
 def _root(pid: int) -> str:
-    is_alike = os.readlink(f"/proc/{pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
-    return "" if is_alike and os.path.samefile(f"/proc/{pid}/root", "/") else f"/proc/{pid}/root"
+    is_alike = os.readlink(f"{PROC}/{pid}/ns/mnt") == os.readlink(f"{PROC}/self/ns/mnt")
+    return "" if is_alike and os.path.samefile(f"{PROC}/{pid}/root", "/") else f"{PROC}/{pid}/root"
 
 
 def of_unit(unit: Unit, by_pid: dict[int, str]) -> list[Running]:
@@ -101,15 +103,15 @@ def of_unit(unit: Unit, by_pid: dict[int, str]) -> list[Running]:
 
 def open_files(pid: int) -> list[str]:
     found = []
-    for descriptor in os.listdir(f"/proc/{pid}/fd"):
+    for descriptor in os.listdir(f"{PROC}/{pid}/fd"):
         with suppress(FileNotFoundError):
-            found.append(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+            found.append(os.readlink(f"{PROC}/{pid}/fd/{descriptor}"))
     return found
 
 
 def error_stream(pid: int) -> str:
     """Where its standard error leads: a path, `pipe:[N]` or `socket:[N]`."""
-    return os.readlink(f"/proc/{pid}/fd/2")
+    return os.readlink(f"{PROC}/{pid}/fd/2")
 
 
 def command_lines() -> dict[str, str]:
@@ -128,7 +130,7 @@ def command_lines() -> dict[str, str]:
 
 def listeners() -> list[Listener]:
     found = []
-    for line in run("ss", "-H", "-ltnpe").splitlines():
+    for line in commands.run("ss", "-H", "-ltnpe").splitlines():
         address, _, port = line.split()[3].rpartition(":")
         listener = Listener(address.partition("%")[0].strip("[]"), int(port))
         if user := re.search(r'users:\(\("(.*?)",pid=(\d+)', line):
@@ -143,7 +145,7 @@ def listeners() -> list[Listener]:
 
 def connections(port: int) -> list[list[str]]:
     """The two ends and the cgroup of each connection to a port of this machine, the lately closed included."""
-    rows = run(
+    rows = commands.run(
         "ss", "-H", "-tne", "state", "connected", f"( dport = :{port} or sport = :{port} )"
     ).splitlines()
     return [[" ".join(row.split()[3:5]), "".join(re.findall(r" cgroup:(/\S*)", row))] for row in rows]

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from .. import commands
 from ..facts import Boot
 from . import systemctl
 from .unit_files import UnitFiles
@@ -85,7 +86,7 @@ class Boots:
             with tempfile.TemporaryDirectory(prefix="fleetvet-") as folder:
                 private = {"XDG_RUNTIME_DIR": folder, "SYSTEMD_UNIT_PATH": ":".join(self.files.folders)}
                 command = ["systemd-analyze", f"--{self.files.scope}", "verify", "--man=no", "--", *names]
-                said = systemctl.execute(*command, folder=folder, SYSTEMD_LOG_TARGET="console", **private)[2]
+                said = commands.execute(*command, folder=folder, SYSTEMD_LOG_TARGET="console", **private)[2]
         except OSError as error:
             said = f"Failed to run systemd-analyze: {error.strerror}"
         if failure := re.search(r"^Failed to (run|initialize|start ?up|lookup|prepare).*", said, re.M):

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from .. import procfs
+from .. import commands, procfs
 from ..facts import CannotRead, Settled, attempt, is_inside
 from ..python import next_start
 from . import systemctl
@@ -42,7 +42,7 @@ def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
             raise CannotRead(f"{unit} was not stopped, since that would stop {', '.join(up)} too")
         restart = [shutil.which("systemctl") or "/bin/systemctl", f"--{scope}", "start", "--", name]
         timer = [f"--unit={guard}", f"--on-active={seconds:.3f}", "--timer-property=AccuracySec=100ms"]
-        systemctl.run("systemd-run", f"--{scope}", "--quiet", "--collect", *timer, "--", *restart)
+        commands.run("systemd-run", f"--{scope}", "--quiet", "--collect", *timer, "--", *restart)
         systemctl.systemctl(scope, "is-active", "--", f"{guard}.timer")
         ports = _ports(shown)
         systemctl.systemctl(

@@ -8,12 +8,14 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from .. import procfs
+from .. import commands, procfs
 from ..facts import CannotRead, attempt
 from . import systemctl
+from .boot import Boots
 from .unit_files import UnitFiles
 
 LAST_LINES = 6
+_ERROR = re.compile(r"error|exception|fail|refused|denied|unauthori[sz]ed|timed? ?out", re.I)
 _SECRET = r"(?:auth(?!or\b)|token|key|secret|passw|cookie|credential|dsn)"
 _LABELLED = re.compile(
     rf"""({_SECRET}\w{{0,20}}["']?(?:=|: ?(?=["']|\S*\d)|\s=\s)["']?)[^\s"',;&]{{4,}}""", re.I
@@ -30,7 +32,7 @@ def _entries(unit: str, *options: str) -> list[tuple[float, str]]:
         "--output=json",
         *[f"--unit={name}"] * bool(name),
     ]
-    entries = map(json.loads, filter(None, systemctl.run(*command, *options).split("\n")))
+    entries = map(json.loads, filter(None, commands.run(*command, *options).split("\n")))
     return [(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, _message(entry.get("MESSAGE"))) for entry in entries]
 
 
@@ -41,24 +43,41 @@ def _message(value: Any) -> str:
 
 
 def last_lines(unit: str, files: UnitFiles) -> list[str]:
-    """The secrets in the unit's own environment are masked here, since they do not leave the host."""
-    try:
-        environment = files.environment(systemctl.split(unit)[1])
-    except OSError:  # then there is no telling what to mask
-        return []
-    secrets = [
-        value for name, value in environment.items() if re.search(_SECRET, name, re.I) and len(value) > 3
-    ]
-    lines = []
     with suppress(CannotRead, OSError):
-        entries = _entries(unit, f"--lines={3 * LAST_LINES}")
-        for _, line in [each for each in entries if not each[1].startswith(f"{systemctl.split(unit)[1]}: ")][
-            -LAST_LINES:
-        ]:
-            for secret in sorted(secrets, key=len, reverse=True):
-                line = line.replace(secret, "[redacted]")
-            lines.append(_LABELLED.sub(r"\1[redacted]", line[:2000]))
-    return lines
+        lines = [line for _, line in _entries(unit, f"--lines={3 * LAST_LINES}")]
+        return _masked(unit, files, lines)
+    return []
+
+
+def errors(unit: str, seconds: float) -> dict[str, Any]:
+    """The last of the unit's lines of the last `seconds` that tell of an error."""
+
+    def look() -> list[str]:
+        entries = _entries(unit, f"--since=@{time.time() - seconds - 1:.6f}")
+        scope, name = systemctl.split(unit)
+        return _masked(
+            unit, Boots(scope, [name]).current, [line for _, line in entries if _ERROR.search(line)]
+        )
+
+    return attempt(look)
+
+
+def _masked(unit: str, files: UnitFiles, lines: list[str]) -> list[str]:
+    """The last few that are not systemd's own.
+
+    The secrets in the unit's environment are masked here, since they do not leave the host.
+    """
+    name = systemctl.split(unit)[1]
+    environment = files.environment(name)
+    secrets = [
+        value for key, value in environment.items() if re.search(_SECRET, key, re.I) and len(value) > 3
+    ]
+    masked = []
+    for line in [each for each in lines if not each.startswith(f"{name}: ")][-LAST_LINES:]:
+        for secret in sorted(secrets, key=len, reverse=True):
+            line = line.replace(secret, "[redacted]")
+        masked.append(_LABELLED.sub(r"\1[redacted]", line[:2000]))
+    return masked
 
 
 def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, Any]:

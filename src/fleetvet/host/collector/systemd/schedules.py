@@ -6,7 +6,7 @@ import calendar
 import re
 import time
 
-from . import systemctl
+from .. import commands
 from .unit_files import UnitFiles
 
 _ITERATIONS = 2500  # more than a week of a timer that fires every five minutes
@@ -24,13 +24,11 @@ def longest_wait(files: UnitFiles, name: str) -> float:
 
 
 def _seconds(span: str) -> float:
-    found = re.search(r"s: (\d+)$", systemctl.execute("systemd-analyze", "timespan", "--", span)[1], re.M)
+    found = re.search(r"s: (\d+)$", commands.execute("systemd-analyze", "timespan", "--", span)[1], re.M)
     return int(found[1]) / 1e6 if found else 0
 
 
 def _elapses(expression: str) -> list[int]:
-    said = systemctl.execute("systemd-analyze", "calendar", f"--iterations={_ITERATIONS}", "--", expression)[
-        1
-    ]
+    said = commands.execute("systemd-analyze", "calendar", f"--iterations={_ITERATIONS}", "--", expression)[1]
     dates = re.findall(r"^ *(?:Next elapse|Iter\w*\.? #\d+): \w+ (\S+ \S+) UTC$", said, re.M)
     return [calendar.timegm(time.strptime(date, "%Y-%m-%d %H:%M:%S")) for date in dates]

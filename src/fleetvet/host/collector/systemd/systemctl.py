@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import calendar
 import json
-import os
 import re
 import shlex
-import subprocess
 import time
 
+from .. import commands
 from ..facts import CannotRead, Timer, Unit
 
 _PROPERTIES = (
@@ -35,34 +34,8 @@ def names_in(shown: dict[str, str], *keys: str) -> list[str]:
     return [name for key in keys for name in shlex.split(shown.get(key, ""))]
 
 
-def run(*command: str) -> str:
-    status, output, complaint = execute(*command)
-    if status:
-        raise CannotRead(f"{' '.join(command[:3])}: {' '.join(complaint.split()) or f'status {status}'}")
-    return output
-
-
-def execute(*command: str, folder: str | None = None, **variables: str) -> tuple[int, str, str]:
-    # An ssh login without PAM sets no XDG_RUNTIME_DIR, and systemctl then finds no manager.
-    defaults = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
-    path = os.environ.get("PATH", "") + ":/usr/bin:/bin:/usr/sbin:/sbin"
-    fixed = {"LC_ALL": "C.UTF-8", "TZ": "UTC", "SYSTEMD_COLORS": "0", "PATH": path}
-    done = subprocess.run(
-        command,
-        env={**defaults, **os.environ, **fixed, **variables},
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=100,
-        check=False,
-    )
-    return done.returncode, done.stdout, done.stderr
-
-
 def systemctl(scope: str, *arguments: str) -> str:
-    return run("systemctl", f"--{scope}", *arguments)
+    return commands.run("systemctl", f"--{scope}", *arguments)
 
 
 def show(scope: str, names: list[str]) -> list[dict[str, str]]:

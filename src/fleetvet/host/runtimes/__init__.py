@@ -1,0 +1,107 @@
+"""What runs a fleet's programs, behind one protocol. An invariant judges these types, and knows no runtime.
+
+A `name` is what the registry calls one such program, as `Endpoint.runs_as` gives it. Whatever a runtime cannot
+see raises NotObserved, with the cause.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from fleetvet.host.collector.facts import Variable
+
+
+class Phase(StrEnum):
+    RUNNING = "running"
+    RESTARTING = "restarting"  # it has crashed, and its runtime is about to start it again
+    UNFIT = "unfit"  # it has a process that cannot serve, such as a paused one
+    STOPPED = "stopped"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One running copy, such as a unit's main process."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class State:
+    name: str  # in full, as its runtime writes it
+    phase: Phase
+    summary: str  # in its runtime's own words, such as `a.service is failed (failed)`
+    ending: str = ""  # how it last failed, such as `status 3`
+    restarts: int = 0  # automatic ones
+    uptime: float = 0.0  # seconds since its last start
+    last_lines: tuple[str, ...] = ()  # of its log, masked, if it is down or was restarted
+    instances: tuple[Instance, ...] = ()
+    hint: str = ""  # what to do about this phase
+
+    @property
+    def has_process(self) -> bool:
+        return self.phase in (Phase.RUNNING, Phase.UNFIT)
+
+
+@dataclass(frozen=True)
+class NextStart:
+    """What would start it after a reboot, and whether that would work."""
+
+    starters: tuple[
+        str, ...
+    ]  # each starts the next, and the last is the program itself; empty if nothing would
+    why_unwanted: str = ""  # if there are no starters
+    temporary_starters: tuple[str, ...] = ()  # the same as `starters`, by settings that a reboot discards
+    is_masked: bool = False
+    is_defined: bool = True  # whether its definition outlasts a reboot
+    obstacles: tuple[str, ...] = ()  # why the start would fail
+    needs_login: bool = False
+    not_checked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Socket:
+    """A listening socket."""
+
+    address: str
+    port: int
+    owner: str  # in words
+    holder: str  # the same for all the sockets of one program; empty if that cannot be seen
+    is_own: bool  # whether it belongs to the program that was asked about
+
+
+class Runtime(Protocol):
+    async def state(self, name: str) -> State: ...
+
+    async def next_start(self, name: str) -> NextStart: ...
+
+    async def sockets(self, name: str) -> list[Socket]:
+        """Those at which a caller of this program could arrive, whoever holds them."""
+
+    async def matching(self, pattern: str) -> dict[str, State]:
+        """By full name: what fits the pattern and runs, or is down though it is meant to run."""
+
+    async def variable(self, name: str, claim: str) -> Variable:
+        """The environment variable of the claim with that id. No other value is read."""
+
+    async def count_lines(self, name: str, text: str, since: float, wait: float) -> int:
+        """How many lines of its log hold `text`, from the moment `since` of the event loop's clock.
+
+        It waits up to `wait` seconds for the first.
+        """
+
+    async def error_lines(self, name: str, since: float) -> list[str]:
+        """The last few lines of its log from that moment on that tell of an error, masked."""
+
+    async def stop(self, name: str, guard: str, seconds: float) -> list[int]:
+        """Stops it for a drill, and returns the ports that it held.
+
+        First it arms a guard of that name, which restores it after `seconds` even if fleetvet has died.
+        A runtime that has no such guard refuses.
+        """
+
+    async def restore(self, name: str, guard: str, ports: list[int] | None, seconds: float) -> bool:
+        """Starts it again within `seconds`, and disarms the guard. Returns whether it had stayed down."""
+
+    def hint(self, reason: str, name: str) -> str:
+        """Advice for that reason code in this runtime's own commands, or nothing if the general advice will do."""
