@@ -20,7 +20,7 @@ def install(tmp_path_factory):
         folder = tmp_path_factory.mktemp("sdk")
         if is_npm:
             npm = [require_program("npm"), "install", "--silent", "--no-audit", "--ignore-scripts"]
-            subprocess.run([*npm, "--prefix", folder, requirement, "express@5"], check=True)
+            subprocess.run([*npm, "--prefix", folder, *requirement.split(), "express@5"], check=True)
         else:
             subprocess.run([*UV, "venv", "-p", sys.executable, folder], check=True)
             subprocess.run([*UV, "pip", "install", "-p", folder, *requirement.split(), "uvicorn"], check=True)
