@@ -21,11 +21,12 @@ while True:  # with no timeout, a reader that held it up would end this process
     time.sleep(0.02)
 """
 APP = """\
+import logging
 def route(reply):
     try:
         return reply["tier"], fetch("/route")
     except OSError:
-        raise
+        logging.exception("down")
     try:
         fetch("/quiet")  # reply["cap"]
     except OSError:

@@ -7,6 +7,7 @@ import asyncio
 import importlib
 import json
 import sys
+from contextlib import contextmanager
 
 from fixtures import ROOT
 from fixtures.fake_host import HostedWorld
@@ -23,16 +24,28 @@ def controls_of(name):
     return module.test_controls.controls if module else []
 
 
-def verify(invariant, control):
+@contextmanager
+def planted(plants):
     with HostedWorld() as world:
-        for plant in control.plants:
+        for plant in plants:
             plant(world)
-        loaded = registry.parse(json.dumps(world.declared).encode(), str(world.folder / "fleet.yaml"), {})
-        [case, *_], results = invariant.cases(loaded), []
-        if invariant.announce:
-            assert invariant.announce(loaded, case.target)
-        clock.run(Runner(loaded, FakeNetwork(world, loaded), 1).run_afresh([case], results.append))
-        [result] = results
+        yield world
+
+
+def judge(invariant, world, network=FakeNetwork):
+    """The result of the invariant's first case."""
+    loaded = registry.parse(json.dumps(world.declared).encode(), str(world.folder / "fleet.yaml"), {})
+    [case, *_], results = invariant.cases(loaded), []
+    if invariant.announce:
+        assert invariant.announce(loaded, case.target)
+    clock.run(Runner(loaded, network(world, loaded), 1).run_afresh([case], results.append))
+    [result] = results
+    return result
+
+
+def verify(invariant, control):
+    with planted(control.plants) as world:
+        result = judge(invariant, world)
         assert (result.status, result.reason) == (control.status, control.reason), (
             f"{control}: {result.text()}"
         )

@@ -61,10 +61,29 @@ test_controls = table(
     healthy("a helper that logs", handler("note()", "def note():\n    log.error('down')")),
     healthy("a declared reporter", handler("alerts.page()"), claim("fallbacks", reporters=["alerts.page"])),
     healthy("both branches report", handler("if a:\n    log.error('x')\nelse:\n    raise")),
-    healthy("no handler at all", app(ROUTE), says="raises"),
+    unknown("code_unsure", "no handler at all", app(ROUTE), says="no handler was found", shows="`reporters`"),
     healthy(
         "a silent handler of something else",
-        app(f"try:\n    other()\nexcept Exception:\n    pass\n{ROUTE}"),
+        app(f"try: other()\nexcept Exception: pass\ntry: {ROUTE}\nexcept OSError: raise"),
+        says="raises",
+    ),
+    unknown(
+        "code_unsure",
+        "a client that is only built",
+        app("serve(Model(base='/v1/route'))"),
+        says="not known to send",
+    ),
+    unknown(
+        "code_unsure",
+        "a fallback on the status",
+        app(f"try: reply = {ROUTE}\nexcept OSError: raise\nif reply.status != 200: return None"),
+        says="reply's status",
+    ),
+    unknown(
+        "code_unsure",
+        "a file that cannot be parsed",
+        handler("raise", "from . import other"),
+        file("lib/core/other.py", "def"),
     ),
     NO_SSH,
     violated(
@@ -132,14 +151,14 @@ test_controls = table(
     healthy(
         "a shared helper, whose other caller is silent",
         app(
-            "fetch('/v1/route')\ntry: fetch('/other')\nexcept OSError: pass",
+            "try: fetch('/v1/route')\nexcept OSError: raise\ntry: fetch('/other')\nexcept OSError: pass",
             "def fetch(path): return get(path)",
         ),
     ),
     healthy(
         "a library function of the same name",
         app(
-            "Client().get()\ntry: requests.get('/other')\nexcept OSError: pass",
+            "try: Client().get()\nexcept OSError: raise\ntry: requests.get('/other')\nexcept OSError: pass",
             "import requests\nclass Client:\n    def get(self): urlopen('/v1/route')",
         ),
     ),
@@ -154,8 +173,8 @@ test_controls = table(
         app(f"for _ in range(3):\n    try: {ROUTE}; break\n    except OSError: continue\nlog.info('routed')"),
     ),
     *(
-        violated("silent_fallback", call, handler(f"return {call}"))
-        for call in ("result.error()", "math.log(2)", "catalog.info()")
+        unknown("code_unsure", call, handler(f"return {call}"))
+        for call in ("result.error()", "catalog.info()")
     ),
     violated("silent_fallback", "a logarithm", handler("return log(2)", "from math import log")),
     healthy("a logger under any name", handler("out.warning('down')", "out = logging.getLogger()")),

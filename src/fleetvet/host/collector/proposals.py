@@ -12,7 +12,7 @@ from contextlib import suppress
 from . import files, procfs
 from .facts import CannotRead, Claim, Unit
 from .procfs import Running
-from .python.handlers import LOST, SILENT, SOMETIMES, Handlers
+from .python.handlers import SETTLED, SILENT, Handlers
 from .python.imports import LiveCode, Source
 from .python.usage import Index
 from .sqlite import databases
@@ -138,11 +138,7 @@ class Proposals:
                 covered |= {site.where for site in sites}
                 unsure = [
                     *code.gaps,
-                    *(
-                        f"{s.where} cannot be settled"
-                        for s in sites
-                        if s.doubt or s.kind in (SOMETIMES, LOST)
-                    ),
+                    *(f"{s.where} cannot be settled" for s in sites if s.doubt or s.kind not in SETTLED),
                 ]
                 is_silent = any(site.kind == SILENT and not site.doubt for site in sites)
                 doubt = (
