@@ -1,5 +1,5 @@
 from fleetvet import STOPS, Agent, Status, Verdict, agents, holds, inapplicable, invariant, violation, worst
-from fleetvet.wire import Card, Interface, Refusal, fresh_token
+from fleetvet.wire import JSONRPC, REST, Card, Interface, Refusal, fresh_token
 
 from . import _interfaces
 
@@ -39,14 +39,15 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
             return verdicts[-1]
     if reachable and worst(verdicts).holds:
         verdicts += [*await _capabilities(agent, card, reachable[0]), await _security(agent, card)]
-    if left := [str(interface) for interface in card.interfaces if interface not in reachable]:
+    if left := [interface for interface in card.interfaces if interface not in reachable]:
+        named = ", ".join(map(str, left))
         verdicts.append(
-            NOT_DIALLED(
-                f"{len(reachable)} interfaces answer; the registry has no address for {', '.join(left)}"
-            )
+            NOT_DIALLED(f"{len(reachable)} interfaces answer; the registry has no address for {named}")
         )
     if (verdict := worst(verdicts)).holds:
         verdict = holds("each answers: " + ", ".join(map(str, reachable)), *verdict.evidence)
+    elif not verdict.status.is_red and any(each.binding in (JSONRPC, REST) for each in left):
+        await agent.require("card_url")  # its path is outside the agent's `url`
     return verdict.leaving_out(*(what for each in verdicts for what in each.not_checked))
 
 

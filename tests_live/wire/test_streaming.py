@@ -36,7 +36,8 @@ SLOW = 0.5  # seconds from which a stream is long enough to show that it was hel
 async def test_streaming(agent: Agent) -> Verdict:
     """A declared stream delivers events as they happen, ends after a final state, and carries its answer once.
 
-    The chunks are put together as a client would, so an answer that is appended to itself shows.
+    The chunks are put together as a client would, so an answer that is appended to itself shows. A summary in
+    another artifact, or in the last status, may repeat the answer.
     """
     interface = await agent.interface()
     if not (await agent.parsed_card()).streams:
@@ -61,10 +62,9 @@ async def test_streaming(agent: Agent) -> Verdict:
         return MALFORMED(echo.seen, last.exchange) if echo.reason == _answers.MALFORMED.code else wrong
     if last.exchange.stayed_open and reply.state not in WAITING:
         return OPEN(f"it was still open {span(LINGER)} after {reply.state}", last.exchange)
-    artifacts = ["".join(chunks) for chunks in turn.chunks]
-    for chunks in (*turn.chunks, artifacts, reply.final):
+    for chunks in turn.chunks:
         if _is_doubled(chunks, turn.token):
-            return DOUBLED(f"putting the pieces together gives {quote(''.join(chunks))}", last.exchange)
+            return DOUBLED(f"putting one artifact's chunks together gives {quote(''.join(chunks))}", last.exchange)
     if _was_held(turn):
         return BUFFERED(
             f"all {events} events came together, after {span(last.exchange.arrivals[0])}", last.exchange

@@ -2,8 +2,10 @@
 
 import functools
 import ipaddress
+import posixpath
+import re
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -35,6 +37,14 @@ def netloc(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def is_under(base: str, path: str) -> bool:
+    """Whether `path` stays under the path `base`, however a gateway decodes it and resolves its `..`."""
+    if not f"{path}/".startswith(f"{base}/"):
+        return False
+    rest = re.sub(r";[^/]*", "", unquote(path.removeprefix(base)).replace("\\", "/"))
+    return not base or posixpath.normpath(f"./{rest}").partition("/")[0] != ".."
+
+
 class Place(NamedTuple):
     """Where a URL leads."""
 
@@ -54,4 +64,4 @@ class Place(NamedTuple):
         return cls(parts.scheme, canonical(parts.hostname), port, parts.path.rstrip("/"))
 
     def contains(self, other: "Place") -> bool:
-        return self[1:3] == other[1:3] and f"{other.path}/".startswith(f"{self.path}/")
+        return self[1:3] == other[1:3] and is_under(self.path, other.path)

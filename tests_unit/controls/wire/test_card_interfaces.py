@@ -101,6 +101,13 @@ test_controls = table(
         then=lambda world: len(world.asked) == 1,
     ),
     DEAD_AGENT,
+    unknown(
+        "blocked",
+        "a second interface outside `url`",
+        declare(url="http://127.0.0.1:9001/a"),
+        advertises("http://127.0.0.1:9001/a/", "http://127.0.0.1:9001/b/"),
+        says="test_card_url[a]",
+    ),
     violated(
         "interface_dead",
         "the second binding is not mounted",

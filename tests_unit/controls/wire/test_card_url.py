@@ -93,6 +93,15 @@ test_controls = table(
         advertises("127.0.0.1:50051", binding="GRPC"),
     ),
     violated("wrong_path", "outside its `url`", declare(url="http://127.0.0.1:9001/agents/a")),
+    *(
+        violated(
+            "wrong_path",
+            f"a way out by {step}",
+            declare(url="http://127.0.0.1:9001/agents/a"),
+            advertises(f"http://127.0.0.1:9001/agents/a/{step}b"),
+        )
+        for step in ("../", "%2e%2E%2F")
+    ),
     violated(
         "wrong_path",
         "/xy for /x",

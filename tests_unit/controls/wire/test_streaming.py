@@ -116,10 +116,9 @@ test_controls = table(
         "answer_doubled", "growing text, appended", streams(lambda t: done("It", "It is", f"It is {t}"))
     ),
     violated("answer_doubled", "every chunk sent again", streams(lambda t: done(t[:4], t[4:], t[:4], t[4:]))),
-    violated("answer_doubled", "in two artifacts", streams(in_two_artifacts)),
+    healthy("again in a summary artifact", streams(in_two_artifacts)),
     violated("answer_doubled", "within one chunk", streams(lambda t: done(f"It is {t}" * 2))),
-    violated(
-        "answer_doubled",
+    healthy(
         "again in the last status",
         streams(
             lambda t: [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from fleetvet.common.addresses import Place, is_under
 from fleetvet.common.text import quote
 from fleetvet.registry import Agent
 from fleetvet.wire.a2a import shapes
@@ -48,6 +49,19 @@ class Interface:
         parts = urlsplit(self.url)
         return (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
 
+    def dialled_path(self, agent: Agent) -> str | None:
+        """Its path at the agent's `url`. None if that would lead outside `url`, where no credentials may go.
+
+        `public_url` is another name of `url`, so a path under the one is dialled under the other.
+        """
+        if self.binding == GRPC:
+            return ""
+        own, public = agent.place, Place.of(agent.public_url or agent.url)
+        advertised, (path, mark, query) = Place.of(self.url), self.path.partition("?")
+        if is_under(public.path, path) and (public.contains(advertised) or not own.contains(advertised)):
+            path = own.path + path.removeprefix(public.path)
+        return (path or "/") + mark + query if is_under(own.path, path) else None
+
     def __str__(self) -> str:
         return f"{self.binding} {self.version} at {self.url}"
 
@@ -68,7 +82,7 @@ class Card:
     def reachable(self, agent: Agent) -> list[Interface]:
         """The interfaces that can be dialled, best first: 1.0 before 0.3, then HTTP, then the card's order."""
         bindings = (JSONRPC, REST, GRPC) if agent.grpc_url else (JSONRPC, REST)
-        known = (interface for interface in self.interfaces if interface.binding in bindings)
+        known = (i for i in self.interfaces if i.binding in bindings and i.dialled_path(agent) is not None)
         wanted = (agent.binding or "").upper()
         return sorted(
             known,

@@ -80,8 +80,9 @@ class Connection:
         """A `body` of text is sent as it is, any other as JSON.
 
         A stream is read `until` an event ends it, and may then `linger` for some seconds before it closes.
-        Only a `repeatable` request is sent again, within `limit`: when the server is `busy`, or when it had
-        closed the kept-alive connection. Any other goes on a connection that is new, or known to stay open.
+        Only a `repeatable` request is sent again, within `limit`: when the server is `busy` (429 stands for
+        any rate limit), or when it had closed the kept-alive connection.
+        Any other goes on a connection that is new, or known to stay open.
         """
         sent = "" if body is None else body if isinstance(body, str) else json.dumps(body)
         own = {"Content-Type": "application/json"} if body is not None and not isinstance(body, str) else {}
@@ -91,14 +92,20 @@ class Connection:
         request = self._last[1]
         if self._is_used and not (repeatable or self._stays_open):
             await self._transport.aclose()
+            self._is_used = False
         deadline, tries = now() + limit, 0
         while True:
             was_used, self._is_used = self._is_used, True
             exchange = await self._attempt(request, sent, deadline, limit, until, linger)
-            if repeatable and was_used and exchange.fault is Fault.CUT and not exchange.status:
+            exchange.was_reused = was_used
+            if repeatable and exchange.is_lost:
+                await self._transport.aclose()
                 self._is_used = False
                 continue
-            pause = _pause(exchange, tries) if repeatable and exchange.status in busy else None
+            is_busy = exchange.status in busy or (
+                429 in busy and exchange.status < 500 and exchange.is_rate_limit
+            )
+            pause = pause_for(exchange, tries) if repeatable and is_busy else None
             if pause is None or now() + pause + _FIRST_PAUSE > deadline:
                 return exchange
             tries += 1
@@ -196,7 +203,7 @@ async def note_event(
     return is_last
 
 
-def _pause(exchange: Exchange, tries: int) -> float | None:
+def pause_for(exchange: Exchange, tries: int) -> float | None:
     """How long to wait for a busy server. A 503 that names no time is most likely a proxy with nothing behind it."""
     asked, least = exchange.headers.get("retry-after", "").strip(), _FIRST_PAUSE * 2 ** min(tries, 3)
     with suppress(ValueError, OverflowError):
@@ -206,7 +213,7 @@ def _pause(exchange: Exchange, tries: int) -> float | None:
             else email.utils.parsedate_to_datetime(asked).timestamp() - time.time()
         )
         return max(seconds, float(least))
-    return least if exchange.status == 429 or tries < 2 else None
+    return least if exchange.is_rate_limit or tries < 2 else None
 
 
 @functools.lru_cache(1024)

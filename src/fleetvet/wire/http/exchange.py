@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,15 @@ from typing import Any
 from fleetvet.common.text import span
 
 NOT_UTF8, NOT_A_NUMBER = "is not UTF-8", "holds NaN or Infinity"
+_RATE_LIMIT = re.compile(
+    r"""
+      rate.?(?:limit|exceeded) | too.?many.?(?:requests|calls) | throttl | slow.?down | retry.?after
+    | resource.?exhausted | quota | (?:request|call|usage)s?.?limit
+    | (?:requests|calls)\ ?(?:per|an?|/)\ ?(?:\d+\ )?(?:sec|min|hour|day)
+    | "(?:code|status)":\ ?(?:429|-32029|-32429)\b
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Fault(Enum):
@@ -43,6 +53,7 @@ class Exchange:
     at: float = field(default_factory=time.time)
     started: float = field(default_factory=lambda: now())
     elapsed: float = 0.0
+    was_reused: bool = False  # its connection had carried an earlier request
 
     @property
     def ok(self) -> bool:
@@ -51,6 +62,21 @@ class Exchange:
     @property
     def media(self) -> str:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether a reused connection ended before any reply, as when a server closes it for being idle."""
+        return self.was_reused and (self.status == 408 or (self.fault is Fault.CUT and not self.status))
+
+    @property
+    def is_rate_limit(self) -> bool:
+        """By its status, or by the words of its error, which JSON-RPC sends under HTTP 200."""
+        if self.status == 429 or (400 <= self.status < 500 and "retry-after" in self.headers):
+            return True
+        if self.status >= 400:  # a web page may hold any word, so only a short one counts
+            return len(self.text) < 2000 and bool(_RATE_LIMIT.search(self.text))
+        error = '"error"' in self.text and dig(self.events[0] if self.events else self.json, "error")
+        return bool(error and _RATE_LIMIT.search(self.text[:2000]))
 
     @functools.cached_property
     def json(self) -> Any:

@@ -7,13 +7,16 @@ needs several passes of the loop to connect, and a turn's connection must be ope
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import h11
 import httpx
 
+_MAX_HEADERS = 100 * 1024  # bytes, as in httpx's own transport
+
 
 class PlainTransport(httpx.AsyncBaseTransport):
-    """Direct requests on one kept-alive connection."""
+    """Direct requests on one kept-alive connection. A differential test holds it against httpx's own."""
 
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self._tls = tls
@@ -39,7 +42,7 @@ class PlainTransport(httpx.AsyncBaseTransport):
         return httpx.Response(head.status_code, headers=head.headers, stream=reply, extensions=extensions)
 
     async def _connect(self, url: httpx.URL) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        if not self._streams or self._streams[0].at_eof() or self._streams[1].is_closing():
+        if not self._streams or not await _is_idle(*self._streams):
             await self.aclose()
             try:
                 port = url.port or (443 if self._tls else 80)
@@ -54,9 +57,21 @@ class PlainTransport(httpx.AsyncBaseTransport):
             self._streams = None
 
 
+async def _is_idle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+    """Whether the connection is open and silent. What a server sends unasked, such as a 408, answers nothing."""
+    with suppress(OSError):
+        try:
+            async with asyncio.timeout(0):
+                await reader.read(1)
+        except TimeoutError:
+            return not writer.is_closing()
+    return False
+
+
 class _Reply(httpx.AsyncByteStream):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer, self.http = reader, writer, h11.Connection(h11.CLIENT)
+        self._reader, self._writer = reader, writer
+        self.http = h11.Connection(h11.CLIENT, max_incomplete_event_size=_MAX_HEADERS)
 
     async def next_event(self) -> object:
         try:
@@ -71,5 +86,5 @@ class _Reply(httpx.AsyncByteStream):
             yield bytes(event.data)
 
     async def aclose(self) -> None:
-        if self.http.their_state is not h11.DONE:
+        if self.http.their_state is not h11.DONE or self.http.trailing_data[0]:
             self._writer.transport.abort()
