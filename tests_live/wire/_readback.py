@@ -1,21 +1,30 @@
 """Reading a finished task back, and comparing it with the answer that the turn got."""
 
 from fleetvet import Agent, Verdict, holds, quote, violation, wire
-from fleetvet.wire import Interface, Refusal, Turn
+from fleetvet.wire import Answer, Interface, Refusal, Turn
 
 NOT_FOUND = violation(
-    "task_not_found", "Give all replicas and workers one task store, and keep finished tasks in it."
+    "task_not_found",
+    "Give all replicas and workers one task store, and keep finished tasks in it. If the host keeps "
+    "one machine for each session, put its session header into `headers`.",
 )
 UNREADABLE = violation("task_unreadable", "Implement GetTask, or read the agent's log for why it fails.")
 DIFFERS = violation("task_differs", "GetTask must return the task as it was stored, with its artifacts.")
 READS = 10  # of two replicas that are chosen at random, one is missed once in 1,024 runs
+_PATIENCE = 2.0  # seconds for which a later read waits out a rate limit
 
 
 async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
     sent = turn.reply
     assert sent
     for n in range(1, READS + 1):
-        answer = await agent.client.call(interface, "get", {"id": sent.task_id})
+        if n == 1:
+            answer = await agent.client.call(interface, "get", {"id": sent.task_id})
+        elif later := await _read_again(agent, interface, sent.task_id):
+            answer = later
+        else:
+            verdict = holds(f"{n - 1} of {READS} reads were served, and gave the same task", answer.exchange)
+            return verdict.leaving_out(f"the other {READS - n + 1} reads, for a rate limit or a busy server")
         if not wire.dig(answer.result, "status"):
             reason = NOT_FOUND if answer.refusal is Refusal.TASK_NOT_FOUND else UNREADABLE
             return reason(
@@ -28,6 +37,12 @@ async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
         if (read.task_id, read.context_id) != (sent.task_id, sent.context_id) or not is_same:
             return DIFFERS(f"read {n} gave {_describe(read)}", answer.exchange, expected=_describe(sent))
     return holds(f"{READS} reads gave the same task", answer.exchange)
+
+
+async def _read_again(agent: Agent, interface: Interface, task_id: str) -> Answer | None:
+    """None if a rate limit refuses it. That of nginx says no more than 503."""
+    answer = await agent.client.try_call(interface, "get", {"id": task_id}, _PATIENCE)
+    return None if answer.refusal is Refusal.RATE_LIMIT or answer.exchange.status == 503 else answer
 
 
 def _describe(task: wire.Reply) -> str:

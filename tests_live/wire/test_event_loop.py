@@ -17,6 +17,7 @@ NOT_SAMPLED = unknown(
 TOO_SHORT = inapplicable(
     "turn_too_short", "Lower `stall_limit`, or give the agent a `prompt` that takes longer."
 )
+ENOUGH = 4  # stall limits: how much of a turn must have been sampled before a rate limit ended that
 
 
 @invariant(
@@ -31,9 +32,9 @@ TOO_SHORT = inapplicable(
 async def test_event_loop(agent: Agent) -> Verdict:
     """The server stays responsive all through a turn.
 
-    A blocking call in an async agent freezes every other caller. The card is sampled during the echo turn, and
-    a suspected stall is confirmed with one more turn, since one pause of the host looks the same. A pass means
-    that the card stayed responsive: it cannot see past a proxy that serves the card itself.
+    A blocking call in an async agent freezes every other caller. The card is sampled during the echo turn, just
+    often enough that a stall cannot hide. A suspected one is measured closely in one more turn, since one pause of
+    the host looks the same. It cannot see past a proxy that serves the card itself.
     """
     interface, limit = await agent.interface(), agent.declared.stall_limit
     turn = await _answers.require(agent, answered=True)
@@ -47,10 +48,17 @@ async def test_event_loop(agent: Agent) -> Verdict:
             f"the card takes {span(first.baseline)} even at rest, against a limit of {span(limit)}"
         )
     is_suspected = first.stall > limit / 2
-    if first.gap <= limit and not first.is_elsewhere:
-        verdict = holds(f"the worst stall was {span(first.stall)}; {_describe(first)}")
-    elif first.failures and not is_suspected:
-        verdict = NOT_SAMPLED(f"no stall was seen, but the card was not always served; {_describe(first)}")
+    is_cut_short = first.unsampled and first.end - first.start < ENOUGH * limit
+    if first.gap <= limit and not first.is_elsewhere and not is_cut_short:
+        verdict = holds(f"the worst stall seen was {span(first.stall)}; {_describe(first)}")
+        if first.unsampled:
+            verdict = verdict.leaving_out(
+                f"the last {span(first.unsampled)} of the turn, since a rate limit refused the samples"
+            )
+    elif (first.failures or first.unsampled) and not is_suspected:
+        verdict = NOT_SAMPLED(
+            f"no stall was seen, but the card was not always served; {_describe(first)}"
+        ).hinting("Exempt the card from any rate limit, or read the server's log for why it was refused.")
     else:  # a stall, or a gap or another worker that could hide one
         again = await agent.client.sampled_turn(interface, closely=is_suspected)
         verdict = _confirm(first, again, limit, is_suspected)
@@ -64,13 +72,15 @@ def _confirm(first: Samples, turn: Turn, limit: float, is_suspected: bool) -> Ve
     if not second or turn.state not in ("message", "completed", "input-required"):
         seen = f"a stall of {span(first.stall)} to {span(first.gap)}, and a second turn did not finish"
         return unsettled(seen, *evidence, *turn.evidence, expected=expected)
-    seen = f"the server stalled for {span(first.stall)}, and for {span(second.stall)} in a second turn"
+    seen = (
+        f"the server stalled for at least {span(first.stall)}, and for {span(second.stall)} in a second turn"
+    )
     evidence.append(f"second turn: {_describe(second)}")
     if second.stall > limit and is_suspected:
         return BLOCKED_LOOP(f"{seen}; the limit is {span(limit)}", *evidence, expected=expected)
     if max(first.stall, second.stall) > limit:
         return NOT_REPEATED(seen, *evidence, expected=expected)
-    if second.gap > limit or second.is_elsewhere or turn.elapsed < limit:
+    if second.gap > limit or second.is_elsewhere or second.unsampled or turn.elapsed < limit:
         return unsettled(f"{seen}, but the samples of neither rule out more", *evidence, expected=expected)
     return holds(f"{seen}, within the limit of {span(limit)}", *evidence)
 

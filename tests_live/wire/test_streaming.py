@@ -64,7 +64,9 @@ async def test_streaming(agent: Agent) -> Verdict:
         return OPEN(f"it was still open {span(LINGER)} after {reply.state}", last.exchange)
     for chunks in turn.chunks:
         if _is_doubled(chunks, turn.token):
-            return DOUBLED(f"putting one artifact's chunks together gives {quote(''.join(chunks))}", last.exchange)
+            return DOUBLED(
+                f"putting one artifact's chunks together gives {quote(''.join(chunks))}", last.exchange
+            )
     if _was_held(turn):
         return BUFFERED(
             f"all {events} events came together, after {span(last.exchange.arrivals[0])}", last.exchange

@@ -15,6 +15,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import rpc_error, task
+from fleetvet.wire.a2a.stalls import CONNECTIONS
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import in_turn, second_turn_fails, turns
 
@@ -40,7 +41,7 @@ def card_fails_after(count, status=503):
 
 
 LOST = rpc_error(-32001)
-ALONE = (LOST, None, *[LOST] * 7)  # the second read is on the turn's own connection
+ALONE = (LOST, None, *[LOST] * (CONNECTIONS - 1))  # the second read is on the turn's own connection
 
 
 test_controls = table(
@@ -73,8 +74,23 @@ test_controls = table(
     unknown(
         "not_sampled", "the prober itself keeps stalling", prober_freezes(0.5, in_turns=9), then=turns(2)
     ),
-    unknown("not_sampled", "the card stops being served", card_fails_after(12), then=turns(1)),
-    unknown("not_sampled", "a rate limit on the card", card_fails_after(12, 429)),
+    unknown("not_sampled", "the card stops being served", card_fails_after(10), then=turns(1)),
+    unknown("not_sampled", "a rate limit on the card", card_fails_after(12, 429), shows="Exempt the card"),
+    unknown("not_sampled", "one that comes just too early", agent(seconds=1.9), card_fails_after(19, 429)),
+    healthy(
+        "one that comes late in the turn",
+        agent(seconds=1.9),
+        card_fails_after(20, 429),
+        shows="untried:  the last 8",
+        then=lambda world: world.agent.routes["card"].call_count == 21,
+    ),
+    unknown(
+        "stall_not_repeated",
+        "one that cuts the second turn's samples short",
+        agent(seconds=0.6, blocks=[0.22]),
+        prober_freezes(0.15, at=0.2),
+        card_fails_after(30, 429),
+    ),
     unknown(
         "not_observed",
         "a rate limit that the samples use up",

@@ -1,19 +1,22 @@
 """A2A calls, spoken on the wire. An SDK's client would repair or hide what the checks look for."""
 
+import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
 from fleetvet.common import text
+from fleetvet.common.addresses import is_under
+from fleetvet.common.errors import NotObserved
 from fleetvet.wire.a2a import shapes
-from fleetvet.wire.a2a.budget import Budget
+from fleetvet.wire.a2a.budget import PATIENCE, Budget
 from fleetvet.wire.a2a.card import JSONRPC, REST, Interface
 from fleetvet.wire.a2a.shapes import Flaw
-from fleetvet.wire.http.connection import Connection, Until
-from fleetvet.wire.http.exchange import Exchange, Fault, dig, objects
+from fleetvet.wire.http.connection import QUICK, Connection, Until
+from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
 
 _A2A_JSON = "application/a2a+json"
 
@@ -27,6 +30,7 @@ class Refusal(Enum):
     NO_METHOD = auto()
     BAD_REQUEST = auto()
     AUTH = auto()
+    RATE_LIMIT = auto()
     OTHER = auto()
 
 
@@ -123,7 +127,7 @@ class Caller:
 
     def __init__(self, channel: Connection | GrpcChannel, interface: Interface, budget: Budget) -> None:
         self.interface = interface
-        self._channel, self._budget, self._id = channel, budget, ""
+        self._channel, self.budget, self._id = channel, budget, ""
 
     @property
     def tagged(self) -> bool:
@@ -159,14 +163,48 @@ class Caller:
         limit: float,
         until: Until = lambda event: False,
         linger: float = 0.0,
+        patience: float = PATIENCE,
     ) -> Answer:
-        """In `params`, `id` names a task and `config` one of its push configs. No message is sent twice."""
-        self._budget.note_call()
-        answer = await self._call(operation, params, limit, until, linger)
-        self._budget.timeouts += answer.exchange.fault is Fault.TIMEOUT and operation not in (
-            "list",
-            "cancel",
-        )
+        """In `params`, `id` names a task and `config` one of its push configs.
+
+        A rate limit is waited out for `patience` seconds. No message that may have run is sent again.
+        """
+
+        async def attempt() -> Answer:
+            self.budget.note_call()
+            return await self._call(operation, params, limit, until, linger)
+
+        since, answer = now(), await attempt()
+        if "message" in params:
+            answer = await self._past_rate_limit(answer, attempt, limit)
+            self.budget.has_taken_message |= answer.result is not None
+        else:
+            while answer.refusal is Refusal.RATE_LIMIT:
+                if not await self.budget.wait_out(answer.exchange, since, patience):
+                    break
+                answer = await attempt()
+        if answer.exchange.fault is Fault.TIMEOUT and operation not in ("list", "cancel"):
+            self.budget.timeouts += 1
+        return answer
+
+    async def _past_rate_limit(
+        self, answer: Answer, send_again: Callable[[], Awaitable[Answer]], limit: float
+    ) -> Answer:
+        """Tells the agent's own rate limit from its model provider's, which the agent may pass on.
+
+        Only the agent's own refuses a read in the same words. The message has then run nothing.
+        """
+        if answer.refusal is not Refusal.RATE_LIMIT:
+            return answer
+        since = now()
+        read = await self._call("get", {"id": str(uuid.uuid4())}, min(QUICK, limit), lambda event: True, 0.0)
+        while answer.refusal is Refusal.RATE_LIMIT and _wording(answer) == _wording(read):
+            if not await self.budget.wait_out(answer.exchange, since):
+                return answer
+            answer = await send_again()
+        # An agent that has taken no message at all serves nobody, whoever's limit that is.
+        if answer.refusal is Refusal.RATE_LIMIT and not self.budget.has_taken_message:
+            return replace(answer, refusal=Refusal.OTHER)
         return answer
 
     async def _call(
@@ -190,6 +228,7 @@ class Caller:
             "until": until,
             "linger": linger,
             "repeatable": "message" not in params,
+            "busy": (503,),
         }
         if interface.binding == REST:
             return await self._call_rest(self._channel, named, params, headers, how)
@@ -206,7 +245,7 @@ class Caller:
         headers: dict[str, str],
         how: dict[str, Any],
     ) -> Answer:
-        """A request that is refused for its path or its media type ran nothing, so the other spelling is tried."""
+        """A request that is refused for its media type ran nothing, so the other spelling is tried."""
         interface, rest = self.interface, dict(params)
         in_path = {key: quote(str(rest.pop(key, "")), safe="", errors="replace") for key in ("id", "config")}
         verb, route = ((interface.is_v03 and named.old_route) or named.route).split()
@@ -218,23 +257,25 @@ class Caller:
         )
         prefix = "/v1" if interface.is_v03 else tenant and f"/{tenant}"
         headers = {"Accept": f"application/json, {_A2A_JSON}"} | headers
-        # The specification puts the tenant after the base path, and the Python SDK before it.
-        for path in dict.fromkeys(
-            [base + prefix + route, (base + prefix if interface.is_v03 else prefix + base) + route]
-        ):
-            exchange = await connection.send(verb, path, headers=headers, **how, **content)
-            if exchange.status in (406, 415) or (exchange.status == 400 and _A2A_JSON in exchange.text):
-                strict = {"Content-Type": _A2A_JSON} | (
-                    {} if "event" in headers["Accept"] else {"Accept": _A2A_JSON}
-                )
-                exchange = await connection.send(verb, path, headers=headers | strict, **how, **content)
-            if (answer := self.read(exchange)).refusal is not Refusal.NO_METHOD:
-                break
-        return answer
+        path = base + prefix + route
+        if not is_under(base, path):
+            raise NotObserved(
+                f"the agent's tenant or task id leads out of its path, so {path} was not called"
+            )
+        exchange = await connection.send(verb, path, headers=headers, **how, **content)
+        if exchange.status in (406, 415) or (exchange.status == 400 and _A2A_JSON in exchange.text):
+            strict = {"Content-Type": _A2A_JSON} | (
+                {} if "event" in headers["Accept"] else {"Accept": _A2A_JSON}
+            )
+            exchange = await connection.send(verb, path, headers=headers | strict, **how, **content)
+        return self.read(exchange)
 
     def read(self, exchange: Exchange) -> Answer:
         if exchange.fault:
             return Answer(exchange)
+        if exchange.is_rate_limit:
+            body = exchange.events[0] if exchange.events else exchange.json
+            return replace(self.read_event(exchange, body), refusal=Refusal.RATE_LIMIT)
         if exchange.status in (401, 403):
             return Answer(exchange, refusal=Refusal.AUTH)
         answer = self.read_event(exchange, exchange.events[0] if exchange.events else exchange.json)
@@ -268,6 +309,12 @@ class Caller:
                 shapes.PYTHON_03 * ("jsonrpc" in body) if self.tagged else shapes.JAVASCRIPT,
             )
         return Answer(exchange, dig(body, "result"), flaw=flaw)
+
+
+def _wording(answer: Answer) -> tuple[object, ...]:
+    """A refusal without its counts, times and ids, which differ from call to call."""
+    words = re.sub(r"\w*\d\w*", "", answer.detail[:200])
+    return answer.exchange.status, dig(answer.exchange.json, "error", "code"), words
 
 
 def _rest_refusal(status: int, body: Any, message: str) -> Refusal:

@@ -7,22 +7,22 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from fleetvet.common.addresses import Place
 from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent
 from fleetvet.wire.a2a import turn as turns
-from fleetvet.wire.a2a.budget import Budget
+from fleetvet.wire.a2a.budget import PATIENCE, Budget
 from fleetvet.wire.a2a.calls import Answer, Caller, Refusal
 from fleetvet.wire.a2a.card import GRPC, Card, Interface
 from fleetvet.wire.a2a.stalls import CONNECTIONS
 from fleetvet.wire.a2a.tasks import OpenTask
 from fleetvet.wire.a2a.turn import Turn, fresh_token
 from fleetvet.wire.http.connection import BUSY, QUICK, Connection
-from fleetvet.wire.http.exchange import Exchange, Fault
+from fleetvet.wire.http.exchange import Exchange, Fault, now
 from fleetvet.wire.session import Session
 
 CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache"}
 _WARMING = 2.0  # seconds allowed for opening the sampling connections
+_AWAKE = 0.1  # seconds within which a card comes from a host that was awake
 _RAN_NOTHING = (
     Refusal.VERSION,
     Refusal.NO_METHOD,
@@ -49,15 +49,35 @@ class AgentClient:
             yield AgentClient(self._session, self._agent, self._budget)
 
     async def card(self) -> Exchange:
-        return await self._session.once(("card", self._agent.id), self.card_again)
+        return await self._session.once(("card", self._agent.id), self._first_card)
+
+    async def _first_card(self) -> Exchange:
+        """It may have to wake a host that scales to zero, so it gets the whole `timeout`."""
+        since = now()
+        while (exchange := await self._fetch_card(self._agent.timeout, (503,))).is_rate_limit:
+            if not await self._budget.wait_out(exchange, since):
+                turns.require_heard(Answer(exchange, refusal=Refusal.RATE_LIMIT))
+        return exchange
+
+    async def round_trip(self) -> float:
+        """The seconds that a call takes when it runs no model, and has no host to wake."""
+        first = (await self.card()).elapsed
+        if first < _AWAKE:
+            return first
+        return min(
+            first, (await self._session.once(("second card", self._agent.id), self.card_again)).elapsed
+        )
 
     async def card_again(self, location: str = "") -> Exchange:
         """A fetch that is shared with nobody, from the card's own location or another."""
+        return await self._fetch_card(self._quick, BUSY, location)
+
+    async def _fetch_card(self, limit: float, busy: tuple[int, ...], location: str = "") -> Exchange:
         async with (
             self._session.connection_slots,
             await self._session.connect(self._agent, is_plain=True) as connection,
         ):
-            return await self._get_card(connection, self._quick, BUSY, location)
+            return await self._get_card(connection, limit, busy, location)
 
     async def with_versions(self, card: Card) -> Card:
         """An interface that names no version is spoken to in 1.0, unless it has only the methods of 0.3."""
@@ -151,13 +171,31 @@ class AgentClient:
         with_certificate: bool = True,
     ) -> Answer:
         """One call that runs no model, on a new connection. Of a stream, only the first event is read."""
+        answer = await self.try_call(interface, operation, params, PATIENCE, headers, with_certificate)
+        turns.require_heard(answer)
+        return answer
+
+    async def try_call(
+        self,
+        interface: Interface,
+        operation: str,
+        params: dict[str, Any],
+        patience: float,
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> Answer:
+        """The same, but a rate limit that outlasts `patience` is given as the answer.
+
+        The first call to an endpoint gets the whole `timeout`: a gateway may serve the card while the agent sleeps.
+        """
         assert "message" not in params
         async with self._calling(
             interface, headers, with_certificate, streams=operation == "subscribe"
         ) as caller:
-            answer = await caller.call(operation, params, self._quick, until=lambda event: True)
-        turns.require_room(answer)
-        return answer
+            endpoint = interface.binding, interface.path
+            limit = self._quick if endpoint in self._budget.woken else self._agent.timeout
+            self._budget.woken.add(endpoint)
+            return await caller.call(operation, params, limit, until=lambda event: True, patience=patience)
 
     async def get_unknown_task(self, interface: Interface) -> Answer:
         """Asks for a task that does not exist. A working endpoint says so, and runs no model."""
@@ -182,9 +220,10 @@ class AgentClient:
                 for _ in range(CONNECTIONS + 1)
             ]
             warming = max(_WARMING, 4 * first.elapsed)
-            # Workers take a burst of connections in runs, so one in its middle is seldom alone on its worker.
-            own = everyone[CONNECTIONS // 2]
-            connections = [each for each in everyone if each is not own]
+            # A server's worker often accepts several connections in a row. Send the turn on the middle one, and
+            # sample its neighbours first, since they most likely share its worker.
+            nearest = sorted(range(CONNECTIONS + 1), key=lambda n: abs(n - CONNECTIONS // 2))
+            own, *connections = (everyone[n] for n in nearest)
             warmed = await self._open(everyone, warming)
             if all(exchange.ok for exchange in warmed):
                 baseline = min(e.elapsed for e in (first, *warmed, await self._get_card(own, warming)))
@@ -211,7 +250,7 @@ class AgentClient:
 
         async def ask(connection: Connection) -> Answer:
             async with self._caller(interface, connection) as caller:
-                return await caller.call("get", {"id": task_id}, _WARMING)
+                return await caller.call("get", {"id": task_id}, _WARMING, patience=0.0)
 
         if not (task_id := turn.reply and turn.reply.task_id):
             return False
@@ -241,7 +280,7 @@ class AgentClient:
             repeatable=True,
             busy=busy,
         )
-        self.is_throttled |= exchange.status == 429
+        self.is_throttled |= exchange.is_rate_limit
         return exchange
 
     @asynccontextmanager
@@ -283,8 +322,9 @@ class AgentClient:
             async with aclosing(channel):
                 yield Caller(channel, interface, self._budget)
         else:
-            dialled = replace(interface, url="http://dialled" + _behind_proxy(agent, interface.path))
-            yield Caller(own, dialled, self._budget)
+            if (path := interface.dialled_path(agent)) is None:
+                raise NotObserved(f"{interface} is outside the agent's `url`, so it was not called")
+            yield Caller(own, replace(interface, url=f"http://dialled{path}"), self._budget)
 
     @asynccontextmanager
     async def _spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
@@ -304,11 +344,3 @@ class AgentClient:
                     Fault.CONNECT,
                     Fault.TLS,
                 )
-
-
-def _behind_proxy(agent: Agent, path: str) -> str:
-    """`public_url` is the public name of `url`, so a path under the one is dialled under the other."""
-    public = Place.of(agent.public_url).path if agent.public_url else ""
-    if public and f"{path}/".startswith(f"{public}/"):
-        return agent.place.path + path.removeprefix(public)
-    return path

@@ -2,6 +2,7 @@
 
 import asyncio
 import bisect
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -9,8 +10,12 @@ from dataclasses import dataclass, field
 from fleetvet.wire.http.connection import Connection
 from fleetvet.wire.http.exchange import Exchange, now
 
-CONNECTIONS = 8  # a server with several workers shows a blocked one only on that worker's connections
-SAMPLES_PER_SECOND = 250  # shared by all the turns in flight
+CONNECTIONS = 6  # a server with several workers shows a blocked one only on that worker's connections
+# Fractions of the stall limit. A first turn only has to raise a doubt, which a closely sampled second one settles.
+_OPENING = 0.2  # between samples, until each connection has had one
+_SPARSE = 0.5  # between the later ones
+_SPARSE_SLACK = 0.2  # by which a stall may exceed the limit and, if it falls badly, raise no doubt
+_CLOSE = 0.1  # the step and the slack of close sampling
 _TICK = 0.01
 
 
@@ -60,9 +65,10 @@ class Sample:
 @dataclass
 class Samples:
     baseline: float
-    resolution: float
+    slack: float  # by which `gap` may understate a stall
     start: float
     end: float = 0.0
+    unsampled: float = 0.0  # the rest of the turn, if a rate limit ended the samples
     failures: int = 0  # samples that ended without the card
     is_elsewhere: bool = False  # they are known to have reached other workers than the turn did
     taken: list[Sample] = field(default_factory=list)
@@ -74,18 +80,17 @@ class Samples:
 
     @property
     def gap(self) -> float:
-        """No stall can have been longer than this, give or take the resolution."""
+        """No stall can have been longer than this, give or take the slack."""
         alive, longest = self.start, 0.0
         for sample in sorted(self.taken, key=lambda sample: sample.start):
             longest = max(longest, sample.end - alive - self.baseline)
             alive = sample.start if sample.answered else alive
-        return max(max(longest, self.end - alive - self.baseline) - self.resolution, self.stall)
+        return max(max(longest, self.end - alive - self.baseline) - self.slack, self.stall)
 
 
 class Sampler:
     def __init__(self) -> None:
         self.heartbeat = Heartbeat()
-        self._turns_sampled = 0
 
     @asynccontextmanager
     async def sample(
@@ -97,8 +102,8 @@ class Sampler:
         *,
         closely: bool,
     ) -> AsyncIterator[Samples]:
-        """Samples the connections in rotation, every tenth of `limit`; among many turns, only if `closely`."""
-        samples = Samples(baseline, limit / 10, now())
+        """Samples the connections in rotation, until the block ends or a rate limit refuses a sample."""
+        samples = Samples(baseline, limit * (_CLOSE if closely else _SPARSE_SLACK), now())
         idle: asyncio.Queue[Connection] = asyncio.Queue()
         for connection in connections:
             idle.put_nowait(connection)
@@ -108,25 +113,30 @@ class Sampler:
             try:
                 exchange = await get(connection)
                 answered = exchange.ok
-                samples.failures += not answered
-                if exchange.status != 429:  # sampling must not use up the allowance that the turn needs
-                    idle.put_nowait(connection)
+                if exchange.is_rate_limit:  # sampling must not use up the allowance that the turn needs
+                    samples.end = samples.end or now()
+                    tasks[0].cancel()
+                elif answered:
+                    samples.baseline = min(samples.baseline, exchange.elapsed)
+                else:
+                    samples.failures += 1
+                idle.put_nowait(connection)
             finally:
                 samples.taken.append(Sample(start, now(), answered, self.heartbeat.lost(start, now())))
 
         async def rotate() -> None:
-            while True:
+            for n in itertools.count():
+                step = _CLOSE if closely else _OPENING if n < len(connections) else _SPARSE
+                await asyncio.sleep(step * limit)
                 tasks.append(asyncio.create_task(take(await idle.get())))
-                share = 0 if closely else self._turns_sampled / SAMPLES_PER_SECOND
-                await asyncio.sleep(max(samples.resolution, min(share, limit * 0.4)))
 
         tasks = [asyncio.create_task(rotate())]
-        self._turns_sampled += 1
         try:
             yield samples
         finally:
-            self._turns_sampled -= 1
-            samples.end = now()
+            ended = now()
+            samples.end = samples.end or ended
+            samples.unsampled = ended - samples.end
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

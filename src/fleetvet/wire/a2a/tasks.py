@@ -25,6 +25,7 @@ class OpenTask:
         params["message"] |= {"taskId": task_id} if task_id else {}
         turn.message_id = params["message"]["messageId"]
         turn.answers = [await caller.call(operation, params, self.limit, until=lambda event: True)]
+        turns.require_heard(turn.last)
         turn.is_late = turn.last.exchange.fault is Fault.TIMEOUT
         kind, content = replies.unwrap(turn.last.result, tagged=caller.tagged)
         if kind == "message":

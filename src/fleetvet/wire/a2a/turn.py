@@ -1,4 +1,4 @@
-"""One turn: a message, followed to its end under one deadline. It is never sent twice."""
+"""One turn: a message, followed to its end under one deadline. It is never run twice."""
 
 import asyncio
 import secrets
@@ -79,18 +79,19 @@ async def take(
     push: dict[str, str] | None = None,
 ) -> Turn:
     """Fills in `turn`. Without `wait`, it stops at the first answer. Call it within `cancelling_open_task`."""
-    started = now()
+    started, waited = now(), caller.budget.waited
     params = caller.message(turn.prompt, context_id, wait=wait, push=push)
     turn.message_id = params["message"]["messageId"]
     turn.answers = [await caller.call("send", params, limit)]
+    require_heard(turn.last)
     kind, content = replies.unwrap(turn.last.result, tagged=caller.tagged)
     if kind in ("message", "task"):
         turn.reply = replies.of_message(content) if kind == "message" else replies.of_task(content)
         turn.flaw = turn.last.flaw or caller.flaw(kind, content)
     if wait:
-        await poll(caller, turn, started + limit)
+        await poll(caller, turn, turn.last.exchange.started + limit)
     turn.is_late |= turn.last.exchange.fault is Fault.TIMEOUT
-    turn.elapsed = now() - started
+    turn.elapsed = now() - started - (caller.budget.waited - waited)
     _require_extensions(caller, turn)
     return turn
 
@@ -115,7 +116,7 @@ async def ask_about(caller: Caller, turn: Turn, operation: str, limit: float) ->
     assert turn.reply
     own = turn.reply.task_id
     turn.answers[1:] = [answer := await caller.call(operation, {"id": own}, limit)]
-    require_room(answer)
+    require_heard(answer)
     if is_task := bool(dig(answer.result, "status")):
         turn.reply = replies.of_task(answer.result | {"id": own})  # no other task is ever cancelled
         turn.flaw = turn.flaw or answer.flaw or caller.flaw("task", answer.result)
@@ -128,9 +129,16 @@ def _another_task(what: str, given: object, own: str) -> Flaw:
     return Flaw(f"{what} is about another task, {quote(given)}; it must keep this turn's id, {quote(own)}")
 
 
-def require_room(answer: Answer) -> None:
-    if answer.exchange.status == 429:
-        raise NotObserved(f"a rate limit kept refusing {answer.exchange.request}, with HTTP 429")
+def require_heard(answer: Answer) -> None:
+    """Ends the check as could-not-tell if the call was turned away, or lost, before the agent could answer it."""
+    exchange = answer.exchange
+    if answer.refusal is Refusal.RATE_LIMIT:
+        raise NotObserved(f"a rate limit refused {exchange.request}, and could not be waited out: {answer}")
+    if exchange.is_lost:
+        raise NotObserved(
+            f"{exchange.request} was lost on a reused connection, before any reply: {exchange.outcome}. "
+            "The server may have closed it for being idle, or have crashed: read its log"
+        )
 
 
 def _require_extensions(caller: Caller, turn: Turn) -> None:
@@ -179,9 +187,12 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
         operation, params = "stream", caller.message(turn.prompt)
         turn.message_id = dig(params, "message", "messageId")
     answer = await caller.call(operation, params, limit, is_last, LINGER)
+    errors = [each for each in errors[-1:] if each in answer.exchange.events[-1:]]  # not of a refused try
+    is_error_later = errors and len(answer.exchange.events) > 1
     turn.answers[len(turn.answers[:1]) :] = [
-        caller.read_event(answer.exchange, errors[0]) if errors else answer
+        caller.read_event(answer.exchange, errors[0]) if is_error_later else answer
     ]
+    require_heard(answer)
     if len(answer.exchange.events) > len(errors) and (turn.statuses or operation == "stream"):
         turn.reply = assembly.reply()
     if not errors and turn.state not in replies.WAITING:
@@ -230,7 +241,7 @@ async def cancelling_open_task(caller: Caller, turn: Turn) -> AsyncIterator[None
             if turn.message_id and not turn.reply and _may_have_started(turn):
                 task_id = await _find_task(caller, turn.message_id)
             if task_id:
-                await caller.call("cancel", {"id": task_id}, CANCEL_DEADLINE)
+                await caller.call("cancel", {"id": task_id}, CANCEL_DEADLINE, patience=CANCEL_DEADLINE)
 
 
 def _may_have_started(turn: Turn) -> bool:
@@ -242,7 +253,7 @@ async def _find_task(caller: Caller, message_id: str) -> str:
     """A send that got no answer left its task running with no id known. Only 1.0 can list tasks."""
     params: dict[str, Any] = _LISTED
     for _ in range(0 if caller.interface.is_v03 else _PAGES):
-        listed = (await caller.call("list", params, CANCEL_DEADLINE)).result
+        listed = (await caller.call("list", params, CANCEL_DEADLINE, patience=CANCEL_DEADLINE)).result
         for task in objects(dig(listed, "tasks")):
             if any(message.get("messageId") == message_id for message in objects(task.get("history"))):
                 return str(task.get("id"))

@@ -16,7 +16,8 @@ NOT_UTF8, NOT_A_NUMBER = "is not UTF-8", "holds NaN or Infinity"
 _RATE_LIMIT = re.compile(
     r"""
       rate.?(?:limit|exceeded) | too.?many.?(?:requests|calls) | throttl | slow.?down | retry.?after
-    | resource.?exhausted | quota | (?:request|call|usage)s?.?limit
+    | resource.?exhausted | (?:request|call|usage)s?.?limit
+    | quota.{0,20}(?:exceeded|exhausted|reached) | exceeded.{0,20}quota
     | (?:requests|calls)\ ?(?:per|an?|/)\ ?(?:\d+\ )?(?:sec|min|hour|day)
     | "(?:code|status)":\ ?(?:429|-32029|-32429)\b
     """,
