@@ -30,6 +30,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
+    _remove_earlier(options.markdown, options.html)
     from fleetvet.report import pack, result
 
     saved, old = result.load(options.run), options.since and result.load(options.since)
@@ -49,6 +50,7 @@ def _diff(options: argparse.Namespace) -> int:
 
 
 def _history(options: argparse.Namespace) -> int:
+    _remove_earlier(options.html)
     from fleetvet.report import history
 
     found = history.read(options.runs)
@@ -63,6 +65,15 @@ def _history(options: argparse.Namespace) -> int:
         not found.times
     )
     return max(map(fail, problems), default=0)
+
+
+def _remove_earlier(*pages: Path | None) -> None:
+    """If the command then fails, yesterday's page does not stand for today's."""
+    from fleetvet.report import outputs
+
+    for page in pages:
+        if page and str(page) != "-":
+            outputs.remove_earlier_page(page)
 
 
 def _write(path: Path, text: str, sources: Iterable[Path]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from fleetvet.common.scrub import Scrubber
 from fleetvet.registry import completion, rules, secrets
 from fleetvet.registry.contracts import Expectation, Outage, Request, Restart, Sequence, Step, ToolCall
 from fleetvet.registry.document import MAX_BYTES, Document, RegistryError, Where
@@ -83,11 +84,18 @@ def load(path: str | Path, *more_rules: Rule) -> Registry:
 
 def parse(data: bytes, path: str, environment: Mapping[str, str], *more_rules: Rule) -> Registry:
     document = Document(path, environment)
+    try:
+        return _parse(document, data, more_rules)
+    except RegistryError as error:  # it may quote a value
+        raise RegistryError(Scrubber(secrets.of_variables(document.variables)).mask(str(error))) from None
+
+
+def _parse(document: Document, data: bytes, more_rules: Iterable[Rule]) -> Registry:
     plain = document.read(data, RegistryFile)
     _convert(document, {"defaults": plain.get("defaults")})  # so that a bad default is reported where it is
     inheriting = completion.apply_defaults(document, plain)
     fields = completion.complete(document, _convert(document, plain), inheriting)
-    registry = Registry(**fields, path=path, secrets=secrets.secrets(document, plain))
+    registry = Registry(**fields, path=document.path, secrets=secrets.secrets(document, plain))
     for rule in (rules.problems, *more_rules):
         for where, problem in rule(registry):
             raise document.error(where, problem)

@@ -4,7 +4,7 @@ import base64
 import html
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_plus
@@ -13,8 +13,10 @@ from fleetvet.registry.base import EXTRA
 from fleetvet.registry.document import Document, Where
 
 SECRET_NAME = re.compile(r"auth(?!or\b)|token|key|secret|passw|cookie|credential|session|jwt|signature", re.I)
+_SHORT_NAME = re.compile(r"(?<![a-z])(pass|passphrase|dsn)(?![a-z])|_pwd", re.I)  # as in DB_PASS
 _PUBLIC_HEADER = re.compile(r"accept.*|content-.*|user-agent|host|origin|referer|(x-)?a2a-.*", re.I)
 _PAYLOADS = {"query", "body", "arguments", "params"}
+_PATHS = ("path", "card_path")
 _SURELY_SECRET = re.compile(r"passw|secret|api.?key|(access|auth|bearer).?token", re.I)
 # A name and its value within a text: a form, JSON, XML or a header's line.
 _PAIR = re.compile(
@@ -41,16 +43,19 @@ def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
         # As in `[--password, x]` and `{name: password, value: x}`.
         is_label = re.fullmatch(r"[\w.-]{1,40}", name) and _SURELY_SECRET.search(name)
         found.update([text] if is_label and where[:-1] == then[:-1] and _PAYLOADS.intersection(where) else [])
-    queries = " ".join(text.partition("?")[2] for where, text in values if where[-1] == "path")
-    for where, variables in document.variables.items():
+    queries = " ".join(text.partition("?")[2] for where, text in values if where[-1] in _PATHS)
+    found.update(v for variables in document.variables.values() for v in variables.values() if v in queries)
+    return frozenset(filter(None, [*found, *of_variables(document.variables)]))
+
+
+def of_variables(substituted: Mapping[Where, Mapping[str, str]]) -> Iterator[str]:
+    """The values of the variables that are sent to a target, or whose name says that they are secret."""
+    for where, variables in substituted.items():
         is_sent = _PAYLOADS.intersection(where) or "headers" in where or "second_caller" in where
-        is_file = where[-1] == "client_key"
-        found.update(
-            v
-            for name, v in variables.items()
-            if is_sent or v in queries or (SECRET_NAME.search(name) and not is_file)
-        )
-    return frozenset(filter(None, found))
+        is_file = where[-1:] == ("client_key",)
+        for name, value in variables.items():
+            if is_sent or ((SECRET_NAME.search(name) or _SHORT_NAME.search(name)) and not is_file):
+                yield value
 
 
 def _values(value: Any, where: Where) -> Iterator[tuple[Where, str]]:
@@ -74,7 +79,7 @@ def _written(where: Where, text: str) -> Iterator[str]:
         credentials = text.partition("://")[2].rpartition("@")[0]
         yield unquote(credentials.partition(":")[2] or credentials)
         yield base64.b64encode(unquote(credentials).encode()).decode()
-    elif name in ("path", "card_path") and "?" in text:
+    elif name in _PATHS and "?" in text:
         for key, value in parse_qsl(text.partition("?")[2]):
             yield from _written(("query", key), value)
     elif _PAYLOADS.intersection(where):

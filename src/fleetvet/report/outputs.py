@@ -7,7 +7,6 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,14 +65,43 @@ def _prepare(path: Path, *, remove: bool) -> None:
             os.truncate(path, 0)
             return
     _partial(path).touch()
-    _partial(path).unlink()
+    _partial(path).unlink(missing_ok=True)  # runs in two containers can have one process id
 
 
 def dated(folder: str, started: float) -> Path:
-    """A new file in the folder. The names sort by time."""
     stem = time.strftime("run-%Y%m%dT%H%M%SZ", time.gmtime(started))
-    names: Iterable[str] = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+    names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
     return next(path for name in names if not (path := Path(folder, f"{name}.json")).exists())
+
+
+def publish_dated(folder: Path, started: float, data: bytes) -> Path:
+    """Writes a new file in the folder, and gives its path. The names sort by time."""
+    stem = time.strftime("run-%Y%m%dT%H%M%SZ", time.gmtime(started))
+    for number in itertools.count(1):
+        path = folder / (f"{stem}.json" if number == 1 else f"{stem}_{number}.json")
+        # Of several runs that end together, only one can make this file. It then has the name to itself.
+        reservation = path.with_name(f".{path.name}.reserved")
+        try:
+            reservation.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        try:
+            if not os.path.lexists(path):
+                publish(path, data)
+                break
+        finally:
+            reservation.unlink()
+    return path
+
+
+def remove_earlier_page(path: Path) -> None:
+    """Only a page that fleetvet wrote is removed, so that arguments in the wrong order cost no file."""
+    if _is_stream(path) or not path.exists():
+        return
+    with path.open("rb") as file:
+        start = file.read(300)
+    if start.startswith(b"# Evidence pack") or b'<meta name="generator" content="fleetvet">' in start:
+        _prepare(path, remove=True)
 
 
 def publish(path: Path, data: bytes) -> None:

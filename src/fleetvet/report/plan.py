@@ -7,6 +7,7 @@ from fleetvet.common.scrub import Scrubber
 from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Case
 from fleetvet.registry import Agent, Host, Registry
+from fleetvet.report import masking
 
 
 def describe(registry: Registry, cases: list[Case]) -> str:
@@ -35,7 +36,9 @@ def describe(registry: Registry, cases: list[Case]) -> str:
             lines.append(
                 f"Warning: the `url` of {agent.id} is its card's own address. Give the agent's base URL."
             )
-    return "\n".join(map(Scrubber(registry.secrets), lines))
+    scrub = Scrubber(registry.secrets)
+    scrub.make_public(masking.public_names(registry))
+    return "\n".join(map(scrub, lines))
 
 
 def _addresses(registry: Registry) -> Iterator[str]:

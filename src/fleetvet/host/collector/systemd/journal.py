@@ -8,18 +8,15 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from .. import commands, procfs
+from .. import commands, procfs, secrets
 from ..facts import CannotRead, attempt
 from . import systemctl
 from .boot import Boots
 from .unit_files import UnitFiles
 
 LAST_LINES = 6
+_COMMANDS = ("ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecStop", "ExecStopPost")
 _ERROR = re.compile(r"error|exception|fail|refused|denied|unauthori[sz]ed|timed? ?out", re.I)
-_SECRET = r"(?:auth(?!or\b)|token|key|secret|passw|cookie|credential|dsn)"
-_LABELLED = re.compile(
-    rf"""({_SECRET}\w{{0,20}}["']?(?:=|: ?(?=["']|\S*\d)|\s=\s)["']?)[^\s"',;&]{{4,}}""", re.I
-)
 
 
 def _entries(unit: str, *options: str) -> list[tuple[float, str]]:
@@ -63,21 +60,10 @@ def errors(unit: str, seconds: float) -> dict[str, Any]:
 
 
 def _masked(unit: str, files: UnitFiles, lines: list[str]) -> list[str]:
-    """The last few that are not systemd's own.
-
-    The secrets in the unit's environment are masked here, since they do not leave the host.
-    """
+    """The last few that are not systemd's own, without the unit's secrets."""
     name = systemctl.split(unit)[1]
-    environment = files.environment(name)
-    secrets = [
-        value for key, value in environment.items() if re.search(_SECRET, key, re.I) and len(value) > 3
-    ]
-    masked = []
-    for line in [each for each in lines if not each.startswith(f"{name}: ")][-LAST_LINES:]:
-        for secret in sorted(secrets, key=len, reverse=True):
-            line = line.replace(secret, "[redacted]")
-        masked.append(_LABELLED.sub(r"\1[redacted]", line[:2000]))
-    return masked
+    known = secrets.of(files.environment(name), files.commands(name, *_COMMANDS))
+    return [secrets.mask(line, known) for line in lines if not line.startswith(f"{name}: ")][-LAST_LINES:]
 
 
 def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, Any]:
