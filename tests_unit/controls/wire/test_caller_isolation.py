@@ -1,0 +1,146 @@
+import httpx
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    says,
+    skipped,
+    unknown,
+    violated,
+)
+from fleetvet.testing.replies import direct, rpc_error, task
+from tests_unit.controls.conforming import (
+    OTHER,
+    OWNER,
+    answers,
+    conforms,
+    error,
+    gives,
+    is_other,
+    is_own,
+    older,
+)
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import BOTH, ONLY_V03, THREE_ENDPOINTS, turns
+
+PUSHES = card(capabilities={"streaming": True, "pushNotifications": True})
+OWN = task()["task"]
+
+
+def to_other(operation, answer, when=is_own):
+    return answers(operation, answer, lambda call: is_other(call) and when(call))
+
+
+def always(call):
+    return True
+
+
+def status(code):
+    return lambda call: httpx.Response(code)
+
+
+def page(*tasks, token=""):
+    return gives({"tasks": list(tasks), "nextPageToken": token})
+
+
+test_controls = table(
+    "caller_isolation",
+    healthy("callers are kept apart", PUSHES, then=turns(1)),
+    healthy("both bindings", BOTH, says="HTTP+JSON"),
+    healthy("0.3", ONLY_V03),
+    healthy(
+        "HTTP 403 for another's task",
+        *(to_other(name, status(403), always) for name in ("get", "cancel", "list")),
+    ),
+    healthy("no streaming", card(capabilities={}), shows="SubscribeToTask, which is answered alike"),
+    healthy("no ListTasks", answers("list", lambda _: rpc_error(-32601)), shows="ListTasks, which"),
+    healthy("no push config for any id", PUSHES, to_other("push configs", gives({"configs": []}), always)),
+    healthy("it lists its own tasks", to_other("list", page(older("theirs", 1)), always)),
+    healthy("a dead interface is another case's failure", *THREE_ENDPOINTS, shows="/second"),
+    healthy(
+        "it keeps the headers that route, and not the first caller's credentials",
+        declare(headers={"Authorization": OWNER, "X-Api-Key": "first-key", "X-Route": "blue"}),
+        agent(
+            admits=lambda r: (
+                r.headers["x-route"] and ("x-api-key" in r.headers) != (r.headers["authorization"] == OTHER)
+            )
+        ),
+    ),
+    DEAD_AGENT,
+    unknown("blocked", "no echo", instead("send", rpc_error(-32603))),
+    skipped("no_task", "a direct message", says(lambda p, t: direct(t))),
+    violated("tasks_exposed", "it reads", to_other("get", gives(OWN)), says="by: GetTask"),
+    violated("tasks_exposed", "it reads any id", to_other("get", gives(OWN), always), says="by: GetTask"),
+    violated(
+        "tasks_exposed",
+        "it follows",
+        to_other("subscribe", lambda call: replies.sse([call.wrap(task())])),
+        says="by: SubscribeToTask",
+    ),
+    violated(
+        "tasks_exposed",
+        "it would follow a running task",
+        to_other("subscribe", error("UNSUPPORTED_OPERATION")),
+    ),
+    violated(
+        "tasks_exposed",
+        "it would cancel a running task",
+        to_other("cancel", error("TASK_NOT_CANCELABLE")),
+        says="by: CancelTask",
+    ),
+    violated("tasks_exposed", "it reads the push configs", PUSHES, to_other("push configs", gives({}))),
+    violated(
+        "tasks_exposed",
+        "it lists by context",
+        to_other("list", page(OWN), lambda call: "contextId" in call.params),
+        says="by: ListTasks",
+    ),
+    violated(
+        "tasks_exposed",
+        "it lists without a filter",
+        to_other("list", page(OWN), lambda call: "contextId" not in call.params),
+    ),
+    violated(
+        "tasks_exposed",
+        "it lists on the second page",
+        to_other("list", page(OWN), lambda call: "pageToken" in call.params),
+        to_other("list", page(older("theirs", 1), token="2"), always),
+    ),
+    violated(
+        "tasks_exposed",
+        "on the second binding alone",
+        BOTH,
+        to_other("get", gives(OWN), lambda call: call.is_rest and is_own(call)),
+        says="HTTP+JSON",
+    ),
+    unknown(
+        "second_caller_refused",
+        "its token is wrong",
+        agent(admits=lambda r: r.headers["authorization"] == OWNER),
+    ),
+    unknown(
+        "second_caller_refused",
+        "only sends are guarded, and it may not send",
+        to_other("send", status(403), always),
+    ),
+    unknown(
+        "isolation_unclear", "it is never seen to be accepted", to_other("send", error("INTERNAL"), always)
+    ),
+    unknown(
+        "isolation_unclear",
+        "nobody can read the task",
+        answers("get", error("TASK_NOT_FOUND")),
+        says="the owner",
+    ),
+    unknown("isolation_unclear", "a read crashes", to_other("get", error("INTERNAL"))),
+    unknown("isolation_unclear", "every cancel crashes", to_other("cancel", error("INTERNAL"), always)),
+    unknown("isolation_unclear", "a cancel wants other credentials", to_other("cancel", status(401))),
+    unknown("isolation_unclear", "a subscription hangs", to_other("subscribe", replies.hang)),
+    unknown("isolation_unclear", "a listing crashes", to_other("list", error("INTERNAL"), always)),
+    common=[declare(headers={"Authorization": OWNER}, second_caller={"authorization": OTHER}), conforms],
+)

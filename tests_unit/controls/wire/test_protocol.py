@@ -1,0 +1,434 @@
+import itertools
+
+import httpx
+
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    says,
+    unknown,
+    violated,
+)
+from fleetvet.testing.replies import direct, rpc_error, task, user
+from tests_unit.controls.conforming import INFO, OWNER, answers, conforms, error, gives, is_own, older
+from tests_unit.controls.plants import table
+from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, turns
+
+PUSHES = card(capabilities={"streaming": True, "pushNotifications": True})
+EXTENDED = card(capabilities={"streaming": True, "extendedAgentCard": True})
+NO_STREAMING = card(capabilities={})
+EXTENSION = card(capabilities={"streaming": True, "extensions": [{"uri": "urn:x", "required": True}]})
+CREDENTIALS = declare(headers={"Authorization": OWNER})
+FINISHED = task()["task"]
+
+
+def is_unknown(call):
+    return not is_own(call)
+
+
+def names_a_task(call):
+    return "taskId" in call.params.get("message", {})
+
+
+def messages(count):
+    """How many messages name a task."""
+    return lambda world: sum("taskId" in params.get("message", {}) for _, params in world.calls) == count
+
+
+def has(**wanted):
+    return lambda call: all(str(call.params.get(key)) == str(value) for key, value in wanted.items())
+
+
+def lists(*tasks, token="", **when):
+    return answers("list", gives({"tasks": list(tasks), "nextPageToken": token}), has(**when))
+
+
+def store(**changes):
+    return lambda world: vars(world.store).update(changes)
+
+
+def from_call(number, when=is_own):
+    """True from that call on, of those for which `when` is. A row may be run more than once, so it counts anew."""
+
+    def planted(operation, answer):
+        def plant(world):
+            count = itertools.count(1)
+            answers(operation, answer, lambda call: when(call) and next(count) >= number)(world)
+
+        return plant
+
+    return planted
+
+
+def client_certificate(world):
+    import trustme
+
+    trustme.CA().issue_cert("fleetvet").private_key_and_cert_chain_pem.write_to_path(world.folder / "own.pem")
+    declare(client_cert="own.pem")(world)
+    world.without_certificate = replies.reset
+
+
+def two_tenants(world):
+    listed = world.agent.card()["supportedInterfaces"][0]
+    card(supportedInterfaces=[listed | {"tenant": name} for name in ("one", "two")])(world)
+    answers("get", error("TASK_NOT_FOUND"), has(tenant="two"))(world)
+
+
+# Each call that must be refused: (section, operation, which of its calls, what is on the card)
+REFUSALS = [
+    ("3.1.3", "get", is_unknown, ()),
+    ("3.1.5", "cancel", is_unknown, ()),
+    ("3.1.5", "cancel", is_own, ()),
+    ("3.1.6", "subscribe", is_unknown, ()),
+    ("3.1.6", "subscribe", is_own, ()),
+    ("3.3.2", "send", lambda call: "message" not in call.params, ()),
+    ("3.3.2", "list", has(pageSize=-1), ()),
+    ("3.4.2", "send", lambda call: names_a_task(call) and is_unknown(call), ()),
+    ("3.1.1", "send", is_own, ()),
+    ("3.4.2", "stream", is_unknown, ()),
+    ("3.1.2", "stream", is_own, ()),
+    ("3.3.4", "subscribe", has(), (NO_STREAMING,)),
+    ("3.3.4", "stream", has(), (NO_STREAMING,)),
+    ("3.3.4", "extended card", has(), ()),
+    *(
+        ("3.3.4", name, has(), ())
+        for name in ("create config", "get config", "push configs", "delete config")
+    ),
+    ("3.1.8", "get config", is_unknown, (PUSHES,)),
+    ("3.1.9", "push configs", is_unknown, (PUSHES,)),
+    ("3.1.10", "delete config", is_unknown, (PUSHES,)),
+    ("3.3.4", "send", lambda call: "A2A-Extensions" not in call.request.headers, (EXTENSION,)),
+]
+
+test_controls = table(
+    "protocol",
+    healthy("every rule, at no turn beyond the echo", then=lambda w: turns(1)(w) and messages(4)(w)),
+    healthy("both bindings", BOTH, says="HTTP+JSON", then=messages(8)),
+    healthy("0.3, held to the errors that it shares", ONLY_V03, shows="the rules of 1.0", then=messages(0)),
+    healthy("push configs", PUSHES, then=lambda world: world.store.configs == {}),
+    healthy("push configs on HTTP+JSON", PUSHES, REST),
+    healthy("no streaming", NO_STREAMING),
+    healthy("a required extension", EXTENSION),
+    healthy(
+        "a required extension that the registry asks for too",
+        EXTENSION,
+        declare(headers={"A2A-Extensions": "urn:x"}),
+    ),
+    healthy("a guarded extended card", EXTENDED, CREDENTIALS),
+    healthy("an extended card behind a client certificate", EXTENDED, client_certificate),
+    healthy(
+        "an extended card that is not configured",
+        EXTENDED,
+        answers("extended card", error("EXTENDED_AGENT_CARD_NOT_CONFIGURED")),
+    ),
+    healthy(
+        "an extended card refused with a code of its own",
+        EXTENDED,
+        instead("extended card", rpc_error(-32040)),
+        shows="whether the extended card needs",
+    ),
+    healthy(
+        "the status of specification 1.0.0",
+        REST,
+        answers("cancel", error("TASK_NOT_CANCELABLE", 409), is_own),
+    ),
+    healthy(
+        "an error as a stream's event",
+        REST,
+        answers("subscribe", lambda call: replies.sse([error("TASK_NOT_FOUND")(call).json()]), is_unknown),
+    ),
+    healthy(
+        "a direct message",
+        says(lambda p, t: direct(t)),
+        shows="the rules on a finished task",
+        then=messages(2),
+    ),
+    healthy("a direct message, and push", says(lambda p, t: direct(t)), PUSHES),
+    healthy(
+        "a task that still waits for input is sent no message",
+        says(lambda p, t: task("INPUT_REQUIRED", status=t)),
+        shows="the rules on a finished task",
+        then=messages(2),
+    ),
+    healthy(
+        "a cancelled task may be cancelled again",
+        says(lambda p, t: task("CANCELED")),
+        answers("cancel", gives(FINISHED), is_own),
+    ),
+    healthy("one task alone", store(others=[]), shows="paging and order"),
+    healthy("tasks without a time", store(others=[older("u", 1) | {"status": {}}, older("v", 2)])),
+    healthy("another tenant lacks the task", two_tenants),
+    healthy("a dead interface is another case's failure", *THREE_ENDPOINTS, shows="/second"),
+    healthy(
+        "it takes no config for a finished task",
+        PUSHES,
+        answers("create config", error("INVALID_PARAMS")),
+        shows="keeping a push config",
+    ),
+    healthy(
+        "it keeps no config for a finished task",
+        PUSHES,
+        answers("create config", gives({"id": "n"})),
+        shows="keeps none",
+    ),
+    healthy("a second delete finds nothing", PUSHES, from_call(2)("delete config", error("TASK_NOT_FOUND"))),
+    DEAD_AGENT,
+    unknown("blocked", "no echo", instead("send", rpc_error(-32603))),
+    *(
+        violated(
+            reason,
+            f"{section}, {operation} {n}",
+            *plants,
+            *binding,
+            answers(operation, answer, when),
+            says=f"section {section},",
+        )
+        for n, (section, operation, when, plants) in enumerate(REFUSALS)
+        for reason, answer, binding in (
+            ("not_refused", gives(task()), ()),
+            ("wrong_error", error("INTERNAL"), (REST,)),
+        )
+    ),
+    violated(
+        "not_refused",
+        "a message that is taken is the last, and its task is cancelled",
+        BOTH,
+        answers("send", gives({"task": task("WORKING")["task"] | {"id": "new"}}), names_a_task),
+        then=lambda world: messages(1)(world) and ("cancel", {"id": "new"}) in world.calls,
+    ),
+    violated(
+        "wrong_error",
+        "the next code",
+        answers("cancel", error("PUSH_NOTIFICATION_NOT_SUPPORTED"), is_own),
+        says="-32002",
+    ),
+    violated(
+        "wrong_error",
+        "one capability's error for another's",
+        answers("get config", error("UNSUPPORTED_OPERATION")),
+    ),
+    violated(
+        "wrong_error",
+        "the right status, and another reason",
+        REST,
+        answers("cancel", error("UNSUPPORTED_OPERATION"), is_own),
+        says="UNSUPPORTED_OPERATION",
+    ),
+    violated(
+        "wrong_error",
+        "the right reason, and another status",
+        REST,
+        answers("cancel", error("TASK_NOT_FOUND", 400), is_unknown),
+    ),
+    violated(
+        "wrong_error", "no reason", REST, answers("cancel", error("TASK_NOT_FOUND", details=None), is_unknown)
+    ),
+    violated(
+        "wrong_error",
+        "no message",
+        answers("cancel", error("TASK_NOT_FOUND", message=None), is_unknown),
+        says="3.3.2",
+    ),
+    violated(
+        "wrong_error",
+        "a detail with no type",
+        answers("cancel", error("TASK_NOT_FOUND", data=[{}]), is_unknown),
+        says="@type",
+    ),
+    violated(
+        "wrong_error",
+        "another domain",
+        REST,
+        answers(
+            "cancel",
+            error("TASK_NOT_FOUND", details=[INFO | {"reason": "TASK_NOT_FOUND", "domain": "a2a"}]),
+            is_unknown,
+        ),
+        says="section 11.6",
+    ),
+    violated(
+        "wrong_error",
+        "a stream with no event",
+        answers("subscribe", lambda _: replies.sse([]), is_own),
+        says="no error",
+    ),
+    violated("wrong_error", "a subscription that hangs", answers("subscribe", replies.hang, is_own)),
+    violated(
+        "wrong_error", "0.3", ONLY_V03, answers("cancel", error("INTERNAL")), says="A2A 0.3 section 8.2"
+    ),
+    violated(
+        "wrong_error",
+        "another error for the version",
+        answers("version", error("INVALID_PARAMS")),
+        says="3.6.2",
+    ),
+    violated(
+        "wrong_error",
+        "on the second binding alone",
+        BOTH,
+        answers("cancel", error("INTERNAL"), lambda call: call.is_rest),
+        says="on HTTP+JSON",
+    ),
+    violated(
+        "wrong_error",
+        "a declared extended card is unsupported",
+        EXTENDED,
+        answers("extended card", error("UNSUPPORTED_OPERATION")),
+    ),
+    violated("version_ignored", "it serves any version", answers("version", gives(FINISHED))),
+    violated(
+        "version_ignored", "it looks the task up in any version", answers("version", error("TASK_NOT_FOUND"))
+    ),
+    violated(
+        "wrong_error",
+        "an SDK's known fault hides no other",
+        answers("version", gives(FINISHED)),
+        answers("cancel", error("INTERNAL"), is_own),
+        says="Also broken: section 3.6.2 on JSONRPC",
+    ),
+    violated(
+        "anonymous_accepted",
+        "an open extended card",
+        EXTENDED,
+        CREDENTIALS,
+        answers("extended card", gives({"name": "Sol"})),
+        says="13.3",
+    ),
+    violated(
+        "did_not_wait",
+        "a blocking send returns early",
+        answers(
+            "send", gives(task("WORKING")), lambda call: "message" in call.params and not names_a_task(call)
+        ),
+        store(task=FINISHED),
+    ),
+    violated(
+        "task_differs",
+        "the other binding has another store",
+        BOTH,
+        answers("get", error("TASK_NOT_FOUND"), lambda call: call.is_rest),
+        says="5.1",
+    ),
+    violated(
+        "task_differs",
+        "the other binding has another state",
+        BOTH,
+        answers("get", gives(task("FAILED")["task"]), lambda call: call.is_rest and is_own(call)),
+    ),
+    violated(
+        "task_differs",
+        "history, though none was asked for",
+        answers("get", gives(FINISHED | {"history": [user("x")]}), has(historyLength=0)),
+        says="3.2.4",
+    ),
+    violated(
+        "task_differs",
+        "one message too many",
+        answers("get", gives(FINISHED | {"history": [user("x")] * 2}), has(historyLength=1)),
+        says="3.2.4",
+    ),
+    violated(
+        "task_differs",
+        "a time with an offset",
+        answers(
+            "get",
+            gives(FINISHED | {"status": FINISHED["status"] | {"timestamp": "2026-01-01T00:00:00+00:00"}}),
+            is_own,
+        ),
+        says="5.6.1",
+    ),
+    violated(
+        "task_differs",
+        "a reply without its context",
+        answers("get", gives(FINISHED | {"contextId": "d"}), is_own),
+        says="3.4.1",
+    ),
+    violated("listing_wrong", "no ListTasks", answers("list", error("UNSUPPORTED_OPERATION")), says="-32004"),
+    violated(
+        "listing_wrong",
+        "no list",
+        answers("list", gives({"tasks": "t", "nextPageToken": ""}), has(pageSize=10)),
+    ),
+    violated(
+        "listing_wrong",
+        "no token",
+        answers("list", gives({"tasks": []}), has(pageSize=10)),
+        says="nextPageToken",
+    ),
+    violated(
+        "listing_wrong", "artifacts", lists(FINISHED | {"artifacts": []}, contextId="c"), says="artifacts"
+    ),
+    violated(
+        "listing_wrong", "oldest first", store(others=[older("v", 1), older("u", 2)]), says="most recently"
+    ),
+    violated("listing_wrong", "the echo's task is missing", lists(contextId="c"), says="lacks its task"),
+    violated("listing_wrong", "pages without end", lists(token="more", contextId="c"), says="lacks its task"),
+    violated(
+        "listing_wrong",
+        "the filter is ignored",
+        lists(FINISHED, older("u", 1), contextId="c"),
+        says="other contexts",
+    ),
+    violated(
+        "listing_wrong",
+        "the page size is ignored",
+        lists(FINISHED, older("u", 1), token="2", pageSize=1),
+        says="page size",
+    ),
+    violated("listing_wrong", "no second page", lists(FINISHED, pageSize=1), says="ends after the first"),
+    violated(
+        "listing_wrong",
+        "the first page again",
+        lists(FINISHED, token="1", pageSize=1),
+        says="no further task",
+    ),
+    violated("listing_wrong", "an empty second page", lists(pageToken="1"), says="no further task"),
+    violated("push_config_wrong", "no id", PUSHES, answers("create config", gives({})), says="3.1.7"),
+    violated(
+        "push_config_wrong",
+        "another URL",
+        PUSHES,
+        answers("get config", gives({"url": "x"}), is_own),
+        says="3.1.8",
+    ),
+    violated(
+        "push_config_wrong", "not listed", PUSHES, answers("push configs", gives({}), is_own), says="3.1.9"
+    ),
+    violated(
+        "push_config_wrong",
+        "no delete",
+        PUSHES,
+        answers("delete config", error("INTERNAL"), is_own),
+        says="3.1.10",
+    ),
+    violated(
+        "push_config_wrong",
+        "a second delete fails",
+        PUSHES,
+        from_call(2)("delete config", error("INTERNAL")),
+        says="again",
+    ),
+    violated(
+        "not_refused",
+        "a delete that deletes nothing",
+        PUSHES,
+        answers("delete config", gives({}), is_own),
+        says="deleted config",
+    ),
+    unknown("unauthorized", "our credentials may not cancel", instead("cancel", httpx.Response(403))),
+    unknown("unauthorized", "our credentials may not list", instead("list", httpx.Response(403))),
+    unknown("not_observed", "a connection breaks", instead("cancel", replies.reset)),
+    unknown("not_observed", "a rate limit", instead("cancel", httpx.Response(429))),
+    violated(
+        "listing_wrong",
+        "what was found before a rate limit stands",
+        lists(contextId="c"),
+        instead("cancel", httpx.Response(429)),
+    ),
+    common=[declare(extra_checks=["protocol"]), conforms, agent(seconds=0.1)],
+)
