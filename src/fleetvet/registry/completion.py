@@ -13,9 +13,11 @@ from fleetvet.registry.base import EXTRA, Section
 from fleetvet.registry.document import Document, Where
 from fleetvet.registry.host import Host, NamedHost
 from fleetvet.registry.model import EXTRA_CHECKS, Agent, Endpoint, RegistryFile, Service
+from fleetvet.registry.turns import Ask, Question
 from fleetvet.registry.values import ON_PORT, Address, Id, UnitPattern, Url
 
 S = TypeVar("S", bound=Section)
+Q = TypeVar("Q", bound=Question)
 H = TypeVar("H", bound=Host)
 _OF_UNITS = ("code", "uses", "fallbacks", "databases", "environment", "import_paths")
 _CLAIMS = (*_OF_UNITS[:-1], "timers", "folders", "retired", "documents")
@@ -86,14 +88,23 @@ def _endpoint(
     port, unit = Place.of(url).port, entry.unit
     if unit and "*" in unit:
         unit = UnitPattern(f"{unit}{ON_PORT}{entry.unit_port or port}")
+    if isinstance(entry, Agent) and entry.asks:
+        entry = replace(entry, asks=tuple(_with_part_files(document, ask) for ask in entry.asks))
     oauth = entry.oauth and _with_files(document, entry.oauth)
     return _with_files(document, replace(entry, url=url, port=port, unit=unit, oauth=oauth))
+
+
+def _with_part_files(document: Document, question: Q) -> Q:
+    anchored = replace(question, parts=tuple(_with_files(document, part) for part in question.parts))
+    if isinstance(question, Ask):
+        return replace(anchored, then=tuple(_with_part_files(document, step) for step in question.then))
+    return anchored
 
 
 def _with_files(document: Document, section: S) -> S:
     files = {
         key: str(Path(document.path).absolute().parent / os.path.expanduser(name))
-        for key in ("ca_file", "client_cert", "client_key", "card_keys")
+        for key in ("ca_file", "client_cert", "client_key", "card_keys", "file")
         if (name := getattr(section, key, None))
     }
     return replace(section, **files) if files else section

@@ -13,7 +13,7 @@ from fleetvet.registry import matchers
 from fleetvet.registry.base import EXTRA, Named, Port, Positive, Section, Words
 from fleetvet.registry.contracts import Drills, Mcp, Request
 from fleetvet.registry.host import Database, Host, NamedHost
-from fleetvet.registry.turns import Ask, Echo, Effect
+from fleetvet.registry.turns import Ask, Echo, Effect, Traces
 from fleetvet.registry.values import (
     Address,
     CardPath,
@@ -167,6 +167,11 @@ class Agent(Endpoint, frozen=True, kw_only=True):
             raise ValueError("`second_caller` must be another caller, but it only repeats `headers`")
 
     @property
+    def every_effect(self) -> tuple[Effect, ...]:
+        """Those of the echo, and those of the asks."""
+        return (*self.effects, *(each for ask in self.asks for step in ask.steps for each in step.effects))
+
+    @property
     def card_location(self) -> str:
         """The path at which the card is fetched."""
         return urljoin(self.place.path + "/", self.card_path)
@@ -222,6 +227,7 @@ class RegistryFile(Section, frozen=True, kw_only=True):
     services: tuple[Service, ...] = ()
     host: Host | None = None
     hosts: tuple[NamedHost, ...] = ()
+    traces: Traces | None = None
     drills: Drills = Drills()
     waivers: tuple[Waiver, ...] = ()
     extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
@@ -313,5 +319,6 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
         claimed = (unit for claim in declared.claims for unit in claim.units)
         stopped = (outage.stop for outage in self.drills.outages if self.host_of(outage) == host)
         here = [endpoint for endpoint in self.endpoints if self.host_of(endpoint) == host]
-        logging = (effect.unit for each in here for effect in getattr(each, "effects", ()) if effect.unit)
+        effects = (effect for each in here if isinstance(each, Agent) for effect in each.every_effect)
+        logging = (effect.unit for effect in effects if effect.unit)
         return {*(each.unit for each in here if each.unit), *claimed, *stopped, *logging}

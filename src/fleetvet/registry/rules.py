@@ -1,6 +1,7 @@
 """Rules that span more than one entry of a registry."""
 
 import difflib
+import os
 import re
 import ssl
 from collections.abc import Hashable, Iterable, Iterator
@@ -14,8 +15,10 @@ from fleetvet.common.tls import context
 from fleetvet.registry.base import Section
 from fleetvet.registry.document import Where
 from fleetvet.registry.model import Agent, Endpoint, Registry, Service
+from fleetvet.registry.turns import MAX_FILE, Effect, Question
 
 Problems = Iterator[tuple[Where, str]]
+_NEEDS_TRACES = "needs `traces` at the top of the registry, to say where traces are read"
 
 
 def problems(registry: Registry) -> Problems:
@@ -37,8 +40,11 @@ def problems(registry: Registry) -> Problems:
         yield from ((where, problem) for problem in _endpoint(registry, endpoint))
         yield from _needs(endpoint, ids, where)
         if isinstance(endpoint, Agent):
-            yield from _effects(registry, endpoint, where)
-            yield from _asks(registry, endpoint, where)
+            yield from _turns(registry, endpoint, where)
+    if registry.traces and registry.traces.service not in {
+        each.id for each in registry.services if each.port
+    }:
+        yield ("traces", "service"), "names no service with a port"
     yield from _drills(registry)
 
 
@@ -149,8 +155,8 @@ def _databases(registry: Registry) -> set[str]:
     return {database.id for host in registry.all_hosts.values() for database in host.databases}
 
 
-def _effects(registry: Registry, agent: Agent, where: Where) -> Problems:
-    for n, effect in enumerate(agent.effects):
+def _effects(registry: Registry, agent: Agent, effects: Iterable[Effect], where: Where) -> Problems:
+    for n, effect in enumerate(effects):
         at = (*where, "effects", n)
         if effect.journal and not (
             registry.host_of(agent) in registry.all_hosts and (effect.unit or agent.unit)
@@ -162,11 +168,35 @@ def _effects(registry: Registry, agent: Agent, where: Where) -> Problems:
             yield (*at, "database"), "names no entry of `host.databases`"
 
 
-def _asks(registry: Registry, agent: Agent, where: Where) -> Problems:
+def _turns(registry: Registry, agent: Agent, where: Where) -> Problems:
+    yield from _effects(registry, agent, agent.effects, where)
+    if agent.echo.trace and not registry.traces:
+        yield (*where, "echo", "trace"), _NEEDS_TRACES
     for n, ask in enumerate(agent.asks):
-        for id in ask.via:
-            if id == agent.id or not any(each.id == id for each in registry.servers):
-                yield (*where, "asks", n, "via"), f"`{id}` names no other agent, and no service with a port"
+        yield from _question(registry, agent, ask, (*where, "asks", n))
+        for step, question in enumerate(ask.then):
+            yield from _question(registry, agent, question, (*where, "asks", n, "then", step))
+
+
+def _question(registry: Registry, agent: Agent, question: Question, where: Where) -> Problems:
+    yield from _effects(registry, agent, question.effects, where)
+    if question.trace and not registry.traces:
+        yield (*where, "trace"), _NEEDS_TRACES
+    for id in question.via:
+        if id == agent.id or not _is_server(registry, id):
+            yield (*where, "via"), f"`{id}` names no other agent, and no service with a port"
+    for n, part in enumerate(question.parts):
+        if part.file and not (os.path.isfile(part.file) and os.access(part.file, os.R_OK)):
+            yield (*where, "parts", n, "file"), f"{part.file} is no file that can be read"
+        elif part.file and os.path.getsize(part.file) > MAX_FILE:
+            yield (*where, "parts", n, "file"), f"{part.file} is larger than the limit of {MAX_FILE} bytes"
+
+
+def _is_server(registry: Registry, id: str) -> bool:
+    try:
+        return bool(registry.endpoint(id).port)
+    except KeyError:
+        return False
 
 
 def _drills(registry: Registry) -> Problems:

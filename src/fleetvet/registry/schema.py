@@ -20,6 +20,7 @@ _EXACTLY_ONE = {
     "Folder": ["entries", "count"],
     "Outage": ["journal", "metric"],
     "Step": ["request", "call"],
+    "Part": ["data", "file"],
     "Effect": ["journal", "grows", "table"],
 }
 

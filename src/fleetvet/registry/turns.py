@@ -3,14 +3,23 @@
 import re
 from typing import Any, Literal
 
+import msgspec
+
 from fleetvet.registry import matchers
 from fleetvet.registry.base import Named, Section, Words
 from fleetvet.registry.matchers import TextMatch
-from fleetvet.registry.values import Duration, Id, RequestPath, UnitName
+from fleetvet.registry.values import Duration, Id, Number, RequestPath, UnitName
 
 State = Literal["completed", "input_required", "auth_required", "rejected", "failed", "canceled"]
+TRACE_SUMMARY = ("services", "models", "tools", "errors", "model_calls", "tokens")
+MAX_FILE = 512 * 1024  # bytes; a task's history gives the file back, and a reply has a limit too
 _LABEL = r'\s*([A-Za-z_]\w*)\s*=\s*"([^"]*)"\s*'
 _SERIES = re.compile(rf"([A-Za-z_:][\w:]*)(?:\{{((?:{_LABEL},?)*)\}})?", re.ASCII)
+
+
+def summary_keys(selector: str) -> list[str]:
+    """The keys of a trace's summary that a selector names."""
+    return [key for key in TRACE_SUMMARY if re.search(rf"\b{key}\b", selector)]
 
 
 class Echo(Section, frozen=True, kw_only=True):
@@ -20,31 +29,29 @@ class Echo(Section, frozen=True, kw_only=True):
     json: dict[str, Any] = {}
     state: tuple[State, ...] = ()
     within: Duration | None = None
+    trace: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         matchers.validate(self.json)
+        matchers.validate(self.trace)
+        for selector in self.trace:
+            if not summary_keys(selector):
+                raise ValueError(f"`{selector}` selects none of a trace's {', '.join(TRACE_SUMMARY)}")
 
     @property
     def has_content(self) -> bool:
         return bool(self.text or self.json)
 
 
-class Ask(Echo, frozen=True, kw_only=True):
-    """A question of your own, and the answer that it must get. It costs one turn."""
-
-    id: Id
-    prompt: Words
-    via: tuple[Id, ...] = ()  # the agents and services that must be seen to do the work
-
-
 class Effect(Named, frozen=True, kw_only=True):
-    """What the echo turn leaves behind: a line in a journal, a number that grows, or a row in a table."""
+    """What a turn leaves behind: a line in a journal, a number that grows, or a row in a table."""
 
     journal: Words | None = None
     appears: bool = True
     unit: UnitName | None = None
 
     grows: Words | None = None
+    max: Number | None = None  # by how much
     service: Id | None = None
     path: RequestPath | None = None
     query: dict[str, str] = {}
@@ -57,12 +64,14 @@ class Effect(Named, frozen=True, kw_only=True):
         self.exactly_one("journal", "grows", "table")
         companions: dict[str, dict[str, object]] = {
             "journal": {"appears": not self.appears, "unit": self.unit},
-            "grows": {"service": self.service, "path": self.path, "query": self.query},
+            "grows": {"service": self.service, "path": self.path, "query": self.query, "max": self.max},
             "table": {"database": self.database, "with_token": self.with_token},
         }
         for kind, keys in companions.items():
             if not getattr(self, kind) and (stray := next(filter(keys.get, keys), None)):
                 raise ValueError(f"`{stray}` goes with `{kind}`")
+        if self.max is not None and self.max <= 0:
+            raise ValueError("`max` must be above zero, since the number must grow")
         if self.table and not self.database:
             raise ValueError("`table` needs `database`")
         if self.grows and not self.series:
@@ -75,3 +84,46 @@ class Effect(Named, frozen=True, kw_only=True):
         """`grows` as the name and labels of a Prometheus series, if it can be one."""
         found = _SERIES.fullmatch(self.grows or "")
         return found and (found[1], dict(re.findall(_LABEL, found[2] or "")))
+
+
+class Part(Section, frozen=True, kw_only=True):
+    """What a message carries besides its text: a JSON value, or a file."""
+
+    data: Any = None
+    file: Words | None = None
+
+    def __post_init__(self) -> None:
+        if (self.data is None) == (self.file is None):
+            raise ValueError("give exactly one of `data` and `file`")
+
+
+class Question(Echo, frozen=True, kw_only=True):
+    """One message, the answer that it must get, and what must happen on the way. It costs one turn."""
+
+    prompt: Words
+    parts: tuple[Part, ...] = ()
+    via: tuple[Id, ...] = ()  # the agents and services that must be seen to do the work
+    effects: tuple[Effect, ...] = ()
+
+
+class Ask(Question, frozen=True, kw_only=True):
+    """A question of your own, and those that follow it in the same conversation."""
+
+    id: Id
+    then: tuple[Question, ...] = ()
+
+    @property
+    def steps(self) -> tuple[Question, ...]:
+        return (self, *self.then)
+
+
+class Traces(Section, frozen=True, kw_only=True):
+    """Where a turn's trace is read back. `delay` is the longest that a span takes to get there."""
+
+    service: Id
+    path: RequestPath = msgspec.field(default_factory=lambda: RequestPath("/api/traces/{trace}"))
+    delay: Duration = msgspec.field(default_factory=lambda: Duration(5))  # OpenTelemetry's own default
+
+    def __post_init__(self) -> None:
+        if "{trace}" not in self.path:
+            raise ValueError("`path` must contain `{trace}`")
