@@ -28,6 +28,7 @@ def waive(world, case, reason, days=1):
     ("reason", "days", "root", "blocked"),
     [
         ("not_listening", 1, (Status.WAIVED, "not_listening"), Status.WAIVED),
+        ("not_listening", 0, (Status.WAIVED, "not_listening"), Status.WAIVED),
         ("not_listening", -1, (Status.VIOLATED, "waiver_expired"), Status.UNKNOWN),
         ("wrong_name", 1, (Status.VIOLATED, "waiver_mismatch"), Status.UNKNOWN),
     ],

@@ -1,7 +1,8 @@
+import asyncio
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
-from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
+from fleetvet import Agent, Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
 from fleetvet.host.runtimes import Socket
 
 from . import _units
@@ -13,6 +14,8 @@ NOT_ON_HOST = violation("port_not_on_host", "Check that `host` is the machine th
 _PROXIES = re.compile(
     r"\b(nginx|caddy|haproxy|traefik|envoy|apache2|httpd|varnishd?|docker|rootless\w+|tailscaled)\b"
 )
+REQUESTS = 8  # sent to the dialled port in each round
+ROUNDS = 3
 
 
 @invariant(
@@ -47,7 +50,7 @@ async def test_port_owner(endpoint: Endpoint) -> Verdict:
     strangers = [each for each in dialled if not each.is_own]
     for front in strangers:
         if not _PROXIES.search(front.owner) and not await _passes_on(endpoint, front):
-            seen = f"the dialled port {declared.port} belongs to {front.owner}, which passed no call on to {port}"
+            seen = f"the dialled port {declared.port} belongs to {front.owner}, which does not pass calls on to {port}"
             return WRONG_OWNER(seen, expected=f"a proxy for {name}")
     behind_them = dict.fromkeys(f", behind {front.owner}" for front in strangers)
     return holds(f"port {port} belongs to {name}{''.join(behind_them)}")
@@ -64,12 +67,45 @@ async def _reached(endpoint: Endpoint, listeners: list[Socket]) -> list[Socket]:
 
 
 async def _passes_on(endpoint: Endpoint, front: Socket) -> bool:
-    host, port = endpoint.fleet.host(endpoint.declared), endpoint.declared.unit_port
-    before = await host.ask(list[tuple[str, str]], "collect.connections", port=port)
+    """Whether it holds a connection to the unit, or each request to it leaves one while nobody else does.
+
+    A closed connection has no owner, so it counts only if the unit is quiet for as long again afterwards.
+    """
+    # The samples that go with a turn would come through the same proxy.
+    async with endpoint.client.exclusively() if isinstance(endpoint, Agent) else nullcontext():
+        for _ in range(ROUNDS):
+            before, started = await _connections(endpoint), wire.now()
+            await asyncio.gather(*(_knock(endpoint) for _ in range(REQUESTS)))
+            length, after = wire.now() - started, await _connections(endpoint)
+            if front.holder and front.holder in after.values():
+                return True
+            if (
+                len(after.keys() - before.keys()) < REQUESTS / 2
+            ):  # a closed connection's port may be used again
+                return False
+            await asyncio.sleep(2 * length)
+            if (await _connections(endpoint)).keys() <= after.keys():
+                return True
+    raise NotObserved(
+        f"port {endpoint.declared.unit_port} has other callers, so it cannot be told whether {front.owner} "
+        "passes calls on to it; run again when it is quiet"
+    )
+
+
+async def _connections(endpoint: Endpoint) -> dict[frozenset[str], str]:
+    """The two ends of each connection to the unit's port, with what holds the caller's end."""
+    port = endpoint.declared.unit_port
+    rows = await endpoint.fleet.host(endpoint.declared).ask(
+        list[tuple[str, str]], "collect.connections", port=port
+    )
+    # Both ends may be listed. The caller's is put last, so that its holder is the one that is kept.
+    rows.sort(key=lambda row: row[0].endswith(f":{port}"))
+    return {frozenset(ends.split()): holder for ends, holder in rows}
+
+
+async def _knock(endpoint: Endpoint) -> None:
     path = getattr(endpoint.declared, "card_location", "").removeprefix(
         wire.Place.of(endpoint.declared.url).path
     )
     with suppress(NotObserved):  # it need not speak HTTP
         await endpoint.request("GET", path)
-    after = await host.ask(list[tuple[str, str]], "collect.connections", port=port)
-    return any(ends not in dict(before) or holder == front.holder for ends, holder in after)

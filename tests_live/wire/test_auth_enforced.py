@@ -18,6 +18,8 @@ TASKS_EXPOSED = violation(
 )
 UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failure may have another cause.")
 _NO_CERTIFICATE = "without its client certificate"
+_NOT_GIVEN = (Refusal.TASK_NOT_FOUND, Refusal.UNSUPPORTED, Refusal.NO_METHOD)
+_LISTING = {"tasks", "nextPageToken", "pageSize", "totalSize"}
 
 
 @invariant(
@@ -59,18 +61,27 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
                 verdicts.append(UNCLEAR(f"{call} got {answer}", answer.exchange, expected="HTTP 401 or 403"))
         if verdicts:  # it may have run those messages
             return verdicts[0]
+    untried = [str(interface) for interface in interfaces if interface not in alive]
     for interface in alive:
         for how, _, headers in attempts:
-            if operations := [each async for each in _open_operations(agent, interface, echo, how, headers)]:
-                seen = f"{how}, {interface} gives access to tasks by: {', '.join(operations)}"
+            answers = {
+                name: each async for name, each in _try_operations(agent, interface, echo, how, headers)
+            }
+            if exposed := [name for name, answer in answers.items() if _gives_access(name, answer)]:
+                seen = f"{how}, {interface} gives access to tasks by: {', '.join(exposed)}"
                 return TASKS_EXPOSED(seen, expected="HTTP 401 or 403")
+            untried += (
+                f"{name} {how}, on {interface}, which got {answer.exchange.outcome} and no clear refusal"
+                for name, answer in answers.items()
+                if not _withholds(how, answer)
+            )
     verdict = holds(f"refused {' and '.join(how for how, _, _ in attempts)}, on {', '.join(map(str, alive))}")
-    return verdict.leaving_out(*map(str, interfaces[MAX_TRIED:]))
+    return verdict.leaving_out(*untried)
 
 
-async def _open_operations(
+async def _try_operations(
     agent: Agent, interface: Interface, echo: Turn, how: str, headers: dict[str, str]
-) -> AsyncIterator[str]:
+) -> AsyncIterator[tuple[str, Answer]]:
     """No reply is kept as evidence, since a listing may hold other people's conversations."""
     assert echo.reply
     own, calls = {"id": echo.reply.task_id}, dict[str, dict[str, Any]]()
@@ -82,10 +93,27 @@ async def _open_operations(
         answer = await agent.client.call(
             interface, operation, params, headers=headers, with_certificate=how != _NO_CERTIFICATE
         )
-        # To say that a finished task cannot be cancelled is to have found it, and a running one would be.
-        given = objects(dig(answer.result, "tasks")) if operation == "list" else answer.result
-        if given or answer.refusal is Refusal.NOT_CANCELABLE:
-            yield OPERATIONS[operation].old_method if interface.is_v03 else OPERATIONS[operation].method
+        yield OPERATIONS[operation].old_method if interface.is_v03 else OPERATIONS[operation].method, answer
+
+
+def _gives_access(method: str, answer: Answer) -> bool:
+    """To say that a finished task cannot be cancelled is to have found it, and a running one would be."""
+    given = objects(dig(answer.result, "tasks")) if method == OPERATIONS["list"].method else answer.result
+    return bool(given) or answer.refusal is Refusal.NOT_CANCELABLE
+
+
+def _is_empty_listing(answer: Answer) -> bool:
+    """Protobuf's JSON leaves out an empty list."""
+    return (
+        isinstance(answer.result, dict)
+        and not answer.result.get("tasks")
+        and answer.result.keys() <= _LISTING
+    )
+
+
+def _withholds(how: str, answer: Answer) -> bool:
+    """An agent may refuse the caller, know no such task for that caller, or not serve the operation."""
+    return _is_refusal(how, answer) or answer.refusal in _NOT_GIVEN or _is_empty_listing(answer)
 
 
 def _attempts(agent: Agent, headers: dict[str, str]) -> Iterator[tuple[str, Reason, dict[str, str]]]:

@@ -1,5 +1,6 @@
 import asyncio
 import secrets
+from typing import Any
 from urllib.parse import urlsplit
 
 from fleetvet import (
@@ -10,14 +11,16 @@ from fleetvet import (
     holds,
     inapplicable,
     invariant,
+    quote,
     span,
     unknown,
     violation,
     wire,
 )
 from fleetvet.wire import RUNNING, Notification, Refusal, Turn, Webhook, dig
+from fleetvet.wire.a2a.reply import Assembly, Reply, unwrap
 
-from . import _answers
+from . import _answers, _readback
 
 NOT_SENT = violation(
     "push_not_sent", "Give the handler a push sender and a config store, and check that it can reach us."
@@ -37,7 +40,7 @@ WAIT = 5.0  # seconds that the call may take after the turn
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "push" in agent.extra_checks],
-    reasons=(NOT_SENT, FAILED, NO_TOKEN, REFUSED, URL_REFUSED, UNDECLARED, NO_TASK),
+    reasons=(NOT_SENT, FAILED, NO_TOKEN, _readback.DIFFERS, REFUSED, URL_REFUSED, UNDECLARED, NO_TASK),
     label="push",
     how="one turn, with a webhook that listens on this machine",
     turns=1,
@@ -47,7 +50,8 @@ WAIT = 5.0  # seconds that the call may take after the turn
 async def test_push(agent: Agent) -> Verdict:
     """A webhook that is given with a send is called with the task's final state and its token.
 
-    Asking for this check asserts that the agent can reach the webhook, so silence is a violation.
+    Asking for this check asserts that the agent can reach the webhook, so silence is a violation. A call need not
+    carry the answer, but what it does carry must be this turn's.
     """
     interface, declared, network = await agent.interface(), agent.declared, agent.session.network
     if not (await agent.parsed_card()).pushes:
@@ -84,6 +88,10 @@ async def test_push(agent: Agent) -> Verdict:
         return NO_TOKEN(
             f"the call that said {turn.state} had only the headers {', '.join(calls[-1].headers)}", turn
         )
+    if stray := _not_said_in(turn, _pushed(calls, turn)):
+        return _readback.DIFFERS(
+            f"the webhook was told {quote(stray)}", turn, expected=f"this turn's answer, {quote(turn.text)}"
+        ).hinting("Push each task's own events. Look for an answer that is kept on a shared object.")
     return holds(f"{base} was called with {turn.state} and its token", turn)
 
 
@@ -99,8 +107,27 @@ async def _calls(webhook: Webhook, turn: Turn) -> list[Notification]:
     return calls
 
 
+def _event(call: Notification, turn: Turn) -> tuple[str, dict[str, Any]] | None:
+    """Its kind and content, if it is about the turn's task. 1.0 sends a stream's event, and 0.3 the bare task."""
+    kind, content = unwrap(call.json, tagged=False)
+    event = (kind, content) if kind else ("task", call.json)
+    assert turn.reply
+    return event if turn.reply.task_id in (dig(event[1], "id"), dig(event[1], "taskId")) else None
+
+
 def _is_final(call: Notification, turn: Turn) -> bool:
-    """1.0 sends a stream's event, and 0.3 the bare task."""
-    content = dig(call.json, "task") or dig(call.json, "statusUpdate") or call.json
-    is_ours = turn.reply and turn.reply.task_id in (dig(content, "id"), dig(content, "taskId"))
-    return bool(is_ours) and wire.of_task(content).state == turn.state
+    event = _event(call, turn)
+    return event is not None and wire.of_task(event[1]).state == turn.state
+
+
+def _pushed(calls: list[Notification], turn: Turn) -> Reply:
+    assembly = Assembly()
+    for event in filter(None, (_event(call, turn) for call in calls)):
+        assembly.add(*event)
+    return assembly.reply()
+
+
+def _not_said_in(turn: Turn, pushed: Reply) -> str:
+    assert turn.reply
+    said = "".join("".join((*turn.reply.history, *turn.reply.final)).split())
+    return next((text for text in pushed.final if "".join(text.split()) not in said), "")

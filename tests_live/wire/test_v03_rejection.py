@@ -38,11 +38,12 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
     endpoints: dict[tuple[str, str], Interface] = {}
     for interface in interfaces:  # compatibility is switched on for each binding separately
         endpoints.setdefault((interface.binding, interface.path), interface)
-    verdicts = []
+    verdicts, untried = [], []
     client, tried = agent.client, list(endpoints.values())
     for interface in tried[:MAX_TRIED]:
         probe = await client.get_unknown_task(interface)
         if probe.exchange.fault and interface != chosen:  # a message would hang too
+            untried.append(interface)
             continue
         is_proven = not interface.is_v03 and probe.refusal is Refusal.TASK_NOT_FOUND
         if interface == chosen and not is_proven:
@@ -61,7 +62,9 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
             verdicts.append((holds if agent.declared.v03 == "reject" else REFUSED)(seen, answer.exchange))
         elif not is_refused and (interface == chosen or await _interfaces.is_alive(agent, interface)):
             return worst([*verdicts, UNCLEAR(seen, answer.exchange)])  # it may have run the message
-    return worst(verdicts).leaving_out(*map(str, tried[MAX_TRIED:]))
+        else:  # it does not serve 1.0 either, so its answer says nothing of the version
+            untried.append(interface)
+    return worst(verdicts).leaving_out(*map(str, (*untried, *tried[MAX_TRIED:])))
 
 
 def _served(

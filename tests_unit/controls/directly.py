@@ -9,6 +9,8 @@ import json
 import sys
 from contextlib import contextmanager
 
+import respx
+
 from fixtures import ROOT
 from fixtures.fake_host import HostedWorld
 from fleetvet import registry
@@ -54,6 +56,20 @@ def verify(invariant, control):
         assert not control.then or control.then(world), control
 
 
+def keep_calls_in_lists():
+    """respx keeps each route's calls in a mock, and making those is a third of a control's time."""
+
+    class Calls(list):
+        called = property(bool)
+        call_count = property(len)
+        last, record = respx.models.CallList.last, respx.models.CallList.record
+
+        def __init__(self, *calls, name=""):
+            super().__init__(*calls)
+
+    respx.models.CallList = respx.router.CallList = Calls
+
+
 async def leave_and_yield(timeout, *raised, leave=asyncio.Timeout.__aexit__):
     """Python 3.11 does not trace what runs in the same step as a cancellation (CPython issue 106749)."""
     try:
@@ -64,6 +80,7 @@ async def leave_and_yield(timeout, *raised, leave=asyncio.Timeout.__aexit__):
 
 if __name__ == "__main__":
     asyncio.Timeout.__aexit__ = leave_and_yield
+    keep_calls_in_lists()
     for name in sys.argv[1:] or catalog():
         for control in controls_of(name):
             verify(catalog()[name], control)

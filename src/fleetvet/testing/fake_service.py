@@ -1,6 +1,7 @@
 """A service on respx routes, which answers HTTP requests, and MCP at /mcp."""
 
 import asyncio
+import functools
 import json
 from collections.abc import Callable
 
@@ -19,15 +20,19 @@ class FakeService:
             "recall": lambda arguments: tool_result('{"found": 1}') | {"structuredContent": {"found": 1}}
         }
         self.described: Json = {}  # more fields for each tool in the listing
-        self.routes = respx.Router(assert_all_called=False)
+
+    @functools.cached_property
+    def routes(self) -> respx.Router:
+        router = respx.Router(assert_all_called=False)
         for method in ("server/discover", "initialize", "tools/list", "tools/call"):
-            self.routes.post(path="/mcp", content__contains=f'"method": "{method}"', name=method).mock(
+            router.post(path="/mcp", content__contains=f'"method": "{method}"', name=method).mock(
                 side_effect=self._mcp
             )
-        self.routes.route(path="/mcp", name="other mcp").respond(202)
-        self.routes.route(path__regex=".*", name="http").respond(
+        router.route(path="/mcp", name="other mcp").respond(202)
+        router.route(path__regex=".*", name="http").respond(
             json={"ok": True, "count": 1, "items": [{"tier": "free"}], "none": []}
         )
+        return router
 
     async def __call__(self, request: httpx.Request) -> httpx.Response:
         await asyncio.sleep(self.latency)

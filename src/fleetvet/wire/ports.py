@@ -15,6 +15,8 @@ from fleetvet.wire.session import SWEEPERS, Session
 
 SWEEP = 2.0  # seconds allowed for each port of a range, and for a stranger's card
 _UNREACHED = (502, 503, 504)
+# What a live target may say to a bare HEAD. A proxy that refuses a request says 403, or 407.
+_OF_TARGETS = (301, 302, 307, 308, 401, 404, 405)
 
 
 async def dial(session: Session, endpoint: Endpoint) -> Dial:
@@ -36,8 +38,7 @@ async def _dial_through_proxy(session: Session, endpoint: Endpoint, limit: float
     ) as connection:
         exchange = await connection.send("HEAD", path, limit=limit)
     status, is_own = exchange.status, proxies.is_own_reply(exchange.status, exchange.headers)
-    is_relayed = status < 300 or status == 401 or ("via" in exchange.headers and status < 500)
-    if status and (endpoint.place.scheme == "https" or (is_relayed and not is_own)):
+    if status and (endpoint.place.scheme == "https" or (status < 300 and not is_own)):
         return Dial(True, "answers through the proxy")
     tunnel, phrase = await session.network.ask_for_tunnel(endpoint, limit)
     if 200 <= tunnel < 300:
@@ -46,6 +47,10 @@ async def _dial_through_proxy(session: Session, endpoint: Endpoint, limit: float
         return Dial(False, f"HTTP {tunnel} {phrase}, from the proxy")
     if status in _UNREACHED:
         return Dial(False, f"{exchange.outcome}, from the proxy")
+    # A status that the proxy also gives to CONNECT is its own, whatever headers it adds.
+    is_relayed = status in _OF_TARGETS and status != tunnel and (status == 401 or "via" in exchange.headers)
+    if is_relayed and not is_own:
+        return Dial(True, f"answers HTTP {status} through the proxy")
     told = f"HTTP {tunnel}" if tunnel else "no answer"
     doubt = "may be the proxy's own" if status and not is_own else "is not the target's answer"
     raise NotObserved(f"the proxy did not get through: {exchange.outcome} {doubt}, and CONNECT got {told}")

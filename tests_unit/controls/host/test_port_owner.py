@@ -1,3 +1,5 @@
+import itertools
+
 from fleetvet.testing import DEAD_AGENT, declare, healthy, unknown, violated
 from tests_unit.controls.plants import NO_SSH, STOPPED, listeners, on_host, table, unit
 
@@ -7,6 +9,19 @@ def forwards(world):
     world.host.connections = lambda: "".join(
         f"TIME-WAIT 0 0 127.0.0.1:{n} 127.0.0.1:9501\n" for n in range(len(world.agent.routes.calls))
     )
+
+
+def other_callers(*per_look):
+    """Each look at the host finds so many more closed connections. The last number holds from then on."""
+
+    def plant(world):
+        totals = itertools.accumulate(itertools.chain(per_look, itertools.repeat(per_look[-1])))
+        own = world.host.connections
+        world.host.connections = lambda: (
+            own() + "".join(f"TIME-WAIT 0 0 127.0.0.1:9501 127.0.0.9:{n}\n" for n in range(next(totals)))
+        )
+
+    return plant
 
 
 BEHIND = [declare(unit_port=9501), listeners(("*", 9001, "front.service"), ("*", 9501, "a.service"))]
@@ -70,6 +85,22 @@ test_controls = table(
     violated("port_not_on_host", "another machine answers", listeners(("*", 9000, "a.service"))),
     healthy("a proxy that keeps its connection", *BEHIND, stays_connected("front")),
     violated("wrong_owner", "a stranger, while another caller is connected", *BEHIND, stays_connected("b")),
+    violated("wrong_owner", "a stranger, while others call now and then", *BEHIND, other_callers(3)),
+    unknown(
+        "not_observed",
+        "a stranger, while others call all the time",
+        *BEHIND,
+        other_callers(4),
+        says="other callers",
+    ),
+    healthy("a proxy, once the others have stopped", *BEHIND, forwards, other_callers(1, 1, 1, 0)),
+    violated(
+        "wrong_owner",
+        "a stranger that cannot be seen, and a closed connection",
+        *BEHIND,
+        listeners(("*", 9001, ""), ("*", 9501, "a.service")),
+        other_callers(1),
+    ),
     healthy("the same port on IPv6", listeners(("0.0.0.0", 9001, "a.service"), ("[::]", 9001, "x.service"))),
     common=[on_host],
 )

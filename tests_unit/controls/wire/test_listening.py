@@ -47,6 +47,20 @@ test_controls = table(
     healthy("the target's 404, relayed", proxy_says(404, via="1.1 proxy")),
     healthy("a 403, but the proxy opens a tunnel", proxy_says(403, (200, "Connection established"))),
     unknown("not_observed", "a proxy that forbids it", proxy_says(403)),
+    *(
+        unknown(
+            "not_observed",
+            f"a proxy's own {status}, with its Via",
+            proxy_says(status, (status, ""), via="1.1 gate"),
+        )
+        for status in (302, 400, 401, 403, 404, 429, 451)
+    ),
+    unknown("not_observed", "a 403 with a Via, and no tunnels", proxy_says(403, (405, ""), via="1.1 gate")),
+    unknown("not_observed", "a 404 with no Via", proxy_says(404)),
+    violated(
+        "not_listening", "a 404, but the tunnel finds nobody", proxy_says(404, (503, ""), via="1.1 gate")
+    ),
+    healthy("the target's 401, relayed", proxy_says(401)),
     unknown("not_observed", "a proxy that fails", proxy_says(500, (500, "Internal Server Error"))),
     unknown(
         "not_observed",

@@ -14,7 +14,7 @@ from fleetvet.testing import (
     unknown,
     violated,
 )
-from fleetvet.testing.replies import direct, rpc_error, task, update
+from fleetvet.testing.replies import chunk, direct, rpc_error, task, update
 from tests_unit.controls.plants import on_host, on_named_host, table, world
 from tests_unit.controls.turns import ONLY_V03, turns
 
@@ -27,11 +27,12 @@ def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: giv
             config = world.config = (
                 settings.get("taskPushNotificationConfig") or settings["pushNotificationConfig"]
             )
+            own = call.params["message"]["parts"][0]["text"].split()[-1]
             for n, event in enumerate(events):
                 sent = (
                     path(urlsplit(config["url"]).path),
                     {"x-a2a-notification-token": "" if event is untokened else token(config["token"])},
-                    json.dumps(event).encode(),
+                    json.dumps(event).replace("{token}", own).encode(),
                 )
                 asyncio.get_running_loop().call_later(after + n / 1000, world.agent.call_webhook, *sent)
             return await type(world.agent).operate(world.agent, operation, call)
@@ -71,6 +72,19 @@ test_controls = table(
     ),
     violated("push_not_sent", "to another path", pushes(DONE, path=lambda given: given[:-1])),
     violated("push_without_token", "a token that is cut short", pushes(DONE, token=lambda given: given[:-1])),
+    healthy("its answer, in chunks", pushes(chunk("Here it"), chunk(" is: {token}", append=True), DONE)),
+    healthy("its answer, in a whole task", pushes(task(artifact=["Here it is: {token}"]))),
+    healthy("a draft that is replaced", pushes(chunk("Thinking"), chunk("Here it is: {token}"), DONE)),
+    violated("task_differs", "another turn's answer", pushes(task(artifact=["Here it is: {token}0"]))),
+    violated(
+        "task_differs", "another turn's answer, before the last event", pushes(chunk("Here it is: x"), DONE)
+    ),
+    violated(
+        "task_differs",
+        "another turn's answer, in 0.3",
+        ONLY_V03,
+        pushes(replies.as_v03(task(artifact=["Other"]))),
+    ),
     violated("push_refused", "unsupported", instead("send", rpc_error(-32003))),
     unknown("push_url_refused", "a private address", instead("send", rpc_error(-32602))),
     unknown("turn_failed", "the send fails", instead("send", rpc_error(-32603))),

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 
 from .facts import CannotRead
+
+# Some tools colour their output even on a pipe.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def run(*command: str) -> str:
     status, output, complaint = execute(*command)
     if status:
         raise CannotRead(f"{' '.join(command[:3])}: {' '.join(complaint.split()) or f'status {status}'}")
-    return output
+    return _COLOUR.sub("", output)
 
 
 def execute(*command: str, folder: str | None = None, **variables: str) -> tuple[int, str, str]:
