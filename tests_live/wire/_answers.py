@@ -2,7 +2,7 @@
 
 from fleetvet import Agent, Halt, Reason, Verdict, blocked, holds, quote, registry, span, violation, wire
 from fleetvet.registry import Echo
-from fleetvet.wire import Fault, Reply, Turn
+from fleetvet.wire import Answer, Fault, Refusal, Reply, Turn
 
 from . import _expect, _faults
 
@@ -85,7 +85,7 @@ def judge(agent: registry.Agent, turn: Turn, asked: Echo | None = None) -> Verdi
     if not reply or not has_ended(expected, turn):
         reason, seen = _unanswered(agent, turn)
         verdict = reason(seen, *turn.evidence, expected=" or ".join(expected.state) or wanted)
-        return verdict.hinting(_CAUSE if reason is HTTP_ERROR and turn.last.exchange.status >= 500 else "")
+        return verdict.hinting(_hint_for_refused_turn(turn) if reason in (HTTP_ERROR, RPC_ERROR) else "")
     if asked or expected.has_content:
         verdict = _as_declared(agent, turn, reply, expected)
     elif isinstance(found := _with_token(agent, turn, reply), str):
@@ -149,6 +149,39 @@ def _unanswered(agent: registry.Agent, turn: Turn) -> tuple[Reason, str]:
     if is_bare:
         return MALFORMED, "the result lacks the `task` or `message` wrapper of 1.0, or the `kind` of 0.3"
     return MALFORMED, f"{last.exchange.outcome} with no message or task in a known state{flaw}"
+
+
+def why_refused(turn: Turn, answer: Answer) -> str:
+    """The hint for a call about the turn that was refused on its way to the agent's own code, or else nothing."""
+    exchange = answer.exchange
+    if turn.reply and answer.refusal is Refusal.TASK_NOT_FOUND:
+        sessions = [name for name in turn.evidence[0].headers if "session" in name]
+        return (
+            "Give all replicas and workers one task store, and keep finished tasks in it. If the host keeps one "
+            f"machine for each session, give {' or '.join(sessions) or 'its session header'} a value in `headers`."
+        )
+    if exchange.status in (502, 503, 504) and not wire.dig(exchange.json, "jsonrpc"):
+        return (
+            "This status usually comes from a gateway that has no ready agent behind it, or gave up waiting. "
+            "Read the gateway's log, and check its upstream, its timeout and its limits."
+        )
+    if answer.refusal is Refusal.AUTH:
+        return "Give the agent working credentials, in `headers` or `oauth`."
+    return ""
+
+
+def _hint_for_refused_turn(turn: Turn) -> str:
+    """Only an error from within the agent points to its model provider."""
+    last = turn.last
+    if hint := why_refused(turn, last):
+        return hint
+    if last.exchange.is_rate_limit:
+        return (
+            "Raise the limit on messages, or the model provider's quota: the agent's log tells which it is."
+        )
+    if last.refusal is not Refusal.OTHER:
+        return f"The call itself was refused. Check the card's path, binding, version and tenant. {_LOG}"
+    return _CAUSE if last.exchange.status >= 500 else ""
 
 
 def _with_token(agent: registry.Agent, turn: Turn, reply: Reply) -> tuple[Reason, str] | str:

@@ -3,10 +3,10 @@
 from fleetvet import Agent, Verdict, holds, quote, violation, wire
 from fleetvet.wire import Answer, Interface, Refusal, Turn
 
+from . import _answers
+
 NOT_FOUND = violation(
-    "task_not_found",
-    "Give all replicas and workers one task store, and keep finished tasks in it. If the host keeps "
-    "one machine for each session, put its session header into `headers`.",
+    "task_not_found", "Give all replicas and workers one task store, and keep finished tasks in it."
 )
 UNREADABLE = violation("task_unreadable", "Implement GetTask, or read the agent's log for why it fails.")
 DIFFERS = violation("task_differs", "GetTask must return the task as it was stored, with its artifacts.")
@@ -27,10 +27,8 @@ async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
             return verdict.leaving_out(f"the other {READS - n + 1} reads, for a rate limit or a busy server")
         if not wire.dig(answer.result, "status"):
             reason = NOT_FOUND if answer.refusal is Refusal.TASK_NOT_FOUND else UNREADABLE
-            return reason(
-                f"read {n} of the task got {answer}" + ", with no task" * (not answer.refusal),
-                answer.exchange,
-            )
+            seen = f"read {n} of the task got {answer}{'' if answer.refusal else ', with no task'}"
+            return reason(seen, answer.exchange).hinting(_answers.why_refused(turn, answer))
         read = wire.of_task(answer.result)
         # A task that waited for input has been cancelled since. How much history comes back is the server's choice.
         is_same = (read.state, _joined(read.final)) == (sent.state, _joined(sent.final)) or sent.is_open

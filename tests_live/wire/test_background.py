@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 from fleetvet import (
     TURN_FAILED,
@@ -15,7 +16,7 @@ from fleetvet import (
 )
 from fleetvet.wire import RUNNING, OpenTask, Refusal
 
-from . import _answers
+from . import _answers, _streams
 
 WAITED = violation(
     "did_not_return_early", "Honour `returnImmediately`: publish the task before the model is called."
@@ -40,7 +41,10 @@ SLOW = 0.5  # seconds beyond a few round trips, from which a call has clearly wa
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "background" in agent.extra_checks],
-    reasons=(WAITED, NO_FINAL_STATE, FAILED, CANCEL_FAILED, CANCEL_IGNORED, TOO_QUICK, NO_TASK, DECLINED),
+    reasons=(
+        *(WAITED, NO_FINAL_STATE, FAILED, CANCEL_FAILED, CANCEL_IGNORED, TOO_QUICK, NO_TASK, DECLINED),
+        *_streams.REASONS,
+    ),
     label="bkgd",
     how="two sends that return at once: one is subscribed to, and one is cancelled and then watched",
     turns=2,
@@ -53,7 +57,7 @@ async def test_background(agent: Agent) -> Verdict:
     The cancelled task is watched for longer than the first one took. That shows its state, not that work stopped.
     """
     interface, streams = await agent.interface(), (await agent.parsed_card()).streams
-    slow = SLOW + 4 * (await agent.card()).elapsed
+    slow = SLOW + 4 * await agent.client.round_trip()
     async with agent.client.start(interface) as task:
         _require_open(agent, task, slow)
         followed = (
@@ -90,15 +94,20 @@ def _require_open(agent: Agent, task: OpenTask, slow: float) -> None:
 
 
 async def _subscribe(task: OpenTask) -> Verdict:
+    earlier_flaw = task.turn.flaw
     await task.subscribe()
     answer = task.turn.last
+    if task.turn.flaw is not earlier_flaw:
+        return _streams.MALFORMED(f"in the subscription, {task.turn.flaw}", answer.exchange)
     if task.turn.state not in (*RUNNING, ""):
+        if badly := _streams.badly_delivered(task.turn):
+            return replace(badly, seen=f"in the subscription, {badly.seen}")
         return holds("the subscriber got the final state", answer.exchange)
     is_finished = await task.get() and task.turn.state not in RUNNING
     if is_finished and answer.refusal and not task.turn.statuses:  # a finished task refuses a subscription
         return TOO_QUICK("the task finished before it could be subscribed to", answer.exchange)
     seen = f"the subscription ended after {span(answer.exchange.elapsed)} with no final state: {answer}"
-    return NO_FINAL_STATE(seen, answer.exchange)
+    return NO_FINAL_STATE(seen, answer.exchange).hinting(_answers.why_refused(task.turn, answer))
 
 
 async def _cancel(task: OpenTask, length: float, slow: float) -> Verdict:
@@ -108,7 +117,8 @@ async def _cancel(task: OpenTask, length: float, slow: float) -> Verdict:
         is_running = await task.get() and turn.state in RUNNING
         await task.wait()
         if answer.refusal not in (Refusal.NOT_CANCELABLE, Refusal.UNSUPPORTED):
-            return CANCEL_FAILED(f"the cancel got {answer}", answer.exchange)
+            hint = _answers.why_refused(turn, answer)
+            return CANCEL_FAILED(f"the cancel got {answer}", answer.exchange).hinting(hint)
         return (DECLINED if is_running else TOO_QUICK)(f"the cancel got {answer}", answer.exchange)
     if told not in (*RUNNING, "canceled", "cancelled") and answer.exchange.elapsed < slow:
         return TOO_QUICK(f"the task was {told} before it could be cancelled", answer.exchange)

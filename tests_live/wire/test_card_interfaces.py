@@ -1,5 +1,7 @@
+import uuid
+
 from fleetvet import STOPS, Agent, Status, Verdict, agents, holds, inapplicable, invariant, violation, worst
-from fleetvet.wire import JSONRPC, REST, Card, Interface, Refusal, fresh_token
+from fleetvet.wire import JSONRPC, MAX_TRIED, REST, Card, Interface, Refusal, fresh_token
 
 from . import _interfaces
 
@@ -38,7 +40,9 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
         if verdicts[-1].status is Status.VIOLATED:  # each of the rest could take another timeout
             return verdicts[-1]
     if reachable and worst(verdicts).holds:
-        verdicts += [*await _capabilities(agent, card, reachable[0]), await _security(agent, card)]
+        verdicts += await _capabilities(agent, card, reachable[0])
+        verdicts += await _streaming(agent, reachable[:MAX_TRIED] if card.streams else [])
+        verdicts.append(await _security(agent, card))
     if left := [interface for interface in card.interfaces if interface not in reachable]:
         named = ", ".join(map(str, left))
         verdicts.append(
@@ -72,6 +76,25 @@ async def _capabilities(agent: Agent, card: Card, interface: Interface) -> list[
             verdicts.append(
                 holds("untried").leaving_out(f"{what}, since a trial call got {answer.exchange.outcome}")
             )
+    return verdicts
+
+
+async def _streaming(agent: Agent, interfaces: list[Interface]) -> list[Verdict]:
+    """A client streams whenever the card lets it, so a refusal fails every one of its messages."""
+    verdicts = []
+    for interface in interfaces:
+        answer = await agent.client.call(interface, "subscribe", {"id": str(uuid.uuid4())})
+        if answer.refusal is Refusal.TASK_NOT_FOUND:
+            continue
+        untried = f"streaming on {interface}, since a trial subscription got {answer}"
+        if answer.refusal is Refusal.NO_METHOD:  # it may lack only subscriptions
+            answer = await agent.client.call(interface, "stream", {})
+        if answer.refusal in (Refusal.UNSUPPORTED, Refusal.NO_METHOD):
+            seen = f"the card advertises streaming, but {interface} says: {answer}"
+            return [CAPABILITY_REFUSED(seen, answer.exchange)]
+        verdicts.append(holds("untried").leaving_out(untried))
+        if answer.exchange.fault:  # each of the rest could take another timeout
+            break
     return verdicts
 
 

@@ -42,6 +42,6 @@ async def test_overlap(agent: Agent) -> Verdict:
             return DROPPED(f"one of the two: {verdict.reason}: {verdict.seen}", first, second)
     shared = min(turn.evidence[0].started + turn.elapsed for turn in (first, second))
     shared -= max(turn.evidence[0].started for turn in (first, second))
-    if shared < QUICK + 2 * (await agent.card()).elapsed:
+    if shared < QUICK + 2 * await agent.client.round_trip():
         return TOO_QUICK(f"the turns overlapped for only {span(max(0, shared))}")
     return holds(f"two turns overlapped for {span(shared)}, and each got its own token", first, second)

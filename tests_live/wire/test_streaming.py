@@ -1,32 +1,24 @@
-import datetime
 import itertools
-from contextlib import suppress
 
 from fleetvet import Agent, Verdict, holds, inapplicable, invariant, quote, span, violation
-from fleetvet.wire import LINGER, RUNNING, WAITING, Refusal, Turn, dig, of_task
+from fleetvet.wire import RUNNING, Refusal
 
-from . import _answers
+from . import _answers, _streams
+from ._streams import MALFORMED, SLOW
 
 REFUSED = violation("stream_refused", "Serve streaming, or take `capabilities.streaming` off the card.")
 EMPTY = violation(
     "stream_empty", "Look for an executor that emits nothing, or a proxy that buffers the stream."
 )
 CUT = violation("stream_cut", "Read the agent's log, and check any proxy's read timeout and buffering.")
-MALFORMED = violation("stream_malformed", "Send events in the shape of the version that the card advertises.")
-OPEN = violation("stream_left_open", "Close the stream after the final state: clients read until it ends.")
-BUFFERED = violation(
-    "stream_buffered",
-    "Turn a proxy's buffering off (nginx: proxy_buffering), and publish the task before the model is called.",
-)
 DOUBLED = violation("answer_doubled", "Send the answer once. With `append: true`, send only the new text.")
 WRONG = violation("stream_answer_wrong", "The stream works, but its answer fails as an echo would.")
 UNDECLARED = inapplicable("streaming_not_declared", "Take `streaming` out of this agent's `extra_checks`.")
-SLOW = 0.5  # seconds from which a stream is long enough to show that it was held back
 
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "streaming" in agent.extra_checks],
-    reasons=(REFUSED, EMPTY, CUT, MALFORMED, OPEN, BUFFERED, DOUBLED, WRONG, UNDECLARED),
+    reasons=(REFUSED, EMPTY, CUT, *_streams.REASONS, DOUBLED, WRONG, UNDECLARED),
     label="strm",
     how="one streamed turn",
     turns=1,
@@ -52,7 +44,7 @@ async def test_streaming(agent: Agent) -> Verdict:
     if turn.flaw and turn.state in (*RUNNING, "") and not last.refusal:
         return MALFORMED(str(turn.flaw), last.exchange)
     if not reply and (last.refusal or not last.exchange.status):
-        return REFUSED(str(last), last.exchange)
+        return REFUSED(str(last), last.exchange).hinting(_answers.why_refused(turn, last))
     if not reply:
         return EMPTY(f"{last}, {last.exchange.media or 'untyped'}, with no A2A event", last.exchange)
     if last.exchange.fault or reply.state in (*RUNNING, ""):
@@ -60,34 +52,17 @@ async def test_streaming(agent: Agent) -> Verdict:
         return CUT(f"no final state after {events} events: {ending}", last.exchange)
     if not echo.holds:
         return MALFORMED(echo.seen, last.exchange) if echo.reason == _answers.MALFORMED.code else wrong
-    if last.exchange.stayed_open and reply.state not in WAITING:
-        return OPEN(f"it was still open {span(LINGER)} after {reply.state}", last.exchange)
     for chunks in turn.chunks:
         if _is_doubled(chunks, turn.token):
             return DOUBLED(
                 f"putting one artifact's chunks together gives {quote(''.join(chunks))}", last.exchange
             )
-    if _was_held(turn):
-        return BUFFERED(
-            f"all {events} events came together, after {span(last.exchange.arrivals[0])}", last.exchange
-        )
+    if badly := _streams.badly_delivered(turn):
+        return badly
     verdict = holds(
         f"{events} events in {span(turn.elapsed)}, ending as {reply.state}, with the answer", last.exchange
     )
-    return verdict.leaving_out(*["buffering, since the turn was too quick"] * (turn.elapsed < SLOW))
-
-
-def _was_held(turn: Turn) -> bool:
-    """Whether news of a running task came only with its end, though it was not written then."""
-    arrivals = turn.last.exchange.arrivals
-    was_running = any(of_task({"status": status}).state in RUNNING for _, status in turn.statuses)
-    if not was_running or arrivals[0] < SLOW or arrivals[-1] - arrivals[0] > min(0.1, arrivals[0] / 10):
-        return False
-    written = []
-    for _, status in turn.statuses:
-        with suppress(ValueError, OverflowError):
-            written.append(datetime.datetime.fromisoformat(str(dig(status, "timestamp"))).timestamp())
-    return len(written) < 2 or max(written) - min(written) > SLOW / 2
+    return verdict.leaving_out("buffering, since the turn was too quick") if turn.elapsed < SLOW else verdict
 
 
 def _is_doubled(chunks: list[str], token: str) -> bool:

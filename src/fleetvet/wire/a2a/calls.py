@@ -19,6 +19,8 @@ from fleetvet.wire.http.connection import QUICK, Connection, Until
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
 
 _A2A_JSON = "application/a2a+json"
+# As the official clients do. Compression that holds a stream back, or damages a reply, shows only then.
+ACCEPTS_GZIP = {"Accept-Encoding": "gzip"}
 
 
 class Refusal(Enum):
@@ -118,7 +120,9 @@ def protocol_headers(interface: Interface) -> dict[str, str]:
     """No version means 0.3, and some servers treat an explicit one differently. Clients send no patch number."""
     headers = {} if interface.is_v03 else {"A2A-Version": ".".join(interface.version.split(".")[:2])}
     if interface.extensions:
-        headers[f"{'X-' * interface.is_v03}A2A-Extensions"] = ", ".join(interface.extensions)
+        headers["X-A2A-Extensions" if interface.is_v03 else "A2A-Extensions"] = ", ".join(
+            interface.extensions
+        )
     return headers
 
 
@@ -220,7 +224,7 @@ class Caller:
                 sent["id"] = sent.pop("config")
         if not isinstance(self._channel, Connection):
             return self.read(await self._channel.call(interface, named.method, sent, limit, until, linger))
-        headers = protocol_headers(interface)
+        headers = protocol_headers(interface) | ACCEPTS_GZIP
         if operation in ("stream", "subscribe"):
             headers["Accept"] = "text/event-stream"
         how: dict[str, Any] = {

@@ -11,7 +11,7 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.budget import PATIENCE, Budget
-from fleetvet.wire.a2a.calls import Answer, Caller, Refusal
+from fleetvet.wire.a2a.calls import ACCEPTS_GZIP, Answer, Caller, Refusal
 from fleetvet.wire.a2a.card import GRPC, Card, Interface
 from fleetvet.wire.a2a.stalls import CONNECTIONS
 from fleetvet.wire.a2a.tasks import OpenTask
@@ -20,7 +20,7 @@ from fleetvet.wire.http.connection import BUSY, QUICK, Connection
 from fleetvet.wire.http.exchange import Exchange, Fault, now
 from fleetvet.wire.session import Session
 
-CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache"}
+CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache", **ACCEPTS_GZIP}
 _WARMING = 2.0  # seconds allowed for opening the sampling connections
 _AWAKE = 0.1  # seconds within which a card comes from a host that was awake
 _RAN_NOTHING = (
@@ -189,9 +189,7 @@ class AgentClient:
         The first call to an endpoint gets the whole `timeout`: a gateway may serve the card while the agent sleeps.
         """
         assert "message" not in params
-        async with self._calling(
-            interface, headers, with_certificate, streams=operation == "subscribe"
-        ) as caller:
+        async with self._calling(interface, headers, with_certificate) as caller:
             endpoint = interface.binding, interface.path
             limit = self._quick if endpoint in self._budget.woken else self._agent.timeout
             self._budget.woken.add(endpoint)

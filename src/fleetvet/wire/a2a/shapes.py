@@ -10,12 +10,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from fleetvet.wire.http.exchange import NOT_A_NUMBER
+from fleetvet.wire.http.exchange import NOT_A_NUMBER, dig, objects
 
 PYTHON, PYTHON_03, JAVASCRIPT = "a2a-sdk 1.x", "a2a-sdk 0.3", "@a2a-js/sdk"
 Id = Annotated[str, msgspec.Meta(min_length=1)]
 Object = dict[str, Any] | None
 Texts = list[str] | None
+_CONTENTS = ("text", "raw", "url", "data")  # of which a part has one
 _MOMENT = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$"
 
 
@@ -307,6 +308,28 @@ def flaw(kind: str, content: Any, *, is_old: bool, is_protobuf: bool = True) -> 
         return Flaw(what, "" if is_unset or is_name else PYTHON)
     except (RecursionError, UnicodeError):
         return Flaw(f"the {kind} holds text or nesting that cannot be read")
+    return None if is_old or kind == "card" else _null_data(kind, content)
+
+
+def _null_data(kind: str, content: dict[str, Any]) -> Flaw | None:
+    """To protobuf, `"data": null` is a value. Of two contents of one part, its parser keeps the later."""
+    holders = {
+        "": content,
+        ".status.message": dig(content, "status", "message"),
+        ".artifact": content.get("artifact"),
+        **{
+            f".{key}[{n}]": each
+            for key in ("artifacts", "history")
+            for n, each in enumerate(objects(content.get(key)))
+        },
+    }
+    for place, holder in holders.items():
+        for n, part in enumerate(objects(dig(holder, "parts"))):
+            given = [key for key in part if key == "data" or (key in _CONTENTS and part[key] is not None)]
+            if len(given) > 1:
+                is_answer_lost = given[-1] == "data" and "history" not in place
+                what = f'`{kind}{place}.parts[{n}]` has `"data": null` beside its content: leave `data` out'
+                return Flaw(what, PYTHON if is_answer_lost else "")
     return None
 
 

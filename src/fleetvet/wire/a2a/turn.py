@@ -152,7 +152,7 @@ def _require_extensions(caller: Caller, turn: Turn) -> None:
 
 async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
     """Fills in `turn` from a streamed send, or from a subscription if it has a task already."""
-    assembly, errors, started = Assembly(), [], now()
+    assembly, errors, kinds, started = Assembly(), [], list[str](), now()
 
     def is_last(event: Any) -> bool:
         answer, kind, content = _read(caller, event)
@@ -172,6 +172,9 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
         if own and kind != "message" and given not in (own, None):
             turn.flaw = turn.flaw or _another_task("an event", given, own)
             return True  # before that task is taken for fleetvet's own, and cancelled
+        if not kinds and not caller.interface.is_v03:
+            turn.flaw = turn.flaw or _wrong_start(operation, kind)
+        kinds.append(kind)
         if turn.statuses and operation == "stream":
             turn.flaw = turn.flaw or _out_of_order(caller, kind, content, turn.token)
         assembly.add(kind, content)
@@ -197,6 +200,8 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
         turn.reply = assembly.reply()
     if not errors and turn.state not in replies.WAITING:
         turn.flaw = turn.flaw or _after_the_end(caller, turn.state, answer.exchange.surplus)
+    if kinds == ["message"] and answer.exchange.surplus and not caller.interface.is_v03:
+        turn.flaw = turn.flaw or Flaw("events follow a message, which must be the only one (section 3.1.2)")
     turn.chunks, turn.elapsed = assembly.texts(), answer.exchange.elapsed
     turn.is_late = answer.exchange.fault is Fault.TIMEOUT
     _require_extensions(caller, turn)
@@ -218,6 +223,14 @@ def _after_the_end(caller: Caller, state: str, events: list[Any]) -> Flaw | None
         if kind in ("task", "statusUpdate") and (later := replies.of_task(content).state) != state:
             return Flaw(f"after {state}, the state changes to {later or 'none'}")
     return None
+
+
+def _wrong_start(operation: str, kind: str) -> Flaw | None:
+    """In 1.0 a stream begins with the task. That of a message may instead be one message."""
+    if kind == "task" or (kind, operation) == ("message", "stream"):
+        return None
+    section = "3.1.2" if operation == "stream" else "3.1.6"
+    return Flaw(f"the first event is `{kind}`, and must be the task (section {section})")
 
 
 def _out_of_order(caller: Caller, kind: str, content: dict[str, Any], token: str) -> Flaw | None:
