@@ -1,11 +1,14 @@
 """What discovery has found, and the provisional registry by which it is dialled."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from fleetvet import registry as registries
+from fleetvet.common.addresses import Place
 from fleetvet.host.collector.facts import Claim
+from fleetvet.host.collector.references import Reference
 from fleetvet.registry import Registry
 
 
@@ -17,9 +20,48 @@ class Seen:
     is_agent: bool = False
     name: str = ""  # its card's, unless that is not fit to pin
     flags: list[str] = field(default_factory=list)  # what needs a person's decision
-    offers: list[str] = field(
-        default_factory=list
-    )  # the extra checks that its card allows, and that cost turns
+    offers: list[str] = field(default_factory=list)  # extra checks that its card allows, and that cost turns
+    example: str = ""  # of a request, from its card's skills
+    label: str = ""  # what its id is made from, if it has no name and its runtime's name does not serve
+
+    # Its runtime's discovery gives these three, from which `needs.link` works out who calls whom.
+    refers_to: list[Reference] = field(default_factory=list)
+    known_as: list[tuple[str, int]] = field(default_factory=list)  # hosts and ports; 0 stands for any port
+    networks: set[str] = field(default_factory=set)  # if two have some, they must share one to meet
+
+    id: str = ""  # given once all are found
+    asks: list[dict[str, str]] = field(default_factory=list)  # that are offered as comments
+
+    @property
+    def runs_as(self) -> str:
+        """The name by which its runtime knows it, if it has one."""
+        return str(self.entry.get("unit") or self.entry.get("container") or self.entry.get("workload") or "")
+
+
+def port_of(seen: Seen) -> int:
+    return int(seen.entry.get("port") or (Place.of(seen.entry["url"]).port if "url" in seen.entry else 0))
+
+
+def give_ids(targets: list[Seen]) -> None:
+    def label(seen: Seen) -> str:
+        names = (seen.name, seen.label, seen.runs_as.rpartition("/")[2])
+        fallback = f"{'agent' if seen.is_agent else 'service'}-{port_of(seen)}"
+        return next((name for name in names if re.search(r"[A-Za-z0-9]", name)), fallback)
+
+    for seen, id in zip(targets, unique_ids([label(each) for each in targets]), strict=True):
+        seen.id = id
+
+
+def unique_ids(names: list[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "entry"
+        id, n = stem, 1
+        while id in taken or id == "null":
+            n += 1
+            id = f"{stem}-{n}"
+        taken[id] = None
+    return list(taken)
 
 
 @dataclass

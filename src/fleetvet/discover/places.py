@@ -1,6 +1,7 @@
 """What answers at a port: agents in the places where frameworks put them, or an MCP server."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from fleetvet.discover.drafts import Seen, draft
@@ -29,8 +30,9 @@ async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: b
 
     def agent(base: str, **keys: Any) -> Seen:
         entry = {key: value for key, value in seen.entry.items() if key != "port" or not base}
-        return Seen(
-            entry | ({"url": endpoint.url + base} if base else {}) | keys,
+        return replace(
+            seen,
+            entry=entry | ({"url": endpoint.url + base} if base else {}) | keys,
             is_agent=True,
             flags=list(seen.flags),
         )

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fleetvet.common.scrub import Scrubber, printable
-from fleetvet.discover.drafts import Seen, Survey
-from fleetvet.discover.survey import port_of
+from fleetvet.discover.drafts import Seen, Survey, unique_ids
 from fleetvet.engine.catalog import catalog
 
 _HEADER = """\
@@ -29,8 +28,7 @@ _NOT_GUESSED = """\
 
 
 def registry(survey: Survey) -> str:
-    ids = _unique([_label(seen) for seen in survey.seen])
-    agent_ids = [id for id, seen in zip(ids, survey.seen, strict=True) if seen.is_agent]
+    agent_ids = [seen.id for seen in survey.seen if seen.is_agent]
     lines = [_HEADER, f"address: {_text(survey.top['address'])}  # where `port:` is dialled"]
     lines += (
         f"watch_ports: [{_text(span)}]  # nothing unregistered may listen here"
@@ -38,10 +36,10 @@ def registry(survey: Survey) -> str:
     )
     lines.append(_DEFAULTS)
     for section, is_agent in (("agents", True), ("services", False)):
-        members = [(id, seen) for id, seen in zip(ids, survey.seen, strict=True) if seen.is_agent == is_agent]
+        members = [seen for seen in survey.seen if seen.is_agent == is_agent]
         lines += ["", f"{section}:"] if members else []
-        for id, seen in members:
-            lines += [f"  - id: {id}", *_entry(seen, agent_ids)]
+        for seen in members:
+            lines += [f"  - id: {seen.id}", *_entry(seen, agent_ids)]
     for why, units in (("unrelated", survey.left_out), ("idle", survey.dormant)):
         if units:
             lines += ["", f"# CHECK these units were left out, as {why}: {printable(', '.join(units))}"]
@@ -61,7 +59,8 @@ def unpinned(found: dict[str, Seen], has_host: bool) -> str:
 
 
 def summary(survey: Survey, path: str) -> str:
-    agents, flagged = sum(seen.is_agent for seen in survey.seen), registry(survey).count("# CHECK ")
+    agents = sum(seen.is_agent for seen in survey.seen)
+    flagged = len(re.findall(r"^ *# CHECK ", registry(survey), re.MULTILINE))
     return f"Wrote {path}. Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}."
 
 
@@ -69,6 +68,11 @@ def _entry(seen: Seen, agent_ids: list[str]) -> Iterator[str]:
     first = {key: seen.entry[key] for key in ("port", "url") if key in seen.entry}
     for key, value in (first | ({"card_name": seen.name} if seen.name else {}) | seen.entry).items():
         yield f"    {key}: {_value(value)}"
+    if seen.asks:
+        yield "    # Each of these would prove one call, for one turn. The prompts come from the callees' cards:"
+        yield "    # make sure that one changes nothing before you remove its `#`."
+        yield "    # asks:"
+        yield from (f"    #   - {_value(ask)}" for ask in seen.asks)
     if seen.offers:
         costs = ", ".join(f"{name} ({catalog()[name].turns(None)})" for name in seen.offers)
         yield f"    # More `extra_checks`, with the turns that each costs: {costs}"
@@ -85,10 +89,10 @@ def _host(survey: Survey) -> Iterator[str]:
     scrub = Scrubber(())
     yield "host:"
     yield from (f"  {key}: {_value(value)}" for key, value in survey.top["host"].items())
-    for section in ("code", "fallbacks", "databases", "timers"):
+    for section in ("code", "fallbacks", "databases", "environment", "timers"):
         claims = [claim for claim in survey.claims if claim.section == section]
         yield from [f"  {section}:"] if claims else []
-        for id, claim in zip(_unique([claim.name for claim in claims]), claims, strict=True):
+        for id, claim in zip(unique_ids([claim.name for claim in claims]), claims, strict=True):
             if remark := claim.doubt or claim.note:
                 yield f"    # CHECK {scrub(remark, 400)}"
             fields = {
@@ -100,26 +104,8 @@ def _host(survey: Survey) -> Iterator[str]:
                 if fields
                 else []
             )
-            yield from (f"    {'# ' * bool(claim.doubt)}{line}" for line in lines)
+            yield from (f"    # {line}" if claim.doubt else f"    {line}" for line in lines)
     yield _NOT_GUESSED
-
-
-def _label(seen: Seen) -> str:
-    names = (seen.name, seen.entry.get("unit", "").removeprefix("system/"))
-    fallback = f"{'agent' if seen.is_agent else 'service'}-{port_of(seen)}"
-    return next((str(name) for name in names if re.search(r"[A-Za-z0-9]", name)), fallback)
-
-
-def _unique(names: list[str]) -> list[str]:
-    taken: dict[str, None] = {}
-    for name in names:
-        stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "entry"
-        id, n = stem, 1
-        while id in taken or id == "null":
-            n += 1
-            id = f"{stem}-{n}"
-        taken[id] = None
-    return list(taken)
 
 
 def _value(value: Any) -> str:

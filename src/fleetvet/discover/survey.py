@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from fleetvet.common.addresses import Place, canonical, is_loopback, netloc
+from fleetvet.common.addresses import canonical, is_loopback, netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.discover import places, units
-from fleetvet.discover.drafts import Seen, Survey, draft
+from fleetvet.discover import needs, places, units
+from fleetvet.discover.drafts import Seen, Survey, draft, give_ids, port_of
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.invariant import Case
@@ -20,10 +20,13 @@ from fleetvet.engine.targets import Agent, Fleet
 from fleetvet.engine.verdict import STOPS
 from fleetvet.host import Access
 from fleetvet.host.collector.facts import Claim, Overview
+from fleetvet.host.collector.references import Reference
 from fleetvet.registry import Registry, RegistryError
 from fleetvet.wire import GRPC, Refusal, ports
+from fleetvet.wire.http.exchange import dig, objects
 
 T = TypeVar("T")
+_MAX_EXAMPLE = 300  # characters
 
 
 def survey(
@@ -85,6 +88,8 @@ async def _survey(found: Survey, named: list[Seen]) -> Survey:
             else "in any unit of this user"
         )
         raise RegistryError(f"nothing listens {where}")
+    give_ids(found.seen)
+    needs.link(found)
     for each in found.seen:
         each.flags = [network.scrub(flag, 300) for flag in each.flags]
     return found
@@ -118,10 +123,6 @@ async def _candidates(session: FleetSession, named: list[Seen], overview: Overvi
     return [*named, *(found[port] for port in sorted(found) if port not in taken)]
 
 
-def port_of(seen: Seen) -> int:
-    return int(seen.entry.get("port") or (Place.of(seen.entry["url"]).port if "url" in seen.entry else 0))
-
-
 async def _describe(
     top: dict[str, Any], network: Connections, agents: list[Seen], own_names: list[str]
 ) -> None:
@@ -152,10 +153,18 @@ async def describe(agent: Agent, seen: Seen, own_names: list[str]) -> None:
                 seen.entry["public_url"] = (
                     f"{own.scheme}://{netloc(parts.hostname or '', own.port)}{own.path}"
                 )
+        seen.example = scrub(_example((await agent.card()).json), _MAX_EXAMPLE)
         await _versions_and_checks(agent, seen)
     verdicts = [named] if "public_url" in seen.entry else [named, linked]
     seen.flags += [f"{v.reason}: {v.seen}" for v in verdicts if v.reason and not v.cause]
     seen.flags += [named.seen.partition(": ")[2]] if named.cause else []
+
+
+def _example(card: Any) -> str:
+    """The first request that a card's skills give as an example, on one line."""
+    lists = (skill.get("examples") for skill in objects(dig(card, "skills")))
+    texts = (each for listed in lists if isinstance(listed, list) for each in listed if isinstance(each, str))
+    return next((" ".join(text.split()) for text in texts if text.strip() and len(text) <= _MAX_EXAMPLE), "")
 
 
 async def _versions_and_checks(agent: Agent, seen: Seen) -> None:
@@ -180,7 +189,9 @@ async def _versions_and_checks(agent: Agent, seen: Seen) -> None:
 
 async def _add_host(found: Survey, host: Access, overview: Overview) -> None:
     agent_units = [each.entry["unit"] for each in found.seen if each.is_agent and "unit" in each.entry]
-    members, traits = units.members(overview, set(agent_units))
+    names = sorted({*(each.unit for each in overview.sightings), *(f"{u}.service" for u in agent_units)})
+    referred = await _ask(host, dict[str, list[Reference]], "callers.referred_to", units=names)
+    members, traits = units.members(overview, set(agent_units), referred)
     rest = [each for each in overview.sightings if each not in members]
     found.left_out = [units.short(each.unit) for each in rest if not each.is_dormant]
     found.dormant = [units.short(each.unit) for each in rest if each.is_dormant]
@@ -196,6 +207,7 @@ async def _add_host(found: Survey, host: Access, overview: Overview) -> None:
         flags = [] if member.is_running else ["it is not running, so its port is not known"]
         kept.append(Seen({"unit": units.short(member.unit)}, flags=flags))
     found.seen = kept
+    units.add_addresses(found, overview, referred)
     if pattern := units.pattern(agent_units, found.left_out):
         found.top["host"] = found.top["host"] | {"unit_patterns": [pattern]}
     others = [each.entry["unit"] for each in kept if "unit" in each.entry]

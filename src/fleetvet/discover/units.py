@@ -4,9 +4,10 @@ import itertools
 import re
 from typing import Any
 
-from fleetvet.common.addresses import canonical, is_loopback, is_wildcard, netloc
-from fleetvet.discover.drafts import Seen
+from fleetvet.common.addresses import Place, canonical, is_loopback, is_wildcard, netloc
+from fleetvet.discover.drafts import Seen, Survey, port_of
 from fleetvet.host.collector.facts import Listener, Overview, Sighting
+from fleetvet.host.collector.references import Reference
 
 _EPHEMERAL = 32768
 
@@ -60,14 +61,22 @@ def owner(overview: Overview, port: int) -> tuple[str, str]:
     )
 
 
-def members(overview: Overview, agent_units: set[str]) -> tuple[list[Sighting], set[str]]:
+def members(
+    overview: Overview, agent_units: set[str], referred: dict[str, list[Reference]]
+) -> tuple[list[Sighting], set[str]]:
     """The fleet's units, and the traits that they share.
 
-    They serve an agent, are called by one, are like one, or run the user's own code from boot on.
+    They serve an agent, are called by one (directly or not), are like one, or run the user's own code from boot on.
     """
     agents = [each for each in overview.sightings if short(each.unit) in agent_units]
     traits = {trait for each in agents for trait in each.traits}
-    called = {port for each in agents for port in each.called_ports}
+    called: set[int] = set()
+    callers = agents
+    while (
+        more := {r.port for c in callers for r in referred[c.unit] if _is_called_here(r, overview)} - called
+    ):
+        called |= more
+        callers = [each for each in overview.sightings if more & {held.port for held in each.listeners}]
     unserved = called - {each.port for each in overview.listeners}
     found = [
         each
@@ -78,6 +87,44 @@ def members(overview: Overview, agent_units: set[str]) -> tuple[list[Sighting], 
         or (not each.is_dormant and (each.is_of_fleet or traits & {*each.traits}))
     ]
     return found, {trait for each in found for trait in each.traits}
+
+
+def _is_called_here(reference: Reference, overview: Overview) -> bool:
+    host = reference.host
+    is_here = not host or is_loopback(host) or is_wildcard(host) or canonical(host) in _names(overview)
+    return is_here and reference.is_read is not False
+
+
+def _names(overview: Overview) -> set[str]:
+    """What the programs on a host may call it."""
+    return {"localhost", *map(canonical, overview.names)}
+
+
+def add_addresses(found: Survey, overview: Overview, referred: dict[str, list[Reference]]) -> None:
+    """Notes what each target refers to and is known as. A server that one calls, such as a database, is added."""
+    for seen in found.seen:
+        seen.refers_to = referred.get(f"{seen.runs_as}.service", [])
+    called = {
+        each.port
+        for seen in found.seen
+        for each in seen.refers_to
+        if each.host and _is_called_here(each, overview)
+    }
+    for port in sorted(called - {port_of(seen) for seen in found.seen}):
+        if label := owner(overview, port)[0].removeprefix("system/"):
+            listeners = [each for each in overview.listeners if each.port == port]
+            found.seen.append(Seen(entry_of(listeners, found.top["address"]), label=label))
+    served = {each.port for each in overview.listeners}
+    named = {short(each.unit): each.named_ports for each in overview.sightings}
+    for seen in found.seen:
+        hosts = {*_names(overview), found.top["address"]}
+        if "url" in seen.entry:
+            hosts = {Place.of(seen.entry["url"]).host, *(hosts if seen.runs_as else ())}
+        # A unit that is not running is known by the numbers in its settings, less those that it calls.
+        idle = {*named.get(seen.runs_as, [])} - served - {r.port for r in seen.refers_to if r.host}
+        seen.known_as = [
+            (host, port) for host in hosts for port in ([port_of(seen)] if port_of(seen) else idle)
+        ]
 
 
 def pattern(agent_units: list[str], left_out: list[str]) -> str:

@@ -1,0 +1,155 @@
+"""Who calls whom. It matches the addresses that each program refers to with those by which the others are known.
+
+It knows no runtime: the discovery of each one fills in `Seen.refers_to` and `Seen.known_as`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from fleetvet.common.addresses import Place, canonical, is_wildcard, netloc
+from fleetvet.common.scrub import printable
+from fleetvet.discover.drafts import Seen, Survey
+from fleetvet.host.collector.facts import Claim
+from fleetvet.host.collector.references import Reference
+
+_NO_EXAMPLE = "Ask {callee} what it can do."
+_WITH_TOKEN = "{example} (My reference is {{token}}: pass it on with the request.)"
+
+
+def link(survey: Survey) -> None:
+    """Gives each target its `needs` and the asks that would prove them, and pins the variables that name them."""
+    directory, pins = _Directory(survey.seen), dict[tuple[str, str], Claim]()
+    for callers in directory.programs.values():
+        callees = list(_callees(directory, callers))
+        for reference, callee in callees:
+            for name, value in reference.pins.items() if callers[0].runs_as else ():
+                claim = pins.setdefault(
+                    (name, value), Claim("environment", name, {"name": name, "value": value, "units": []})
+                )
+                claim.fields["units"] = list(dict.fromkeys([*claim.fields["units"], callers[0].runs_as]))
+            _name_fallbacks(survey.claims, reference, callee)
+        called = {callee.id: callee for _, callee in callees}
+        for caller in callers:
+            # Of agents that share a process, those that it names are taken to be called by the others.
+            is_inner = caller.id in called
+            _declare(
+                caller, [c for c in called.values() if not (is_inner and _program(c) == _program(caller))]
+            )
+    survey.claims += pins.values()
+
+
+class _Directory:
+    """The targets, by the addresses at which they are known."""
+
+    def __init__(self, targets: list[Seen]) -> None:
+        self.programs: dict[str, list[Seen]] = defaultdict(list)
+        self._by_host: dict[str, list[Seen]] = defaultdict(list)
+        self._by_address: dict[tuple[str, int], list[Seen]] = defaultdict(list)
+        self.read: set[str] = set()  # the variables that some program's own code reads
+        for target in targets:
+            self.programs[_program(target)].append(target)
+            self.read |= {each.variable for each in target.refers_to if each.is_read}
+            for host, port in {(canonical(host), port) for host, port in target.known_as}:
+                self._by_host[host].append(target)
+                self._by_address[host, port].append(target)
+        for name, members in self.programs.items():  # a port beside an agent's, as for metrics, calls nobody
+            self.programs[name] = [each for each in members if each.is_agent] or members
+
+    def on_host(self, caller: Seen, reference: Reference) -> list[Seen]:
+        return _within_reach(caller, self._by_host.get(_host(reference), []))
+
+    def at(self, caller: Seen, reference: Reference) -> list[Seen]:
+        if not reference.port:
+            return self.on_host(caller, reference)
+        exact = _within_reach(caller, self._by_address.get((_host(reference), reference.port), []))
+        return exact or _within_reach(caller, self._by_address.get((_host(reference), 0), []))
+
+
+def _callees(directory: _Directory, callers: list[Seen]) -> Iterator[tuple[Reference, Seen]]:
+    """What one program calls. What cannot be settled is flagged, and neither declared nor pinned."""
+    caller, doubts, settled = callers[0], list[tuple[Reference, str]](), set[tuple[str, int]]()
+    for reference in caller.refers_to:
+        there = directory.at(caller, reference)
+        found = list({each.id: each for each in _by_path(there, reference.path)}.values())
+        is_own = any(_program(each) == _program(caller) for each in there)
+        is_shared = _is_shared(directory, reference, there)
+        if is_shared and reference.is_read is False:
+            continue
+        if is_own and not (len(found) == 1 and found[0].is_agent and len(callers) > 1 and reference.path):
+            continue
+        if len(found) == 1 and not is_shared:
+            settled.add((_host(reference), reference.port))
+            yield reference, found[0]
+        elif len(found) == 1:
+            doubts.append(
+                (reference, f"but other programs have it too. If it calls {found[0].id}, add that to `needs`")
+            )
+        elif there:
+            ids = ", ".join(dict.fromkeys(each.id for each in found or there))
+            doubts.append((reference, f"but no single one of {ids}. Add those that it calls to `needs`"))
+        elif reference.host and reference.port and directory.on_host(caller, reference):
+            doubts.append((reference, "where nothing of this fleet was found. Is that address stale?"))
+    for reference, doubt in doubts:
+        if reference.path or (_host(reference), reference.port) not in settled:  # else it is their base URL
+            address = netloc(_host(reference), reference.port) if reference.port else reference.host
+            flag = printable(f"{reference.variable or 'its code or command'} names {address}, {doubt}")
+            if flag not in caller.flags:
+                caller.flags.append(flag)
+
+
+def _by_path(targets: list[Seen], path: str) -> list[Seen]:
+    """Of those behind one port, the ones whose path is the longest start of this one."""
+    fitting = [each for each in targets if f"{path}/".startswith(f"{_path(each)}/")]
+    longest = max((len(_path(each)) for each in fitting), default=0)
+    if not fitting and not path:  # the code adds the rest
+        return targets
+    return [each for each in fitting if len(_path(each)) == longest]
+
+
+def _is_shared(directory: _Directory, reference: Reference, there: list[Seen]) -> bool:
+    """Whether the program may have the variable only because many are given one environment file."""
+    if reference.is_read or not reference.variable:
+        return False
+    of_callees = {
+        each.variable for target in there for each in target.refers_to if each.port == reference.port
+    }
+    return reference.variable in of_callees or reference.variable in directory.read
+
+
+def _declare(caller: Seen, callees: list[Seen]) -> None:
+    callees = sorted((each for each in callees if each is not caller), key=lambda each: each.id)
+    if callees:
+        caller.entry["needs"] = [each.id for each in callees]
+    for callee in callees:
+        if caller.is_agent and callee.is_agent:
+            example = callee.example or _NO_EXAMPLE.format(callee=callee.id)
+            caller.asks.append(
+                {"id": f"via-{callee.id}", "prompt": _WITH_TOKEN.format(example=example), "via": callee.id}
+            )
+
+
+def _name_fallbacks(claims: list[Claim], reference: Reference, callee: Seen) -> None:
+    """The host knows a callee only by its port."""
+    for claim in claims:
+        if claim.section == "fallbacks" and claim.name == f"port-{reference.port}":
+            string = claim.fields["string"]
+            if string == reference.variable or not _path(callee):
+                claim.name = callee.id
+
+
+def _within_reach(caller: Seen, targets: list[Seen]) -> list[Seen]:
+    return [
+        each for each in targets if not (each.networks and caller.networks) or each.networks & caller.networks
+    ]
+
+
+def _host(reference: Reference) -> str:
+    return "localhost" if not reference.host or is_wildcard(reference.host) else canonical(reference.host)
+
+
+def _path(target: Seen) -> str:
+    return Place.of(target.entry["url"]).path if "url" in target.entry else ""
+
+
+def _program(target: Seen) -> str:
+    return target.runs_as or f"id:{target.id}"

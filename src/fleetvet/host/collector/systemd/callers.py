@@ -1,0 +1,51 @@
+"""The addresses that units refer to, for `fleetvet init` and `audit`."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from .. import procfs, references
+from ..facts import CannotRead, attempt
+from ..proposals import _live_code
+from ..python import addresses
+from ..references import Reference
+from . import systemctl
+from .boot import Boots
+from .unit_files import UnitFiles
+
+
+def referred_to(units: list[str]) -> dict[str, Any]:
+    """By unit. One that has no process, or one that this user may not read, is known by its files."""
+
+    def look() -> dict[str, list[Reference]]:
+        cgroups, found = procfs.cgroups(), {}
+        files = functools.cache(lambda scope: Boots(scope).current)
+        for unit in units:
+            scope, name = systemctl.split(unit)
+            try:
+                [shown] = systemctl.units(scope, [name])
+                found[unit] = _of_process(procfs.of_unit(shown, cgroups)[0])
+            except (CannotRead, OSError):
+                found[unit] = _of_files(files(scope), name)
+        return found
+
+    return attempt(look)
+
+
+def _of_process(process: procfs.Running) -> list[Reference]:
+    in_command = references.in_command(process.argv)
+    if process.is_python:
+        with suppress(CannotRead, OSError):
+            return [*addresses.of_code(_live_code(process), process), *in_command]
+    return [*references.in_environment(process.environment), *in_command]
+
+
+def _of_files(files: UnitFiles, name: str) -> list[Reference]:
+    """Nothing of these is pinned, since no process was seen to have it."""
+    found = references.in_command(next(files.commands(name, "ExecStart"), []))
+    with suppress(OSError):
+        found += (replace(each, pins={}) for each in references.in_environment(files.environment(name)))
+    return found
