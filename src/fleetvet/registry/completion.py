@@ -13,6 +13,7 @@ from fleetvet.registry.base import EXTRA, Section
 from fleetvet.registry.document import Document, Where
 from fleetvet.registry.host import Host, NamedHost
 from fleetvet.registry.model import EXTRA_CHECKS, Agent, Endpoint, RegistryFile, Service
+from fleetvet.registry.programs import Programs
 from fleetvet.registry.turns import Ask, Question
 from fleetvet.registry.values import ON_PORT, Address, Id, UnitPattern, Url
 
@@ -29,6 +30,8 @@ def apply_defaults(document: Document, plain: dict[str, Any]) -> set[int]:
     for n, agent in enumerate(plain.get("agents", [])):
         owner: Where = ("agents", n) if "headers" in agent else ("defaults",)
         inheriting |= set() if "unit" in agent else {n}
+        if "container" in agent:
+            agent.setdefault("unit", None)  # whatever `defaults` says
         agent.update(defaults | agent | {EXTRA: defaults.get(EXTRA, {}) | agent.get(EXTRA, {})})
         for key in [key for key, value in agent.items() if value is None]:
             del agent[key]
@@ -48,11 +51,20 @@ def complete(document: Document, file: RegistryFile, inheriting: set[int]) -> di
         fields[group] = tuple(
             _endpoint(document, (group, n), entry, file, hosts) for n, entry in enumerate(fields[group])
         )
-    agents = fields["agents"] = _without_foreign_units(file, fields["agents"], inheriting)
-    fields["host"] = file.host and _host(file.host, agents)
-    fields["hosts"] = tuple(_host(replace(host, address=_address(host, file)), agents) for host in file.hosts)
+    agents = _without_foreign_units(file, fields["agents"], inheriting)
+    targets = (*agents, *fields["services"])
+    programs = {id: Programs(each for each in targets if each.host == id) for id in (None, *hosts)}
+    agents = fields["agents"] = tuple(programs[agent.host].resolve(agent) for agent in agents)
+    # Only its runtime knows where a container is, so naming one turns the host on.
+    own = file.host or (Host() if any(each.network_name and not each.host for each in targets) else None)
+    fields["host"] = own and _host(programs[None].resolve(own), agents)
+    fields["hosts"] = tuple(
+        _host(programs[host.id].resolve(replace(host, address=_address(host, file))), agents)
+        for host in file.hosts
+    )
     on = {agent.id: agent.host for agent in agents}
-    outages = tuple(replace(each, host=each.host or on.get(each.agent)) for each in file.drills.outages)
+    placed = (replace(each, host=each.host or on.get(each.agent)) for each in file.drills.outages)
+    outages = tuple(programs.get(each.host, programs[None]).resolve(each) for each in placed)
     return fields | {"drills": replace(file.drills, outages=outages)}
 
 
@@ -78,6 +90,9 @@ def _endpoint(
     if isinstance(entry, Service) and entry.unit and not entry.port and not entry.url:
         return entry
     try:
+        if entry.network_name and not entry.url:
+            port_part = f":{entry.port}" if entry.port else ""
+            entry = replace(entry, url=Url.parse(f"http://{entry.network_name}{port_part}"), port=0)
         entry.exactly_one("port", "url")
         address = _address(hosts[entry.host], file) if entry.host else file.address
         url = entry.url or Url.parse(
@@ -132,7 +147,7 @@ def _without_foreign_units(
 def _host(host: H, agents: tuple[Agent, ...]) -> H:
     """A claim concerns the units of the host's agents by default. On a named host, its id starts with that name."""
     name = getattr(host, "id", None)
-    units = tuple(dict.fromkeys(agent.unit for agent in agents if agent.unit and agent.host == name))
+    units = tuple(dict.fromkeys(agent.runs_as for agent in agents if agent.runs_as and agent.host == name))
     lists = {key: tuple(replace(c, units=c.units or units) for c in getattr(host, key)) for key in _OF_UNITS}
     for key in _CLAIMS if name else ():
         lists[key] = tuple(replace(c, id=Id(f"{name}.{c.id}")) for c in lists.get(key, getattr(host, key)))

@@ -7,7 +7,7 @@ import msgspec
 from fleetvet.registry import matchers
 from fleetvet.registry.base import Named, Section, Words
 from fleetvet.registry.matchers import TextMatch
-from fleetvet.registry.values import Duration, Id, RequestPath, StatusRange, UnitName
+from fleetvet.registry.values import Duration, Id, ProgramName, RequestPath, StatusRange
 
 
 class Expectation(Named, frozen=True, kw_only=True):
@@ -68,7 +68,7 @@ class Metric(Section, frozen=True, kw_only=True):
 class Outage(Named, frozen=True, kw_only=True):
     """Stop the unit `stop`; `agent` must still answer, and show a sign of its fallback."""
 
-    stop: UnitName
+    stop: ProgramName
     agent: Id
     journal: Words | None = None
     metric: Metric | None = None

@@ -12,17 +12,17 @@ from fleetvet.registry.values import (
     HostPath,
     Id,
     Module,
+    ProgramName,
+    ProgramPattern,
     Timeout,
     TimerName,
-    UnitName,
-    UnitPattern,
 )
 
 
 class OfUnits(Named, frozen=True, kw_only=True):
     """A claim about running units: by default, those of all agents."""
 
-    units: tuple[UnitName, ...] = ()
+    units: tuple[ProgramName, ...] = ()
 
 
 class Original(OfUnits, frozen=True, kw_only=True):
@@ -34,9 +34,14 @@ class Original(OfUnits, frozen=True, kw_only=True):
 
 
 class Code(Original, frozen=True, kw_only=True):
-    """The units import `module` from `path`."""
+    """The units import `module` from `path`. A container needs neither, and is compared with its image."""
 
-    module: Module
+    path: HostPath = msgspec.field(default_factory=HostPath)
+    module: Module = msgspec.field(default_factory=Module)
+
+    def __post_init__(self) -> None:
+        if bool(self.path) != bool(self.module) or (self.search and not self.path):
+            raise ValueError(f"missing `{'module' if self.path else 'path'}`")
 
 
 class Database(Original, frozen=True, kw_only=True):
@@ -78,7 +83,7 @@ class ImportPath(Section, frozen=True, kw_only=True):
     """The folders that the units' own code puts first on `sys.path`, where reading that code cannot tell."""
 
     folders: tuple[HostPath, ...]
-    units: tuple[UnitName, ...] = ()
+    units: tuple[ProgramName, ...] = ()
 
 
 class Timer(Named, frozen=True, kw_only=True):
@@ -129,7 +134,7 @@ class Host(Section, frozen=True, kw_only=True):
     python: Words | None = None
     timeout: Timeout = msgspec.field(default_factory=lambda: Timeout(60))
     stable_after: Duration = msgspec.field(default_factory=lambda: Duration(60))
-    unit_patterns: tuple[UnitPattern, ...] = ()
+    unit_patterns: tuple[ProgramPattern, ...] = ()
     import_paths: tuple[ImportPath, ...] = ()
     code: tuple[Code, ...] = ()
     uses: tuple[Use, ...] = ()

@@ -15,8 +15,10 @@ from fleetvet.registry.contracts import Drills, Mcp, Request
 from fleetvet.registry.host import Database, Host, NamedHost
 from fleetvet.registry.turns import Ask, Echo, Effect, Traces
 from fleetvet.registry.values import (
+    CONTAINER,
     Address,
     CardPath,
+    ContainerName,
     Duration,
     ExactUrl,
     GrpcAddress,
@@ -26,6 +28,7 @@ from fleetvet.registry.values import (
     Timeout,
     UnitPattern,
     Url,
+    is_unit,
 )
 
 # Of the forms in benchmarks/model_echo.py, the least often missed.
@@ -65,7 +68,8 @@ class OAuth(Section, frozen=True, kw_only=True):
 class Endpoint(Named, frozen=True, kw_only=True):
     """An agent or a service. Once loaded, it has both `url` and `port`, unless it is a unit that has no port.
 
-    A `unit` with a `*` stands for whichever unit of that pattern holds the port.
+    A `unit` with a `*` stands for whichever unit of that pattern holds the port. A container's `url`
+    has its name on its own network, and no port if the registry gives none.
     """
 
     port: Port = 0
@@ -79,6 +83,7 @@ class Endpoint(Named, frozen=True, kw_only=True):
     proxy: ProxyUrl | None = None
     host: Id | None = None
     unit: UnitPattern | None = None
+    container: ContainerName | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
     needs: tuple[Id, ...] = ()
@@ -87,7 +92,28 @@ class Endpoint(Named, frozen=True, kw_only=True):
     @property
     def runs_as(self) -> str:
         """The name by which its runtime knows it, if the registry gives one."""
-        return self.unit or ""
+        return CONTAINER + self.container if self.container else self.unit or ""
+
+    @property
+    def may_have_replicas(self) -> bool:
+        return bool(self.container)
+
+    @property
+    def network_name(self) -> str:
+        """The host name that its runtime gives it, which may mean nothing to this machine."""
+        return (self.container or "").rpartition("/")[2].lower()
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether its runtime says, at each run, where its `url` is dialled."""
+        return bool(self.network_name) and self.hostname == self.network_name
+
+    @property
+    def own_port(self) -> int:
+        """The port that its own process listens on, or 0 if that is left to its runtime to find."""
+        if self.unit_port or not self.network_name:
+            return self.unit_port or self.port
+        return (urlsplit(self.url).port or 0) if self.is_routed else 0
 
     @property
     def place(self) -> Place:
@@ -200,6 +226,7 @@ class Waiver(Section, frozen=True, kw_only=True):
     note: str = ""
 
 
+_OF_ONE_AGENT = ("id", "port", "url", "card_name", "container", "unit_port", "grpc_port", "grpc_address")
 if TYPE_CHECKING:
     Defaults = Any
 else:
@@ -208,7 +235,7 @@ else:
         [
             (field.name, field.type, msgspec.field(default=None, name=field.encode_name))
             for field in msgspec.structs.fields(Agent)
-            if field.name not in ("id", "port", "url", "card_name", "unit_port", "grpc_port", "grpc_address")
+            if field.name not in _OF_ONE_AGENT
         ],
         bases=(Section,),
         frozen=True,
@@ -315,10 +342,14 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
         return self.units_on("")
 
     def units_on(self, host: str) -> set[str]:
+        return set(filter(is_unit, self.programs_on(host)))
+
+    def programs_on(self, host: str) -> set[str]:
+        """The units and the containers that the registry names on that host."""
         declared = self.all_hosts.get(host) or Host()
         claimed = (unit for claim in declared.claims for unit in claim.units)
         stopped = (outage.stop for outage in self.drills.outages if self.host_of(outage) == host)
         here = [endpoint for endpoint in self.endpoints if self.host_of(endpoint) == host]
         effects = (effect for each in here if isinstance(each, Agent) for effect in each.every_effect)
         logging = (effect.unit for effect in effects if effect.unit)
-        return {*(each.unit for each in here if each.unit), *claimed, *stopped, *logging}
+        return {*(each.runs_as for each in here if each.runs_as), *claimed, *stopped, *logging}

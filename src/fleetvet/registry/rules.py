@@ -14,8 +14,10 @@ from fleetvet.common.addresses import canonical, is_loopback
 from fleetvet.common.tls import context
 from fleetvet.registry.base import Section
 from fleetvet.registry.document import Where
+from fleetvet.registry.host import Code
 from fleetvet.registry.model import Agent, Endpoint, Registry, Service
 from fleetvet.registry.turns import MAX_FILE, Effect, Question
+from fleetvet.registry.values import is_unit
 
 Problems = Iterator[tuple[Where, str]]
 _NEEDS_TRACES = "needs `traces` at the top of the registry, to say where traces are read"
@@ -52,6 +54,7 @@ def _address(endpoint: Endpoint) -> Hashable:
     """Agents may share a port if a path, a tenant or a Host header tells them apart."""
     apart = [value for name, value in endpoint.headers.items() if name.lower() == "host"]
     apart += [f"on {endpoint.host}"] if endpoint.host and endpoint.loopback_only else []
+    apart += [f"{endpoint.runs_as} on {endpoint.host}"] if endpoint.is_routed else []
     if isinstance(endpoint, Agent):
         card = endpoint.card_location.removesuffix("/.well-known/agent-card.json")
         return *endpoint.place[1:3], card, endpoint.tenant, *apart
@@ -79,6 +82,7 @@ def _sections(value: Any, where: Where) -> Problems:
                 yield from _sections(item, (*where, name))
         if getattr(value, "units", None) == ():
             yield where, "give `units`, or give the agents a `unit`"
+        yield from _programs(value, where)
         for key in ("headers", "second_caller"):
             yield from _headers(getattr(value, key, None) or {}, (*where, key))
 
@@ -90,6 +94,16 @@ def _headers(headers: dict[str, str], where: Where) -> Problems:
             yield (*where, name), "a header's name and value must be printable ASCII"
         if name.lower() in ("content-length", "transfer-encoding"):
             yield (*where, name), "fleetvet sets this header itself"
+
+
+def _programs(section: Section, where: Where) -> Problems:
+    names = [*getattr(section, "units", ()), *getattr(section, "unit_patterns", ())]
+    names += [section.unit or ""] if isinstance(section, Effect) else [getattr(section, "stop", "")]
+    for name in filter(is_unit, names):
+        if "/" in name.removeprefix("system/"):
+            yield where, f"`{name.removesuffix('.service')}` is no unit, and names no target's `container`"
+        elif name and isinstance(section, Code) and not section.module:
+            yield where, f"missing `module` and `path`, which the unit {name} needs"
 
 
 def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
@@ -107,6 +121,10 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
             yield "give `port` or `url`: a service with neither can only have its `unit` checked"
         return
     host = endpoint.place.host
+    if endpoint.unit and endpoint.container:
+        yield "give `unit` or `container`, not both"
+    if endpoint.is_routed and (endpoint.proxy or endpoint.unit_port or getattr(endpoint, "grpc_port", None)):
+        yield "its runtime says where it is dialled: for `proxy`, `unit_port` or `grpc_port`, give a `url` of your own"
     if endpoint.unit and registry.hosts and not has_host:
         yield "give `host`, to say which of `hosts` its `unit` is on"
     if endpoint.oauth and "authorization" in map(str.lower, endpoint.headers):
@@ -116,7 +134,7 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
             jwks.load(keys)
         except (OSError, ValueError) as error:
             yield f"cannot load `card_keys`: {error}"
-    if endpoint.loopback_only and (endpoint.proxy or not is_loopback(host)):
+    if endpoint.loopback_only and (endpoint.proxy or not (is_loopback(host) or endpoint.is_routed)):
         yield "a `loopback_only` target needs `port`, or a loopback `url`, and no `proxy`"
     if isinstance(endpoint, Service) and not registry.agents:
         yield from (
@@ -136,7 +154,11 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
     is_unplaced = registry.host and not (registry.host.ssh or registry.host.local)
     is_elsewhere = host != canonical(registry.address) and not is_loopback(host)
     is_misplaced = not endpoint.host and is_unplaced and is_elsewhere and is_loopback(registry.address)
-    if is_misplaced and (endpoint.unit or not any(is_loopback(e.place.host) for e in registry.servers)):
+    if (
+        is_misplaced
+        and not endpoint.network_name
+        and (endpoint.unit or not any(is_loopback(e.place.host) for e in registry.servers))
+    ):
         yield (
             f"`{endpoint.id}` is at {host}, but host checks would inspect this machine: name its machine "
             "in `hosts`, set `address` or `host.ssh`, or `host.local: true` if the fleet does run here"
@@ -159,7 +181,7 @@ def _effects(registry: Registry, agent: Agent, effects: Iterable[Effect], where:
     for n, effect in enumerate(effects):
         at = (*where, "effects", n)
         if effect.journal and not (
-            registry.host_of(agent) in registry.all_hosts and (effect.unit or agent.unit)
+            registry.host_of(agent) in registry.all_hosts and (effect.unit or agent.runs_as)
         ):
             yield at, "`journal` needs a `host`, and a `unit` of the effect or of the agent"
         if effect.service and effect.service not in {each.id for each in registry.services if each.port}:
@@ -204,7 +226,7 @@ def _drills(registry: Registry) -> Problems:
     services = {service.id: service for service in registry.services if service.port}
     for n, restart in enumerate(registry.drills.restarts):
         agent = agents.get(restart.agent)
-        if not agent or not agent.unit or registry.host_of(agent) not in registry.all_hosts:
+        if not agent or not agent.runs_as or registry.host_of(agent) not in registry.all_hosts:
             yield ("drills", "restarts", n, "agent"), "names no agent with a `unit` on a `host`"
     for n, outage in enumerate(registry.drills.outages):
         where = ("drills", "outages", n)
@@ -212,7 +234,7 @@ def _drills(registry: Registry) -> Problems:
             yield where, "an outage needs `host`"
         if outage.agent not in agents:
             yield (*where, "agent"), "names no agent"
-        elif outage.journal and not agents[outage.agent].unit:
+        elif outage.journal and not agents[outage.agent].runs_as:
             yield (*where, "journal"), "the agent has no `unit` whose journal could be read"
         if outage.metric and outage.metric.service and outage.metric.service not in services:
             yield (*where, "metric", "service"), "names no service"

@@ -13,8 +13,8 @@ Schema = dict[str, Any]
 _SCALAR = ["string", "number", "boolean"]
 _NULL = {"type": "null"}
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
+_ADDRESSES = ("port", "url", "container")
 _EXACTLY_ONE = {
-    "Agent": ["port", "url"],
     "Use": ["name", "string"],
     "Fallback": ["call", "string"],
     "Folder": ["entries", "count"],
@@ -37,7 +37,8 @@ def schema() -> Schema:
             properties[key] = _any_of([*_spellings(field, definitions), *[_NULL] * is_nullable])
         if name in _EXACTLY_ONE:
             definition["oneOf"] = _needing(*_EXACTLY_ONE[name])
-    definitions["Service"] |= {"anyOf": _needing("port", "url", "unit"), "not": {"required": ["port", "url"]}}
+    for name, keys in (("Agent", _ADDRESSES), ("Service", (*_ADDRESSES, "unit"))):
+        definitions[name] |= {"anyOf": _needing(*keys), "not": {"required": ["port", "url"]}}
     definitions["RegistryFile"]["anyOf"] = _needing("agents", "services")
     named = definitions["NamedHost"] | {"type": ["object", "null"], "required": []}
     hosts = definitions["RegistryFile"]["properties"]["hosts"]["anyOf"]

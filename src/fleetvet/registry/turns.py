@@ -8,7 +8,7 @@ import msgspec
 from fleetvet.registry import matchers
 from fleetvet.registry.base import Named, Section, Words
 from fleetvet.registry.matchers import TextMatch
-from fleetvet.registry.values import Duration, Id, Number, RequestPath, UnitName
+from fleetvet.registry.values import Duration, Id, Number, ProgramName, RequestPath
 
 State = Literal["completed", "input_required", "auth_required", "rejected", "failed", "canceled"]
 TRACE_SUMMARY = ("services", "models", "tools", "errors", "model_calls", "tokens")
@@ -48,7 +48,7 @@ class Effect(Named, frozen=True, kw_only=True):
 
     journal: Words | None = None
     appears: bool = True
-    unit: UnitName | None = None
+    unit: ProgramName | None = None
 
     grows: Words | None = None
     max: Number | None = None  # by how much

@@ -9,6 +9,7 @@ import httpx
 from fleetvet.common.addresses import Place
 
 ON_PORT = " on port "  # joins a pattern of unit names to the port that picks one of them
+CONTAINER = "container "  # once a registry is loaded, this starts the name of a container
 
 
 class Scalar:
@@ -143,6 +144,33 @@ class TimerName(UnitName):
 class UnitPattern(UnitName):
     pattern = r"(system/)?[\w*][\w:.*\\-]*(@[\w:*\\-][\w:.*\\-]*)?"
     example = "a systemd unit or a pattern of them, such as `my-agent`, `agent-*` or `system/nginx`"
+
+
+class ContainerName(Text):
+    pattern = r"(?:[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*"
+    example = "PROJECT/SERVICE of Compose, or the name of a container"
+
+
+class ProgramName(UnitName):
+    """What a claim is about: a unit, or else what a target of the registry runs as."""
+
+    pattern = UnitName.pattern.replace("(system/)?", r"([\w.-]+/)?")
+    example = f"{UnitName.example}, or a target's `container`"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name = cls.match(text)[0]
+        return cls(name) if "/" in name.removeprefix("system/") else super().parse(name)
+
+
+class ProgramPattern(UnitPattern):
+    pattern = UnitPattern.pattern.replace("(system/)?", r"([\w.*-]+/)?")
+    example = "a pattern of units or containers, such as `agent-*`, `system/agent-*` or `PROJECT/*`"
+
+
+def is_unit(name: str) -> bool:
+    """Whether a name or a pattern of a loaded registry is systemd's."""
+    return not name.startswith(CONTAINER)
 
 
 class HostPath(Text):
