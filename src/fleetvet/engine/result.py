@@ -27,6 +27,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     duration: float
     rerun: str
     cause: Cause | None = None
+    because: str = ""  # how that cause explains it, if it was not blocked by it outright
+    at_risk: tuple[str, ...] = ()  # the targets that need this one, and still answer
     facts: dict[str, str] = {}
     seconds: dict[str, float] = {}
     not_checked: tuple[str, ...] = ()
@@ -36,7 +38,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def finding(self) -> str:
-        return f"{self.reason}: {self.seen}" if self.reason else self.seen
+        seen = f"{self.because}; {self.seen}" if self.because else self.seen
+        return f"{self.reason}: {seen}" if self.reason else seen
 
     @property
     def headline(self) -> str:
@@ -46,8 +49,11 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The rest of the work order, after the headline."""
         earlier = self.earlier
         rows = [
+            ("cause", self.because),
             ("expected", self.expected),
             ("observed", self.seen),
+            *(("hop", _hop(hop)) for hop in self.hops),
+            ("at risk", ", ".join(self.at_risk)),
             ("when", f"{timestamp(self.observed_at)}, from {self.observed_from}"),
             ("how", self.how),
             ("earlier", f"{timestamp(earlier.observed_at)}: {earlier.finding}" if earlier else ""),
@@ -60,3 +66,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def text(self) -> str:
         return "\n".join([self.headline, *(f"  {name + ':':<9} {text}" for name, text in self.details())])
+
+
+def _hop(hop: Hop) -> str:
+    told = f"{hop.caller} -> {hop.callee}: {'seen' if hop.is_seen else 'not seen'}"
+    return f"{told}: {hop.detail}" if hop.detail else told

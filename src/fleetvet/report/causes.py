@@ -13,7 +13,8 @@ from fleetvet.report.words import counted
 @dataclass
 class RootCause:
     cases: list[Result] = field(default_factory=list)  # those that failed in this way
-    blocks: dict[str, list[Result]] = field(default_factory=dict)  # by the case that blocks them
+    blocks: list[Result] = field(default_factory=list)  # those that could not be checked
+    fails: list[Result] = field(default_factory=list)  # those that were checked, and are red because of it
     targets: list[str] = field(default_factory=list)  # all that it reaches
     noun: str = "target"
 
@@ -23,7 +24,19 @@ class RootCause:
 
     @property
     def blocked(self) -> int:
-        return sum(map(len, self.blocks.values()))
+        return len(self.blocks)
+
+    @property
+    def at_risk(self) -> list[str]:
+        return list(dict.fromkeys(id for result in self.cases for id in result.at_risk))
+
+    @property
+    def variants(self) -> list[list[Result]]:
+        """Its cases by what they saw, since one reason can stand for different faults."""
+        alike = defaultdict[tuple[str, str], list[Result]](list)
+        for result in self.cases:
+            alike[result.finding, result.hint].append(result)
+        return list(alike.values())
 
     @property
     def title(self) -> str:
@@ -35,46 +48,55 @@ class RootCause:
     @property
     def reach(self) -> str:
         """Such as "50 agents; blocks 300 cases". It is empty for one case that blocks nothing."""
-        parts = [counted(len(self.targets), self.noun)] if len(self.targets) > 1 else []
-        return "; ".join(parts + ([f"blocks {counted(self.blocked, 'case')}"] if self.blocked else []))
+        parts = {
+            counted(len(self.targets), self.noun): self.targets[1:],
+            f"fails {counted(len(self.fails), 'case')}": self.fails,
+            f"blocks {counted(self.blocked, 'case')}": self.blocks,
+            f"{len(self.at_risk):,} at risk": self.at_risk,
+        }
+        return "; ".join(text for text, any_at_all in parts.items() if any_at_all)
 
 
 def root_causes(run: Run) -> list[RootCause]:
     """The widest reach comes first, and what is waived comes last."""
-    items = {r.case: r for r in run.results if r.status.is_red or r.status is Status.WAIVED}
-    blocks, roots = defaultdict[str, list[Result]](list), list[Result]()
+    results = (*run.results, *run.unselected_causes)
+    items = {r.case: r for r in results if r.status.is_red or r.status is Status.WAIVED}
+    effects, roots = defaultdict[str, list[Result]](list), list[Result]()
     stopped = defaultdict[str, set[str]](set)  # the invariants that each obstacle kept from looking
     for result in items.values():
         if (root := _root(result, items)) is not result:
-            blocks[root.case].append(result)
+            effects[root.case].append(result)
             continue
         roots.append(result)
         if result.reason == "not_observed":
             stopped[result.seen].add(result.invariant)
 
     causes = defaultdict[tuple[object, ...], RootCause](RootCause)
+    targets = Targets(run)
     for root in roots:
-        if root.reason == "not_observed" and len(stopped[root.seen]) > 1:  # such as one failed ssh call
+        failed = {targets.owner(result) for result in effects[root.case] if result.because}
+        if root.at_risk or failed - {targets.owner(root)}:  # others need it, and are listed under it alone
+            source = root.case
+        elif root.reason == "not_observed" and len(stopped[root.seen]) > 1:  # such as one failed ssh call
             source = root.seen
-        elif root.cause:  # the case that blocks it was not selected
+        elif root.cause:  # the case that explains it was not selected, or is waived
             source = f"{split(root.cause.case)[0]} {root.cause.reason}"
         else:
             source = root.invariant
         cause = causes[root.status, root.reason, root.waiver, source]
         cause.cases.append(root)
-        if root.case in blocks:
-            cause.blocks[root.case] = blocks[root.case]
+        for result in effects[root.case]:
+            (cause.fails if result.because and result.reason != "blocked" else cause.blocks).append(result)
 
-    targets = Targets(run)
     for cause in causes.values():
-        reached = [*cause.cases, *(result for results in cause.blocks.values() for result in results)]
+        reached = [*cause.cases, *cause.fails, *cause.blocks]
         cause.targets = list(dict.fromkeys(targets.owner(result) or result.target for result in reached))
         cause.noun = "agent" if targets.agents.issuperset(cause.targets) else "target"
     return sorted(causes.values(), key=_rank)
 
 
 def _root(result: Result, items: dict[str, Result]) -> Result:
-    """The end of the chain of cases that block this one. A waived case explains no red one."""
+    """The end of the chain of cases that block or explain this one. A waived case explains no red one."""
     root, passed = result, {result.case}
     while root.cause and (blocker := items.get(root.cause.case)):
         if blocker.case in passed:  # only an edited file has such a circle
@@ -87,4 +109,5 @@ def _root(result: Result, items: dict[str, Result]) -> Result:
 
 def _rank(cause: RootCause) -> tuple[int, ...]:
     status = cause.first.status
-    return not status.is_red, -len(cause.targets), status is Status.UNKNOWN, -len(cause.cases) - cause.blocked
+    cases = len(cause.cases) + len(cause.fails) + cause.blocked
+    return not status.is_red, -len(cause.targets), status is Status.UNKNOWN, -cases

@@ -7,6 +7,7 @@ from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Invariant
 from fleetvet.engine.result import Result
 from fleetvet.registry import Endpoint, Registry
+from fleetvet.report.needs import Call, calls, declared
 from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap
 
 
@@ -23,6 +24,7 @@ def not_checked(
             yield Gap(name, "a drill that was not asked for" if name in drills else NOT_SELECTED)
     if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
         yield Gap("card_name", "no name is pinned", unpinned, "card_name")
+    yield from _unproven_calls(registry, judged.values())
     if not registry.all_hosts:
         yield Gap("host", "no unit, code, database or file was looked at", key="host")
 
@@ -46,6 +48,16 @@ def not_checked(
         for what in result.not_checked:
             untried[result.invariant, what].append(result.target)
     yield from (Gap(f"test_{name}", what, tuple(targets)) for (name, what), targets in untried.items())
+
+
+def _unproven_calls(registry: Registry, results: Iterable[Result]) -> Iterator[Gap]:
+    """A call that was seen to fail is among the open items instead."""
+    callers = defaultdict[str, list[str]](list)
+    for (caller, callee), call in calls(declared(registry), results).items():
+        if call is Call.DECLARED:
+            callers[callee].append(caller)
+    for callee, ids in callers.items():
+        yield Gap("needs", f"no ask proves the call to {callee}", tuple(ids), "via")
 
 
 def _could_cover(registry: Registry, invariant: Invariant) -> tuple[Endpoint, ...]:

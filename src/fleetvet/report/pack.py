@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
-from fleetvet.report import diff, grid, rendering, words
+from fleetvet.report import diff, fleet_map, grid, rendering, words
 from fleetvet.report.causes import root_causes
 from fleetvet.report.result import LEFT_OUT, Gap, Run
 from fleetvet.report.targets import Targets, split
@@ -41,6 +41,7 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         outcome=_outcome(run),
         affected=targets.affected(),
         owner=targets.owner,
+        map=fleet_map.draw(run, causes),
         causes=causes,
         red_causes=sum(cause.first.status.is_red for cause in causes),
         left_out=[gap for gap in gaps if gap.why in LEFT_OUT],
@@ -51,7 +52,7 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         legend=words.LEGEND,
         plots=[p for p in (_plot(run, "Turn times", "turn"), _plot(run, "Worst stalls", "stall")) if p.bars],
         gaps=gaps,
-        rest=_rest(run, {result.case for cause in causes for result in cause.cases}, targets),
+        rest=_rest(run, {r.case for cause in causes for r in (*cause.cases, *cause.fails)}, targets),
         old=old,
         order=diff.WRONG_ORDER if old and old.started > run.started else "",
         changes=diff.changes(old, run) if old else {},

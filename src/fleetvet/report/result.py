@@ -29,9 +29,10 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str = ""  # the registry key that would close it
 
 
-class Run(msgspec.Struct, frozen=True, kw_only=True):
-    format: str = FORMAT
-    version: int = VERSION
+class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    # These two are always written, which a plain default would not be.
+    format: str = msgspec.field(default_factory=lambda: FORMAT)
+    version: int = msgspec.field(default_factory=lambda: VERSION)
     fleetvet: str
     registry: str
     started: datetime.datetime
@@ -41,6 +42,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     turns: int
     results: tuple[Result, ...]
     not_checked: tuple[Gap, ...]
+    needs: dict[str, tuple[str, ...]] = {}  # by the id of each target that declares any
+    unselected_causes: tuple[Result, ...] = ()  # cases outside the run, that explain a failure within it
 
     @property
     def left_out(self) -> int:

@@ -61,21 +61,43 @@ def fold(head: str, text: str, width: int) -> list[str]:
 
 
 def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
-    first, rest = cause.first, cause.cases[1:]
+    first = cause.first
     notes = "".join(f" ({note})" for note in (cause.reach, first.waiver) if note)
     word = WORDS[first.status]
     top, *more = fold(f"{word:<6}", f"{cause.title} {first.reason}{notes}", width)
     yield paint(first.status, word) + top[len(word) :]
     yield from more
-    rows = first.details() if first.status.is_red else [("observed", first.seen)]
-    if rest:
-        rows.insert(0, ("first", first.case))
-        rows += (("also", f"{r.case} {shortened(r.seen, 200)}") for r in rest[:MAX_FINDINGS])
-    if unshown := [result.target for result in rest[MAX_FINDINGS:]]:
-        rows.append(("also", listed(list(dict.fromkeys(unshown)), MAX_NAMES)))
+    own = first.details() if first.status.is_red else [("observed", first.seen)]
+    rows = [("first", first.case)] if cause.cases[1:] else []
+    rows += (row for row in own if row[0] != "at risk")
+    rows += _further_cases(cause)
+    rows += (("fails", f"{r.case} {r.reason}: {shortened(r.seen, 200)}") for r in cause.fails[:MAX_FINDINGS])
+    if unshown := cause.fails[MAX_FINDINGS:]:
+        rows.append(("fails", _names(unshown)))
+    if cause.at_risk:
+        rows.append(("at risk", f"{listed(cause.at_risk, MAX_NAMES)}: still answering, but in need of it"))
     for name, text in rows:
         head = f"  {name + ':':<9} "
         yield from [head + printable(text)] if name in _VERBATIM else fold(head, text, width)
+
+
+def _further_cases(cause: RootCause) -> Iterator[tuple[str, str]]:
+    """Only those that saw what the first one saw are said to be the same."""
+    (first, *same), *others = cause.variants
+    if same:
+        yield "same", _names(same)
+    hints = {first.hint}
+    for result, *alike in others[:MAX_FINDINGS]:
+        yield "also", f"{listed([each.case for each in (result, *alike)], 3)} {shortened(result.seen, 200)}"
+        if result.hint not in hints:
+            hints.add(result.hint)
+            yield "hint", result.hint
+    if unshown := [result for variant in others[MAX_FINDINGS:] for result in variant]:
+        yield "also", f"with other findings: {_names(unshown)}"
+
+
+def _names(results: list[Result]) -> str:
+    return listed(list(dict.fromkeys(result.target for result in results)), MAX_NAMES)
 
 
 def _grid(grid: Grid, width: int, paint: Paint) -> Iterator[str]:
