@@ -29,6 +29,7 @@ _CALLS_AT_ONCE = 4  # sshd drops logins when ten are pending
 # Makes the package `collector` importable from memory, then calls one function of it. The markers set its
 # answer apart from whatever the login shell prints.
 _BOOTSTRAP = """
+# calls {}
 import importlib, importlib.util, json, sys
 sources, module, function, arguments, marker = json.loads({!r})
 class Memory:
@@ -43,6 +44,10 @@ sys.meta_path.insert(0, Memory())
 answer = getattr(importlib.import_module(module), function)(**arguments)
 print(marker + json.dumps(answer, default=vars) + marker, flush=True)
 """
+
+
+class NoAnswer(NotObserved):
+    """A call was broken off. The host may have done all of its work, part or none, and may still be doing it."""
 
 
 @functools.cache
@@ -66,7 +71,7 @@ def script(entry: str, arguments: dict[str, Any], marker: str) -> bytes:
     module, function = locate(entry)
     # The one module that changes the host is sent only when it is the one that is called.
     sources = {name: text for name, text in _sources().items() if name == module or "disturb" not in name}
-    return _BOOTSTRAP.format(json.dumps([sources, module, function, arguments, marker])).encode()
+    return _BOOTSTRAP.format(entry, json.dumps([sources, module, function, arguments, marker])).encode()
 
 
 class Machine:
@@ -102,14 +107,14 @@ class Machine:
             async with asyncio.timeout(self._host.timeout):
                 output, errors = await process.communicate(script(entry, arguments, marker))
         except TimeoutError:
-            raise NotObserved(f"{what} did not finish within {span(self._host.timeout)}") from None
+            raise NoAnswer(f"{what} did not finish within {span(self._host.timeout)}") from None
         finally:
             await _end(process)
         parts = output.decode(errors="replace").split(marker)
         if len(parts) == 3:
             with suppress(ValueError):
                 return json.loads(parts[1])
-        raise NotObserved(f"{what} ended with status {process.returncode}: {_last_lines(errors)}")
+        raise NoAnswer(f"{what} ended with status {process.returncode}: {_last_lines(errors)}")
 
     async def tunnel(self, host: str, port: int) -> "Tunnel":
         if (host, port) not in self._tunnels:
