@@ -79,6 +79,64 @@ def test_a_unit_that_would_not_come_back_is_not_stopped(lab):
     }
 
 
+def test_nor_is_one_whose_settings_would_refuse_the_start(lab):
+    refused = {
+        "flag": "[Unit]\nConditionPathExists=!%h/flag",
+        "asserted": "[Unit]\nAssertFileNotEmpty=%h/licence",
+        "asks": "ExecCondition=/bin/test ! -e %h/flag",
+        "requisite": "[Unit]\nRequisite=brief.service\nAfter=brief.service",
+        "prepared": "[Unit]\nRequires=prepare.service\nAfter=prepare.service",
+        "piped": "EnvironmentFile=%h/pipe",
+        "runtime": "",
+        "newer": "",
+    }
+    lab.service("prepare", "Type=oneshot\nExecStart=/bin/sh %h/prepare.sh", "")
+    lab.service("brief", "ExecStart=/bin/sh -c 'until [ -e flag ]; do sleep 0.1; done'", "")
+    for name, lines in (refused | {"sound": "PrivateTmp=no\n[Unit]\nConditionPathExists=%h"}).items():
+        lab.service(name, f"ExecStart=/bin/sleep 999\n{lines}", "")
+    lab.sh(
+        """echo x >licence; touch prepare.sh; mkfifo pipe; timeout 60 sh -c 'echo A=1 >pipe' &
+        systemctl --user start brief; systemctl --user start "$@"; touch flag; rm licence prepare.sh""",
+        *refused,
+        "sound",
+    )
+    lab.write("/run/user/1500/systemd/user/runtime.service.d/a.conf", "[Service]\nWorkingDirectory=/gone\n")
+    lab.service("newer", "ExecStart=/bin/sleep 999\nCPUSchedulingPolicy=fifo\nCPUSchedulingPriority=9", "")
+    lab.sh("systemctl --user daemon-reload")
+
+    outages = [{"id": name, "stop": name, "agent": "a", "journal": "x"} for name in (*refused, "sound")]
+    outcome = drill(lab, outages=outages)
+    untouched = [
+        name for name in refused if "was not stopped" in outcome.cases[f"test_outage[{name}]"].message
+    ]
+    assert (untouched, outcome.red["test_outage[sound]"]) == ([*refused], "silent_outage")
+    # None of the refusals was needless.
+    lab.sh('systemctl --user stop "$@"', *refused)
+    lab.sh("rm pipe")  # systemd would wait for a writer
+    lab.sh('for u; do systemctl --user start "$u" || true; done; sleep 0.5', *refused)
+    assert "active" not in lab.sh('systemctl --user is-active "$@" || true', *refused).split()
+
+
+@pytest.mark.parametrize(
+    ("port", "setting", "says"),
+    [(9012, "", "would run on"), (9013, "ExecStop=/bin/true", "kept port 9013")],
+    ids=["foreseen", "seen"],
+)
+def test_a_restart_that_leaves_the_same_process_on_the_port_is_no_pass(lab, port, setting, says):
+    wrapper = f"ExecStart=/bin/sh -c 'python3 {ROOT}/fixtures/interruptions/agent.py {port}; sleep 999'"
+    lab.service(f"wrapped{port}", f"{wrapper}\nKillMode=process\n{setting}", "")
+    lab.sh(f"systemctl --user start wrapped{port}")
+    lab.await_ports(port)
+    registry = {
+        "agents": [{"id": "a", "port": port, "unit": f"wrapped{port}"}],
+        "host": {},
+        "drills": {"restarts": [{"id": "a", "agent": "a", "keeps_tasks": False}]},
+    }
+    outcome = lab.run(registry, "--drills", "-m", "drill")
+    assert (outcome.red, says in outcome.xml) == ({"test_restart[a]": "not_observed"}, True), outcome.output
+    assert lab.sh(f"systemctl --user is-active wrapped{port}") == "active"
+
+
 def test_a_restart_may_take_a_second_attempt_and_a_redirected_journal_proves_nothing(lab):
     lab.write("flaky", f"if rm ~/fail; then exit 1; fi; exec {AGENT} 9011 >>~/out.log 2>&1\n")
     lab.service("flaky", f"ExecStart=/bin/sh %h/flaky\nWorkingDirectory={ROOT}\nRestart=always")

@@ -108,6 +108,95 @@ def test_what_comes_up_after_a_restart_of_the_manager_is_what_was_foretold(tmp_p
     assert 30 < states.count("active") < 90
 
 
+# Each of these is added to a sound unit. `here` is a file with text, and /var/log/closed is root's.
+EVALUATED = r"""
+[Unit]\nConditionPathExists=!%h/here
+[Unit]\nConditionPathExists=!%h/gone
+[Unit]\nConditionPathExists=|%h/gone\nConditionPathExists=|%h/here
+[Unit]\nConditionPathExists=|%h/gone\nConditionPathIsDirectory=|%h/here
+[Unit]\nConditionPathExists=%h/gone\nConditionHost=
+[Unit]\nAssertPathExists=%h/gone\nConditionHost=
+[Unit]\nConditionPathExistsGlob=%h/her*
+[Unit]\nConditionPathExistsGlob=%h/gon*
+[Unit]\nConditionFileIsExecutable=%h/here
+[Unit]\nAssertFileNotEmpty=%h/here
+[Unit]\nAssertDirectoryNotEmpty=%h/gone
+[Unit]\nConditionHost=another
+[Unit]\nConditionUser=root
+[Unit]\nConditionUser=lab
+[Unit]\nConditionKernelVersion=<2
+[Unit]\nConditionMemory=>900T
+[Unit]\nRequires=broken.service\nAfter=broken.service
+[Unit]\nRequires=broken.service
+[Unit]\nRequisite=idle.service\nAfter=idle.service
+[Unit]\nEnvironmentFile=%h/gone
+ConditionPathExists=%h/gone
+Requires=gone.service
+User=nobody-at-all
+User=root
+Group=root
+Group=lab
+SupplementaryGroups=no-group-at-all
+WorkingDirectory=%h/here
+WorkingDirectory=/var/log/closed
+WorkingDirectory=-%h/gone
+WorkingDirectory=~
+WorkingDirectory=relative
+EnvironmentFile=%h
+EnvironmentFile=%h/her*
+EnvironmentFile=%h/gon*
+EnvironmentFile=/var/log/closed/x
+EnvironmentFile=/etc/shadow
+EnvironmentFile=-/etc/shadow
+EnvironmentFile=/dev/null
+StandardInput=file:%h/gone
+StandardInput=file:%h/here
+StandardOutput=append:%h
+StandardOutput=append:/etc/new
+StandardError=append:/etc/passwd
+StandardError=append:%h/new
+RootDirectory=%h/gone
+LoadCredential=key:%h/gone
+ExecStartPre=/gone
+Type=dbus
+"""
+UNEVALUATED = r"""
+ExecCondition=/bin/false
+ExecStartPre=/bin/false
+CPUSchedulingPolicy=fifo\nCPUSchedulingPriority=9
+DynamicUser=yes
+StateDirectory=here
+ReadWritePaths=%h/gone
+[Unit]\nConditionEnvironment=GONE
+[Unit]\nConditionPathExists=/run/gone
+"""
+
+
+def test_a_setting_that_refuses_the_start_is_foretold_or_listed_as_not_checked(tmp_path):
+    evaluated, unevaluated = (text.strip().splitlines() for text in (EVALUATED, UNEVALUATED))
+    units = {f"s{n}": line for n, line in enumerate(evaluated + unevaluated)}
+    with Sandbox(tmp_path) as lab:
+        script = f"echo A=1 >here; mkdir -p {UNITS}/default.target.wants; cd {UNITS}\n"
+        for name, line in units.items():
+            script += f"printf %b '[Service]\\nExecStart=/bin/sleep 999\\n{line}\\n' >{name}.service\n"
+            script += f"ln -s ../{name}.service default.target.wants\n"
+        lab.sh(script)
+        lab.service("broken", "Type=oneshot\nExecStart=/gone", "")
+        lab.service("idle", "ExecStart=/bin/sleep 999", "")
+        lab.sh("mkdir -m 700 /var/log/closed", user="root")
+        registry = {"host": {}, "services": [{"id": name, "unit": name} for name in units]}
+        cases = dict(zip(units.values(), lab.run(registry, "-k", "reboot").cases.values(), strict=True))
+        lab.sh('for u; do systemctl --user start "$u" || true; done; sleep 1', *units)
+        states = lab.sh('systemctl --user is-active "$@" || true', *units).split()
+    starts = {line: state == "active" for line, state in zip(cases, states, strict=True)}
+    wrong = {
+        line: cases[line].message for line in evaluated if (cases[line].outcome == "passed") != starts[line]
+    }
+    assert wrong == {}
+    for line in unevaluated:
+        assert (cases[line].outcome, "untried" in cases[line].body) == ("passed", True), line
+
+
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("lab")) as lab:
@@ -146,6 +235,33 @@ def test_an_environment_file_is_read_as_systemd_reads_it(lab):
     lab.sh('systemctl --user restart "$@"', *names)
     assert foretold == dict.fromkeys(lab.run(registry, "-k", "environment").red, "environment_would_change")
     assert len(foretold) == 6
+
+
+def test_a_named_pipe_is_never_opened(lab):
+    """Each has a writer that waits, as a secrets manager's does, and that notes when it was let in."""
+    lab.write("secret", "API_KEY=swordfish\n")
+    lab.service("fed", "EnvironmentFile=%h/secret\nExecStart=/bin/sleep 999")
+    lab.service("unfed", "EnvironmentFile=%h/secret\nExecStart=/bin/false")
+    pipes = ["secret", "piped.db", "sound.db-wal", "sound.db-journal", "piped.md"]
+    lab.sh(
+        """systemctl --user -q enable --now fed unfed; sleep 0.2; rm secret
+        python3 -c 'import sqlite3; sqlite3.connect("sound.db").execute("CREATE TABLE t (x)")'
+        for pipe; do mkfifo $pipe; systemd-run --user -q sh -c ": >$pipe; touch opened-$pipe"; done""",
+        *pipes,
+    )
+    host = {
+        "environment": [{"id": "e", "name": "API_KEY", "value": "swordfish", "units": ["fed"]}],
+        "databases": [
+            {"id": name, "path": f"~/{name}.db", "tables": {"t": 0}, "units": ["fed"]}
+            for name in ("piped", "sound")
+        ],
+        "documents": [{"id": "d", "path": "~/piped.md", "stamp": "verified", "max_age": "7d"}],
+        "retired": [{"id": "r", "terms": ["Kit2"], "files": ["~/piped.*"]}],
+    }
+    outcome = lab.run({"services": [{"id": name, "unit": name} for name in ("fed", "unfed")], "host": host})
+    assert "secret is not a regular file" in outcome.cases["test_environment[e]"].message
+    assert outcome.red["test_unit_running[unfed]"] == "unit_not_running"
+    assert lab.sh("ls | grep ^opened- || true") == ""
 
 
 def test_timers_and_units_that_are_down(lab):

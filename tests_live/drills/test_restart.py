@@ -46,10 +46,12 @@ def announce(registry: Registry, restart: Restart) -> str:
 async def test_restart(restart: Restart, fleet: Fleet) -> Verdict:
     """After a restart of its unit, the agent is back in time, and its task can still be read.
 
-    A unit that would not start again, or whose stop would take others down, is not touched.
+    A unit that would not start again, or whose stop would take others down, is not touched. The unit must hold
+    the agent's port, and give it up when it is stopped. Otherwise the same process could answer before and after.
     """
     agent = fleet.agents[restart.agent]
     await agent.interface()
+    await agent.require("port_owner")
     unit = (await agent.snapshot()).unit(str(agent.declared.unit)).name
     return await drills.undisturbed(fleet, agent.declared, unit, lambda: _drill(restart, agent, unit))
 

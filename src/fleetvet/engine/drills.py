@@ -1,21 +1,32 @@
 """Stopping a unit for a drill, and leaving the host as it was found."""
 
+import asyncio
+import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import span
 from fleetvet.engine.targets import Fleet
-from fleetvet.engine.verdict import STOPS, Verdict, verdict_of, violation
+from fleetvet.engine.verdict import NOT_OBSERVED, STOPS, Verdict, verdict_of, violation
 from fleetvet.host import Access, facts
+from fleetvet.host.machine import NoAnswer
 
 __all__ = ["DISTURBED", "MARGIN", "stopped", "undisturbed"]
 
+T = TypeVar("T")
 MARGIN = 30.0  # seconds that a guard timer waits beyond a turn's deadline
 DISTURBED = violation(
     "units_disturbed", "Find what ties these units to the drilled one, before you drill again."
 )
+NOTICES = logging.getLogger(
+    "fleetvet.drills"
+)  # for the terminal at once, since a killed run leaves no result
+# The seconds that each call still gets once the run is interrupted. Together they fit in the time that the run waits.
+_TO_STOP, _TO_RESTORE, _TO_SETTLE = 7.0, 14.0, 5.0
 
 
 @dataclass
@@ -28,25 +39,43 @@ class Downtime:
 async def stopped(
     host: Access, unit: str, guard_after: float, starts_within: float = 30.0
 ) -> AsyncIterator[Downtime]:
-    """The unit is down inside the block. If this process dies there, a timer on the host starts it."""
+    """The unit is down inside the block. If this process dies there, a timer on the host starts it.
+
+    However the block ends, the unit is then up, or the error or `failure` says that it may be down.
+    """
     runtime, guard = host.runtime(unit), f"fleetvet-restore-{secrets.token_hex(4)}"
-    downtime, ports, cause = Downtime(), None, None
+    warning = f"{unit} MAY STILL BE DOWN; {guard}.timer will try to start it"
+    NOTICES.warning(
+        f"Stopping {unit}. If this run is killed, it may be down until {guard}.timer starts it, "
+        f"after {span(guard_after)}."
+    )
     try:
-        ports = await runtime.stop(unit, guard, guard_after)
+        ports = await _uninterrupted(runtime.stop(unit, guard, guard_after), _TO_STOP)
+    except NoAnswer as error:
+        # Even a restore that succeeds proves nothing, since the stop may come after it.
+        with suppress(NotObserved):
+            await _uninterrupted(runtime.restore(unit, guard, None, starts_within), _TO_RESTORE)
+        raise NotObserved(f"{warning}: {error}") from None
+    downtime, cause = Downtime(), None
+    try:
+        _raise_if_interrupted()
         yield downtime
-    except NotObserved as error:
+    except BaseException as error:
         cause = error
-    finally:
-        try:
-            downtime.stayed_down = await runtime.restore(unit, guard, ports, starts_within)
-        except NotObserved as error:
-            downtime.failure = f"{unit} MAY STILL BE DOWN; {guard}.timer will try to start it: {error}"
-    if cause:  # without `ports`, the failure to stop it is the one to report
-        raise (
-            NotObserved(f"{downtime.failure}; before that: {cause}")
-            if downtime.failure and ports is not None
-            else cause
-        )
+    restoring = _with_second_try(lambda: runtime.restore(unit, guard, ports, starts_within))
+    try:
+        downtime.stayed_down, lost = await _uninterrupted(restoring, _TO_RESTORE)
+    except NotObserved as error:
+        downtime.failure = f"{warning}: {error}"
+        if cause or _is_interrupted() or isinstance(error, NoAnswer):
+            earlier = f"; before that: {cause}" if isinstance(cause, NotObserved) else ""
+            raise NotObserved(downtime.failure + earlier) from None
+        return
+    if cause:
+        raise cause
+    _raise_if_interrupted()
+    if lost:
+        raise NotObserved(f"{unit} is up again, but what the first restore saw is lost: {lost}")
 
 
 async def undisturbed(
@@ -65,14 +94,61 @@ async def undisturbed(
         if drilled:
             raise
         return (await drill()).leaving_out(f"whether it changed the state of a unit: {error}")
+    cause = None
     try:
         verdict = await drill()
     except STOPS as halt:
         verdict = verdict_of(halt)
-    finally:
-        how = {"scopes": scopes, "before": before, "drilled": drilled, "registered": registered}
-        settled = await host.ask(facts.Settled, "disturb.settle", **how)
-    return _with_changes(verdict, settled)
+    except BaseException as error:
+        verdict, cause = NOT_OBSERVED(f"the drill was broken off by {type(error).__name__}"), error
+    how = {"scopes": scopes, "before": before, "drilled": drilled, "registered": registered}
+    settling = _with_second_try(lambda: host.ask(facts.Settled, "disturb.settle", **how))
+    try:
+        settled, lost = await _uninterrupted(settling, _TO_SETTLE)
+    except NotObserved as error:
+        return _in_doubt(verdict, f"other units may not have been put back: {error}")
+    if cause and not (settled.restarted or settled.stopped or settled.left):
+        raise cause
+    verdict = _with_changes(verdict, settled)
+    return _in_doubt(verdict, f"what the first look at other units saw is lost: {lost}") if lost else verdict
+
+
+def _is_interrupted() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
+def _raise_if_interrupted() -> None:
+    if _is_interrupted():
+        raise asyncio.CancelledError
+
+
+async def _uninterrupted(work: Awaitable[T], seconds: float) -> T:
+    """Ctrl-C or a deadline leaves the work `seconds` to finish. The caller passes the interruption on."""
+    task = asyncio.ensure_future(work)
+    while not task.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([task], timeout=seconds if _is_interrupted() else None)
+            task.cancel()
+            await asyncio.wait([task])
+    if task.cancelled():
+        raise NoAnswer(f"the run was interrupted, and the host did not answer within {span(seconds)}")
+    return task.result()
+
+
+async def _with_second_try(call: Callable[[], Awaitable[T]]) -> tuple[T, NoAnswer | None]:
+    """The answer, and what became of the first try if it took two."""
+    try:
+        return await call(), None
+    except NoAnswer as lost:
+        return await call(), lost
+
+
+def _in_doubt(verdict: Verdict, why: str) -> Verdict:
+    """What a red verdict says comes first, since that may be that a unit is down."""
+    if verdict.status.is_red:
+        return replace(verdict, seen=f"{verdict.seen}; {why}")
+    return NOT_OBSERVED(why, f"the drill itself: {verdict.seen}", *verdict.evidence)
 
 
 def _with_changes(verdict: Verdict, settled: facts.Settled) -> Verdict:

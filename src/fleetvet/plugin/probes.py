@@ -23,6 +23,7 @@ from fleetvet.engine.runner import Runner
 from fleetvet.engine.targets import Agent, Fleet, Service
 from fleetvet.engine.tuning import tuned
 from fleetvet.engine.verdict import NOT_OBSERVED
+from fleetvet.plugin import notices
 from fleetvet.plugin.items import CASE, RESULT, CaseItem
 from fleetvet.plugin.progress import Progress
 from fleetvet.plugin.sharding import Shards
@@ -66,6 +67,8 @@ class Probes:
             self.runner, self._background = started.runner, started
         self.runner.turn_counter.is_allowed = not config.option.no_turns
         self._progress = Progress(config)
+        if config.option.drills:
+            notices.show(config, self.runner.network.scrub)
 
     @functools.cached_property
     def _background(self) -> Background:

@@ -69,6 +69,10 @@ def logs_later(world):
     asyncio.get_running_loop().call_later(0.4, world.host.log, "governor down")
 
 
+def fire_the_guard(world):
+    next(each for name, each in world.host.units.items() if name.endswith(".timer"))["SubState"] = "elapsed"
+
+
 test_controls = table(
     "outage",
     healthy("a journal line", then=restored),
@@ -113,7 +117,7 @@ test_controls = table(
     unknown(
         "not_observed",
         "its script is gone",
-        file("units/s.service", "ExecStart=/usr/bin/python3 $HOME/gone.py"),
+        file("units/s.service", "[Service]\nExecStart=/usr/bin/python3 $HOME/gone.py"),
         then=untouched,
         says="would not start again",
     ),
@@ -206,6 +210,32 @@ test_controls = table(
         "its module is gone",
         process("s.service", argv=["/nowhere/bin/python3", "-m", "gone"]),
         then=untouched,
+    ),
+    unknown(
+        "not_observed",
+        "a condition would keep it down",
+        file("units/s.service", "[Unit]\nConditionPathExists=!/flag"),
+        lambda world: world.host.unmet.append("ConditionPathExists=!/flag"),
+        then=untouched,
+    ),
+    unknown(
+        "not_observed",
+        "systemd cannot be asked about its next start",
+        lambda world: setattr(world.host, "verified", "Failed to initialize manager"),
+        then=untouched,
+    ),
+    unknown(
+        "not_observed",
+        "its end would end the manager",
+        unit("s.service", SuccessAction="exit"),
+        then=untouched,
+    ),
+    unknown(
+        "not_observed",
+        "the guard fires before the stop is done",
+        lambda world: unit("s.service", on_stop=lambda: fire_the_guard(world))(world),
+        then=restored,
+        says="is not waiting",
     ),
     common=[on_host, outage(journal="governor down"), behaves()],
 )

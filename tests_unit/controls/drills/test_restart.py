@@ -54,5 +54,19 @@ test_controls = table(
         lambda world: unit(on_stop=lambda: unit("b.service", ActiveState="failed")(world))(world),
     ),
     violated("not_back_in_time", "its card comes too late", back_after(2.7), agent(latency=0.3), says="200"),
+    unknown(
+        "not_observed",
+        "the same process keeps the port",
+        lambda world: unit(on_stop=world.host.closed.clear)(world),
+        then=verbs("stop", "start"),
+        says="kept port 9001",
+    ),
+    unknown("not_observed", "a stop would end no process", unit(KillMode="none"), then=verbs()),
+    unknown(
+        "blocked",
+        "another unit holds the port",
+        lambda world: world.host.listeners.__setitem__(0, ("127.0.0.1", 9001, "b.service")),
+        then=verbs(),
+    ),
     common=[on_host, restart()],
 )

@@ -18,7 +18,10 @@ def edited(text):
         environment(MODE="live"),
         process(started=0),
         file("env", text),
-        file("units/a.service", "EnvironmentFile=$HOME/env\nExecStart=/nowhere/bin/python3 $HOME/run.py"),
+        file(
+            "units/a.service",
+            "[Service]\nEnvironmentFile=$HOME/env\nExecStart=/nowhere/bin/python3 $HOME/run.py",
+        ),
     )
 
 

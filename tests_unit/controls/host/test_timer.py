@@ -45,7 +45,9 @@ test_controls = table(
     violated("job_overdue", "hung", timer(ActiveState="activating", up=2110)),
     unknown("job_running", "running now", timer(ActiveState="activating", up=5)),
     violated(
-        "would_not_start", "its script is gone", file("units/job.service", "ExecStart=/bin/sh $HOME/gone.sh")
+        "would_not_start",
+        "its script is gone",
+        file("units/job.service", "[Service]\nExecStart=/bin/sh $HOME/gone.sh"),
     ),
     common=[claim("timers", unit="sync", within="35m"), timer(), link(ENABLED, "units/sync.timer")],
 )

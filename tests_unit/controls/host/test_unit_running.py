@@ -27,7 +27,7 @@ test_controls = table(
         "unit_not_running",
         "it died, and says why",
         unit(ActiveState="failed", SubState="failed", Result="exit-code", ExecMainCode=1, ExecMainStatus=3),
-        file("units/a.service", "Environment=DB_PASSWORD=swordfish"),
+        file("units/a.service", "[Service]\nEnvironment=DB_PASSWORD=swordfish"),
         lambda world: world.host.journal.append((-1, "login with swordfish failed, api_key=abcd1234")),
         says="status 3",
         shows="journal: login with [redacted] failed, api_key=[redacted]",

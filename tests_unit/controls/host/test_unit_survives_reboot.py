@@ -29,7 +29,7 @@ def timed(schedule):
         each(world)
         for each in (
             DISABLED,
-            file("units/a.timer", schedule),
+            file("units/a.timer", f"[Timer]\n{schedule}"),
             link("units/default.target.wants/a.timer", "units/a.timer"),
         )
     ]
@@ -43,7 +43,9 @@ test_controls = table(
         DISABLED,
         file("units/b.service", "[Unit]\nWants=x.service a.service"),
     ),
-    healthy("wanted in a drop-in", DISABLED, file("units/b.service.d/more.conf", "Requires = a.service")),
+    healthy(
+        "wanted in a drop-in", DISABLED, file("units/b.service.d/more.conf", "[Unit]\nRequires = a.service")
+    ),
     healthy(
         "started by an enabled socket",
         DISABLED,
@@ -53,9 +55,10 @@ test_controls = table(
     healthy("started by a timer at boot", timed("OnBootSec=5s")),
     violated("not_wanted_at_boot", "started by a timer on Mondays", timed("OnCalendar=Mon")),
     healthy(
-        "its script is there", file("units/a.service", "ExecStart=/usr/bin/python3 -u $HOME/run.py gone.txt")
+        "its script is there",
+        file("units/a.service", "[Service]\nExecStart=/usr/bin/python3 -u $HOME/run.py gone.txt"),
     ),
-    healthy("an optional file is gone", file("units/a.service", "EnvironmentFile=-$HOME/gone")),
+    healthy("an optional file is gone", file("units/a.service", "[Service]\nEnvironmentFile=-$HOME/gone")),
     healthy(
         "another unit's trouble",
         verified("b.service: Failed to create b.service/start: Unit x.service not found."),
@@ -64,12 +67,12 @@ test_controls = table(
     violated(
         "would_not_start",
         "its script is gone",
-        file("units/a.service", "ExecStart=/usr/bin/python3 -u $HOME/run2.py"),
+        file("units/a.service", "[Service]\nExecStart=/usr/bin/python3 -u $HOME/run2.py"),
     ),
     violated(
         "would_not_start",
         "its environment file is gone",
-        file("units/a.service", "EnvironmentFile=$HOME/gone"),
+        file("units/a.service", "[Service]\nEnvironmentFile=$HOME/gone"),
     ),
     violated(
         "would_not_start", "a second ExecStart", verified("Unit a.service has a bad unit file setting.")
@@ -86,6 +89,24 @@ test_controls = table(
         verified("a.service: Failed to create a.service/start: Unit x.service not found."),
         says="x.service",
     ),
+    violated(
+        "would_not_start",
+        "a condition does not hold",
+        file("units/a.service", "[Unit]\nConditionPathExists=!/flag"),
+        lambda world: world.host.unmet.append("ConditionPathExists=!/flag"),
+        says="!/flag",
+    ),
+    healthy("a condition holds", file("units/a.service", "[Unit]\nConditionPathExists=!/flag")),
+    healthy("a setting that is not evaluated", file("units/a.service", "[Service]\nNice=-5"), shows="Nice="),
+    *(
+        violated(
+            "not_wanted_at_boot",
+            f"wanted under {section}, where systemd ignores it",
+            DISABLED,
+            file("units/b.service", f"[{section}]\nWants=a.service"),
+        )
+        for section in ("Install", "Service")
+    ),
     NO_SSH,
     unknown("blocked", "no such unit", no_unit),
     violated("not_wanted_at_boot", "the link was removed, and systemd still says enabled", DISABLED),
@@ -99,7 +120,7 @@ test_controls = table(
         "not_wanted_at_boot",
         "only ordered after",
         DISABLED,
-        file("units/b.service", "After=a.service\n#Wants=a.service"),
+        file("units/b.service", "[Unit]\nAfter=a.service\n#Wants=a.service"),
     ),
     violated("runtime_only", "enabled with --runtime", DISABLED, link(f"runtime/{WANTS}", "units/a.service")),
     violated(

@@ -16,7 +16,8 @@ from . import commands, procfs
 from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
 from .proposals import Proposals, called_ports
 from .systemd import schedules, systemctl
-from .systemd.boot import INTERPRETER, Boots
+from .systemd.boot import Boots
+from .systemd.settings import INTERPRETER
 from .systemd.unit_files import UnitFiles
 
 _DISTRIBUTION = ("/usr/lib/", "/lib/", "/usr/share/", "/run/", "/etc/xdg/", "/etc/systemd/user/")

@@ -59,6 +59,7 @@ class Boot:
     lacks_linger: bool
     obstacles: list[str] = field(default_factory=list)  # why its next start would fail
     unasked: str = ""  # why systemd could not be asked to load its files
+    not_checked: list[str] = field(default_factory=list)  # what else can refuse a start
 
 
 @dataclass

@@ -11,6 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import BinaryIO
 
 from .facts import CannotRead, Found, Stamp
 
@@ -19,13 +20,20 @@ WALK_SECONDS = 20
 _NEVER_ENTERED = {".git", "__pycache__", "node_modules"}
 
 
-def read(path: str, limit: int = MAX_FILE) -> bytes:
-    status = os.stat(path)
-    if not stat.S_ISREG(status.st_mode):  # opening a pipe would hang
+def open_regular(path: str) -> BinaryIO:
+    """The only way in which the collector opens one of the fleet's files.
+
+    Merely opening a named pipe wakes its writer, whose secret is then lost to the unit. A device may act on it too.
+    """
+    if not stat.S_ISREG(os.stat(path).st_mode):
         raise CannotRead(f"{path} is not a regular file")
-    if status.st_size > limit:
-        raise CannotRead(f"{path} is larger than the limit of {limit} bytes")
-    with open(path, "rb") as file:
+    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")  # in case it has become a pipe since
+
+
+def read(path: str, limit: int = MAX_FILE) -> bytes:
+    with open_regular(path) as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            raise CannotRead(f"{path} is larger than the limit of {limit} bytes")
         return file.read(limit)
 
 

@@ -54,6 +54,12 @@ def is_stopped(pid: int) -> bool:
         return False
 
 
+def catches(pid: int, signal: int) -> bool:
+    """Whether the process has a handler for the signal, as a wrapper must if it is to pass it on."""
+    found = re.search(r"^SigCgt:\s*(\w+)", _read(pid, "status"), re.M)
+    return bool(found and int(found[1], 16) >> (signal - 1) & 1)
+
+
 def _cgroup(pid: int) -> str:
     found = re.search(r"^0::(.*)$", _read(pid, "cgroup"), re.MULTILINE)
     return found[1] if found else ""

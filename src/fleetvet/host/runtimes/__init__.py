@@ -97,11 +97,15 @@ class Runtime(Protocol):
         """Stops it for a drill, and returns the ports that it held.
 
         First it arms a guard of that name, which restores it after `seconds` even if fleetvet has died.
-        A runtime that has no such guard refuses.
+        A runtime that has no such guard refuses. `restore` follows a failure only if that is a NoAnswer, so any
+        other must leave it running, or say that it may be down.
         """
 
     async def restore(self, name: str, guard: str, ports: list[int] | None, seconds: float) -> bool:
-        """Starts it again within `seconds`, and disarms the guard. Returns whether it had stayed down."""
+        """Starts it again within `seconds`, and disarms the guard. Returns whether it had stayed down.
+
+        It may be called twice. `ports` is None if `stop` gave no answer, and the guard must then stay armed.
+        """
 
     def hint(self, reason: str, name: str) -> str:
         """Advice for that reason code in this runtime's own commands, or nothing if the general advice will do."""

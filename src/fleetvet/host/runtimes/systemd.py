@@ -37,6 +37,7 @@ class Systemd:
         obstacles = boot.obstacles
         if not obstacles and boot.unasked and unit.load == "bad-setting":
             obstacles = [f"systemd calls it {unit.load}"]
+        unasked = [f"whether systemd can load it: {boot.unasked}"] if boot.unasked else []
         return NextStart(
             starters=tuple(boot.chain),
             why_unwanted=(
@@ -47,7 +48,7 @@ class Systemd:
             is_defined=boot.has_file,
             obstacles=tuple(obstacles),
             needs_login=boot.lacks_linger,
-            not_checked=(f"whether systemd can load it: {boot.unasked}",) if boot.unasked else (),
+            not_checked=(*unasked, *boot.not_checked),
         )
 
     async def sockets(self, name: str) -> list[Socket]:

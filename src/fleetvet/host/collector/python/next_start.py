@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from ..facts import CannotRead
 from ..procfs import Running
-from ..systemd.boot import is_gone
+from ..systemd.settings import is_gone
 from ..systemd.unit_files import UnitFiles
 from .imports import LiveCode
 from .search_path import SearchPath

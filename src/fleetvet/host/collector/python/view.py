@@ -75,7 +75,7 @@ class View:
         archive, member = self._in_archive(path)
         if not archive:
             return files.read(self.outside(path), limit)
-        with zipfile.ZipFile(self.outside(archive)) as opened:
+        with files.open_regular(self.outside(archive)) as file, zipfile.ZipFile(file) as opened:
             if opened.getinfo(member).file_size > limit:
                 raise CannotRead(f"{path} is larger than the limit of {limit} bytes")
             return opened.read(member)

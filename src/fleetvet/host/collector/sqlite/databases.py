@@ -73,7 +73,7 @@ def _stored(database: sqlite3.Connection) -> list[str]:
 def is_database(path: str) -> bool:
     with suppress(OSError):
         if os.path.isfile(path) and not path.startswith(("/proc/", "/sys/")):
-            with open(path, "rb") as file:
+            with files.open_regular(path) as file:
                 return file.read(16) == b"SQLite format 3\0"
     return False
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..facts import CannotRead
+from ..files import open_regular
 
 T = TypeVar("T")
 READ_SECONDS = 10
@@ -55,7 +56,7 @@ def reading(path: str, read: Callable[[sqlite3.Connection], T]) -> T:
 
 def _head(path: str, size: int) -> bytes | None:
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with open_regular(path) as file:
             return file.read(size)
     except FileNotFoundError:
         return None
@@ -72,10 +73,10 @@ def _unfinished_write(path: str) -> str:
     journal = _head(path + "-journal", 8)
     if journal is not None:
         return "its rollback journal holds an unfinished transaction" if any(journal) else ""
-    with open(path, "rb", buffering=0) as file:
+    with open_regular(path) as file:
         if file.read(19)[18:] == b"\2":  # WAL mode
             return ""
-        file.seek(_SHARED_LOCK)
+        os.lseek(file.fileno(), _SHARED_LOCK, os.SEEK_SET)
         try:
             os.lockf(file.fileno(), os.F_TEST, 1)  # asks about the lock, and does not take it
         except (BlockingIOError, PermissionError):
@@ -86,7 +87,7 @@ def _unfinished_write(path: str) -> str:
 @contextmanager
 def _connect(path: str) -> Iterator[sqlite3.Connection]:
     with ExitStack() as stack:
-        with tempfile.TemporaryDirectory(prefix="fleetvet-") as folder, open(path, "rb") as real:
+        with tempfile.TemporaryDirectory(prefix="fleetvet-") as folder, open_regular(path) as real:
             (placeholder := Path(folder, "database")).touch()
             _copy_log(path + "-wal", f"{placeholder}-wal")
             database = sqlite3.connect(f"{placeholder.as_uri()}?mode=ro&vfs=unix-none", uri=True)
@@ -104,7 +105,7 @@ def _connect(path: str) -> Iterator[sqlite3.Connection]:
 def _copy_log(log: str, copy: str) -> None:
     if not os.path.isfile(log):
         return
-    with suppress(FileNotFoundError), open(log, "rb") as source, open(copy, "wb") as target:
+    with suppress(FileNotFoundError), open_regular(log) as source, open(copy, "wb") as target:
         size = os.fstat(source.fileno()).st_size
         if size > MAX_LOG:
             raise CannotRead(f"its write-ahead log is larger than the limit of {MAX_LOG} bytes")

@@ -4,31 +4,15 @@ from __future__ import annotations
 
 import os
 import pwd
-import re
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from .. import commands
-from ..facts import Boot
-from . import systemctl
+from ..facts import Boot, CannotRead
+from . import analyze, systemctl
+from .settings import Outlook, Settings
 from .unit_files import UnitFiles
 
 LINGER = "/var/lib/systemd/linger"
-INTERPRETER = re.compile(r"(python|pypy|node|ruby|perl|php|bash|dash|zsh|sh)[\d.]*")
-_OWN_ROOT = (
-    "RootDirectory",
-    "RootImage",
-    "BindPaths",
-    "BindReadOnlyPaths",
-    "TemporaryFileSystem",
-    "MountImages",
-)
-# What `systemd-analyze verify` says of a unit that cannot be loaded, and of one that cannot be started.
-_UNLOADABLE = re.compile(r"^Unit (\S+) (has a bad unit file setting|failed to load.*)", re.M)
-_UNSTARTABLE = re.compile(
-    r"^(\S+): (Failed to create \S+/start: .*|Command .* is not executable.*|.*Refusing\.)$", re.M
-)
 
 
 def chains(files: UnitFiles, broken: Collection[str] = ()) -> dict[str, list[str]]:
@@ -48,7 +32,7 @@ def _wanted_by(files: UnitFiles, name: str) -> Iterator[str]:
     if "@." not in os.path.basename(file) and file.endswith(kind):
         yield os.path.basename(file)  # what it is an alias of
     yield from files.links(name)
-    yield from " ".join(files.values(name, "Wants", "Requires", "BindsTo", "Upholds")).split()
+    yield from files.names(name, "Wants", "Requires", "BindsTo", "Upholds")
     if kind == ".socket":
         yield files.last(name, "Service") or stem + ".service"
     if kind == ".timer" and files.values(name, "OnBootSec", "OnStartupSec", "OnActiveSec"):
@@ -56,17 +40,22 @@ def _wanted_by(files: UnitFiles, name: str) -> Iterator[str]:
 
 
 class Boots:
-    """`names` are the units that will be asked about, so that systemd loads them all in one call."""
+    """`names` are the units that will be asked about, so that systemd loads them all in one call.
 
-    def __init__(self, scope: str, names: Collection[str] = ()) -> None:
+    Without `at_boot`, the question is whether a start would work now, with what a reboot would discard.
+    """
+
+    def __init__(self, scope: str, names: Collection[str] = (), *, at_boot: bool = True) -> None:
         folders = systemctl.unit_path(scope)
         runtime = ("/run/", os.environ.get("XDG_RUNTIME_DIR", "/run") + "/")
         # What a generator wrote is written again at boot.
-        self.files = UnitFiles([f for f in folders if not f.startswith(runtime) or "/generator" in f], scope)
-        self.current = UnitFiles(folders, scope)
+        lasting = [f for f in folders if not f.startswith(runtime) or "/generator" in f]
+        self.current, self._at_boot = UnitFiles(folders, scope), at_boot
+        self.files = UnitFiles(lasting, scope) if at_boot else self.current
         self.chains, self._runtime_chains = chains(self.files), chains(self.current)
         self._complaints: dict[str, list[str]] = {}
-        self._unasked, asked, broken = "", set[str](), set[str]()
+        self.unasked, asked, broken = "", set[str](), set[str]()
+        names = [each for name in names for each in (name, *self._required(name))]
         while wanted := {step for name in names for step in (name, *self.chains.get(name, []))} - asked:
             asked |= wanted
             broken |= self._verify(
@@ -79,41 +68,63 @@ class Boots:
         )
 
     def _verify(self, names: list[str]) -> set[str]:
-        """Has systemd load the files, in a process and a runtime folder of its own. Gives those that it refuses."""
-        if not names:
-            return set()
+        """Has systemd load the files, and gives the units that it refuses outright."""
         try:
-            with tempfile.TemporaryDirectory(prefix="fleetvet-") as folder:
-                private = {"XDG_RUNTIME_DIR": folder, "SYSTEMD_UNIT_PATH": ":".join(self.files.folders)}
-                command = ["systemd-analyze", f"--{self.files.scope}", "verify", "--man=no", "--", *names]
-                said = commands.execute(*command, folder=folder, SYSTEMD_LOG_TARGET="console", **private)[2]
-        except OSError as error:
-            said = f"Failed to run systemd-analyze: {error.strerror}"
-        if failure := re.search(r"^Failed to (run|initialize|start ?up|lookup|prepare).*", said, re.M):
-            self._unasked = failure[0]
-        for name, complaint in _UNSTARTABLE.findall(said) + _UNLOADABLE.findall(said):
-            self._complaints.setdefault(name, []).append(complaint.rstrip("."))
-        return {
-            name
-            for name, why in _UNLOADABLE.findall(said) + _UNSTARTABLE.findall(said)
-            if not why.startswith("Command")
-        }
+            found = analyze.complaints(self.files.scope, self.files.folders, names) if names else {}
+        except CannotRead as error:
+            self.unasked, found = str(error), {}
+        self._complaints.update(found)
+        return {name for name, why in found.items() if not all(each.startswith("Command") for each in why)}
 
-    def obstacles(self, name: str) -> list[str]:
-        files = self.files
-        has_own_root = files.values(name, *_OWN_ROOT)
+    def _required(self, name: str) -> list[str]:
+        """The services whose failure to start would keep this unit from starting, however indirectly."""
+        found = [name]
+        for each in found:
+            after = self.files.names(each, "After")
+            required = self.files.names(each, "Requires", "BindsTo")
+            found += [other for other in required if other in after and other not in found]
+        return [each for each in found[1:] if each.endswith(".service") and self.files.file(each)]
+
+    def outlook(self, name: str) -> Outlook:
+        """What would refuse its start at boot, in its own settings or in those of what it requires."""
+        found = self.own_outlook(name)
+        for other in self._required(name):
+            theirs = self.own_outlook(other)
+            # A unit whose condition is not met is skipped, which fails no unit that requires it.
+            failures = [each for each in theirs.obstacles if not each.startswith("its Condition")]
+            found.obstacles += [f"it requires {other}: {each}" for each in failures]
+            found.unsure.append(f"{other}, which it requires, comes up")
+        found.obstacles += [
+            f"nothing starts its Requisite={other}"
+            for other in self.files.names(name, "Requisite")
+            if other.endswith(".service")
+            and other not in self.chains
+            and other in self.files.names(name, "After")
+        ]
+        return found
+
+    def own_outlook(self, name: str) -> Outlook:
+        settings = Settings(self.files, name, at_boot=self._at_boot)
         # A command may fail if it is marked so, and one that stops or reloads the unit does not start it.
         needed = {
             words[0].lstrip("@+!:")
-            for words in files.commands(name, "ExecStart", "ExecStartPre", "ExecStartPost")
+            for words in self.files.commands(name, "ExecStart", "ExecStartPre", "ExecStartPost")
         }
-        complaints = [
+        found = settings.outlook()
+        found.obstacles[:0] = [
             each
             for each in self._complaints.get(name, [])
             if not each.startswith("Command ")
-            or (not has_own_root and each.split()[1] in needed and not self._is_for_another_user(each))
+            or (
+                not settings.has_own_root
+                and each.split()[1] in needed
+                and not self._is_for_another_user(each)
+            )
         ]
-        return complaints + ([] if has_own_root else list(self._missing_files(name)))
+        return found
+
+    def obstacles(self, name: str) -> list[str]:
+        return self.outlook(name).obstacles
 
     def _is_for_another_user(self, complaint: str) -> bool:
         """A system unit's user may be able to run a program that this one may not, unless nobody can."""
@@ -123,53 +134,15 @@ class Boots:
             return bool(os.stat(complaint.split()[1]).st_mode & 0o111)
         return True
 
-    def _missing_files(self, name: str) -> Iterator[str]:
-        """systemd looks for these only once it starts the unit."""
-        files, folder = self.files, self.files.last(name, "WorkingDirectory")
-        wanted = [("its EnvironmentFile", path) for path in files.values(name, "EnvironmentFile")]
-        wanted.append(("its WorkingDirectory", folder))
-        wanted += (
-            ("the path of its condition", p)
-            for p in files.values(name, "ConditionPathExists", "AssertPathExists")
-        )
-        for output in (files.last(name, key) for key in ("StandardOutput", "StandardError")):
-            if log := re.fullmatch(r"(?:file|append|truncate):(.+)", output):
-                wanted.append(("the folder of its output", os.path.dirname(log[1])))
-        for program, *arguments in files.commands(name, "ExecStart"):
-            wanted.append(("the interpreter of its program", _interpreter_of(program.lstrip("@+!:"))))
-            if os.path.basename(program) == "env" and arguments:
-                program, *arguments = arguments
-            script = next((word for word in arguments if not re.fullmatch(r"-[uBEIOPsSx]+", word)), "")
-            if INTERPRETER.fullmatch(os.path.basename(program)) and re.search(r"^[^-].*[./]|^/", script):
-                wanted.append(("its script", os.path.join(folder, script)))
-        for what, path in wanted:
-            if path.startswith("/") and not re.search(r"[$%*?\[]|^/run/", path) and is_gone(path):
-                yield f"{what}, {path}, does not exist"
-
     def of(self, name: str) -> Boot:
+        outlook = self.outlook(name)
         return Boot(
             chain=self.chains.get(name, []),
             runtime_chain=self._runtime_chains.get(name, []),
             is_masked=self.files.is_masked(name),
             has_file=bool(self.files.file(name)),
             lacks_linger=self._lacks_linger,
-            obstacles=self.obstacles(name),
-            unasked=self._unasked,
+            obstacles=outlook.obstacles,
+            unasked=self.unasked,
+            not_checked=outlook.not_checked,
         )
-
-
-def _interpreter_of(program: str) -> str:
-    """What its `#!` line names. That of a console script goes with its virtual environment's Python."""
-    with suppress(OSError):
-        if program.startswith("/") and os.path.isfile(program):
-            with open(program, "rb") as file:
-                return os.fsdecode(b"".join(re.findall(rb"\A#! *(/\S+)", file.read(256))))
-    return ""
-
-
-def is_gone(path: str) -> bool:
-    try:
-        os.stat(path)
-    except OSError as error:
-        return isinstance(error, (FileNotFoundError, NotADirectoryError))
-    return False

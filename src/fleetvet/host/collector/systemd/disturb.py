@@ -2,80 +2,83 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import time
 from contextlib import suppress
 from typing import Any
 
 from .. import commands, procfs
-from ..facts import CannotRead, Settled, attempt, is_inside
-from ..python import next_start
-from . import systemctl
-from .boot import Boots
+from ..facts import CannotRead, Listener, Settled, attempt, is_inside
+from . import refusals, systemctl
+from .refusals import DOWN, PASSES_A_STOP_TO
 
 SETTLING, STARTING = 1.0, 30.0  # seconds that a restored unit must stay up, and may take to listen
-_PASSES_A_STOP_TO = ("RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo")
+ENDING = 5.0  # seconds that the processes of a stopped unit may take to give up its ports
 _PULLS_IN = ("Wants", "Requires", "BindsTo", "Upholds", "OnFailure", "OnSuccess")
-_DOWN = ("inactive", "failed")
 _KINDS = (".service", ".socket", ".timer", ".path", ".target")  # others follow devices and logins
 
 
 def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
     """Stops the unit, but only after a timer named `guard` has been armed to start it again.
 
-    Returns the ports that it listened on.
+    Returns the ports that it listened on. After an error the unit is up, or the error says that it may be down.
     """
 
     def act() -> list[int]:
         scope, name = systemctl.split(unit)
         [shown] = systemctl.show(scope, [name])
-        if shown["ActiveState"] != "active":
-            raise CannotRead(f"{unit} is {shown['ActiveState']} already, so there is nothing to stop")
-        if shown["LoadState"] != "loaded" or shown.get("Transient") == "yes":
-            raise CannotRead(f"{unit} has no unit file to be started from again, so it was not stopped")
-        if obstacles := _obstacles(scope, shown):
-            raise CannotRead(f"{unit} was not stopped, since it would not start again as it is: {obstacles}")
-        related = _closure(scope, [shown["Id"]], _PASSES_A_STOP_TO)
-        if up := [
-            id for id, each in related.items() if each["ActiveState"] not in _DOWN and id != shown["Id"]
-        ]:
-            raise CannotRead(f"{unit} was not stopped, since that would stop {', '.join(up)} too")
-        restart = [shutil.which("systemctl") or "/bin/systemctl", f"--{scope}", "start", "--", name]
-        timer = [f"--unit={guard}", f"--on-active={seconds:.3f}", "--timer-property=AccuracySec=100ms"]
-        commands.run("systemd-run", f"--{scope}", "--quiet", "--collect", *timer, "--", *restart)
-        systemctl.systemctl(scope, "is-active", "--", f"{guard}.timer")
-        ports = _ports(shown)
-        systemctl.systemctl(
-            scope, "reset-failed", "--", name
-        )  # or a start limit that is used up keeps it down
-        systemctl.systemctl(scope, "stop", "--", name)
-        return sorted(ports)
+        if why := refusals.of(scope, shown):
+            raise CannotRead(f"{unit} was not stopped, since {why}")
+        ports = sorted(_ports(shown))
+        _arm(scope, name, guard, seconds)
+        try:
+            _stop(scope, shown, guard)
+        except Exception as error:
+            if failure := restore(unit, guard, ports).get("error"):
+                warning = f"{unit} MAY STILL BE DOWN; {guard}.timer will try to start it: {failure}"
+                raise CannotRead(f"{warning}; before that: {error}") from None
+            raise
+        return ports
 
     return attempt(act)
 
 
-def _obstacles(scope: str, shown: dict[str, str]) -> str:
-    found = Boots(scope, [shown["Id"]]).obstacles(shown["Id"])
-    found += ["it refuses a manual start"] * (shown.get("RefuseManualStart") == "yes")
-    with suppress(CannotRead, OSError):  # it has no process, or one that this user may not look at
-        process = procfs.of_unit(systemctl.units(scope, [shown["Id"]])[0], procfs.cgroups())[0]
-        if process.is_python and not found:
-            found = next_start.lost_code(process, in_doubt=True) or next_start.changed_code(process)
-    return "; ".join(found)
+def _arm(scope: str, name: str, guard: str, seconds: float) -> None:
+    """The timer has two triggers. A reload of the manager restarts a countdown, and setting the clock moves a date."""
+    program = [shutil.which("systemctl") or "/bin/systemctl", f"--{scope}"]
+    date = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(math.ceil(time.time() + seconds)))
+    timer = [f"--on-active={seconds:.3f}", f"--on-calendar={date}", "--timer-property=AccuracySec=100ms"]
+    only_once = f"--property=ExecStopPost={' '.join(program)} stop {guard}.timer"
+    options = ["--quiet", "--collect", f"--unit={guard}", *timer, only_once]
+    commands.run("systemd-run", f"--{scope}", *options, "--", *program, "start", "--", name)
 
 
-def _closure(scope: str, names: list[str], relations: tuple[str, ...]) -> dict[str, dict[str, str]]:
-    """These units and all that the relations lead to. systemd passes a job on even through a unit that is down."""
-    found: dict[str, dict[str, str]] = {}
-    while names:
-        found.update(zip(names, systemctl.show(scope, names)))
-        onwards = (other for name in names for other in systemctl.names_in(found[name], *relations))
-        names = [name for name in dict.fromkeys(onwards) if name not in found]
-    return found
+def _stop(scope: str, shown: dict[str, str], guard: str) -> None:
+    """The guard must be waiting before the stop and after it. On a stalled host it can fire in between."""
+    name = shown["Id"]
+    systemctl.systemctl(scope, "reset-failed", "--", name)  # or a start limit that is used up keeps it down
+    _require_armed(scope, guard)
+    systemctl.systemctl(scope, "stop", "--", name)
+    deadline = time.monotonic() + ENDING
+    while kept := _listeners(shown):
+        if time.monotonic() > deadline:
+            raise CannotRead(f"stopping {name} did not end {kept[0].owner}, which kept port {kept[0].port}")
+        time.sleep(0.1)
+    _require_armed(scope, guard)
+
+
+def _require_armed(scope: str, guard: str) -> None:
+    if systemctl.show(scope, [f"{guard}.timer"])[0]["SubState"] != "waiting":
+        raise CannotRead(f"{guard}.timer is not waiting, so nothing would guard the stop")
+
+
+def _listeners(shown: dict[str, str]) -> list[Listener]:
+    return [each for each in procfs.listeners() if is_inside(each.cgroup, shown.get("ControlGroup", ""))]
 
 
 def _ports(shown: dict[str, str]) -> set[int]:
-    return {each.port for each in procfs.listeners() if is_inside(each.cgroup, shown.get("ControlGroup", ""))}
+    return {each.port for each in _listeners(shown)}
 
 
 def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STARTING) -> dict[str, Any]:
@@ -91,8 +94,9 @@ def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STA
         if ports is not None or is_armed:
             _start(scope, name, ports or [], seconds)
         if ports is not None and is_armed:
-            systemctl.systemctl(scope, "stop", "--", f"{guard}.timer")
-        return is_armed and shown["ActiveState"] in ("inactive", "failed")
+            with suppress(CannotRead):  # it has fired since, or an earlier try has disarmed it
+                systemctl.systemctl(scope, "stop", "--", f"{guard}.timer")
+        return is_armed and shown["ActiveState"] in DOWN
 
     return attempt(act)
 
@@ -112,7 +116,7 @@ def _start(scope: str, name: str, ports: list[int], seconds: float) -> None:
         [shown], now = systemctl.show(scope, [name]), time.monotonic()
         is_late = now - started >= max(seconds, SETTLING)
         if shown["ActiveState"] != "active":
-            if is_late or shown["ActiveState"] in _DOWN:
+            if is_late or shown["ActiveState"] in DOWN:
                 raise CannotRead(f"it was started, and is now {shown['ActiveState']}")
             up_since = now
         elif len(_ports(shown)) >= len(ports) and (ports or now - up_since >= SETTLING):
@@ -152,9 +156,9 @@ def _settle(
     was_up = [
         u for u, state in before.items() if state in ("active", "exited") and systemctl.split(u)[0] == scope
     ]
-    fell = [unit for unit in was_up if now.get(unit, "inactive") in _DOWN and unit != drilled]
+    fell = [unit for unit in was_up if now.get(unit, "inactive") in DOWN and unit != drilled]
     started = [systemctl.split(drilled)[1]] if drilled and systemctl.split(drilled)[0] == scope else []
-    pulled = _closure(scope, started, _PULLS_IN)
+    pulled = systemctl.closure(scope, started, _PULLS_IN)
     for unit, shown in zip(fell, systemctl.show(scope, [systemctl.split(unit)[1] for unit in fell])):
         is_meant_to_run = (
             unit in registered or shown["Id"] in pulled or shown.get("UnitFileState") == "enabled"
@@ -164,12 +168,12 @@ def _settle(
         else:
             _put_back(unit, "start", settled.restarted, settled)
             started.append(shown["Id"])
-    for name, shown in _closure(scope, started, _PULLS_IN).items():
+    for name, shown in systemctl.closure(scope, started, _PULLS_IN).items():
         unit = systemctl.qualify(scope, name)
-        came_up = before.get(unit, "inactive") in _DOWN and shown["ActiveState"] == "active"
+        came_up = before.get(unit, "inactive") in DOWN and shown["ActiveState"] == "active"
         if came_up and name.endswith(".service") and shown.get("Type") != "oneshot":
-            needing = _closure(scope, [name], _PASSES_A_STOP_TO)
-            if any(each["ActiveState"] not in _DOWN for other, each in needing.items() if other != name):
+            needing = systemctl.closure(scope, [name], PASSES_A_STOP_TO)
+            if any(each["ActiveState"] not in DOWN for other, each in needing.items() if other != name):
                 settled.left.append(f"{unit}, which is now up and needed")
             else:
                 _put_back(unit, "stop", settled.stopped, settled)

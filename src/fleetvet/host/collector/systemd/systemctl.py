@@ -11,12 +11,14 @@ import time
 from .. import commands
 from ..facts import CannotRead, Timer, Unit
 
+OLDEST = 247  # the oldest systemd that is supported
 _PROPERTIES = (
     "Id LoadState ActiveState SubState Result UnitFileState NRestarts MainPID ControlGroup TriggeredBy "
     "Triggers Listen ExecMainStartTimestampMonotonic ExecMainExitTimestamp ExecMainCode ExecMainStatus Type "
     "ExecStartPre ExecStart ExecStartPost SuccessExitStatus Transient RemainAfterExit StandardOutput StandardError "
     "LogNamespace RequiredBy RequisiteOf BoundBy ConsistsOf PropagatesStopTo Wants Requires BindsTo Upholds "
-    "OnFailure OnSuccess RefuseManualStart"
+    "OnFailure OnSuccess RefuseManualStart RefuseManualStop NeedDaemonReload Requisite KillMode KillSignal "
+    "ExecStop SuccessAction FailureAction InactiveExitTimestampMonotonic"
 )
 
 
@@ -52,6 +54,16 @@ def show(scope: str, names: list[str]) -> list[dict[str, str]]:
     if len(blocks) != len(names):
         raise CannotRead(f"systemctl described {len(blocks)} units when asked for {len(names)}")
     return blocks
+
+
+def closure(scope: str, names: list[str], relations: tuple[str, ...]) -> dict[str, dict[str, str]]:
+    """These units and all that the relations lead to. systemd passes a job on even through a unit that is down."""
+    found: dict[str, dict[str, str]] = {}
+    while names:
+        found.update(zip(names, show(scope, names)))
+        onwards = (other for name in names for other in names_in(found[name], *relations))
+        names = [name for name in dict.fromkeys(onwards) if name not in found]
+    return found
 
 
 def units(scope: str, names: list[str]) -> list[Unit]:
@@ -118,7 +130,10 @@ def timer(unit: str) -> Timer:
     [shown] = show(scope, [name])
     [job] = show(scope, names_in(shown, "Triggers")[:1] or [name[: -len(".timer")] + ".service"])
     # `show` counts an interval timer from boot; only this listing gives a date for both kinds.
-    listed = json.loads(systemctl(scope, "list-timers", "--all", "--output=json"))
+    try:
+        listed = json.loads(systemctl(scope, "list-timers", "--all", "--output=json"))
+    except ValueError:  # systemd 245 ignores the option, and prints a table
+        raise CannotRead(f"systemctl lists no timers as JSON: this needs systemd {OLDEST} or later") from None
     due, last = next(((r["next"], r.get("last")) for r in listed if r["unit"] == shown["Id"]), (0, 0))
     ended = re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", job.get("ExecMainExitTimestamp", ""))
     when = calendar.timegm(time.strptime(ended[0], "%Y-%m-%d %H:%M:%S")) if ended else 0

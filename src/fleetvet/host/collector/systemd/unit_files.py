@@ -14,6 +14,20 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
+from .. import files
+from ..facts import CannotRead
+
+_DEPENDENCY = "Wants|Requires|Requisite|BindsTo|Upholds|PartOf|Conflicts|Before|After"
+# systemd ignores a key outside its own section. One that is not named here belongs to that of the unit's type.
+_SECTIONS = {
+    "Unit": re.compile(
+        rf"""{_DEPENDENCY}|Description|Documentation|SourcePath|DefaultDependencies|CollectMode|RebootArgument
+        |(Condition|Assert|Job|RefuseManual|OnFailure|OnSuccess|StartLimit|FailureAction|SuccessAction)\w*
+        |\w*Propagate\w+|JoinsNamespaceOf|\w+MountsFor|StopWhenUnneeded|\w+Isolate""",
+        re.X,
+    ),
+    "Install": re.compile("WantedBy|RequiredBy|UpheldBy|Alias|Also|DefaultInstance"),
+}
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*([A-Za-z_]\w*)[ \t]*=[ \t]*((?:"(?:[^"\\]|\\.)*"|'[^']*')?(?:\\.|[^\n])*)""", re.M | re.S
 )
@@ -62,10 +76,13 @@ class UnitFiles:
         """Each key's values. An empty one starts the list afresh, except that dependencies can only be added."""
         found: dict[str, list[str]] = {}
         for path in self.sources(name):
-            text = re.sub(r"^\s*[#;].*\n", "", read(path), flags=re.M).replace("\\\n", " ")
-            for key, value in re.findall(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)\s*?$", text, re.M):
-                if value or key in ("Wants", "Requires", "BindsTo", "Upholds"):
+            for key, value in _assignments(read(path), name.rpartition(".")[2].title()):
+                if value or re.fullmatch(_DEPENDENCY, key):
                     found.setdefault(key, []).append(value)
+                elif kind := re.match("Condition|Assert", key):  # which drops all of its kind
+                    found = {
+                        other: values for other, values in found.items() if not other.startswith(kind[0])
+                    }
                 else:
                     found[key] = []
         return found
@@ -83,6 +100,8 @@ class UnitFiles:
             "i": instance,
             "h": user.pw_dir,
             "u": user.pw_name,
+            "U": str(user.pw_uid),
+            "t": f"/run/user/{user.pw_uid}" if self.scope == "user" else "/run",
         }
         return [
             re.sub(r"%(.)", lambda found: known.get(found[1], found[0]), value)
@@ -92,6 +111,10 @@ class UnitFiles:
 
     def last(self, name: str, key: str) -> str:
         return "".join(self.values(name, key)[-1:])
+
+    def names(self, name: str, *keys: str) -> list[str]:
+        """The units that these keys list."""
+        return " ".join(self.values(name, *keys)).split()
 
     def commands(self, name: str, *keys: str) -> Iterator[list[str]]:
         for line in self.values(name, *keys):
@@ -110,11 +133,21 @@ class UnitFiles:
         words = (word.partition("=") for command in self.commands(name, "Environment") for word in command)
         found = {key: value for key, _, value in words}
         for path in self.environment_files(name):
-            with open(path, encoding="utf-8", errors="replace") as file:
-                found.update(
-                    (key, _unquoted(value)) for key, value in _ASSIGNMENT.findall(file.read(1 << 20))
-                )
+            if os.path.realpath(path) == os.devnull:
+                continue
+            with files.open_regular(path) as file:
+                text = file.read(1 << 20).decode(errors="replace").replace("\r\n", "\n")
+            found.update((key, _unquoted(value)) for key, value in _ASSIGNMENT.findall(text))
         return found
+
+
+def _assignments(text: str, own_section: str) -> Iterator[tuple[str, str]]:
+    """Those that stand in the section where systemd looks for them."""
+    text, section = re.sub(r"^\s*[#;].*\n", "", text, flags=re.M).replace("\\\n", " "), ""
+    for heading, key, value in re.findall(r"^[ \t]*(?:\[(.*)\]|(\w+)[ \t]*=[ \t]*(.*?))\s*?$", text, re.M):
+        section = heading or section
+        if key and section == next((s for s, keys in _SECTIONS.items() if keys.fullmatch(key)), own_section):
+            yield key, value
 
 
 def _unquoted(value: str) -> str:
@@ -132,7 +165,7 @@ def _template(name: str) -> str:
 
 def read(path: str) -> str:
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(1 << 20) + "\n"
-    except OSError:  # another service's private drop-in; at worst it hides a way in, never adds one
+        with files.open_regular(path) as file:
+            return file.read(1 << 20).decode("utf-8-sig", "replace").replace("\r\n", "\n") + "\n"
+    except (CannotRead, OSError):  # masked, or another service's private drop-in, which can add no way in
         return ""
