@@ -10,6 +10,9 @@ defaults:
   timeout: 30s     # the audit saw turns of 2-4 s. ASSUMED: the agents need no credentials
   v03: reject      # the audit saw `message/send` complete, which is 0.3, so expect this to be red
   unit: lab-a2a-*  # the audit gives only the pattern; each agent's unit is the one that holds its port
+  needs:           # the audit names no call between agents, and no address of the model's provider
+    - costgov       # the audit found the call in agent_app.py, which every agent runs
+    - solos-memory  # ASSUMED: every agent has the "A2A hook" that the audit says was being built
   effects:
     # ASSUMED: what an agent will log when it bypasses CostGov. At the audit it logged nothing, so this alone proves little
     - {id: governed, journal: costgov unreachable, appears: false}
