@@ -185,6 +185,50 @@ def test_checks_that_cannot_run_are_never_green(run, world, source, code, says):
     assert code == 4 or any(case.status.is_red for case in session.cases.values())
 
 
+ENDINGS = ["pytest.exit('bye', returncode=0)", "pytest.exit('bye', returncode=5)", "sys.exit(0)"]
+PLACES = {
+    "a test": "def test_y(): END",
+    "a set-up": "@pytest.fixture(autouse=True)\ndef f(): END",
+    "a teardown": "@pytest.fixture(autouse=True)\ndef f():\n    yield\n    END",
+    "the last teardown": "@pytest.fixture(autouse=True, scope='session')\ndef f():\n    yield\n    END",
+    "the import of a check": "END",
+}
+HOOKS = [
+    "configure",
+    "sessionstart",
+    "collection_finish",
+    "runtestloop",
+    "runtest_logfinish",
+    "sessionfinish",
+]
+HOOKS += ["terminal_summary", "unconfigure"]
+CONFTESTS = {name: f"def pytest_{name}(): END" for name in HOOKS} | {
+    "the import of conftest.py": "END",
+    "a new status": "def pytest_sessionfinish(session): session.exitstatus = 0",
+    "no failures": "def pytest_runtest_teardown(item): item.session.testsfailed = 0",
+    "no loop": "def pytest_runtestloop(): return True",
+}
+
+
+@pytest.mark.parametrize("place", [*PLACES, *CONFTESTS])
+def test_nothing_that_ends_pytest_hides_a_red_case(world, place):
+    del world.servers[9001]
+    metrics, saved = world.folder / "run.prom", world.folder / "run.json"
+    for ending in ENDINGS:
+        (folder := world.folder / f"checks{ENDINGS.index(ending)}").mkdir()
+        sources = {"conftest.py": CONFTESTS, f"test_{uuid.uuid4().hex}.py": PLACES}
+        for name, source in sources.items():
+            text = f"import sys, pytest\ndef test_x(): pass\n{source.get(place, '')}"
+            (folder / name).write_text(text.replace("END", ending))
+        listening = ROOT / "tests_live/wire/test_listening.py"
+        session = testing.run(world, listening, folder, f"--save={saved}", f"--prometheus={metrics}")
+        assert session.code in (1, 2, 3, 4), (ending, session.output)
+        if saved.exists():
+            assert result.load(saved).exit_code == session.code
+            assert "fleetvet_run_success 0.0" in metrics.read_text()
+            assert any(case.status.is_red for case in session.cases.values()), (ending, session.output)
+
+
 def test_a_failed_teardown_is_red_in_the_saved_run(run, world):
     run("@pytest.fixture\ndef bad():\n    yield\n    1 / 0\ndef test_x(bad): pass")
     assert [each.reason for each in result.load(world.folder / "run.json").results] == ["probe_crashed"]

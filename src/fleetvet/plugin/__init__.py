@@ -6,6 +6,9 @@ and `fleetvet run` load it by name. It holds no assertions: PYTEST_DONT_REWRITE.
 
 import os
 import re
+import sys
+from collections.abc import Generator
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import pytest
@@ -13,12 +16,23 @@ import pytest
 from fleetvet.common.errors import InputError
 from fleetvet.common.scrub import printable
 from fleetvet.plugin.interrupts import Interrupts
+from fleetvet.plugin.progress import TolerantOutput
 from fleetvet.report import outputs
 
 if TYPE_CHECKING:
     from fleetvet.engine.result import Result
 
 HEAD_START = "fleetvet-head-start"  # the name of a plugin object whose `background` is probing already
+EXIT_CODE = pytest.StashKey[int]()  # of the run's record, once that is written
+_DRY = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "markers",
+    "cacheshow",
+)
 MARKERS = {
     "live": "checks the fleet that the registry describes",
     "host": "a live case that needs access to the fleet's host",
@@ -62,6 +76,25 @@ def is_live(config: pytest.Config) -> bool:
     return is_asked or any("tests_live" in argument for argument in config.args)
 
 
+def _is_dry(config: pytest.Config) -> bool:
+    return any(getattr(config.option, name, None) for name in _DRY)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    """A check, a fixture or a hook can make pytest end with 0. A run ends so only if its record says so."""
+    if config.option.help or config.option.version or _is_dry(config) or not is_live(config):
+        return (yield)
+    try:
+        with redirect_stdout(TolerantOutput(sys.stdout)):  # type: ignore[type-var]
+            code = yield
+    except (SystemExit, pytest.exit.Exception):
+        code = pytest.ExitCode.INTERRUPTED
+    if EXIT_CODE in config.stash or hasattr(config, "workerinput"):
+        return config.stash.get(EXIT_CODE, 0) or code
+    return code if code in range(1, pytest.ExitCode.NO_TESTS_COLLECTED) else pytest.ExitCode.INTERRUPTED
+
+
 @pytest.hookimpl(trylast=True)  # after pytest has set up its terminal and its JUnit writer
 def pytest_configure(config: pytest.Config) -> None:
     for name, meaning in MARKERS.items():
@@ -81,10 +114,7 @@ def _set_up(config: pytest.Config) -> None:
         or os.environ.get("FLEETVET_REGISTRY")
         or next(iter(config.getini("fleetvet_registry")), None)
     )
-    is_dry = any(
-        getattr(option, name, 0)
-        for name in ("collectonly", "setuponly", "setupplan", "showfixtures", "markers")
-    )
+    is_dry = _is_dry(config)
     interrupts = Interrupts(config)
     if not is_dry and not is_worker:
         outputs.clear(path, getattr(option, "xmlpath", None), option.save, option.prometheus)

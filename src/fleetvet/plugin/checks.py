@@ -55,6 +55,6 @@ def _prepare(config: pytest.Config, path: Path) -> None:
         module = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(module)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"{conftest} raised {type(error).__name__}: {error}") from None
         config.pluginmanager.register(module, f"{conftest}:")

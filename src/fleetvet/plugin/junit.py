@@ -1,62 +1,49 @@
-"""pytest's JUnit writer, made to hand its file over instead of writing it."""
+"""The JUnit file: what pytest writes, with each case under its lasting class name."""
 
 import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import pytest
-from _pytest.junitxml import LogXML, xml_key
+
+from fleetvet.plugin.internals import JunitWriter
+from fleetvet.plugin.sharding import case_name
+from fleetvet.report import outputs
 
 
-class WorkOrder(str):
-    """A failure's text. Its first line is the `message` of the JUnit element."""
+class Junit:
+    def __init__(self, config: pytest.Config) -> None:
+        self.path = Path(os.path.abspath(outputs.expand(config.option.xmlpath)))
+        self._writer, self._prefix = JunitWriter(config), config.option.junitprefix
+        self._classes: dict[str, str] = {}  # by the name of the case
 
-    @property
-    def reprcrash(self) -> SimpleNamespace:
-        return SimpleNamespace(message=self.partition("\n")[0])
-
-
-class Junit(LogXML):
-    def __init__(self, configured: LogXML) -> None:
-        vars(self).update(vars(configured))
-        self.path = Path(self.logfile)
-
-    @classmethod
-    def take_over(cls, config: pytest.Config) -> "Junit | None":
-        if not (configured := config.stash.get(xml_key, None)):
-            return None
-        config.pluginmanager.unregister(configured)
-        config.stash[xml_key] = junit = cls(configured)
-        config.pluginmanager.register(junit)
-        return junit
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    def note_class(self, report: pytest.TestReport) -> None:
         if name := getattr(report, "junit_class", None):
-            self.node_reporter(report).add_attribute(
-                "classname", f"{self.prefix}.{name}" if self.prefix else name
-            )
-        super().pytest_runtest_logreport(report)
+            self._classes[case_name(report.nodeid)] = f"{self._prefix}.{name}" if self._prefix else name
 
-    def pytest_sessionfinish(self) -> None:
-        """The record writes all the outputs together."""
-
-    def pytest_terminal_summary(self) -> None:  # type: ignore[override]
-        """The record names them."""
+    def add(self, report: pytest.TestReport) -> None:
+        """A case that pytest did not reach."""
+        self.note_class(report)
+        self._writer.add(report)
 
     def render(self, scrub: Callable[[str], str]) -> bytes:
-        self.global_properties[:] = [(scrub(name), scrub(value)) for name, value in self.global_properties]
+        [suite] = root = self._of_pytest()
         # A case that was interrupted between its phases has no name and no outcome, and would read as a pass.
-        self.node_reporters_ordered[:] = [
-            each for each in self.node_reporters_ordered if "name" in getattr(each, "attrs", {"name"})
-        ]
+        suite[:] = [each for each in suite if each.tag != "testcase" or each.get("name") is not None]
+        for case in suite.iterfind("testcase"):
+            if name := self._classes.get(case.attrib["name"]):
+                case.set("classname", name)
+        for each in suite.iterfind("properties/property"):
+            each.attrib = {key: scrub(value) for key, value in each.items()}
+        return b'<?xml version="1.0" encoding="utf-8"?>' + ElementTree.tostring(root, "unicode").encode()
+
+    def _of_pytest(self) -> ElementTree.Element:
         if hasattr(os, "memfd_create"):  # a full or read-only temporary folder must not cost the record
             with open(os.memfd_create("junit"), "rb") as memory:
-                self.logfile = f"/proc/self/fd/{memory.fileno()}"
-                super().pytest_sessionfinish()
-                return memory.read()
+                self._writer.write(f"/proc/self/fd/{memory.fileno()}")
+                return ElementTree.parse(memory).getroot()
         with tempfile.NamedTemporaryFile() as file:
-            self.logfile = file.name
-            super().pytest_sessionfinish()
-            return file.read()
+            self._writer.write(file.name)
+            return ElementTree.parse(file).getroot()

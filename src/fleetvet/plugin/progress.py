@@ -38,27 +38,24 @@ class Progress:
     def say(self, text: str) -> None:
         if terminal := self._terminal:
             with self._uncaptured():
-                terminal.write(("\n" if terminal._tw.width_of_current_line else "") + text + "\n", flush=True)
+                is_in_line = self._config.get_terminal_writer().width_of_current_line
+                terminal.write(("\n" if is_in_line else "") + text + "\n", flush=True)
 
     def _draw(self, text: str) -> None:
         """After pytest's dots, without wrapping, and with the cursor put back."""
         self._is_drawn = bool(text)
-        with self._uncaptured():
+        with self._uncaptured(), suppress(OSError):
             self._terminal.flush()
-            self._terminal._tw._file.write(f"\x1b7\x1b[?7l\x1b[K{text}\x1b[?7h\x1b8")
-            self._terminal.flush()
+            print(f"\x1b7\x1b[?7l\x1b[K{text}\x1b[?7h\x1b8", end="", flush=True)
 
     def _uncaptured(self) -> Any:
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         return capture.global_and_fixture_disabled() if capture else nullcontext()
 
 
-def outlive_the_reader(terminal: Any) -> None:
+class TolerantOutput:
     """A closed pipe or a terminal that hung up must not end the run, whose verdicts go to its files."""
-    terminal._tw._file = _Tolerant(terminal._tw._file)
 
-
-class _Tolerant:
     def __init__(self, file: Any) -> None:
         self._file, self._is_broken = file, False
 

@@ -15,10 +15,11 @@ from fleetvet import __version__
 from fleetvet.common.scrub import printable
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
-from fleetvet.plugin import progress, sharding
+from fleetvet.plugin import EXIT_CODE, sharding
 from fleetvet.plugin.collection import Collection
+from fleetvet.plugin.internals import WorkOrder
 from fleetvet.plugin.items import CASE
-from fleetvet.plugin.junit import Junit, WorkOrder
+from fleetvet.plugin.junit import Junit
 from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
 from fleetvet.report import gaps, outputs
@@ -38,13 +39,13 @@ class Record:
         self._own_cases: list[str] = []
         self._uncollected: dict[str, str] = {}  # each file of checks that gave no case, and why
         self._turns, self._is_interrupted, self._has_other_failures = 0, False, False
+        self._was_cut_short = False  # by a signal, by pytest or by `pytest.exit`
         self._run: Run | None = None
         self._written: list[Path] = []
-        self._junit = Junit.take_over(config)
+        self._junit = Junit(config) if getattr(config.option, "xmlpath", None) else None
         self._terminal = config.pluginmanager.get_plugin("terminalreporter")
         if self._terminal:
             self._terminal.showfspath = self._terminal.verbosity > 0
-            progress.outlive_the_reader(self._terminal)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._selected = {item.name: item.nodeid for item in session.items if CASE in item.stash}
@@ -71,6 +72,8 @@ class Record:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._junit:
+            self._junit.note_class(report)
         if not (result := getattr(report, "fleetvet", None)):
             self._has_other_failures |= report.failed
             return
@@ -80,16 +83,31 @@ class Record:
             report.longrepr = WorkOrder(report.longrepr)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._is_interrupted = excinfo.type is KeyboardInterrupt
+        self._was_cut_short, self._is_interrupted = True, excinfo.type is KeyboardInterrupt
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._is_dry:
-            return
-        if self._selected and not session.exitstatus and not self._selected.keys() <= self._results.keys():
-            session.exitstatus = (
-                pytest.ExitCode.INTERRUPTED
-            )  # as when a check calls pytest.exit(returncode=0)
+    @pytest.hookimpl(wrapper=True)  # before any hook of a team's can raise, or change the exit code
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        if not self._is_dry:
+            self._finish(session)
+        return (yield)
+
+    def _exit_code(self, of_pytest: int) -> int:
+        """From the results. `pytest.exit(returncode=...)` in a check or a fixture can make pytest say anything."""
+        codes = pytest.ExitCode
+        if of_pytest in (codes.INTERRUPTED, codes.INTERNAL_ERROR, codes.USAGE_ERROR):
+            return of_pytest
+        if of_pytest == codes.TESTS_FAILED and not self._was_cut_short:  # as under -x
+            return of_pytest
+        if not self._selected:
+            return codes.INTERRUPTED if self._was_cut_short else codes.NO_TESTS_COLLECTED
+        if self._selected.keys() - self._results.keys():
+            return codes.INTERRUPTED
+        if self._has_other_failures or any(result.status.is_red for result in self._results.values()):
+            return codes.TESTS_FAILED
+        return codes.INTERRUPTED if of_pytest else codes.OK
+
+    def _finish(self, session: pytest.Session) -> None:
+        session.exitstatus = self._exit_code(session.exitstatus)
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             self._report_unreached(session)
         registry, results = self._probes.registry, self._results
@@ -107,7 +125,7 @@ class Record:
                 *gaps.not_checked(registry, self._own_cases, self._selected, results),
             ),
         )
-        session.exitstatus = self._write(self._run)
+        session.exitstatus = self._config.stash[EXIT_CODE] = self._write(self._run)
         if self._terminal and not self._has_other_failures:  # the root causes replace a section for each case
             if self._config.option.tbstyle == "auto":
                 self._config.option.tbstyle = "no"
@@ -151,7 +169,7 @@ class Record:
                 left[name], place, {}, "failed", WorkOrder(text), when, junit_class=classes.get(name)
             )
             assert self._junit
-            self._junit.pytest_runtest_logreport(report)
+            self._junit.add(report)
 
     def _write(self, run: Run) -> int:
         """The metrics come last, so that they show no success if another output failed. Gives the exit code."""

@@ -1,0 +1,36 @@
+"""All that fleetvet needs of pytest and that pytest does not promise. `test_internals.py` fails when one moves."""
+
+import os
+from types import SimpleNamespace
+
+import pytest
+from _pytest.junitxml import xml_key
+
+
+class WorkOrder(str):
+    """A failure's text. pytest takes the `message` of the JUnit element from `reprcrash`."""
+
+    @property
+    def reprcrash(self) -> SimpleNamespace:
+        return SimpleNamespace(message=self.partition("\n")[0])
+
+
+class JunitWriter:
+    """pytest's own, which has no public way to give its XML, or to keep from writing and naming its file."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._writer = config, config.stash[xml_key]
+        self._writer.logfile = os.devnull
+
+    def add(self, report: pytest.TestReport) -> None:
+        """A report that is for the JUnit file alone."""
+        self._writer.pytest_runtest_logreport(report)
+
+    def write(self, path: str) -> None:
+        self._writer.logfile = path
+        try:
+            self._writer.pytest_sessionfinish()
+        finally:
+            self._writer.logfile = os.devnull
+            self._config.pluginmanager.unregister(self._writer)
+            del self._config.stash[xml_key]
