@@ -19,7 +19,9 @@ MANUAL = (ROOT / "docs/checks.md").read_text()
 HEADER = (
     "import asyncio, time\nimport fleetvet, pytest\nfrom fleetvet import *\nNO = violation('no', 'Fix it.')\n"
 )
+HEADER += "from types import SimpleNamespace as Odd\nasync def leave(): raise SystemExit(0)\n"
 DECORATED = "@invariant(over=agents, reasons=[NO])\nasync def test_x(agent):\n    "
+HOLDING = DECORATED + "return holds('')"
 
 
 @pytest.fixture
@@ -65,6 +67,13 @@ def test_the_manual_names_the_whole_api():
             "could_not_tell probe_crashed",
             "tmp_path",
         ),
+        (DECORATED + "await asyncio.gather(leave())", "could_not_tell probe_crashed", "SystemExit"),
+        (DECORATED + "return holds('odd', {1}, None, Odd(lines=3))", "holds", "odd"),
+        (DECORATED + "return holds('', Odd(lines=list, at='noon'))", "could_not_tell probe_crashed", "shown"),
+        (DECORATED + "return holds('', Odd(lines=int, at=0))", "could_not_tell probe_crashed", "shown"),
+        (DECORATED + "return holds('').timed(turn='2s')", "could_not_tell probe_crashed", "shown"),
+        (DECORATED + "return NO(7).leaving_out(None).hinting(3)", "violated no", "7"),
+        ("def test_x(agent): raise Halt(None)", "could_not_tell probe_crashed", "shown"),
         ("@pytest.mark.skip('later')\n" + DECORATED + "return NO('')", "does_not_apply skipped", "later"),
         ("@pytest.mark.xfail\n" + DECORATED + "return NO('')", "waived no", "marked xfail"),
         ("@pytest.mark.xfail\n" + DECORATED + "1 / 0", "could_not_tell probe_crashed", "ZeroDivisionError"),
@@ -175,6 +184,15 @@ def test_names_and_targets(run, world):
     [
         ("x = 1", 4, "holds no check"),
         ("def test_listening(agent): pass", 4, "two cases are named test_listening[a]"),
+        (
+            "@pytest.mark.parametrize('n', [1])\n" + HOLDING.replace("(agent)", "(n)"),
+            4,
+            "cannot be parametrized",
+        ),
+        ("pytestmark = pytest.mark.parametrize('n', [1])\n" + HOLDING, 4, "cannot be parametrized"),
+        ("@pytest.mark.usefixtures('tmp_path')\n" + HOLDING, 4, "the fixture `tmp_path`"),
+        ("@pytest.fixture(autouse=True, name='n')\ndef f(): pass\n" + HOLDING, 4, "autouse fixture `n`"),
+        ("def setup_module(): pass\n" + HOLDING, 4, "setup_module"),
         ("import nothing_by_this_name", 2, "nothing_by_this_name"),
         ("def test_x(agent): pytest.exit('bye', returncode=0)", 2, "bye"),
     ],
@@ -227,6 +245,14 @@ def test_nothing_that_ends_pytest_hides_a_red_case(world, place):
             assert result.load(saved).exit_code == session.code
             assert "fleetvet_run_success 0.0" in metrics.read_text()
             assert any(case.status.is_red for case in session.cases.values()), (ending, session.output)
+
+
+def test_an_autouse_fixture_of_a_conftest_is_refused_too(run, world):
+    (world.folder / "conftest.py").write_text(
+        "import pytest\n@pytest.fixture(autouse=True)\ndef login(): pass"
+    )
+    session = run(HOLDING)
+    assert (session.code, "autouse fixture `login`" in session.output) == (4, True)
 
 
 def test_a_failed_teardown_is_red_in_the_saved_run(run, world):

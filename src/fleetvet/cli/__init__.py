@@ -6,13 +6,18 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from fleetvet import __version__
 from fleetvet.cli import discovery, registries, reports, running
 from fleetvet.cli.errors import USAGE_ERROR, fail
+from fleetvet.cli.usage import with_nearest
 from fleetvet.common.errors import InputError
+
+_TO_EXIT = 3.0  # seconds that Python has for its own ending
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,7 +31,9 @@ def parser() -> Parser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, what: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=what, description=what, epilog=epilog, allow_abbrev=False)
+        made = commands.add_parser(name, help=what, description=what, epilog=epilog, allow_abbrev=False)
+        made.set_defaults(parser=made)
+        return made
 
     for module in (running, discovery, registries, reports):
         module.add_commands(command)
@@ -40,7 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     top = parser()
     options, rest = top.parse_known_args(argv)
     if rest and "rest" not in options:
-        top.error(f"unrecognized arguments: {' '.join(rest)}")
+        options.parser.error(
+            with_nearest(f"unrecognized arguments: {' '.join(rest)}", options.parser.format_help())
+        )
     options.rest = rest
     try:
         return int(options.execute(options) or 0)
@@ -54,7 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def console() -> int:
-    """The process ends next, and need not collect its garbage first."""
+    """The process ends next. It need not collect its garbage first, and must not wait for a check's stuck thread."""
     code = main()
     gc.freeze()
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    last_resort = threading.Timer(_TO_EXIT, os._exit, [code])
+    last_resort.daemon = True
+    last_resort.start()
     return code

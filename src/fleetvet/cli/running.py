@@ -4,16 +4,24 @@ import argparse
 import gc
 import importlib.util
 import os
+import re
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 
+from fleetvet.cli.usage import with_nearest
 from fleetvet.common.errors import InputError
 from fleetvet.report import outputs
 
 _HERE = Path(__file__).resolve().parents[1]
 _DRY = {"--collect-only", "--collectonly", "--co", "--setup-only", "--setup-plan", "--fixtures", "--markers"}
+_DRY |= {"--fixtures-per-test", "--cache-show"}
+USAGE = """\
+fleetvet run --registry=PATH [--only=ID] [--wait=DURATION] [--checks=PATH]
+           [--drills] [--no-turns] [--recheck] [--concurrency=N] [--timeout=SECONDS]
+           [--junitxml=FILE] [--save=FILE|FOLDER/] [--prometheus=FILE]
+           [-k WORDS] [-m host] [-x] [-v] [-n N] [--lf] [--collect-only] [--tb=short]"""
 SETTINGS = ("-c", str(_HERE / "plugin/pytest.ini"), "--disable-plugin-autoload")
 PLUGINS = ("fleetvet.plugin", "pytest_timeout")
 # For a team's own checks alone, since they slow the start.
@@ -26,13 +34,8 @@ WITHOUT_THEM = ("--assert=plain", "-pno:unraisableexception", "--capture=sys")
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
-    run = command(
-        "run",
-        "check a fleet",
-        "Also: --checks=PATH, --drills, --no-turns, --recheck, --concurrency=N, --save=RUN.json, --save=FOLDER/, "
-        "--prometheus=FILE.prom, and any of pytest's arguments, such as -k, -m host, -x, --lf, -v, -n N and "
-        "--junitxml=FILE.",
-    )
+    run = command("run", "check a fleet", "Any of pytest's other arguments may be given too.")
+    run.usage = USAGE
     # With no value it is refused later, once the old outputs are gone.
     run.add_argument("--registry", metavar="PATH", nargs="?", default=os.environ.get("FLEETVET_REGISTRY"))
     run.set_defaults(execute=lambda options: run_pytest(options.registry, options.rest), rest=[])
@@ -57,22 +60,26 @@ def clear_outputs(registry: str | None, arguments: list[str]) -> None:
 
 def run_pytest(registry: str | None, arguments: list[str], plugins: Sequence[object] = ()) -> int:
     clear_outputs(registry, arguments)
-    if not registry:
-        raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
-    # A sixth of start-up would go to collecting garbage among the imports, and to httpx's own command line.
+    # A sixth of start-up would go to collecting garbage among the imports.
     threshold = gc.get_threshold()
     gc.set_threshold(500_000)
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # they are meant for some project's own tests
         os.environ.pop(name, None)
-    from fleetvet.cli.head_start import HeadStart, head_start
-
     try:
-        with head_start(registry, arguments) as background:
-            import pytest
+        import pytest
 
-            started = [HeadStart(background)] if background else []
-            return pytest.main([*_settings(registry, arguments), *arguments], [*plugins, *started])
+        class OwnUsage:
+            @pytest.hookimpl(wrapper=True)
+            def pytest_cmdline_parse(self) -> Generator[None, object, object]:
+                try:
+                    return (yield)
+                except pytest.UsageError as error:
+                    if not (found := re.search(r"(?s)^usage: .*?: error: ([^\n]*)", str(error))):
+                        raise
+                    print(f"usage: {USAGE}", file=sys.stderr)
+                    raise InputError(with_nearest(found[1], USAGE)) from None
+
+        return pytest.main([*_settings(registry or "", arguments), *arguments], [*plugins, OwnUsage()])
     finally:
         gc.set_threshold(*threshold)
 

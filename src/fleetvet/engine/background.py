@@ -6,14 +6,17 @@ On pytest's thread, formatting one failure would read as a stall of every agent.
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import TypeVar
 
 from fleetvet.engine.invariant import Case
+from fleetvet.engine.loops import run_to_its_end
 from fleetvet.engine.result import Result
 from fleetvet.engine.runner import Runner
 
+T = TypeVar("T")
 SHUTDOWN_DEADLINE = 30.0  # seconds allowed for cancelling tasks and restoring units
 
 
@@ -37,6 +40,10 @@ class Background:
         self.started |= dict.fromkeys((case.name for case in cases), batch)
         batch.add_done_callback(lambda _: self._notify())
 
+    def call(self, work: Awaitable[T]) -> T:
+        """Runs other work on the loop of the probes, and waits for it."""
+        return asyncio.run_coroutine_threadsafe(self.fleet.run(work), self._loop).result()
+
     def wait(self, name: str, timeout: float) -> Result | None:
         """The case's result, or None if it is not there in time. Raises what ended its batch before it."""
         if name not in self.results:
@@ -50,17 +57,6 @@ class Background:
             # second. Each turn in flight then has a gap in its samples, and must be taken again.
             time.sleep(0.0005)
         return self.results.get(name)
-
-    def await_turns(self, count: int, timeout: float) -> None:
-        """Until that many turns are sent, since work on this thread would only delay them."""
-        deadline = time.monotonic() + timeout
-        while (
-            self.runner.turn_counter.spent < count
-            and len(self.results) < len(self.started)
-            and time.monotonic() < deadline
-        ):
-            time.sleep(0.005)
-        time.sleep(0.01 * bool(count))
 
     def blocked_for(self) -> float:
         """For how long the loop has failed to run a callback, as when a check calls something that blocks."""
@@ -93,5 +89,4 @@ class Background:
             await self.runner.network.aclose()
 
     def _work(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve())
+        run_to_its_end(self._loop, self._serve())

@@ -3,14 +3,17 @@
 import asyncio
 import datetime
 import inspect
+import math
 import shlex
 import time
 import traceback
 from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 from fleetvet.common.errors import NotObserved, raise_if_exhausted
 from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
+from fleetvet.engine import apart
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.result import Result
 from fleetvet.engine.targets import Fleet, requiring_await
@@ -20,7 +23,9 @@ from fleetvet.engine.verdict import (
     NOT_OBSERVED,
     STOPS,
     TURN_FAILED,
+    Cause,
     Hop,
+    Status,
     Verdict,
     verdict_of,
 )
@@ -49,12 +54,71 @@ async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict
         return CRASHED(
             f"{name} returned {verdict!r}, which is no verdict: return holds(...) or a reason(...)"
         )
-    if verdict.holds:
+    if not case.invariant.is_built_in:
+        verdict = as_plain_data(name, verdict)
+    if verdict.holds or verdict.reason == CRASHED.code:
         return verdict
     declared = (*case.invariant.reasons, *_ANY_CHECK_MAY_GIVE)
     if not any(verdict.reason == reason.code and verdict.status is reason.status for reason in declared):
         return CRASHED(f"{name} gave the undeclared reason {verdict.reason}: {verdict.seen}")
     return verdict
+
+
+async def judge_apart(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict:
+    """The same, on a thread of the case's own."""
+    name = f"test_{case.invariant.name}"
+    try:
+        async with asyncio.timeout(limit):
+            return await apart.run(fleet, lambda: judge(case, fleet), is_drill=case.invariant.kind == "drill")
+    except TimeoutError:
+        return overdue(name, limit or 0)
+    except Exception as error:
+        return crashed(name, error)
+
+
+class _Shown(NamedTuple):
+    """A record of a team's, once it has been read."""
+
+    at: float
+    text: tuple[str, ...]
+
+    def lines(self) -> list[str]:
+        return list(self.text)
+
+
+def as_plain_data(name: str, verdict: Verdict) -> Verdict:
+    """A team's verdict may hold any value. Whatever can go wrong with one does so here, within its own case."""
+
+    def shown(item: Any) -> _Shown | str:
+        if not callable(getattr(item, "lines", None)) or not hasattr(item, "at"):
+            return str(item)
+        datetime.datetime.fromtimestamp(item.at, datetime.UTC)  # raises if it is no time
+        return _Shown(float(item.at), tuple(map(str, item.lines())))
+
+    try:
+        return Verdict(
+            status=Status(verdict.status),
+            seen=str(verdict.seen),
+            reason=str(verdict.reason),
+            expected=str(verdict.expected or ""),
+            hint=str(verdict.hint),
+            evidence=tuple(map(shown, verdict.evidence)),
+            cause=Cause(*map(str, verdict.cause)) if verdict.cause else None,
+            facts={str(key): str(value) for key, value in verdict.facts.items()},
+            seconds={str(key): _finite(value) for key, value in verdict.seconds.items()},
+            not_checked=tuple(map(str, verdict.not_checked)),
+            hops=tuple(
+                Hop(str(h.caller), str(h.callee), bool(h.is_seen), str(h.detail)) for h in verdict.hops
+            ),
+        )
+    except (Exception, SystemExit) as error:
+        return CRASHED(f"{name} gave a verdict that cannot be shown: {type(error).__name__}: {error}")
+
+
+def _finite(seconds: float) -> float:
+    if not math.isfinite(seconds):
+        raise ValueError(f"{seconds} is no duration")
+    return float(seconds)
 
 
 def crashed(name: str, error: BaseException) -> Verdict:
@@ -63,8 +127,12 @@ def crashed(name: str, error: BaseException) -> Verdict:
     except NotObserved as exhausted:
         return verdict_of(exhausted)
     frames = traceback.extract_tb(error.__traceback__)[-4:]
+    try:
+        said = str(error)
+    except Exception:
+        said = "its message cannot be read"
     return CRASHED(
-        f"{name} raised {type(error).__name__}: {error}",
+        f"{name} raised {type(error).__name__}: {said}",
         *(f"{frame.filename}:{frame.lineno}" for frame in frames),
     )
 
@@ -80,7 +148,7 @@ def result_of(
     invariant = case.invariant
     lines, moments = list[str](), list[float]()
     for item in verdict.evidence:
-        if isinstance(item, str) or not hasattr(item, "lines"):  # a team's check may give any value
+        if isinstance(item, str) or not hasattr(item, "lines"):
             lines.append(str(item))
         else:
             lines += item.lines()

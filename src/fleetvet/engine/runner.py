@@ -2,19 +2,20 @@
 
 import asyncio
 import datetime
+import functools
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from fleetvet.common.text import timestamp
-from fleetvet.engine import waivers
+from fleetvet.engine import apart, waivers
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.invariant import Case
-from fleetvet.engine.judging import judge, result_of
+from fleetvet.engine.judging import judge, judge_apart, result_of
 from fleetvet.engine.result import Result
 from fleetvet.engine.targets import Fleet
 from fleetvet.engine.verdict import Status, Verdict, violation
@@ -35,6 +36,7 @@ class Runner:
     command: str = "fleetvet run"  # what reruns a case, before its `-k`
     deadlines: Mapping[str, float] = field(default_factory=dict)  # of the cases that have one of their own
     turn_counter: TurnCounter = field(default_factory=TurnCounter)
+    has_threads: bool = True  # a virtual clock cannot wait for another thread, so a control has none
 
     def __post_init__(self) -> None:
         self._waivers = {waiver.case: waiver for waiver in self.registry.waivers}
@@ -87,11 +89,13 @@ class Runner:
     async def _probe(
         self, fleet: Fleet, cases: Sequence[Case], found: Callable[[Case, Result], None]
     ) -> None:
-        """The wire cases of `concurrency` agents at a time, and all the others at once."""
+        """The built-in cases first and a team's afterwards, so that not even a busy one changes a built-in verdict."""
 
         async def one(case: Case) -> None:
             started = time.monotonic()
-            verdict = await judge(case, fleet, self.deadlines.get(case.name))
+            verdict = await (judge_apart if self._is_apart(case) else judge)(
+                case, fleet, self.deadlines.get(case.name)
+            )
             on_host = case.invariant.kind == "host" or (case.endpoint and case.endpoint.loopback_only)
             vantage = (
                 await self.network.vantage(self.registry.host_of(case.endpoint or case.target))
@@ -101,33 +105,76 @@ class Runner:
             duration = time.monotonic() - started
             found(case, result_of(case, verdict, duration, vantage, self.command, self.network.scrub))
 
-        async def worker() -> None:
-            for group in waiting:
-                # A check that compares before and after looks first, and meets any failure again when it runs.
-                # It then runs ahead of the agent's other cases, so that no other turn leaves a trace meanwhile.
-                looks = [look(fleet, case.target) for case in group if (look := case.invariant.before)]
-                await asyncio.gather(*looks, return_exceptions=True)
-                for compares in (True, False):
-                    async with asyncio.TaskGroup() as of_agent:
-                        for case in group:
-                            if bool(case.invariant.before) == compares:
-                                of_agent.create_task(one(case))
+        async def look_before(case: Case) -> None:
+            if look := case.invariant.before:
+                async with asyncio.timeout(self.deadlines.get(case.name)):
+                    looking = functools.partial(look, fleet, case.target)
+                    await (apart.run(fleet, looking, is_drill=False) if self._is_apart(case) else looking())
 
-        by_agent, rest = dict[str, list[Case]](), list[Case]()
-        for case in cases:
-            if isinstance(agent := case.endpoint, Agent) and case.invariant.kind == "wire":
-                by_agent.setdefault(agent.id, []).append(case)
-                if case.invariant.samples:
-                    fleet.session.sampled.add(agent.id)
-            else:
-                rest.append(case)
-        waiting = iter(by_agent.values())
-        with fleet.session.sampler.heartbeat:
+        async def together(group: list[Case]) -> None:
+            """A team's cases go one by one, since each has its own client and their turns must not overlap."""
             async with asyncio.TaskGroup() as tasks:
-                for _ in range(min(self.concurrency, fleet.session.room_for_agents, len(by_agent))):
-                    tasks.create_task(worker())
-                for case in rest:
-                    tasks.create_task(one(case))
+                for case in group:
+                    if case.invariant.is_built_in:
+                        tasks.create_task(one(case))
+            for case in group:
+                if not case.invariant.is_built_in:
+                    await one(case)
+
+        async def of_agent(group: list[Case]) -> None:
+            # Run the `before` hooks before any message is sent. Errors are ignored here; the check raises them again.
+            # Those checks then run ahead of the agent's others, so that no other turn leaves a trace meanwhile.
+            comparing = [case for case in group if case.invariant.before]
+            await asyncio.gather(*map(look_before, comparing), return_exceptions=True)
+            await together(comparing)
+            await together([case for case in group if not case.invariant.before])
+
+        fleet.session.sampled.update(c.endpoint.id for c in cases if c.invariant.samples and c.endpoint)
+        early = [case for case in cases if case.invariant.is_built_in or _compares_a_turn(case)]
+        late = [case for case in cases if not case.invariant.is_built_in and not _compares_a_turn(case)]
+        at_once = min(self.concurrency, fleet.session.room_for_agents)
+        with fleet.session.sampler.heartbeat:
+            by_agent, rest = _by_agent(early)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(_each(by_agent, of_agent, at_once))
+                tasks.create_task(together(rest))
+            by_agent, rest = _by_agent(late)
+            await _each([*by_agent, *([case] for case in rest)], together, at_once)
+
+    def _is_apart(self, case: Case) -> bool:
+        return self.has_threads and not case.invariant.is_built_in
+
+
+def _agent_on_the_wire(case: Case) -> str:
+    """The id of the agent that the case talks to, if there is one."""
+    return case.endpoint.id if isinstance(case.endpoint, Agent) and case.invariant.kind == "wire" else ""
+
+
+def _compares_a_turn(case: Case) -> bool:
+    return bool(case.invariant.before and _agent_on_the_wire(case))
+
+
+def _by_agent(cases: list[Case]) -> tuple[list[list[Case]], list[Case]]:
+    """The wire cases of each agent, and all the others."""
+    groups: dict[str, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(_agent_on_the_wire(case), []).append(case)
+    rest = groups.pop("", [])
+    return list(groups.values()), rest
+
+
+async def _each(
+    groups: list[list[Case]], probe: Callable[[list[Case]], Awaitable[None]], at_once: int
+) -> None:
+    waiting = iter(groups)
+
+    async def worker() -> None:
+        for group in waiting:
+            await probe(group)
+
+    async with asyncio.TaskGroup() as workers:
+        for _ in range(min(at_once, len(groups))):
+            workers.create_task(worker())
 
 
 def _compare(first: Result, second: Result) -> Result:

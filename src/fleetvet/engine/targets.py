@@ -14,6 +14,7 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import quote, span
 from fleetvet.engine.connections import FleetSession
 from fleetvet.engine.invariant import Case, Declared, Invariant
+from fleetvet.engine.loops import run_on
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
 from fleetvet.host.runtimes import Runtime, State
 from fleetvet.host.snapshot import Access, Snapshot
@@ -82,7 +83,7 @@ class _Pending(Coroutine[Any, Any, T]):
 def _from_any_loop(
     method: Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Owner, P], Coroutine[Any, Any, T]]:
-    """A plain test has an event loop of its own, so its calls are passed to the loop of the probes."""
+    """A team's check has an event loop of its own, so its calls are passed to the loop of the probes."""
 
     async def pass_on(self: Owner, /, *arguments: P.args, **keywords: P.kwargs) -> T:
         __tracebackhide__ = True
@@ -90,7 +91,7 @@ def _from_any_loop(
         work = method(self, *arguments, **keywords)
         if asyncio.get_running_loop() is fleet.loop:
             return await work
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(fleet.run(work), fleet.loop))
+        return await run_on(fleet.loop, fleet.run(work))
 
     @functools.wraps(method)
     def call(self: Owner, /, *arguments: P.args, **keywords: P.kwargs) -> Coroutine[Any, Any, T]:
@@ -122,7 +123,8 @@ class Fleet:
         invariants: Mapping[str, Invariant],
         loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
-        self.session, self.registry = session, session.registry
+        self.shared_session, self.registry = session, session.registry
+        self.on_this_thread = threading.local()
         self.loop = loop or asyncio.get_running_loop()
         self.extra = Extra(self.registry.extra)
         self.agents: dict[str, Agent] = {agent.id: Agent(self, agent) for agent in self.registry.agents}
@@ -131,6 +133,12 @@ class Fleet:
         }
         self.invariants = invariants
         self._running: set[asyncio.Task[Any] | None] = set()
+
+    @property
+    def session(self) -> FleetSession:
+        """A case that runs apart from the probes has one of its own."""
+        own_session = getattr(self.on_this_thread, "own_session", None)
+        return own_session() if own_session else self.shared_session
 
     async def __aenter__(self) -> "Fleet":
         return self
@@ -189,9 +197,13 @@ class Endpoint:
     declared: declared.Endpoint  # its entry in the registry
 
     def __init__(self, fleet: Fleet, entry: Any) -> None:
-        self.fleet, self.session, self.declared = fleet, fleet.session, entry
+        self.fleet, self.declared = fleet, entry
         self.id: str = entry.id
         self.extra = Extra(entry.extra)
+
+    @property
+    def session(self) -> FleetSession:
+        return self.fleet.session
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} {self.id}>"
@@ -270,10 +282,13 @@ class Service(Endpoint):
 class Agent(Endpoint):
     declared: declared.Agent
 
-    @functools.cached_property
+    @property
     def client(self) -> AgentClient:
         """The A2A calls beneath `card` and `ask`, for decorated invariants alone."""
-        return AgentClient(self.session, self.declared)
+        clients: dict[str, AgentClient] = vars(self.fleet.on_this_thread).setdefault("clients", {})
+        if self.id not in clients:
+            clients[self.id] = AgentClient(self.session, self.declared)
+        return clients[self.id]
 
     @_from_any_loop
     async def card(self) -> Exchange:

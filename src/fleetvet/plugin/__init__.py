@@ -22,7 +22,6 @@ from fleetvet.report import outputs
 if TYPE_CHECKING:
     from fleetvet.engine.result import Result
 
-HEAD_START = "fleetvet-head-start"  # the name of a plugin object whose `background` is probing already
 EXIT_CODE = pytest.StashKey[int]()  # of the run's record, once that is written
 _DRY = (
     "collectonly",
@@ -50,6 +49,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="PATH",
         help="add a file or folder of your own checks",
     )
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="only the cases of this agent or service, and the asks that go via it",
+    )
+    add("--wait", metavar="DURATION", help="first wait up to this long for the selected targets to be ready")
     add("--drills", action="store_true", help="also run the drills, which stop units and write data")
     add("--no-turns", action="store_true", help="leave out the cases that send an agent a message")
     add("--recheck", action="store_true", help="probe the red cases once more at the end")
@@ -85,6 +92,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     """A check, a fixture or a hook can make pytest end with 0. A run ends so only if its record says so."""
     if config.option.help or config.option.version or _is_dry(config) or not is_live(config):
         return (yield)
+    if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
+        _keep_own_checks_in_one_process(config)
     try:
         with redirect_stdout(TolerantOutput(sys.stdout)):  # type: ignore[type-var]
             code = yield
@@ -93,6 +102,15 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     if EXIT_CODE in config.stash or hasattr(config, "workerinput"):
         return config.stash.get(EXIT_CODE, 0) or code
     return code if code in range(1, pytest.ExitCode.NO_TESTS_COLLECTED) else pytest.ExitCode.INTERRUPTED
+
+
+def _keep_own_checks_in_one_process(config: pytest.Config) -> None:
+    """They may share a fixture, a variable or a turn, and would then give other verdicts on several workers."""
+    from fleetvet.plugin import checks
+
+    if checks.own_paths(config) and not config.option.tx:
+        config.option.numprocesses = 0
+        print("-n is not used: with checks of your own, a run stays in one process", file=sys.stderr)
 
 
 @pytest.hookimpl(trylast=True)  # after pytest has set up its terminal and its JUnit writer
@@ -127,26 +145,32 @@ def _set_up(config: pytest.Config) -> None:
 
     # Only a live run pays for these imports, and only once the old outputs are gone.
     from fleetvet.engine import catalog
-    from fleetvet.plugin import checks
+    from fleetvet.plugin import checks, selection
     from fleetvet.plugin.collection import Collection
+    from fleetvet.plugin.deadlines import Deadlines
     from fleetvet.plugin.outcomes import Outcomes
     from fleetvet.plugin.probes import Probes
     from fleetvet.plugin.record import Record
+    from fleetvet.plugin.waiting import Waiting
 
     own = checks.add_to_run(config)
-    head_start = config.pluginmanager.get_plugin(HEAD_START)
-    if head_start:
-        registry = head_start.background.runner.registry
-    else:
-        registry = catalog.load(os.path.expanduser(path), more_checks=bool(own))
-        registry = outputs.with_own_files(
-            registry, getattr(option, "xmlpath", None), option.save, option.prometheus
-        )
-    collection, probes = (
-        Collection(config, registry, own),
-        Probes(config, registry, own, head_start and head_start.background),
+    if own and getattr(option, "dist", "no") != "no" and option.tx:
+        raise InputError("your own checks run in one process: use them without --tx")
+    registry = catalog.load(os.path.expanduser(path), more_checks=bool(own))
+    registry = outputs.with_own_files(
+        registry, getattr(option, "xmlpath", None), option.save, option.prometheus
     )
-    parts = [interrupts, collection, probes, Outcomes(config, probes.runner)]
+    selection.require_known(registry, option.only)
+    collection, probes = Collection(config, registry, own), Probes(config, registry, own)
+    parts = [
+        interrupts,
+        collection,
+        probes,
+        Deadlines(probes.runner.deadlines),
+        Outcomes(config, probes.runner),
+    ]
+    if option.wait is not None and not is_dry:
+        parts.append(Waiting(config, probes, interrupts))
     for part in parts if is_worker else [*parts, Record(config, collection, probes, is_dry=is_dry)]:
         config.pluginmanager.register(part, f"fleetvet-{type(part).__name__.lower()}")
 

@@ -12,22 +12,33 @@ from fleetvet.common.errors import InputError
 from fleetvet.engine import catalog
 
 
+def own_paths(config: pytest.Config) -> list[Path]:
+    """The files and folders of a team's that --checks and the arguments name."""
+    named = dict.fromkeys(_path_of(config, argument) for argument in _arguments(config))
+    return [path for path in named if not _is_built_in(path)]
+
+
+def _arguments(config: pytest.Config) -> list[str]:
+    given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ()
+    return [*map(paths.current, given), *map(os.path.expanduser, config.option.checks)]
+
+
+def _path_of(config: pytest.Config, argument: str) -> Path:
+    return Path(os.path.abspath(config.invocation_params.dir / argument.partition("::")[0]))
+
+
+def _is_built_in(path: Path) -> bool:
+    return path.resolve().is_relative_to(catalog.FOLDER) or path.resolve() == catalog.FOLDER.parent
+
+
 def add_to_run(config: pytest.Config) -> list[Path]:
-    """The files and folders that --checks and the arguments name. The run then collects them and the built-in cases."""
+    """Has the run collect a team's checks and the built-in cases. Gives the team's paths."""
     given = config.args_source is pytest.Config.ArgsSource.ARGS
-    named = [
-        *(map(paths.current, config.args) if given else ()),
-        *map(os.path.expanduser, config.option.checks),
-    ]
-    own, has_built_in = [], False
+    named, own = _arguments(config), own_paths(config)
     for argument in named:
-        path = Path(os.path.abspath(config.invocation_params.dir / argument.partition("::")[0]))
-        if not path.exists():
+        if not _path_of(config, argument).exists():
             raise InputError(f"there is no file or folder of checks at {argument}")
-        if path.resolve().is_relative_to(catalog.FOLDER) or path.resolve() == catalog.FOLDER.parent:
-            has_built_in = True
-        elif path not in own:
-            own.append(path)
+    has_built_in = any(_is_built_in(_path_of(config, argument)) for argument in named)
     is_whole_checkout = not given and config.rootpath.resolve() == catalog.FOLDER.parent
     config.args[:] = [*([] if given else config.args), *named]
     if not has_built_in and not is_whole_checkout:

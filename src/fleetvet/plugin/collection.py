@@ -11,11 +11,12 @@ from fleetvet.common.scrub import printable
 from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Case, Declared, Invariant, invariant_of
 from fleetvet.engine.verdict import violation
+from fleetvet.plugin import selection
 from fleetvet.plugin.items import CASE, BuiltInFile, items_of
 from fleetvet.registry import Agent, Registry
 
 ASSERTION_FAILED = violation("assertion_failed", "Read the check's source for what it expects.")
-_STAGES = ("wire", "host", "plain", "drill")
+_STAGES = ("wire", "host", "own", "plain", "drill")
 
 
 class _Named:
@@ -30,6 +31,7 @@ class Collection:
         self._config, self._registry, self._own = config, registry, own
         self._targets = {"agent": registry.agents, "service": registry.services}
         self._files_with_checks: set[Path] = set()
+        self._refusals: list[str] = []
         self.cases: dict[str, Case] = {}  # all that were collected, whether selected or not
 
     @pytest.hookimpl(tryfirst=True)
@@ -48,7 +50,11 @@ class Collection:
             return None
         if invariant := invariant_of(obj):
             self._files_with_checks.add(collector.path)
-            return [] if invariant.is_built_in else items_of(collector, invariant, self._registry, obj)
+            if invariant.is_built_in:
+                return []
+            if ignored := _what_it_would_ignore(collector, name, obj):
+                self._refusals.append(f"{collector.path}: {name} is an invariant, which {ignored}")
+            return items_of(collector, invariant, self._registry, obj)
         if not collector.istestfunction(obj, name):
             return None
         self._files_with_checks.add(collector.path)
@@ -75,7 +81,9 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)  # -m must see the markers, and --stepwise the order
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        """Target by target, as the verdicts arrive. Plain tests follow in pytest's order, and drills come last."""
+        """As the verdicts arrive: the built-in cases by target, a team's invariants, its plain tests, then drills."""
+        if self._refusals:
+            raise pytest.UsageError(*map(printable, self._refusals))
         plain: dict[object, Invariant] = {}
         for item in items:
             if isinstance(item, pytest.Function) and self._is_checks(item.path):
@@ -94,7 +102,7 @@ class Collection:
             if invariant.kind == "drill" or invariant.is_plain:
                 return _STAGES.index("drill" if invariant.kind == "drill" else "plain"), invariant.order
             rank = ranks[agent.id] if isinstance(agent, Agent) else len(ranks)
-            return _STAGES.index(invariant.kind), rank, invariant.order
+            return _STAGES.index(invariant.kind if invariant.is_built_in else "own"), rank, invariant.order
 
         items.sort(key=place)
         for item in items:
@@ -102,15 +110,17 @@ class Collection:
                 raise pytest.UsageError(
                     printable(f"two cases are named {case.name}: rename the one in {item.path}")
                 )
-        getattr(self._config, "workeroutput", {})["own_cases"] = self.own_names
         if not session.testsfailed and not getattr(self._config.option, "lf", False):
             self._check_completeness()
-        if self._config.option.no_turns:
-            sends = {
-                item for item in items if CASE in item.stash and item.stash[CASE].invariant.sends_messages
-            }
-            self._config.hook.pytest_deselected(items=[item for item in items if item in sends])
-            items[:] = [item for item in items if item not in sends]
+        if left_out := {item for item in items if CASE in item.stash and self._is_left_out(item.stash[CASE])}:
+            self._config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+            items[:] = [item for item in items if item not in left_out]
+
+    def _is_left_out(self, case: Case) -> bool:
+        option = self._config.option
+        if option.no_turns and case.invariant.sends_messages:
+            return True
+        return bool(option.only) and selection.concerned(case, self._registry).isdisjoint(option.only)
 
     @property
     def own_names(self) -> list[str]:
@@ -132,6 +142,35 @@ class Collection:
                 if waiver.case not in names:
                     problem = catalog.no_such_case(waiver.case, names)
                     raise pytest.UsageError(printable(f"{self._registry.path}: waivers: {problem}"))
+
+
+def _what_it_would_ignore(collector: pytest.Collector, name: str, function: Any) -> str:
+    """An invariant runs in the background, where pytest's parameters and fixtures cannot reach. Names the way out."""
+
+    def without_parameters(*_: object) -> None: ...
+
+    vars(without_parameters)["pytestmark"] = getattr(function, "pytestmark", [])
+    as_plain = pytest.Function.from_parent(collector, name=name, callobj=without_parameters)
+    if as_plain.get_closest_marker("parametrize"):
+        return "cannot be parametrized. Have its `over` give one `Declared` for each value, or make it a plain test"
+    named = [fixture for mark in as_plain.iter_markers("usefixtures") for fixture in mark.args]
+    # Plugins such as pytest-asyncio have autouse fixtures of their own, on which no check relies.
+    plugins = [
+        plugin
+        for plugin in collector.config.pluginmanager.get_plugins()
+        if not getattr(plugin, "__name__", "").endswith("conftest")
+    ]
+    automatic = [
+        fixture
+        for fixture in as_plain.fixturenames
+        if fixture != "request" and not any(hasattr(plugin, fixture) for plugin in plugins)
+    ]
+    if fixtures := named or automatic:
+        return (
+            f"cannot use the {'fixture' if named else 'autouse fixture'} `{fixtures[0]}`. Do that work in the "
+            "invariant itself, keep the fixture in a file of plain tests, or make it a plain test"
+        )
+    return ""
 
 
 def _plain_case(item: pytest.Function, known: dict[object, Invariant]) -> Case:

@@ -9,8 +9,6 @@ from typing import Any
 
 import pytest
 
-from fleetvet.common import signals
-
 
 class Interrupts:
     """A signal waits until the run is inside `allowed`. Only the first counts, so winding down is never cut short."""
@@ -18,9 +16,8 @@ class Interrupts:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._is_allowed = self._is_requested = self._was_raised = False
-        for number in signals.stops() if threading.current_thread() is threading.main_thread() else ():
+        for number in _stops() if threading.current_thread() is threading.main_thread() else ():
             before = signal.signal(number, self._request)
-            self._is_requested |= isinstance(before, signals.Held) and before.has_come
             config.add_cleanup(functools.partial(_restore, number, before))
 
     def _request(self, *_: object) -> None:
@@ -72,6 +69,12 @@ class Interrupts:
             return (yield)
         with self.allowed(False):
             return (yield)
+
+
+def _stops() -> list[signal.Signals]:
+    """Under nohup, a hang-up stays ignored."""
+    is_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM] if is_nohup else [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 def _restore(number: int, handler: Any) -> None:

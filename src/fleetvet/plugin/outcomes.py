@@ -1,8 +1,8 @@
 """Verdicts as pytest's outcomes, and the outcomes of plain tests as verdicts."""
 
+import asyncio
 import functools
 import inspect
-import re
 import warnings
 from collections.abc import Generator
 from dataclasses import replace
@@ -14,16 +14,17 @@ import pytest
 from fleetvet._released.paths import FILES
 from fleetvet.engine import judging
 from fleetvet.engine.invariant import Case
+from fleetvet.engine.loops import DaemonExecutor
 from fleetvet.engine.result import Result
 from fleetvet.engine.runner import Runner
 from fleetvet.engine.targets import requiring_await
 from fleetvet.engine.verdict import CRASHED, STOPS, Status, Verdict, holds, inapplicable, verdict_of
 from fleetvet.plugin.collection import ASSERTION_FAILED
+from fleetvet.plugin.deadlines import Overdue
 from fleetvet.plugin.items import CASE, RESULT, CaseItem
 
 SKIPPED = inapplicable("skipped", "The check skipped itself, or is marked to be skipped.")
 _FIRST_RED = pytest.StashKey[Result]()
-_TIMED_OUT = re.compile(r"Timeout \(?>")  # pytest-timeout's words
 
 
 class Outcomes:
@@ -83,12 +84,12 @@ class Outcomes:
             return holds(f"{name} passed") if report.passed else ASSERTION_FAILED(str(report.longrepr))
         error = call.excinfo.value
         if isinstance(error, STOPS):
-            return verdict_of(error)
+            return judging.as_plain_data(name, verdict_of(error))
         if isinstance(error, pytest.skip.Exception):
             return SKIPPED(str(error))
         if isinstance(error, pytest.FixtureLookupError):
             return CRASHED(f"{name} asks for the fixture `{error.argname}`, which does not exist")
-        if isinstance(error, pytest.fail.Exception) and _TIMED_OUT.match(str(error)):
+        if isinstance(error, Overdue):
             return judging.overdue(name, self._runner.deadlines.get(case.name, call.duration))
         if call.when != "call" or not isinstance(error, AssertionError | pytest.fail.Exception):
             return judging.crashed(name, error)
@@ -136,6 +137,7 @@ def _returning_nothing(test: Any) -> Any:
 
     @functools.wraps(test)
     async def awaited(*arguments: Any, **keywords: Any) -> None:
+        asyncio.get_running_loop().set_default_executor(DaemonExecutor())
         with requiring_await():
             refuse(await test(*arguments, **keywords))
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
-from _pytest.skipping import evaluate_skip_marks
 
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import span
@@ -43,9 +42,7 @@ SURROUNDINGS = pytest.StashKey[Surroundings]()
 
 
 class Probes:
-    def __init__(
-        self, config: pytest.Config, registry: Registry, own: list[Path], started: Background | None
-    ) -> None:
+    def __init__(self, config: pytest.Config, registry: Registry, own: list[Path]) -> None:
         self._config, self.registry = config, registry
         self._surroundings = config.stash.get(SURROUNDINGS, Surroundings())
         self.concurrency = config.option.concurrency or registry.concurrency
@@ -62,28 +59,27 @@ class Probes:
             config.option.recheck,
             printable(" ".join([command, *(f"--checks={shlex.quote(str(path))}" for path in own)])),
             self._deadlines,
+            has_threads=SURROUNDINGS not in config.stash,
         )
-        if started:
-            self.runner, self._background = started.runner, started
         self.runner.turn_counter.is_allowed = not config.option.no_turns
         self._progress = Progress(config)
         if config.option.drills:
             notices.show(config, self.runner.network.scrub)
 
     @functools.cached_property
-    def _background(self) -> Background:
+    def background(self) -> Background:
         self._config.add_cleanup((undo := ExitStack()).close)
         undo.enter_context(tuned())
         return Background(self.runner, self._surroundings.loop)
 
     @property
     def finished(self) -> dict[str, Result]:
-        return dict(self._background.results) if "_background" in vars(self) else {}
+        return dict(self.background.results) if "background" in vars(self) else {}
 
     @pytest.fixture
     def fleet(self) -> Fleet:
         """The registry's agents and services."""
-        return self._background.fleet
+        return self.background.fleet
 
     @pytest.fixture
     def agent(self, request: pytest.FixtureRequest, fleet: Fleet) -> Agent:
@@ -99,8 +95,6 @@ class Probes:
         for item in session.items:
             if (case := item.stash.get(CASE, None)) and (deadline := self._deadline(item, case)):
                 self._deadlines[case.name] = deadline
-                if case.invariant.is_plain and not item.get_closest_marker("timeout"):
-                    item.add_marker(pytest.mark.timeout(deadline))
 
     def _deadline(self, item: pytest.Item, case: Case) -> float:
         """Each probe of a built-in case has a deadline already."""
@@ -115,38 +109,37 @@ class Probes:
                 return float(given)
         return 0 if case.invariant.is_built_in else self._own_deadline
 
-    @pytest.hookimpl(optionalhook=True, tryfirst=True)
-    def pytest_timeout_set_timer(self, item: pytest.Item) -> bool | None:
-        """It would time the wait for the verdict. The runner times the check itself."""
-        return isinstance(item, CaseItem) or None
-
     @pytest.hookimpl(trylast=True)  # after pytest has skipped what is marked so
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if isinstance(item, CaseItem) and not self._config.option.setuponly:
             case = item.stash[CASE]
-            if case.name not in self._background.started:
+            if case.name not in self.background.started:
                 self._start(case, item)
             item.stash[RESULT] = self._wait(case)
 
     def _start(self, case: Case, item: pytest.Item) -> None:
         """Starts every selected case that this process will be asked for. A drill starts alone."""
         if case.invariant.kind != "drill":
-            self._background.start([c for c in self._wanted(item) if c.name not in self._background.started])
+            self.background.start([c for c in self._wanted(item) if c.name not in self.background.started])
             return
         if case.invariant.announce:
             plan = case.invariant.announce(self.registry, case.target)
             self._progress.say(self.runner.network.scrub(f"DRILL {case.name} will {plan}"))
-        self._background.start([case], afresh=True)
+        self.background.start([case], afresh=True)
 
     def _wanted(self, first: pytest.Item) -> Iterator[Case]:
         shard = self._shards.of(first.nodeid)
         for item in first.session.items:
             is_mine = isinstance(item, CaseItem) and self._shards.of(item.nodeid) == shard
-            if is_mine and item.stash[CASE].invariant.kind != "drill" and not _is_skipped(item):
+            if (
+                is_mine
+                and item.stash[CASE].invariant.kind != "drill"
+                and (item is first or not _may_be_skipped(item))
+            ):
                 yield item.stash[CASE]
 
     def _wait(self, case: Case) -> Result:
-        background, limit = self._background, self._deadlines.get(case.name) or self._own_deadline
+        background, limit = self.background, self._deadlines.get(case.name) or self._own_deadline
         if result := background.wait(case.name, 0.5):
             return result
         importlib.import_module("fleetvet.report.terminal")  # while there is nothing else to do
@@ -163,14 +156,17 @@ class Probes:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None, Any, Any]:
-        if "_background" in vars(self):
-            self._background.stop()
+        if "background" in vars(self):
+            self.background.stop()
         getattr(self._config, "workeroutput", {})["turns"] = self.runner.turn_counter.spent
         return (yield)
 
 
-def _is_skipped(item: pytest.Item) -> bool:
-    try:
-        return evaluate_skip_marks(item) is not None
-    except (Exception, pytest.fail.Exception):  # pytest reports a faulty mark when it sets the item up
+def _may_be_skipped(item: pytest.Item) -> bool:
+    """Such a case starts only once pytest has set it up. A condition that is given as text counts as true here."""
+    if item.get_closest_marker("skip") or not all(
+        m.kwargs.get("run", True) for m in item.iter_markers("xfail")
+    ):
         return True
+    marks = item.iter_markers("skipif")
+    return any(each is not False for m in marks for each in m.args or [m.kwargs.get("condition", True)])

@@ -63,7 +63,6 @@ class Record:
     def pytest_testnodedown(self, node: Any) -> None:
         output = getattr(node, "workeroutput", {})
         self._turns += output.pop("turns", 0)
-        self._own_cases = output.get("own_cases") or self._own_cases
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._has_other_failures |= report.failed

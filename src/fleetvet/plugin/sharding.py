@@ -1,6 +1,7 @@
 """Spreading a run over pytest-xdist's workers. All cases of a target go to one, so no turn is spent twice."""
 
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 from fleetvet.registry import Registry
@@ -12,9 +13,15 @@ def case_name(node_id: str) -> str:
 
 
 class Shards:
+    """Only agents that stand alone are spread. Whatever shares something with another target goes to the first."""
+
     def __init__(self, registry: Registry, count: int) -> None:
         self.count = count
-        self._ids = {endpoint.id for endpoint in registry.endpoints} if count > 1 else set()
+        alone = {agent.id for agent in registry.agents} - _sharing(registry) if count > 1 else set()
+        self._shards = {
+            str(each.id): zlib.crc32(each.id.encode()) % count if each.id in alone else 0
+            for each in registry.endpoints
+        }
 
     def of(self, node_id: str) -> int:
         """`test_ask[stock.count]` goes where `stock` goes."""
@@ -22,16 +29,26 @@ class Shards:
             return 0
         target = case_name(node_id).partition("[")[2].removesuffix("]")
         starts = (target[:end] for end in range(len(target), 0, -1) if target[end : end + 1] in ".-")
-        return zlib.crc32(next((id for id in starts if id in self._ids), target).encode()) % self.count
+        return next((self._shards[id] for id in starts if id in self._shards), 0)
+
+
+def _sharing(registry: Registry) -> set[str]:
+    """The agents whose cases listen on a fixed port here, read from a service, or reach another agent."""
+    ids: set[str] = set()
+    for agent in registry.agents:
+        callees = {id for ask in agent.asks for step in ask.steps for id in step.via}
+        if agent.push_port or agent.push_url or agent.effects or agent.asks or registry.traces:
+            ids |= {agent.id, *callees}
+    return ids
 
 
 def scheduler(config: Any, log: Any, registry: Registry, concurrency: int) -> Any:
-    """xdist's own `loadgroup` would add the group to each case's name."""
-    from xdist.scheduler import LoadScopeScheduling  # type: ignore[import-untyped]
+    """xdist's `loadgroup`, with the groups told to the scheduler alone, so that they are in no case's name."""
+    from xdist.scheduler import LoadGroupScheduling  # type: ignore[import-untyped]
 
-    class ByTarget(LoadScopeScheduling):  # type: ignore[misc]
-        def _split_scope(self, nodeid: str) -> str:
-            return str(shards.of(nodeid))
+    class ByTarget(LoadGroupScheduling):  # type: ignore[misc]
+        def add_node_collection(self, node: Any, collection: Sequence[str], *_: object) -> None:
+            super().add_node_collection(node, [f"{each}@{shards.of(each)}" for each in collection])
 
     made = ByTarget(config, log)
     shards = Shards(registry, min(made.numnodes, concurrency))

@@ -1,0 +1,54 @@
+"""Waiting until targets that were just deployed are ready to be checked. No turn is spent."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from fleetvet.engine.targets import Agent, Endpoint, Fleet
+from fleetvet.engine.verdict import STOPS, verdict_of
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0  # seconds between two looks
+
+
+async def wait(new_fleet: Callable[[], Fleet], ids: Iterable[str], limit: float) -> dict[str, str]:
+    """Ends once each has been seen ready, or after `limit` seconds. Gives those that were not, and why."""
+    waiting, pause = dict.fromkeys(ids, "it did not answer"), _FIRST_PAUSE
+
+    async def look(target: Endpoint) -> None:
+        try:
+            waiting[target.id] = await _why_not_ready(target)
+        except STOPS as stop:
+            verdict = verdict_of(stop)
+            waived = [(waiver.case, waiver.reason) for waiver in target.fleet.registry.waivers]
+            waiting[target.id] = "" if verdict.cause in waived else verdict.seen.removeprefix("by ")
+        if not waiting[target.id]:
+            del waiting[target.id]
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(limit):
+            while waiting:
+                async with new_fleet() as fleet:  # it has seen nothing yet
+                    looks = [look(fleet.endpoint(id)) for id in waiting]
+                    await asyncio.gather(*looks, return_exceptions=True)  # the run itself will report a crash
+                await asyncio.sleep(pause if waiting else 0)
+                pause = min(1.5 * pause, _LONGEST_PAUSE)
+    return waiting
+
+
+async def _why_not_ready(target: Endpoint) -> str:
+    registry, declared = target.fleet.registry, target.declared
+    if why := await _why_not_serving(target):
+        return why
+    if not declared.runs_as or registry.host_of(declared) not in registry.all_hosts:
+        return ""
+    await target.require("unit_running")
+    return await _why_not_serving(target)  # what answered before may have been the old version
+
+
+async def _why_not_serving(target: Endpoint) -> str:
+    if target.declared.port:
+        await target.reach()
+    if not isinstance(target, Agent):
+        return ""
+    card = await target.client.card_again()
+    return "" if card.ok and isinstance(card.json, dict) else f"it serves no card: {card.outcome}"

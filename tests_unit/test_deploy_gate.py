@@ -1,0 +1,94 @@
+"""--only, --wait, and what an unknown option is told."""
+
+import asyncio
+import re
+
+import httpx
+import pytest
+
+from fleetvet import cli, testing
+from fleetvet.cli.running import USAGE
+
+
+def listed(session):
+    return set(re.findall(r"::(test_\S+)", session.output))
+
+
+def test_only_selects_a_targets_cases_and_the_asks_that_go_via_it(world):
+    ask = {"prompt": "Find {token}", "text": {"contains": "x"}}
+    world.declared["agents"][0]["asks"] = [
+        ask | {"id": "via", "via": ["b"]},
+        ask | {"id": "later", "then": [ask | {"via": ["b"]}]},
+        ask | {"id": "alone"},
+    ]
+    world.declared["agents"].append({"id": "b-2", "port": 9003})
+    every = listed(testing.run(world, "--co", "-q"))
+    of_b = {name for name in every if name.endswith("[b]")} | {"test_ask[a.via]", "test_ask[a.later]"}
+    assert listed(testing.run(world, "--co", "-q", "--only=b")) == of_b
+    assert listed(testing.run(world, "--co", "-q", "--only=b", "--only", "s")) == of_b | {"test_listening[s]"}
+
+
+@pytest.mark.parametrize(
+    ("argument", "says"),
+    [("--only=A", "did you mean a?"), ("--only=", "names no agent"), ("--wait=soon", "expected a duration")],
+)
+def test_a_bad_value_is_refused(world, argument, says):
+    session = testing.run(world, argument)
+    assert (session.code, says in session.output, world.agent.turns) == (4, True, 0), session.output
+
+
+@pytest.mark.parametrize(("wait", "code"), [("60s", 0), ("20", 1)])
+def test_it_waits_for_the_card_and_runs_anyway_at_the_deadline(world, wait, code):
+    async def starting(request):
+        if asyncio.get_running_loop().time() > 50:
+            return await world.agent(request)
+        assert request.method == "GET"
+        return httpx.Response(503)
+
+    world.servers[9001] = starting
+    del world.servers[9002]  # it is not selected, and so not waited for
+    session = testing.run(world, f"--wait={wait}", "--only=a", "-k", "card_name or echo")
+    assert (session.code, world.agent.turns, len(session.cases)) == (code, 1 - code, 2), session.output
+    assert ("a is not ready after 20 s: it serves no card" in session.output) == bool(code)
+    assert "b is not ready" not in session.output
+
+
+def test_it_waits_for_the_runtime_too(world):
+    world.runtime.programs["a"].phase = "restarting"
+    session = testing.run(world, "--wait=9s", "-k", "card_name")
+    assert re.findall(r"(\w+) is not ready after 9 s: (\w+)", session.output) == [("a", "test_unit_running")]
+
+
+def test_a_waived_fault_is_not_waited_for(world):
+    del world.servers[9001]
+    waiver = {"case": "test_listening[a]", "reason": "not_listening", "owner": "ops", "until": "2999-01-01"}
+    world.declared["waivers"] = [waiver]
+    session = testing.run(world, "--wait=9s", "-k", "listening")
+    assert (session.code, "is not ready" in session.output) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["run", "--onyl=a"], "--onyl=a; did you mean --only?"),
+        (["run", "--regstry", "fleet.yaml"], "did you mean --registry?"),
+        (["run", "--junit=x.xml"], "did you mean --junitxml?"),
+        (["run", "--zzz"], "unrecognized arguments: --zzz\n"),
+        (["run", "--concurrency=many"], "--concurrency: invalid int value"),
+        (["check", "--chekcs=x"], "did you mean --checks?"),
+    ],
+    ids=str,
+)
+def test_an_unknown_option_gets_the_commands_own_usage(arguments, says, capsys):
+    try:
+        code = cli.main(arguments)
+    except SystemExit as ending:
+        code = ending.code
+    error = capsys.readouterr().err
+    assert (code, says in error, "pytest" in error) == (4, True, False), error
+    assert error.startswith(f"usage: fleetvet {arguments[0]} ")
+
+
+def test_the_usage_names_every_option_of_the_plugin(world):
+    group = re.search(r"\nfleetvet:\n(.*?)\n\n", testing.run(world, "--help").output, re.DOTALL)[1]
+    assert set(re.findall(r"(?m)^  (--[\w-]+)", group)) <= set(re.findall(r"--[\w-]+", USAGE))
