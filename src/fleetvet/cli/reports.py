@@ -19,6 +19,11 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     diff.add_argument("old", type=Path, metavar="OLD.json")
     diff.add_argument("new", type=Path, metavar="NEW.json")
     diff.add_argument("--exit-code", action="store_true", help="exit with 1 if any claim changed")
+    diff.add_argument(
+        "--regressions",
+        action="store_true",
+        help="exit with 1 if a case of both runs got worse, or a card lost something that callers rely on",
+    )
     diff.set_defaults(execute=_diff)
 
     history = command("history", "list the cases that were ever red, and how turn times moved")
@@ -42,10 +47,18 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _diff(options: argparse.Namespace) -> int:
-    from fleetvet.report import diff, result
+    from fleetvet.report import diff, regressions, result
 
     old, new = result.load(options.old), result.load(options.new)
     print(diff.text(old, new))
+    if options.regressions:
+        if not (old.results and new.results):
+            return fail(
+                f"{options.new if old.results else options.old} checked nothing, so nothing can be compared"
+            )
+        print(f"\n{regressions.text(old, new)}")
+        if regressions.between(old, new):
+            return 1
     return int(options.exit_code and diff.has_changed(old, new))
 
 

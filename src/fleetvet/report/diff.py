@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleetvet.common import offers
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import timestamp
 from fleetvet.engine.result import Result
@@ -81,6 +82,11 @@ def _moved(was: Result, now: Result) -> Iterator[Change]:
     for name, value in now.facts.items():
         if was.facts.get(name, value) != value:
             yield Change(now.case, f"{name}: {was.facts[name]}", f"{name}: {value}")
+    before, after = offers.among(was.facts), offers.among(now.facts)
+    if before and after:  # a card that could not be read has none, nor has a run of an earlier release
+        for name in sorted(before ^ after):
+            states = (f"{name}: {each.facts.get(name, 'not offered')}" for each in (was, now))
+            yield Change(now.case, *states)
 
 
 def has_changed(old: Run, new: Run) -> bool:
