@@ -18,6 +18,7 @@ from fleetvet.wire.a2a.shapes import Flaw
 from fleetvet.wire.http.connection import QUICK, Connection, Until
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
 
+OWN_MESSAGE = "f1ee77e7"  # starts the UUID of each message, so that fleetvet can tell its own tasks in a list
 _A2A_JSON = "application/a2a+json"
 # As the official clients do. Compression that holds a stream back, or damages a reply, shows only then.
 ACCEPTS_GZIP = {"Accept-Encoding": "gzip"}
@@ -97,6 +98,7 @@ class GrpcChannel(Protocol):
         limit: float,
         until: Until,
         linger: float,
+        added: dict[str, str],
     ) -> Exchange: ...
 
     async def aclose(self) -> None: ...
@@ -131,6 +133,7 @@ class Caller:
 
     def __init__(self, channel: Connection | GrpcChannel, interface: Interface, budget: Budget) -> None:
         self.interface = interface
+        self.headers: dict[str, str] = {}  # added to those of the registry
         self._channel, self.budget, self._id = channel, budget, ""
 
     @property
@@ -145,7 +148,7 @@ class Caller:
     ) -> dict[str, Any]:
         """The parameters of a send."""
         is_old = self.interface.is_v03
-        message: dict[str, Any] = {"messageId": str(uuid.uuid4())} | (
+        message: dict[str, Any] = {"messageId": OWN_MESSAGE + str(uuid.uuid4())[len(OWN_MESSAGE) :]} | (
             {"contextId": context_id} if context_id else {}
         )
         if self.tagged:
@@ -223,8 +226,11 @@ class Caller:
             if "config" in sent:
                 sent["id"] = sent.pop("config")
         if not isinstance(self._channel, Connection):
-            return self.read(await self._channel.call(interface, named.method, sent, limit, until, linger))
-        headers = protocol_headers(interface) | ACCEPTS_GZIP
+            exchange = await self._channel.call(
+                interface, named.method, sent, limit, until, linger, self.headers
+            )
+            return self.read(exchange)
+        headers = protocol_headers(interface) | ACCEPTS_GZIP | self.headers
         if operation in ("stream", "subscribe"):
             headers["Accept"] = "text/event-stream"
         how: dict[str, Any] = {
@@ -254,7 +260,8 @@ class Caller:
         in_path = {key: quote(str(rest.pop(key, "")), safe="", errors="replace") for key in ("id", "config")}
         verb, route = ((interface.is_v03 and named.old_route) or named.route).split()
         route = route.format(**in_path)
-        content: Mapping[str, Any] = {"body": rest} if verb == "POST" else {"query": rest}
+        query = {key: str(value).lower() if isinstance(value, bool) else value for key, value in rest.items()}
+        content: Mapping[str, Any] = {"body": rest} if verb == "POST" else {"query": query}
         base, tenant = (
             interface.path.partition("?")[0].rstrip("/"),
             quote(interface.tenant, safe="", errors="replace"),

@@ -19,6 +19,7 @@ from fleetvet.wire.a2a.turn import Turn, fresh_token
 from fleetvet.wire.http.connection import BUSY, QUICK, Connection
 from fleetvet.wire.http.exchange import Exchange, Fault, now
 from fleetvet.wire.session import Session
+from fleetvet.wire.traces.store import fresh_traceparent
 
 CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache", **ACCEPTS_GZIP}
 _WARMING = 2.0  # seconds allowed for opening the sampling connections
@@ -41,12 +42,19 @@ class AgentClient:
         self._card_location = agent.card_location
         self._turn_lock = asyncio.Lock()
         self.is_throttled = False  # whether a request for the card met a rate limit
+        self.taken: list[Turn] = []  # the turns that have ended
+
+    def aside(self) -> "AgentClient":
+        """A client of the same agent, whose calls do not wait for this one's turns."""
+        client = AgentClient(self._session, self._agent, self._budget)
+        client.taken = self.taken
+        return client
 
     @asynccontextmanager
     async def exclusively(self) -> AsyncIterator["AgentClient"]:
         """For several turns in a row, with no other between them."""
         async with self._turn_lock:
-            yield AgentClient(self._session, self._agent, self._budget)
+            yield self.aside()
 
     async def card(self) -> Exchange:
         return await self._session.once(("card", self._agent.id), self._first_card)
@@ -126,7 +134,7 @@ class AgentClient:
         """That many turns at once, each on a connection of its own."""
         async with self._turn_lock:
             await self._budget.room_for(count)
-            clients = [AgentClient(self._session, self._agent, self._budget) for _ in range(count)]
+            clients = [self.aside() for _ in range(count)]
             taken = await asyncio.gather(
                 *(client.say(interface) for client in clients), return_exceptions=True
             )
@@ -330,6 +338,9 @@ class AgentClient:
         turn_counter = self._session.turn_counter
         if not turn_counter.is_allowed:
             raise NotObserved("this takes a turn, which --no-turns forbids")
+        if self._session.registry.traces:
+            turn.headers.setdefault("traceparent", fresh_traceparent())
+        caller.headers = turn.headers
         turn_counter.spent += 1
         turn_counter.in_flight.add(self._agent.id)
         try:
@@ -337,6 +348,8 @@ class AgentClient:
                 yield
         finally:
             turn_counter.in_flight.discard(self._agent.id)
+            turn.ended = now()
+            self.taken.append(turn)
             for sent in turn.answers[:1]:
                 turn_counter.spent -= sent.refusal in _RAN_NOTHING or sent.exchange.fault in (
                     Fault.CONNECT,

@@ -69,11 +69,13 @@ class Channel:
         limit: float,
         until: Until,
         linger: float,
+        added: dict[str, str],
     ) -> Exchange:
         service = (a2a_v0_3_pb2 if interface.is_v03 else a2a_pb2).DESCRIPTOR.services_by_name["A2AService"]
         headers = {
             **self._headers,
             **protocol_headers(interface),
+            **added,
             **(await self._authorize() if self._authorize else {}),
         }
         metadata = {name.lower(): value for name, value in headers.items()}.items()

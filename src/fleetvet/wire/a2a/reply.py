@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from fleetvet.wire.a2a.parts import text_of_file
 from fleetvet.wire.http.exchange import dig, objects
 
 MESSAGE, COMPLETED = "message", "completed"
@@ -40,7 +41,9 @@ class Reply:
         """Chunks arrive as separate parts, so the parts of one message are joined with nothing between."""
         said, thought, data = list[str](), list[str](), list[Any]()
         for part in objects(dig(message, "parts") or dig(message, "content")):
-            text = part["text"] if isinstance(part.get("text"), str) else " ".join(_leaves(part.get("data")))
+            text = part.get("text")
+            if not isinstance(text, str):
+                text = text_of_file(part) or " ".join(_leaves(part.get("data")))
             is_thought = _is_thought(part) or _is_thought(message)
             (thought if is_thought else said).append(text)
             data += [part["data"]] if part.get("data") is not None and not is_thought else []

@@ -2,19 +2,22 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import quote
+from fleetvet.registry.turns import Part
+from fleetvet.wire.a2a import parts
 from fleetvet.wire.a2a import reply as replies
 from fleetvet.wire.a2a.calls import Answer, Caller, Refusal
 from fleetvet.wire.a2a.reply import RUNNING, Assembly, Reply
 from fleetvet.wire.a2a.shapes import PYTHON, PYTHON_03, Flaw
 from fleetvet.wire.a2a.stalls import Samples
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
+from fleetvet.wire.traces.trace import Summary
 
 CANCEL_DEADLINE = 3.0  # seconds allowed for each call that cancels a task
 LINGER = 1.0  # seconds that a stream may stay open after its final state
@@ -42,6 +45,21 @@ class Turn:
     chunks: list[list[str]] = field(default_factory=list)  # of a stream's artifacts
     statuses: list[tuple[float, Any]] = field(default_factory=list)  # a stream's, each with when it arrived
     samples: Samples | None = None  # of how responsive the server was meanwhile
+    parts: tuple[Part, ...] = ()  # sent after the prompt
+    headers: dict[str, str] = field(
+        default_factory=dict
+    )  # added to the registry's, by their names in lower case
+    continues: str = ""  # the id of the waiting task that it answers
+    may_stay_waiting: bool = False  # whether another turn may answer its task, which then is not cancelled
+    ended: float = 0.0  # by the event loop's clock
+    read_trace: Callable[[], Summary] | None = None
+
+    @property
+    def trace(self) -> Summary:
+        """What the turn did on its way. It raises NotObserved if that is not known."""
+        if not self.read_trace:
+            raise NotObserved("the registry needs `traces` for the trace of `agent.ask` or `agent.echo`")
+        return self.read_trace()
 
     @property
     def last(self) -> Answer:
@@ -81,7 +99,12 @@ async def take(
     """Fills in `turn`. Without `wait`, it stops at the first answer. Call it within `cancelling_open_task`."""
     started, waited = now(), caller.budget.waited
     params = caller.message(turn.prompt, context_id, wait=wait, push=push)
-    turn.message_id = params["message"]["messageId"]
+    message = params["message"]
+    message["parts" if "parts" in message else "content"] += (
+        parts.spell(part, is_old=caller.interface.is_v03, tagged=caller.tagged) for part in turn.parts
+    )
+    message |= {"taskId": turn.continues} if turn.continues else {}
+    turn.message_id = message["messageId"]
     turn.answers = [await caller.call("send", params, limit)]
     require_heard(turn.last)
     kind, content = replies.unwrap(turn.last.result, tagged=caller.tagged)
@@ -250,7 +273,8 @@ async def cancelling_open_task(caller: Caller, turn: Turn) -> AsyncIterator[None
         yield
     finally:
         with suppress(NotObserved):
-            task_id = turn.reply.task_id if turn.reply and turn.reply.is_open else ""
+            is_kept = turn.may_stay_waiting and turn.state in replies.WAITING
+            task_id = turn.reply.task_id if turn.reply and turn.reply.is_open and not is_kept else ""
             if turn.message_id and not turn.reply and _may_have_started(turn):
                 task_id = await _find_task(caller, turn.message_id)
             if task_id:

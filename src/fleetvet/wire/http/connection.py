@@ -53,6 +53,7 @@ class Connection:
     ) -> None:
         self._transport, self._origin, self._authorize = transport, url, authorize
         self._headers = (_USUAL_HEADERS, headers)
+        self.max_body = MAX_BODY
         self._socket: object = None  # that carried the last reply
         self._is_used = self._stays_open = False
         self._last: tuple[object, httpx.Request] | None = None  # samples repeat one request many times
@@ -171,12 +172,15 @@ class Connection:
             size = 0
             assert isinstance(response.stream, httpx.AsyncByteStream)
             async for raw in response.stream:
-                chunk = inflater.decompress(raw, MAX_BODY + 1) if inflater else raw
+                chunk = inflater.decompress(raw, self.max_body + 1) if inflater else raw
                 body += chunk
                 size += max(len(raw), len(chunk))
-                if size > MAX_BODY:
+                if size > self.max_body:
                     del body[_KEPT_OF_A_FLOOD:]
-                    exchange.fault, exchange.detail = Fault.TOO_LARGE, f"a reply of over {MAX_BODY} bytes"
+                    exchange.fault, exchange.detail = (
+                        Fault.TOO_LARGE,
+                        f"a reply of over {self.max_body} bytes",
+                    )
                     return
                 for data in stream.feed(chunk) if stream else ():
                     if await note_event(exchange, parse_json(data), until, timer, linger) and not linger:

@@ -1,0 +1,90 @@
+"""The calls from one program to another in a trace, tied to the registry's ids."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fleetvet.common.addresses import Place
+from fleetvet.registry import Registry
+from fleetvet.wire.traces.spans import Span
+from fleetvet.wire.traces.trace import Trace
+
+
+@dataclass
+class Call:
+    caller: str
+    callee: str  # empty if no target is known to be there
+    span: Span  # of the request, or else the callee's first
+    within: Span | None  # the tool call or model call that made it
+    is_by_name: bool = False  # only its service's name ties it to the callee
+    work: list[Span] = field(default_factory=list)  # the callee's own spans
+
+    @property
+    def is_answered(self) -> bool:
+        span = self.span
+        return not span.is_error and (200 <= span.status < 300 if span.status else bool(self.work))
+
+    @property
+    def is_turned_away(self) -> bool:
+        """Whether it was refused or got no further than a proxy, so that no work began."""
+        status = self.span.status
+        return not self.is_answered and (300 <= status < 500 or (status != 500 and not self.work))
+
+    @property
+    def failure(self) -> Span | None:
+        """The first error in the callee's work that no later try of the same thing made good."""
+        succeeded = {span.work: span.start for span in self.work if not span.is_error}
+        failed = (span for span in self.work if span.is_error and span.method not in ("GET", "DELETE"))
+        lasting = [span for span in failed if succeeded.get(span.work, 0.0) < span.end]
+        return min(lasting, key=lambda span: span.end, default=None)
+
+
+class _Context(NamedTuple):
+    """What a span passes on to its children."""
+
+    owner: str  # the target that it runs in
+    service: str = ""
+    serving: Call | None = None
+    sending: Call | None = None
+    within: Span | None = None
+
+
+def calls_of(trace: Trace, registry: Registry, asked: str, aliases: Mapping[str, str]) -> list[Call]:
+    """`aliases` gives the id for further URLs, such as those on a card."""
+    named = {endpoint.id.lower(): str(endpoint.id) for endpoint in registry.servers}
+    calls, contexts = list[Call](), dict[str, _Context]()
+    for span in trace.walk():
+        here = contexts.get(span.parent) or _Context(asked, span.service)
+        name, sent = named.get(span.service.lower(), ""), here.sending
+        if sent and (span.service != here.service or (span.method and not span.url)):  # it has arrived
+            if not sent.callee and name and name != here.owner:
+                sent.callee, sent.is_by_name = name, True
+            here = _Context(sent.callee or here.owner, span.service, serving=sent)
+        elif span.service != here.service and name and name != here.owner:  # as by gRPC or a queue
+            calls.append(call := Call(here.owner, name, span, here.within, is_by_name=True))
+            here = _Context(name, span.service, serving=call)
+        if here.serving:
+            here.serving.work.append(span)
+        if span.url:
+            calls.append(call := Call(here.owner, _target_at(span.url, registry, aliases), span, here.within))
+            here = here._replace(sending=call)
+        if span.is_tool_call or span.is_model_call:
+            here = here._replace(within=span)
+        contexts[span.id] = here._replace(service=span.service)
+    return calls
+
+
+def _target_at(url: str, registry: Registry, aliases: Mapping[str, str]) -> str:
+    """The one with the longest path. Targets that only a header or a tenant tells apart give none."""
+    try:
+        place = Place.of(url)
+    except ValueError:
+        return ""
+    found = registry.around(place)
+    for alias, id in () if found else aliases.items():
+        with suppress(ValueError):
+            found += [(Place.of(alias), id)] if Place.of(alias).contains(place) else []
+    longest = max((len(known.path) for known, _ in found), default=0)
+    ids = {str(id) for known, id in found if len(known.path) == longest}
+    return ids.pop() if len(ids) == 1 else ""
