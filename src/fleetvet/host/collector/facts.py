@@ -44,10 +44,11 @@ class Unit:
     ending: str = ""  # of its last command that failed, such as `status 3` or `signal 9`
     last_lines: list[str] = field(default_factory=list)  # of its journal, if it is down or was restarted
     paused: int = 0  # the process of it that a signal has stopped, though systemd calls it running
+    runs_on: bool = False  # its command has exited, and left a process behind in its cgroup
 
     @property
     def is_running(self) -> bool:
-        return self.active in ("active", "reloading") and self.sub != "exited"
+        return self.active in ("active", "reloading") and (self.sub != "exited" or self.runs_on)
 
 
 @dataclass

@@ -26,6 +26,14 @@ class Running:
     executable: str
     started: float
     root: str = ""  # /proc/PID/root, if it has mounts of its own
+    is_overwritten: bool = False  # whether it has used the memory of its environment for something else
+
+    def require_environment(self) -> None:
+        if self.is_overwritten:
+            raise CannotRead(
+                f"process {self.pid} has overwritten its /proc/PID/environ, so its variables cannot be seen. "
+                "If setproctitle did that, set SPT_NOENV=1 for it"
+            )
 
     @property
     def is_python(self) -> bool:
@@ -75,15 +83,17 @@ def cgroups() -> dict[int, str]:
 
 def process(pid: int) -> Running:
     boot = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    variables = (entry.partition("=") for entry in _read(pid, "environ").split("\0") if entry)
+    block = _read(pid, "environ")
+    variables = [entry.partition("=") for entry in block.removesuffix("\0").split("\0") if block]
     return Running(
         pid=pid,
         argv=_read(pid, "cmdline").removesuffix("\0").split("\0"),
-        environment={name: value for name, _, value in variables},
+        environment={name: value for name, sign, value in variables if sign},
         cwd=os.readlink(f"{PROC}/{pid}/cwd"),
         executable=os.readlink(f"{PROC}/{pid}/exe").removesuffix(" (deleted)"),
         started=boot + int(_stat(pid)[19]) / os.sysconf("SC_CLK_TCK"),
         root=_root(pid),
+        is_overwritten=not all(sign for _, sign, _ in variables),
     )
 
 

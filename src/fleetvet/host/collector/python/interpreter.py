@@ -29,6 +29,7 @@ class Start:
 def start_of(process: Running, view: View) -> Start:
     if not process.is_python:
         raise CannotRead(f"process {process.pid} runs {process.executable}, not Python")
+    process.require_environment()
     start, flags = _parse(process.argv)
     environment = {} if flags & {"E", "I"} else process.environment
     if start.script:
@@ -68,7 +69,7 @@ def _parse(argv: list[str]) -> tuple[Start, set[str]]:
                 if letter == "m":
                     return Start(module=value, arguments=rest), flags
                 break
-    if not rest or rest[0] == "-" or "c" in flags:
+    if not rest or rest[0] in ("", "-") or "c" in flags:
         raise CannotRead("the process names no script or module on its command line")
     return Start(script=rest[0], arguments=rest[1:]), flags
 

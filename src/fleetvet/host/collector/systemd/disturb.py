@@ -157,6 +157,9 @@ def _settle(
         u for u, state in before.items() if state in ("active", "exited") and systemctl.split(u)[0] == scope
     ]
     fell = [unit for unit in was_up if now.get(unit, "inactive") in DOWN and unit != drilled]
+    # systemd does not notice the end of what a command with RemainAfterExit left running.
+    lost = [u for u in was_up if (before[u], now.get(u)) == ("active", "exited") and u in registered]
+    settled.left += [f"{unit}, whose processes have ended" for unit in lost if unit != drilled]
     started = [systemctl.split(drilled)[1]] if drilled and systemctl.split(drilled)[0] == scope else []
     pulled = systemctl.closure(scope, started, _PULLS_IN)
     for unit, shown in zip(fell, systemctl.show(scope, [systemctl.split(unit)[1] for unit in fell])):

@@ -8,8 +8,8 @@ import re
 import shlex
 import time
 
-from .. import commands
-from ..facts import CannotRead, Timer, Unit
+from .. import commands, procfs
+from ..facts import CannotRead, Timer, Unit, is_inside
 
 OLDEST = 247  # the oldest systemd that is supported
 _PROPERTIES = (
@@ -88,7 +88,14 @@ def _unit(scope: str, shown: dict[str, str]) -> Unit:
         cgroup=shown.get("ControlGroup", ""),
         socket_ports=[int(port) for port in re.findall(r":(\d+) \(Stream\)", listens)],
         ending=_ending(shown),
+        runs_on=_runs_on(shown),
     )
+
+
+def _runs_on(shown: dict[str, str]) -> bool:
+    """With RemainAfterExit, systemd says `exited` whether or not the command left a server running."""
+    own = shown.get("ControlGroup", "") if shown["SubState"] == "exited" else ""
+    return bool(own) and any(is_inside(cgroup, own) for cgroup in procfs.cgroups().values())
 
 
 def _ending(shown: dict[str, str]) -> str:
@@ -109,15 +116,15 @@ def _ending(shown: dict[str, str]) -> str:
 
 
 def states(scope: str) -> dict[str, str]:
-    """Each unit that the manager has loaded, as `active`, `exited`, `failed`, `inactive` and so on."""
-    rows = (
-        line.split()
-        for line in systemctl(scope, "list-units", "--all", "--plain", "--no-legend", "--full").splitlines()
-    )
+    """Each unit that the manager has loaded, as `active`, `failed` and so on, or `exited` if no process is left."""
+    listed = systemctl(scope, "list-units", "--all", "--plain", "--no-legend", "--full")
+    rows = [row for row in map(str.split, listed.splitlines()) if len(row) >= 4]
+    exited = [row[0] for row in rows if row[3] == "exited"]
+    ended = {name for name, shown in zip(exited, show(scope, exited)) if not _runs_on(shown)}
     return {
-        qualify(scope, row[0]): "exited" if row[3] == "exited" else row[2]
+        qualify(scope, row[0]): "exited" if row[0] in ended else row[2]
         for row in rows
-        if len(row) >= 4 and (row[1] != "not-found" or row[2] != "inactive")
+        if row[1] != "not-found" or row[2] != "inactive"
     }
 
 
