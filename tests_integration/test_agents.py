@@ -62,7 +62,11 @@ FLEET = {
         {"card_interfaces": "interface_dead"},
     ),
     "tenant": ({"tenant": "t1", "fault": "tenant"}, {}, {}),
-    "tenant-rest": ({"tenant": "t1", "fault": "tenant", "bindings": ["HTTP+JSON"]}, {}, {}),
+    "tenant-rest": (
+        {"tenant": "t1", "fault": "tenant", "bindings": ["HTTP+JSON"], "front": "tenant_after_base"},
+        {},
+        {},
+    ),
     "other-tenant": (
         {"tenant": "t1", "fault": "tenant"},
         {"tenant": "t2"},

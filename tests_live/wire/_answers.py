@@ -8,6 +8,10 @@ from . import _expect, _faults
 
 _LOG = "Read the agent's log at the time of observation."
 _CAUSE = f"{_LOG} A model provider that refuses its key or quota is the usual cause."
+GATEWAY = (
+    "This status usually comes from a gateway that has no ready agent behind it, or gave up waiting. "
+    "Read the gateway's log, and check its upstream, its timeout and its limits."
+)
 DEADLINE = violation(
     "deadline_exceeded", "Look for a stuck model call. If turns do take this long, raise `timeout`."
 )
@@ -151,20 +155,20 @@ def _unanswered(agent: registry.Agent, turn: Turn) -> tuple[Reason, str]:
     return MALFORMED, f"{last.exchange.outcome} with no message or task in a known state{flaw}"
 
 
+def is_from_gateway(exchange: wire.Exchange) -> bool:
+    return exchange.status in (502, 503, 504) and not wire.dig(exchange.json, "jsonrpc")
+
+
 def why_refused(turn: Turn, answer: Answer) -> str:
     """The hint for a call about the turn that was refused on its way to the agent's own code, or else nothing."""
-    exchange = answer.exchange
     if turn.reply and answer.refusal is Refusal.TASK_NOT_FOUND:
         sessions = [name for name in turn.evidence[0].headers if "session" in name]
         return (
             "Give all replicas and workers one task store, and keep finished tasks in it. If the host keeps one "
             f"machine for each session, give {' or '.join(sessions) or 'its session header'} a value in `headers`."
         )
-    if exchange.status in (502, 503, 504) and not wire.dig(exchange.json, "jsonrpc"):
-        return (
-            "This status usually comes from a gateway that has no ready agent behind it, or gave up waiting. "
-            "Read the gateway's log, and check its upstream, its timeout and its limits."
-        )
+    if is_from_gateway(answer.exchange):
+        return GATEWAY
     if answer.refusal is Refusal.AUTH:
         return "Give the agent working credentials, in `headers` or `oauth`."
     return ""

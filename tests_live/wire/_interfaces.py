@@ -1,7 +1,9 @@
 """Whether an interface on a card answers at all, found out without spending a turn."""
 
 from fleetvet import Agent, NotObserved, Status, Verdict, holds, unknown, violation
-from fleetvet.wire import Interface, Refusal
+from fleetvet.wire import REST, Interface, Refusal
+
+from . import _answers
 
 DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
 VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
@@ -36,4 +38,11 @@ async def probe(agent: Agent, interface: Interface) -> Verdict:
     is_refused = answer.refusal is Refusal.VERSION or (
         answer.refusal is Refusal.NO_METHOD and answer.exchange.ok
     )
-    return (VERSION_REFUSED if is_refused else DEAD)(f"{interface}: {answer}", *evidence)
+    verdict = (VERSION_REFUSED if is_refused else DEAD)(f"{interface}: {answer}", *evidence)
+    tenant = agent.declared.tenant or interface.tenant
+    if tenant and interface.binding == REST and not interface.is_v03 and answer.exchange.status == 404:
+        return verdict.hinting(
+            f"Clients put the tenant after the card's path: serve {interface.path.rstrip('/')}/{tenant}/message:send. "
+            "The Python SDK puts it before its `path_prefix`, so mount its routes under that path instead."
+        )
+    return verdict.hinting(_answers.GATEWAY if _answers.is_from_gateway(answer.exchange) else "")

@@ -3,7 +3,7 @@ import asyncio
 from fleetvet import STOPS, Agent, Fleet, Verdict, agents, holds, invariant, quote, violation
 from fleetvet.wire import Card, Exchange, Place, dig
 
-from . import _faults
+from . import _answers, _faults
 
 HTTP_ERROR = violation("card_http_error", "Check `card_path` and `headers`. Redirects are not followed.")
 INVALID = violation("card_invalid", "Serve a card with every field that its protocol version requires.")
@@ -54,9 +54,10 @@ async def _unusable(agent: Agent, exchange: Exchange, card: Card | None) -> Verd
     if fault := _faults.faulted(exchange):
         return fault
     if not exchange.ok:
+        gateway = _answers.GATEWAY if _answers.is_from_gateway(exchange) else ""
         return HTTP_ERROR(
             f"{exchange.outcome} from {agent.declared.card_location}", exchange, expected="HTTP 200"
-        ).hinting(await _where_it_is(agent) if exchange.status == 404 else "")
+        ).hinting(await _where_it_is(agent) if exchange.status == 404 else gateway)
     if not card:
         return INVALID(f"not a JSON object, but {exchange.media or 'untyped content'}", exchange)
     return INVALID("; ".join(card.problems), exchange)

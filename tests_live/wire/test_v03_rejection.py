@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from fleetvet import Agent, Verdict, holds, invariant, unknown, violation, worst
-from fleetvet.wire import MAX_TRIED, Exchange, Interface, Refusal
+from fleetvet.wire import MAX_TRIED, REST, Exchange, Interface, Refusal, dig, objects
 
 from . import _answers, _interfaces
 
@@ -58,6 +58,8 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
         ):
             return _served(agent, old, answer.exchange, how="failed, but tasks/get is served by")
         seen, is_refused = f"{old}: {answer}", answer.refusal in (Refusal.VERSION, Refusal.NO_METHOD)
+        if is_proven and answer.refusal is Refusal.BAD_REQUEST and await _is_v1_a_tenant(agent, interface):
+            seen, is_refused = f"{seen}, from the handler of 1.0, which takes `v1` for a tenant", True
         if is_refused and (is_proven or interface == chosen):
             verdicts.append((holds if agent.declared.v03 == "reject" else REFUSED)(seen, answer.exchange))
         elif not is_refused and (interface == chosen or await _interfaces.is_alive(agent, interface)):
@@ -65,6 +67,21 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
         else:  # it does not serve 1.0 either, so its answer says nothing of the version
             untried.append(interface)
     return worst(verdicts).leaving_out(*map(str, (*untried, *tried[MAX_TRIED:])))
+
+
+async def _is_v1_a_tenant(agent: Agent, interface: Interface) -> bool:
+    """Whether the /v1 of 0.3's paths leads to the handler of 1.0, as on a Go server with a tenant in its path.
+
+    It then names an unknown task by 1.0's reason, and refuses an empty send in the same words as 1.0 does.
+    """
+    if interface.binding != REST:
+        return False
+    client, old = agent.client, replace(interface, version="0.3")
+    details = objects(dig((await client.get_unknown_task(old)).exchange.json, "error", "details"))
+    if not any(detail.get("reason") == "TASK_NOT_FOUND" for detail in details):
+        return False
+    empty, old_empty = await client.send_empty(interface), await client.send_empty(old)
+    return empty.refusal is Refusal.BAD_REQUEST and str(empty) == str(old_empty)
 
 
 def _served(

@@ -1,12 +1,14 @@
 """Plants that the checks which send a message share."""
 
+import asyncio
 import inspect
+from collections import Counter
 
 import httpx
 import respx
 
 from fleetvet.testing import agent, declare
-from fleetvet.testing.replies import direct, hang, rest_error, task
+from fleetvet.testing.replies import direct, hang, rest_error, rpc_error, sse, task
 from tests_unit.controls.cards import advertises
 
 REST = agent(interfaces=[("HTTP+JSON", "1.0")])
@@ -101,3 +103,52 @@ def edits(change):
         return answer
 
     return agent(reply=reply)
+
+
+def wakes(seconds, is_asleep=lambda request: True):
+    """A host that has scaled to zero. `is_asleep` tells the requests that need it, if a gateway serves others."""
+
+    def plant(world):
+        pending = [seconds]
+
+        async def serve(request):
+            if pending and is_asleep(request):
+                await asyncio.sleep(pending[0])
+                pending.clear()
+            return await world.agent(request)
+
+        world.servers[9001] = serve
+        declare(timeout="20s")(world)
+
+    return plant
+
+
+def allows(count, refusal):
+    """That many calls in each minute. The card is exempt."""
+
+    def plant(world):
+        served = Counter()
+
+        async def serve(request):
+            minute = asyncio.get_running_loop().time() // 60
+            if request.url.path.endswith(".json"):
+                return await world.agent(request)
+            served[minute] += 1
+            return refusal() if served[minute] > count else await world.agent(request)
+
+        world.servers[9001] = serve
+
+    return plant
+
+
+RATE_LIMITS = {
+    "429": lambda: httpx.Response(429),
+    "a JSON-RPC error": lambda: rpc_error(-32000, "Rate limit exceeded: 30 per 1 minute"),
+    "under the code of an unknown task": lambda: rpc_error(-32001, "Too many requests"),
+    "a code alone": lambda: rpc_error(429),
+    "an event": lambda: sse([rpc_error(-32603, "RATE_LIMITED").json()]),
+    "403": lambda: httpx.Response(403, json={"message": "Quota exceeded"}),
+    "400": lambda: httpx.Response(400, json={"__type": "ThrottlingException"}),
+    "a header alone": lambda: httpx.Response(420, headers={"retry-after": "30"}),
+    "500": lambda: httpx.Response(500, text="only 30 calls a minute"),
+}

@@ -15,7 +15,7 @@ from fleetvet.testing import (
 )
 from fleetvet.testing.replies import direct, rpc_error, task, update
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import ONLY_V03, REST, turns, was_cancelled
+from tests_unit.controls.turns import ONLY_V03, REST, turns, wakes, was_cancelled
 
 
 def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0, ends="COMPLETED", says=str):
@@ -51,12 +51,18 @@ def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0, end
                 if state() == "COMPLETED":
                     return call.refuse(-32004, 400, "UNSUPPORTED_OPERATION")
                 rest = [running["end"] - now(), call.wrap(update(ends))]
-                return replies.sse(
-                    [
-                        call.wrap(task("WORKING")),
-                        *{"whole": rest, "early": [], "silent": rest[:1]}[subscription],
-                    ]
-                )
+                first = call.wrap(task("WORKING"))
+                undated = {"task": task("WORKING")["task"] | {"status": {"state": "TASK_STATE_WORKING"}}}
+                events = {
+                    "whole": [first, *rest],
+                    "early": [first],
+                    "silent": [first, rest[0]],
+                    "no task": [call.wrap(update("WORKING")), *rest],
+                    "closes late": [first, *rest, 0.9],
+                    "stays open": [first, *rest, 1.1],
+                    "held": [rest[0], call.wrap(undated), rest[1]],
+                }
+                return replies.sse(events[subscription])
             if operation == "cancel":
                 await asyncio.sleep(cancel_takes)
                 if cancel == "declines":
@@ -82,6 +88,16 @@ test_controls = table(
     healthy("no streaming, so it is polled", works(), card(capabilities={}), shows="subscribing"),
     healthy("a cancel that takes effect later", works(cancel="later")),
     healthy("a cancelled task that is purged", works(cancel="purges")),
+    violated(
+        "stream_malformed", "a subscription without the task", works(subscription="no task"), says="3.1.6"
+    ),
+    healthy("which 0.3 does not promise", works(subscription="no task"), ONLY_V03),
+    healthy("a subscription that closes a little later", works(subscription="closes late")),
+    violated(
+        "stream_left_open", "one that stays open", works(subscription="stays open"), says="subscription"
+    ),
+    violated("stream_buffered", "one that is held back", works(subscription="held")),
+    violated("did_not_return_early", "on a host that took long to wake", wakes(15), agent(seconds=0.52)),
     DEAD_AGENT,
     violated("did_not_return_early", "the flag is ignored", agent(seconds=0.52), then=turns(1)),
     violated("did_not_return_early", "no reply at all", instead("send", replies.hang)),

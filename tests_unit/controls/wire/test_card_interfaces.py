@@ -15,7 +15,7 @@ from fleetvet.testing import (
 from fleetvet.testing.replies import rest_error, rpc_error
 from tests_unit.controls.cards import V03_CARD, advertises
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import BOTH, OAUTH, in_turn, provider, turns
+from tests_unit.controls.turns import BOTH, OAUTH, RATE_LIMITS, allows, in_turn, provider, turns, wakes
 
 PUSH, EXTENDED = (
     card(capabilities={"pushNotifications": True}),
@@ -99,6 +99,64 @@ test_controls = table(
             side_effect=lambda r: vars(world).setdefault("asked", []).append(r) or replies.hang(r)
         ),
         then=lambda world: len(world.asked) == 1,
+    ),
+    *(
+        healthy(f"a rate limit that is waited out: {name}", BOTH, allows(1, refusal), then=turns(0))
+        for name, refusal in RATE_LIMITS.items()
+    ),
+    healthy("a host that takes 15 s to wake", wakes(15)),
+    healthy("a gateway serves its card meanwhile", wakes(15, lambda request: request.method == "POST")),
+    unknown("blocked", "a host that wakes just too late", wakes(20.1), says="timed_out"),
+    healthy("a rate limit on the card", in_turn("card", *[RATE_LIMITS["403"]()] * 9)),
+    unknown("not_observed", "one that never lifts", instead("card", httpx.Response(429))),
+    *(
+        violated("capability_refused", f"streaming, {name}", *plants, says="streaming", then=turns(0))
+        for name, plants in {
+            "unsupported": [instead("subscribe", rpc_error(-32004))],
+            "with no such methods": [instead(call, rpc_error(-32601)) for call in ("subscribe", "stream")],
+            "on the second binding": [
+                BOTH,
+                in_turn("subscribe", None, rest_error(400, "UNSUPPORTED_OPERATION")),
+            ],
+            "in 0.3": [
+                V03_CARD,
+                agent(serves={"JSONRPC": {"0.3"}}),
+                instead("subscribe 0.3", rpc_error(-32004)),
+            ],
+        }.items()
+    ),
+    healthy("no streaming, as declared", card(capabilities={}), instead("subscribe", rpc_error(-32004))),
+    healthy(
+        "streaming without subscriptions",
+        BOTH,
+        in_turn("subscribe", rpc_error(-32601)),
+        shows="untried:  streaming",
+        then=lambda world: world.agent.routes["subscribe"].call_count == 2 and not world.agent.turns,
+    ),
+    healthy(
+        "a subscription that hangs is tried once",
+        BOTH,
+        instead("subscribe", replies.hang),
+        shows="untried:  streaming on JSONRPC",
+    ),
+    violated(
+        "interface_dead",
+        "a tenant that is served before the path",
+        agent(interfaces=[("HTTP+JSON", "1.0")]),
+        declare(tenant="blue"),
+        shows="serve /rest/blue/message:send",
+    ),
+    unknown(
+        "not_observed",
+        "a tenant that leads out of the path",
+        agent(interfaces=[("HTTP+JSON", "1.0")]),
+        declare(tenant="../b"),
+    ),
+    violated(
+        "interface_dead",
+        "a gateway with no agent",
+        *(instead(call, httpx.Response(502)) for call in ("get", "send")),
+        shows="gateway",
     ),
     DEAD_AGENT,
     unknown(

@@ -71,6 +71,9 @@ test_controls = table(
         declare(url="http://127.0.0.1:9001/card.json"),
         shows="own address",
     ),
+    violated(
+        "card_http_error", "a gateway with no agent", instead("card", httpx.Response(502)), shows="gateway"
+    ),
     DEAD_AGENT,
     violated("wrong_name", "Solo for Sol", declare(card_name="Sol"), card(name="Solo")),
     violated("wrong_name", "So for Sol", declare(card_name="Sol"), card(name="So")),

@@ -3,7 +3,7 @@ import asyncio
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, says, skipped, unknown, violated
 from fleetvet.testing.replies import task
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import turns
+from tests_unit.controls.turns import turns, wakes
 
 
 def shares(answer):
@@ -41,6 +41,7 @@ test_controls = table(
     healthy("each its own", then=turns(3)),
     healthy("just long enough", agent(seconds=0.06)),
     healthy("polled tasks", polled, says="overlapped for 104 ms"),
+    healthy("on a host that took long to wake", wakes(15)),
     DEAD_AGENT,
     unknown("blocked", "broken anyway", says("Hello"), then=turns(1)),
     violated("turns_crossed", "a shared prompt", shares(lambda own, all: task(artifact=[all[-1]]))),

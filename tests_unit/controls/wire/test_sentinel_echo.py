@@ -16,12 +16,15 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, message, rest_error, rpc_error, task, user
+from tests_unit.controls.cards import advertises
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import (
     COMPATIBLE,
     OAUTH,
     ONLY_V03,
+    RATE_LIMITS,
     REST,
+    allows,
     edits,
     in_turn,
     off_by_one,
@@ -111,6 +114,19 @@ def enveloped(**changes):
     """The right answer, in a JSON-RPC reply with these changes."""
     return instead(
         "send", lambda r: replies.rpc_result(direct(r.content.decode().split("me: ")[1][:10]), **changes)(r)
+    )
+
+
+def is_sent_to(url, public_url, advertised, path):
+    """With these in the registry and on the card, the turn goes to that path, and nothing goes outside `url`."""
+    plants = declare(url=f"http://127.0.0.1:9001{url}", public_url=public_url), advertises(advertised)
+    name = f"{advertised} as {public_url}, at {url or '/'}"
+    if not path:
+        return unknown(
+            "blocked", name, *plants, says="test_card_url[a]", then=lambda w: len(w.agent.routes.calls) == 1
+        )
+    return healthy(
+        name, *plants, then=lambda w: w.agent.routes["send"].calls.last.request.url.raw_path == path.encode()
     )
 
 
@@ -290,6 +306,74 @@ test_controls = table(
         says="gave no reason",
         shows="provider",
     ),
+    is_sent_to("/team/a", "http://planner:8000", "http://planner:8000", "/team/a/"),
+    is_sent_to("/team/a/", "http://planner:8000/", "http://planner:8000/rpc?v=1", "/team/a/rpc?v=1"),
+    is_sent_to("/team/a", "http://planner:8000", "http://planner:8000/team/a", "/team/a/team/a"),
+    is_sent_to("/team/a", "http://planner:8000", "http://127.0.0.1:9001/team/a/rpc", "/team/a/rpc"),
+    is_sent_to("/team/a", "https://p.example/x", "https://p.example/x?v=1", "/team/a?v=1"),
+    is_sent_to("", "https://p.example/x", "https://p.example/x", "/"),
+    is_sent_to("/team/a", "https://p.example/x", "https://p.example/xy", None),
+    is_sent_to("/team/a", None, "http://127.0.0.1:9001/", None),
+    is_sent_to("/team/a", None, "http://127.0.0.1:9001/team/ab", None),
+    *(
+        is_sent_to("/team/a", "http://planner:8000", f"http://planner:8000/{step}b", None)
+        for step in ("../", "x/../../", "%2E%2e/", "..%2f", "..;/", "..\\")
+    ),
+    violated(
+        "malformed_reply",
+        "null data after the text",
+        says(lambda p, t: task(artifact=[{"text": t, "data": None}])),
+        says="leave `data` out, which breaks a2a-sdk 1.x",
+    ),
+    violated("malformed_reply", "null data before it", says(lambda p, t: direct({"data": None, "text": t}))),
+    healthy("other null fields", says(lambda p, t: direct({"text": t, "url": None}, {"data": None}))),
+    healthy("null data in 0.3", ONLY_V03, says(lambda p, t: direct({"text": t, "data": None}))),
+    *(
+        violated(
+            "http_error", f"a gateway's {status}", instead("send", httpx.Response(status)), shows="gateway"
+        )
+        for status in (502, 503, 504)
+    ),
+    violated(
+        "http_error", "the agent's own 503", instead("send", rpc_error(-32603, status=503)), shows="provider"
+    ),
+    violated(
+        "http_error", "no credentials", instead("send", httpx.Response(401)), shows="working credentials"
+    ),
+    violated("rpc_error", "no such method", instead("send", rpc_error(-32601)), shows="The call itself"),
+    violated(
+        "rpc_error",
+        "a task that only its session's machine knows",
+        instead(
+            "send",
+            lambda r: httpx.Response(
+                200, json=replies.rpc_result(task("WORKING"))(r).json(), headers={"X-Session-Id": "s"}
+            ),
+        ),
+        shows="give x-session-id a value",
+    ),
+    violated(
+        "rpc_error",
+        "a provider's rate limit is not waited out",
+        instead("send", rpc_error(-32603, "rate limit reached")),
+        shows="quota",
+        then=lambda world: world.agent.routes["send"].call_count == 1,
+    ),
+    violated(
+        "rpc_error",
+        "nor when a read meets a limit in other words",
+        instead("send", rpc_error(-32603, "rate limit reached")),
+        instead("get", rpc_error(-32000, "rate limit reached")),
+        then=lambda world: world.agent.routes["send"].call_count == 1,
+    ),
+    healthy(
+        "the agent's own rate limit is",
+        in_turn("send", *[rpc_error(-32000, "Rate limit: wait 9 s")] * 8),
+        in_turn("get", rpc_error(-32000, "Rate limit: wait 8 s")),
+        declare(echo={"within": "1s"}),
+        then=turns(1),
+    ),
+    unknown("not_observed", "unless it never lifts", allows(0, RATE_LIMITS["429"])),
     DEAD_AGENT,
     violated(
         "token_missing",

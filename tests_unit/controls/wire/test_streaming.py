@@ -1,10 +1,12 @@
+import zlib
+
 import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, card, declare, healthy, instead, replies, skipped, violated
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import chunk, direct, rpc_error, task, update
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import ONLY_V03, REST, off_by_one, turns, was_cancelled
+from tests_unit.controls.turns import ONLY_V03, RATE_LIMITS, REST, in_turn, off_by_one, turns, was_cancelled
 
 
 def streams(events):
@@ -54,6 +56,32 @@ def spread(first, rest):
     )
 
 
+def compresses(flush):
+    """Middleware that compresses a stream for a caller that accepts it."""
+
+    async def packed(response):
+        packer = zlib.compressobj(wbits=31)
+        async for piece in response.aiter_raw():
+            yield packer.compress(piece) + packer.flush(flush)
+        yield packer.flush()
+
+    def plant(world):
+        async def serve(request):
+            response = await world.agent(request)
+            if (
+                "stream" not in response.headers["content-type"]
+                or "gzip" not in request.headers["accept-encoding"]
+            ):
+                return response
+            headers = {"content-type": "text/event-stream", "content-encoding": "gzip"}
+            return httpx.Response(200, headers=headers, content=packed(response))
+
+        world.servers[9001] = serve
+        spread(0.0, 0.6)(world)
+
+    return plant
+
+
 test_controls = table(
     "streaming",
     healthy("appended chunks", then=turns(1)),
@@ -69,6 +97,30 @@ test_controls = table(
     healthy("a model that says the token twice", streams(lambda t: done(f"It is {t}.", f" Again: {t}"))),
     healthy("the token on two lines", streams(lambda t: done(t[:4], t[4:], "\n", t[:4], t[4:]))),
     healthy("a letter at a time", streams(lambda t: done(*f"aa {t}"))),
+    healthy("compression that is flushed", compresses(zlib.Z_SYNC_FLUSH)),
+    violated("stream_buffered", "compression that is not", compresses(zlib.Z_NO_FLUSH), shows="compression"),
+    *(
+        violated("stream_malformed", f"it begins with {name}", agent(events=events), says="must be the task")
+        for name, events in {"a status": lambda t: [update("WORKING"), *done(t)], "a chunk": done}.items()
+    ),
+    healthy(
+        "0.3 need not begin with the task", ONLY_V03, agent(events=lambda t: [update("WORKING"), *done(t)])
+    ),
+    violated(
+        "stream_malformed", "two messages", agent(events=lambda t: [direct(t), direct(t)]), says="only one"
+    ),
+    violated(
+        "stream_refused", "a gateway with no agent", instead("stream", httpx.Response(503)), shows="gateway"
+    ),
+    *(
+        healthy(
+            f"a rate limit that is waited out: {name}",
+            in_turn("stream", lambda _, refusal=refusal: refusal()),
+            in_turn("get", lambda _, refusal=refusal: refusal()),
+            then=turns(1),
+        )
+        for name, refusal in RATE_LIMITS.items()
+    ),
     DEAD_AGENT,
     skipped("streaming_not_declared", "not on the card", card(capabilities={}), then=turns(0)),
     violated("stream_refused", "declared, but unsupported", instead("stream", rpc_error(-32004))),

@@ -1,7 +1,9 @@
+import httpx
+
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, says, skipped, unknown, violated
 from fleetvet.testing.replies import direct, rpc_error, rpc_result, task
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import ONLY_V03, REST, in_turn, off_by_one, turns
+from tests_unit.controls.turns import ONLY_V03, RATE_LIMITS, REST, allows, in_turn, off_by_one, turns
 
 
 def reads(answer):
@@ -20,6 +22,27 @@ test_controls = table(
         declare(echo={"state": "input_required"}),
         says(lambda p, t: task("INPUT_REQUIRED", status=t)),
         reads(lambda p, t: task("CANCELED")),
+    ),
+    *(
+        healthy(
+            f"a rate limit after four reads: {name}", allows(5, refusal), shows="untried:  the other 6 reads"
+        )
+        for name, refusal in (RATE_LIMITS | {"nginx": lambda: httpx.Response(503)}).items()
+    ),
+    healthy("a rate limit on the first read is waited out", allows(1, RATE_LIMITS["429"]), says="1 of 10"),
+    healthy("a short one costs no read", in_turn("get", None, httpx.Response(429)), says="10 reads gave"),
+    unknown("not_observed", "one that never lifts", instead("get", RATE_LIMITS["a JSON-RPC error"]())),
+    violated(
+        "task_unreadable", "another limit", in_turn("get", None, rpc_error(-32000, "size limit exceeded"))
+    ),
+    violated(
+        "task_unreadable", "a gateway with no agent", instead("get", httpx.Response(503)), shows="gateway"
+    ),
+    violated(
+        "task_not_found",
+        "a machine for each session",
+        instead("get", rpc_error(-32001)),
+        shows="session header",
     ),
     DEAD_AGENT,
     unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED"))),

@@ -14,6 +14,21 @@ def rest_is_broken(world):
     world.servers[9001] = serve
 
 
+def takes_v1_for_a_tenant(unknown_task=None, empty=None):
+    """As the Go SDK's handler with a tenant in its path does, unless one of these replies is given."""
+
+    def send(request):
+        if b"messageId" in request.content:
+            return rest_error(400, "INVALID_PARAMS", "message parts is required")
+        return empty or rest_error(400, "INVALID_PARAMS")
+
+    return (
+        REST,
+        instead("send 0.3", send),
+        instead("get 0.3", unknown_task or rest_error(404, "TASK_NOT_FOUND")),
+    )
+
+
 test_controls = table(
     "v03_rejection",
     violated(
@@ -38,6 +53,20 @@ test_controls = table(
     healthy("a dead second binding", BOTH, agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()})),
     healthy("served, as declared", COMPATIBLE, declare(v03="accept")),
     healthy("0.3 alone, as declared", ONLY_V03, declare(v03="accept"), then=turns(1)),
+    healthy("1.0 alone, under any tenant", *takes_v1_for_a_tenant(), says="for a tenant", then=turns(0)),
+    violated(
+        "v03_refused", "the same, against the registry", *takes_v1_for_a_tenant(), declare(v03="accept")
+    ),
+    unknown(
+        "v03_unclear",
+        "a handler of 0.3, by its unknown task",
+        *takes_v1_for_a_tenant(unknown_task=replies.rest(404, {"message": "Task not found"})),
+    ),
+    unknown(
+        "v03_unclear",
+        "a handler of 0.3, by its own complaint",
+        *takes_v1_for_a_tenant(empty=rest_error(400, "INVALID_PARAMS", "no content")),
+    ),
     DEAD_AGENT,
     unknown("blocked", "a server that refuses everything", agent(serves={"JSONRPC": set()})),
     unknown("blocked", "404 for every path", REST, agent(serves={"HTTP+JSON": set()})),
