@@ -306,8 +306,11 @@ class Agent(Endpoint):
         card = await self.parsed_card()
         if chosen := card.chosen(self.declared):
             return chosen
+        await self.require("card_url")  # a path outside the agent's `url` is never dialled
         offered = ", ".join(map(str, card.interfaces))
-        raise NotObserved(f"the card offers no interface that fits `binding` and `grpc_port`, only {offered}")
+        raise NotObserved(
+            f"the card offers no interface that fits `url`, `binding` and `grpc_port`, only {offered}"
+        )
 
     @_from_any_loop
     async def echo(self) -> Turn:

@@ -14,7 +14,7 @@ from fleetvet.testing import (
     unknown,
     violated,
 )
-from fleetvet.testing.replies import rpc_error, task
+from fleetvet.testing.replies import reset, rpc_error, task
 from fleetvet.wire.a2a.stalls import CONNECTIONS
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import in_turn, second_turn_fails, turns
@@ -40,6 +40,17 @@ def card_fails_after(count, status=503):
     return plant
 
 
+def keeps_connections(world):
+    """Each reply is seen to come on the same connection, so the turn is sent on a reused one."""
+
+    async def serve(request):
+        response = await world.agent(request)
+        response.extensions["network_stream"] = world
+        return response
+
+    world.servers[9001] = serve
+
+
 LOST = rpc_error(-32001)
 ALONE = (LOST, None, *[LOST] * (CONNECTIONS - 1))  # the second read is on the turn's own connection
 
@@ -57,6 +68,17 @@ test_controls = table(
         then=turns(2),
     ),
     DEAD_AGENT,
+    *(
+        unknown(
+            "not_observed",
+            f"{name} for a turn on a reused connection",
+            keeps_connections,
+            instead("send", loss),
+            says="lost on a reused connection",
+        )
+        for name, loss in {"a reset": reset, "a 408": httpx.Response(408)}.items()
+    ),
+    unknown("blocked", "a reset on a new connection", instead("send", reset), says="connection_failed"),
     unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED")), says="test_sentinel_echo[a]"),
     violated("loop_blocked", "blocked all through", agent(blocks=[0.4, 0.4]), then=turns(2)),
     violated("loop_blocked", "a stall just over the limit", agent(seconds=0.6, blocks=[0.29, 0.29])),

@@ -314,9 +314,16 @@ test_controls = table(
     is_sent_to("", "https://p.example/x", "https://p.example/x", "/"),
     is_sent_to("/team/a", "https://p.example/x", "https://p.example/xy", None),
     is_sent_to("/team/a", None, "http://127.0.0.1:9001/", None),
+    unknown(
+        "not_observed",
+        "a path that only leaves the gateway's prefix",
+        declare(url="http://127.0.0.1:9001/team/a", public_url="http://planner:8000"),
+        advertises("http://planner:8000/../b"),
+        then=lambda world: len(world.agent.routes.calls) == 1,
+    ),
     is_sent_to("/team/a", None, "http://127.0.0.1:9001/team/ab", None),
     *(
-        is_sent_to("/team/a", "http://planner:8000", f"http://planner:8000/{step}b", None)
+        is_sent_to("/team/a", "http://planner:8000/p", f"http://planner:8000/p/{step}b", None)
         for step in ("../", "x/../../", "%2E%2e/", "..%2f", "..;/", "..\\")
     ),
     violated(
