@@ -17,11 +17,19 @@ def judge(session: McpSession, wanted: tuple[str, ...]) -> Verdict:
     if session.tools is None:
         return _faults.faulted(exchange) or HANDSHAKE_FAILED(str(session.opening), exchange)
     offered = ", ".join(sorted(session.tools)) or "no tools"
-    if missing := [tool for tool in wanted if tool not in session.tools]:
+    if dropped := next((tool for tool in wanted if tool in session.dropped), None):
+        seen = f"the mcp client drops {dropped}: {session.dropped[dropped]}"
+        verdict = TOOL_MISSING(seen, exchange).hinting(
+            "Correct the tool's `inputSchema`, or take the mark out."
+        )
+    elif missing := [tool for tool in wanted if tool not in session.tools]:
         verdict = TOOL_MISSING(f"it lacks {', '.join(missing)}, and offers {offered}", exchange)
     else:
         verdict = holds(f"{session.server} offers {offered}", exchange)
-    return verdict.noting({"tools": offered})
+    unusable = (
+        f"{tool}, which clients drop: {why}" for tool, why in session.dropped.items() if tool not in wanted
+    )
+    return verdict.noting({"tools": offered}).leaving_out(*unusable)
 
 
 CALL_FAILED = violation("call_failed", "Read the server's log at the time of observation.")

@@ -1,10 +1,12 @@
 from fleetvet import Agent, Verdict, holds, invariant, quote, unknown, violation, wire
+from fleetvet.wire.a2a.canonical import SPECIFICATION
 
 UNSIGNED = violation("card_unsigned", "Sign the card, and check that no gateway drops `signatures`.")
 INVALID = violation(
     "signature_invalid", "Look for a gateway that rewrites the card, such as its URL, after it was signed."
 )
 UNKNOWN_KEY = unknown("signing_key_unknown", "If the key was rotated, add the new one to `card_keys`.")
+_SIGN_PROPERLY = "Use an SDK's own signer, give it `alg`, `kid` and `typ`, and add nothing afterwards."
 
 
 @invariant(
@@ -18,14 +20,17 @@ UNKNOWN_KEY = unknown("signing_key_unknown", "If the key was rotated, add the ne
 async def test_card_signature(agent: Agent) -> Verdict:
     """The card is signed by one of the registry's keys, and has not changed since.
 
-    The SDKs' canonical forms differ from the specification's, so each is tried. The fields that a 1.0 card has for
-    clients of 0.3 lie outside the signature, so their URLs must be among the signed ones.
+    The SDKs' canonical form differs from the specification's, so each is tried. Fields that 1.0 does not define lie
+    outside the signature. Among them are the URLs for clients of 0.3, which must therefore repeat signed ones.
     """
     exchange = await agent.card()
     card = exchange.json
     if not (signatures := wire.verify_card(card, str(agent.declared.card_keys))):
         return UNSIGNED("the card has no signature", exchange)
     if not (good := next((each for each in signatures if each.form), None)):
+        if flawed := next((each for each in signatures if each.flaw), None):
+            seen = f"it is signed by {quote(flawed.key_id)}, but {flawed.flaw}"
+            return INVALID(seen, exchange).hinting(_SIGN_PROPERLY)
         ids = ", ".join(quote(each.key_id) for each in signatures)
         if any(each.is_known for each in signatures):
             return INVALID(f"the signature by {ids} does not verify", exchange)
@@ -37,4 +42,8 @@ async def test_card_signature(agent: Agent) -> Verdict:
     verdict = holds(f"signed by {quote(good.key_id)}, over {good.form}", exchange).noting(
         {"signing key": good.key_id}
     )
+    if good.form == SPECIFICATION:
+        verdict = verdict.leaving_out(
+            "the official verifiers, which drop the empty values that it signs, and refuse it"
+        )
     return verdict.leaving_out(*(f"`{field}`, which lies outside the signature" for field in good.uncovered))

@@ -182,9 +182,9 @@ async def _versions_and_checks(agent: Agent, seen: Seen) -> None:
         )
     if (await agent.client.get_unknown_task(chosen)).refusal is Refusal.TASK_NOT_FOUND:
         seen.entry["extra_checks"] = ["task_readback"]
-    seen.offers = (
-        ["streaming"] * card.streams + ["push"] * card.pushes + ["background", "overlap", "context_isolation"]
-    )
+    needs = {"streaming": card.streams, "disconnect": card.streams, "push": card.pushes}
+    offered = (name for name, is_met in needs.items() if is_met)
+    seen.offers = ["protocol", *offered, "background", "overlap", "context_isolation"]
 
 
 async def _add_host(found: Survey, host: Access, overview: Overview) -> None:

@@ -16,7 +16,7 @@ SECRET_NAME = re.compile(r"auth(?!or\b)|token|key|secret|passw|cookie|credential
 _SHORT_NAME = re.compile(r"(?<![a-z])(pass|passphrase|dsn)(?![a-z])|_pwd", re.I)  # as in DB_PASS
 _PUBLIC_HEADER = re.compile(r"accept.*|content-.*|user-agent|host|origin|referer|(x-)?a2a-.*", re.I)
 _PAYLOADS = {"query", "body", "arguments", "params", "parts"}
-_PATHS = ("path", "card_path")
+_PATHS = ("path", "card_path", "token_url")
 _SURELY_SECRET = re.compile(r"passw|secret|api.?key|(access|auth|bearer).?token", re.I)
 # A name and its value within a text: a form, JSON, XML or a header's line.
 _PAIR = re.compile(

@@ -88,11 +88,15 @@ class Url(Text):
 
 
 class ExactUrl(Url):
-    """A slash at its end is kept, since a server may tell the two apart."""
+    """A query, and a slash at the end of its path, are kept."""
+
+    pattern = r"([Hh][Tt][Tt][Pp][Ss]?://[^\s?#@]+)(\?[^\s#]*)?"
+    example = "an http or https URL with no password and no `#`"
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        return cls(super().parse(text) + "/" * text.strip().endswith("/"))
+        address, query = cls.match(text).groups("")
+        return cls(Url.parse(address) + ("/" if address.endswith("/") else "") + query)
 
 
 class ProxyUrl(Url):

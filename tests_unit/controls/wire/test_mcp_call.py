@@ -1,3 +1,5 @@
+import httpx
+
 from fleetvet.testing import DEAD_SERVICE, declare, healthy, instead, replies, service, unknown, violated
 from fleetvet.testing.replies import tool_result
 from tests_unit.controls.plants import table
@@ -15,6 +17,42 @@ def replies_to_call(**changes):
     return instead("tools/call", replies.rpc_result(tool_result('{"found": 1}'), **changes))
 
 
+def closes_its_stream(*resumptions, priming="id: 7\nretry: 300\ndata:\n\n"):
+    """The call's stream ends with no result. Each GET gets the next of `resumptions`, and the last for ever."""
+
+    def stream(text):
+        return httpx.Response(200, headers={"content-type": "text/event-stream"}, text=text)
+
+    def plant(world):
+        world.resumed_from = []
+
+        def resume(request):
+            if request.method != "GET":
+                return httpx.Response(202)
+            world.resumed_from.append(request.headers["last-event-id"])
+            given = resumptions[min(len(world.resumed_from), len(resumptions)) - 1]
+            answer = replies.rpc_result(tool_result('{"found": 1}'))(
+                world.service.routes["tools/call"].calls.last.request
+            )
+            return (
+                stream(given.replace("RESULT", answer.text))
+                if isinstance(given, str)
+                else httpx.Response(given)
+            )
+
+        instead("tools/call", lambda _: stream(priming))(world)
+        instead("other mcp", resume)(world)
+        calls(within="2s")(world)
+
+    return plant
+
+
+def resumed_from(*ids):
+    """And the tool was called only once."""
+    return lambda world: (world.resumed_from, world.service.routes["tools/call"].call_count) == (list(ids), 1)
+
+
+RESULT = "data: RESULT\n\n"
 COUNTS = service(described={"outputSchema": {"type": "object", "properties": {"found": {"type": "integer"}}}})
 REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"}}}
 
@@ -22,6 +60,25 @@ REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"
 test_controls = table(
     "mcp_call",
     healthy("structured content"),
+    healthy("a stream that is resumed", closes_its_stream(RESULT), then=resumed_from("7")),
+    healthy(
+        "resumed again, from a later event",
+        closes_its_stream("id: 8\ndata:\n\n", "", 500, RESULT),
+        then=resumed_from(*"7888"),
+    ),
+    violated(
+        "too_slow", "the time before it was resumed counts", closes_its_stream(RESULT), calls(within="250ms")
+    ),
+    violated(
+        "call_failed",
+        "no event has an id",
+        closes_its_stream(RESULT, priming="data:\n\n"),
+        then=resumed_from(),
+    ),
+    violated("call_failed", "it cannot be resumed", closes_its_stream(405), then=resumed_from("7", "7")),
+    violated(
+        "call_failed", "it is resumed until the time is up", closes_its_stream(""), says="no result within"
+    ),
     healthy("JSON text, beside a null", returns(tool_result('{"found": 1}') | {"structuredContent": None})),
     violated(
         "wrong_value",

@@ -63,7 +63,7 @@ class Receiver:
                     self._listening.pop(place).close()
 
     def _receive(self, path: str, headers: dict[str, str], body: bytes) -> bool:
-        webhook = self._webhooks.get(path.rpartition("/")[2])
+        webhook = self._webhooks.get(path.partition("?")[0].rpartition("/")[2])
         if webhook and not webhook.calls.full():
             webhook.calls.put_nowait(Notification(headers, parse_json(body.decode("utf-8-sig", "replace"))))
         return webhook is not None
@@ -74,7 +74,7 @@ async def listen(address: str, port: int, receive: Receive) -> Listening:
         try:
             with suppress(TimeoutError, OSError, h11.ProtocolError, asyncio.CancelledError):
                 async with asyncio.timeout(QUICK):
-                    status = b"200 OK" if await _read(reader, receive) else b"404 Not Found"
+                    status = b"200 OK" if await _read(reader, writer, receive) else b"404 Not Found"
                     writer.write(b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
         finally:
             writer.close()
@@ -86,11 +86,13 @@ async def listen(address: str, port: int, receive: Receive) -> Listening:
     return Listening(server.sockets[0].getsockname()[1], server.close)
 
 
-async def _read(reader: asyncio.StreamReader, receive: Receive) -> bool:
+async def _read(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, receive: Receive) -> bool:
     http, request, body = h11.Connection(h11.SERVER), None, bytearray()
     while len(body) <= MAX_BODY:
         event = http.next_event()
         if event is h11.NEED_DATA:
+            if http.they_are_waiting_for_100_continue:
+                writer.write(http.send(h11.InformationalResponse(status_code=100, headers=[])))
             http.receive_data(await reader.read(65536))
         elif isinstance(event, h11.Request):
             request = event

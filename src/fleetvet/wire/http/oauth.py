@@ -20,6 +20,11 @@ from fleetvet.wire.http.connection import QUICK, Connection
 from fleetvet.wire.http.exchange import Exchange, dig, now
 
 _USED_FOR = 0.8  # of its lifetime, so that none expires on its way
+_ABOUT_THE_GRANT = (
+    "invalid_scope",
+    "invalid_target",
+    "unsupported_grant_type",
+)  # so the client was recognised
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,9 @@ class Grant:
     @property
     def refusal(self) -> str:
         said = [dig(self.exchange.json, key) for key in ("error", "error_description")]
-        words = [str(each) for each in said if each] or ["no bearer token"] * self.exchange.ok
+        words = [str(each) for each in said if each]
+        if self.exchange.ok and not words:
+            words = ["no bearer token"]
         return ": ".join([self.exchange.outcome, *words])
 
 
@@ -63,13 +70,12 @@ class Tokens:
         ).decode()
         self._scrub.add(basic)
         exchange = await self._post(client, form, {"Authorization": f"Basic {basic}"})
-        # The standard requires Basic, but a client may be registered for the form alone.
-        if exchange.status in (400, 401) and dig(exchange.json, "error") in (
-            "invalid_client",
-            "invalid_request",
-        ):
+        # The standard requires Basic, but a client may be registered for the form alone. Providers say so in many ways.
+        if exchange.status in (400, 401, 403) and dig(exchange.json, "error") not in _ABOUT_THE_GRANT:
             named = {"client_id": client.client_id, "client_secret": client.client_secret}
-            exchange = await self._post(client, form | named, {})
+            second = await self._post(client, form | named, {})
+            # A provider that takes Basic alone has said more of the cause the first time.
+            exchange = exchange if dig(second.json, "error") == "invalid_client" else second
         token, kind, seconds = (
             dig(exchange.json, key) for key in ("access_token", "token_type", "expires_in")
         )
@@ -80,7 +86,8 @@ class Tokens:
         lifetime = math.inf
         with suppress(TypeError, ValueError, OverflowError):
             lifetime = max(1.0, float(seconds))
-        return Grant(exchange, token if str(kind or "bearer").lower() == "bearer" else "", lifetime)
+        # Apigee calls a bearer token `BearerToken`.
+        return Grant(exchange, token if "bearer" in str(kind or "bearer").lower() else "", lifetime)
 
     async def _post(self, client: OAuth, form: dict[str, str], headers: dict[str, str]) -> Exchange:
         provider = Service(
@@ -88,5 +95,6 @@ class Tokens:
         )
         headers = headers | {"Content-Type": "application/x-www-form-urlencoded"}
         async with Connection(await self._transport(provider), client.token_url, headers) as connection:
-            path = urlsplit(client.token_url).path
+            parts = urlsplit(client.token_url)
+            path = f"{parts.path}?{parts.query}" if parts.query else parts.path
             return await connection.send("POST", path, limit=QUICK, body=urlencode(form), repeatable=True)

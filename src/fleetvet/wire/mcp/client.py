@@ -1,6 +1,6 @@
 """MCP over streamable HTTP, in the revision that the official client would choose."""
 
-import base64
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -9,10 +9,13 @@ from typing import Any
 
 from fleetvet import __version__
 from fleetvet.common.errors import NotObserved
+from fleetvet.common.text import span
 from fleetvet.registry import Service
 from fleetvet.registry.contracts import ToolCall
 from fleetvet.wire.http.connection import Connection
-from fleetvet.wire.http.exchange import Exchange, dig, objects, parse_json
+from fleetvet.wire.http.events import EventStream
+from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects, parse_json
+from fleetvet.wire.mcp import headers as routing
 from fleetvet.wire.mcp import shapes
 from fleetvet.wire.session import Session
 
@@ -21,6 +24,8 @@ _WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _META = "io.modelcontextprotocol/"
 _CLIENT = {"name": "fleetvet", "version": __version__}
 _PAGES = 50
+_USUAL_PAUSE, _LEAST_PAUSE = 1.0, 0.1  # seconds before a stream is resumed
+_FAILED_RESUMPTIONS = 2  # in a row, after which the official client gives up too
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class McpSession:
         self._path = service.place.path + service.mcp.path
         self._headers = {"Accept": "application/json, text/event-stream"}
         self._calls, self._is_stateless = 0, True
+        self.dropped: dict[str, str] = {}  # the listed tools that a client must not use, each with the reason
 
     async def open(self) -> None:
         self.opening = await self._rpc("server/discover", {})
@@ -69,7 +75,11 @@ class McpSession:
             self.opening = await self._rpc("tools/list", params)
             if not (page := self.opening.result):
                 return
-            tools |= {tool["name"]: tool for tool in page["tools"]}
+            for tool in page["tools"]:
+                if self._is_stateless and (flaw := routing.flaw(tool["inputSchema"])):
+                    self.dropped[tool["name"]] = flaw
+                else:
+                    tools[tool["name"]] = tool
             if page.get("nextCursor") is None or not (page["nextCursor"] or self._is_stateless):
                 self.tools = tools
                 return
@@ -92,17 +102,8 @@ class McpSession:
         return True
 
     async def call(self, declared: ToolCall) -> Rpc:
-        headers = {"Mcp-Name": _header(declared.tool)}
-        described = dig(self.tools, declared.tool, "inputSchema", "properties")
-        for argument, value in declared.arguments.items():
-            name = dig(described, argument, "x-mcp-header")
-            if (
-                isinstance(name, str)
-                and name.isascii()
-                and name.replace("-", "_").isidentifier()
-                and value is not None
-            ):
-                headers[f"Mcp-Param-{name}"] = _header(value)
+        schema = dig(self.tools, declared.tool, "inputSchema") if self._is_stateless else None
+        headers = routing.of_call(declared.tool, schema, declared.arguments)
         return await self._rpc(
             "tools/call", {"name": declared.tool, "arguments": declared.arguments}, headers
         )
@@ -114,16 +115,17 @@ class McpSession:
                     "DELETE", self._path, limit=min(self._limit, 2), headers=self._headers
                 )
 
-    async def _rpc(self, method: str, params: dict[str, Any], routing: dict[str, str] | None = None) -> Rpc:
+    async def _rpc(self, method: str, params: dict[str, Any], routed: dict[str, str] | None = None) -> Rpc:
         self._calls += 1
         headers = {}
         if self._is_stateless:
             meta = {"protocolVersion": _STATELESS, "clientCapabilities": {}, "clientInfo": _CLIENT}
             params = params | {"_meta": {_META + key: value for key, value in meta.items()}}
-            headers = {"MCP-Protocol-Version": _STATELESS, "Mcp-Method": method, **(routing or {})}
+            headers = {"MCP-Protocol-Version": _STATELESS, "Mcp-Method": method, **(routed or {})}
         exchange = await self._send(
             {"jsonrpc": "2.0", "id": self._calls, "method": method, "params": params}, headers
         )
+        exchange = await self._resumed(exchange)
         body = next(filter(self._is_response, exchange.events), exchange.json)
         result, error = dig(body, "result"), dig(body, "error")
         if not (exchange.ok and self._is_response(body) and error is None and isinstance(result, dict)):
@@ -132,6 +134,40 @@ class McpSession:
             raise NotObserved(f"{method} asks for more input, which the registry cannot give")
         flaw = shapes.flaw(method, body, is_stateless=self._is_stateless)
         return Rpc(exchange, None if flaw else result, None, flaw)
+
+    async def _resumed(self, first: Exchange) -> Exchange:
+        """A server may close a stream whose events have ids, and give the rest to a GET. Nothing is sent twice."""
+        exchange, deadline, failures = first, first.started + self._limit, 0
+        last_id, pause = "", _USUAL_PAUSE
+        while exchange.fault in (None, Fault.CUT, Fault.CONNECT) and not any(
+            map(self._is_response, exchange.events)
+        ):
+            if 200 <= exchange.status < 300 and exchange.media == "text/event-stream":
+                read, failures = EventStream.of(exchange.text), 0
+                last_id = read.last_id or last_id
+                pause = pause if read.retry is None else max(read.retry, _LEAST_PAUSE)
+            else:
+                failures += 1
+            if (
+                not (last_id.isascii() and last_id.isprintable() and last_id)
+                or failures == _FAILED_RESUMPTIONS
+            ):
+                break
+            if now() + pause >= deadline:
+                exchange.fault, exchange.detail = Fault.TIMEOUT, f"no result within {span(self._limit)}"
+                break
+            await asyncio.sleep(pause)
+            headers = self._headers | {"Last-Event-ID": last_id}
+            exchange = await self._connection.send(
+                "GET",
+                self._path,
+                limit=deadline - now(),
+                headers=headers,
+                until=self._is_last,
+                repeatable=True,
+            )
+            exchange.elapsed = now() - first.started
+        return exchange
 
     def _is_response(self, event: Any) -> bool:
         return dig(event, "id") in (self._calls, str(self._calls)) and "method" not in event
@@ -157,12 +193,6 @@ class McpSession:
             until=self._is_last,
             repeatable=body["method"] != "tools/call",
         )
-
-
-def _header(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value)
-    is_plain = text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?")
-    return text if is_plain else f"=?base64?{base64.b64encode(text.encode()).decode()}?="
 
 
 @asynccontextmanager
