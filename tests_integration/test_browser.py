@@ -43,7 +43,7 @@ def pages(tmp_path_factory):
     for n in range(6):
         result.save(run(dead("a") if n % 2 else agent("a", turn=1 + n), hour=n), folder / f"{n}.json")
     texts = {
-        "mixed": pack.render(mixed, "html", large),
+        "mixed": pack.render(mixed, "html", run(*(agent(f"a{n}") for n in range(3)), dead("a"))),
         "large": pack.render(large, "html"),
         "history": history.html(history.read([folder])),
     }
@@ -55,10 +55,14 @@ def pages(tmp_path_factory):
 @pytest.fixture(scope="module")
 def visit(pages):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=require_program("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=require_program("chromium"), args=["--disable-gpu"]
+        )
 
         def visit(name, width=1280, **settings):
             settings = {"java_script_enabled": False, "offline": True} | settings
+            for earlier in browser.contexts:
+                earlier.close()
             page = browser.new_page(viewport={"width": width, "height": 800}, **settings)
             page.goto((pages / f"{name}.html").as_uri())
             return page
@@ -67,8 +71,15 @@ def visit(pages):
         browser.close()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-@pytest.mark.parametrize("width", ["phone", "desktop"])
+@pytest.mark.parametrize(
+    ("width", "scheme"),
+    [
+        ("phone", "dark"),
+        ("desktop", "light"),
+        pytest.param("phone", "light", marks=pytest.mark.slow),
+        pytest.param("desktop", "dark", marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize("name", ["mixed", "history"])
 def test_it_is_accessible(visit, name, width, scheme):
     page = visit(name, WIDTHS[width], color_scheme=scheme, java_script_enabled=True, bypass_csp=True)

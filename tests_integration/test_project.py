@@ -58,7 +58,7 @@ PYTEST = (sys.executable, "-m", "pytest")
 def checkout(tmp_path):
     copy = tmp_path / "checkout"
     return shutil.copytree(
-        ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "node_modules")
+        ROOT, copy, ignore=shutil.ignore_patterns(".*", "dist", "node_modules", "*-pytest-*.pyc")
     )
 
 
@@ -86,7 +86,7 @@ def test_breaking_the_way_to_junit_turns_the_controls_red(checkout, file, sound,
     assert sound in path.read_text()
     path.write_text(path.read_text().replace(sound, broken))
     done = subprocess.run(
-        [*PYTEST, "tests_unit/controls/wire/test_listening.py"], cwd=checkout, capture_output=True
+        [*PYTEST, "-x", "tests_unit/controls/wire/test_listening.py"], cwd=checkout, capture_output=True
     )
     assert done.returncode == 1
 
@@ -127,8 +127,10 @@ def test_the_examples_of_the_manual_run(tmp_path):
             assert "Turns spent: 4." in outcome.output
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, source):
+    for cached in list(checkout.rglob("__pycache__")):
+        shutil.rmtree(cached)
     if source == "wheel":
         subprocess.run([*UV, "build", "--out-dir", tmp_path / "dist"], cwd=checkout, check=True)
         url = next((tmp_path / "dist").glob("*.whl")).as_uri()
@@ -141,9 +143,7 @@ def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, sourc
         url = f"git+{checkout.as_uri()}"
     venv, junit = tmp_path / "venv", tmp_path / "junit.xml"
     subprocess.run([*UV, "venv", "-p", sys.executable, venv], check=True)
-    subprocess.run(
-        [*UV, "pip", "install", "--compile-bytecode", "-p", venv, f"fleetvet[demo] @ {url}"], check=True
-    )
+    subprocess.run([*UV, "pip", "install", "-p", venv, f"fleetvet[demo] @ {url}"], check=True)
     live = [venv / "bin/pytest", "-m", "live", "--collect-only"]  # with none of the dev extra installed
     subprocess.run(live, cwd=checkout, check=True, stdout=subprocess.DEVNULL)
     shutil.rmtree(checkout)
