@@ -2,7 +2,10 @@
 
 python -m benchmarks.fleet eight [--rival PATH_TO_A2A_PROOF]
 python -m benchmarks.fleet everything
+python -m benchmarks.fleet requests
+python -m benchmarks.fleet thousand
 python -m benchmarks.fleet scale [--concurrency=N]
+python -m benchmarks.fleet stall
 python -m benchmarks.fleet load
 python -m benchmarks.fleet workers
 """
@@ -18,6 +21,8 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
+
+import httpx
 
 from benchmarks import TURN, metered_run, spread
 from fixtures import ROOT
@@ -53,6 +58,15 @@ def run(served, *arguments, **defaults):
 
 def turns(served):
     return sum(agent.counts()["turns"] for agent in served.values())
+
+
+def usage(agent):
+    return httpx.get(f"http://127.0.0.1:{agent.port}/usage", trust_env=False, verify=False).json()
+
+
+def servers_cpu(served):
+    """The seconds of CPU that the agents' processes have used so far. The first eight agents are in all of them."""
+    return sum({each["pid"]: each["cpu"] for each in map(usage, list(served.values())[:8])}.values())
 
 
 def eight(options):
@@ -110,6 +124,33 @@ def everything(options):
     print(f"{spread([each.seconds for each in runs])}, {spent:g} turns a run, cases: {dict(outcomes)}")
 
 
+def requests(_):
+    """What one default run asks of each of eight healthy agents, as their servers count it."""
+    with fleet(8, 8) as served:
+        outcome = run(served)
+        counted = sorted(usage(agent)["requests"] for agent in served.values())
+        print(f"requests to each agent: {counted}; {turns(served)} turns; red: {outcome.red or 'none'}")
+
+
+def thousand(options):
+    """One run on 1,000 healthy agents, at a concurrency of 200."""
+    with fleet(options.agents, 4) as served:
+        before = servers_cpu(served)
+        outcome = run(served, "--concurrency=200")
+        theirs, second = servers_cpu(served) - before, turns(served) - len(served)
+    print(
+        f"{outcome.seconds:.1f} s, {outcome.megabytes:.0f} MB, {second} second turns, red: {outcome.red or 'none'}"
+    )
+    print(f"CPU on {os.cpu_count()} cores: fleetvet {outcome.cpu:.1f} s, the servers {theirs:.1f} s")
+
+
+def stall(options):
+    """Ten agents in ten runs. Each turn blocks its loop for 1.3 times the limit, at a random moment."""
+    with serve(*({f"agent-{n}": {"seconds": TURN, "stall": 0.325}} for n in range(10))) as served:
+        runs = [run(served, "-k", "event_loop") for _ in range(options.runs or 10)]
+    print(dict(Counter(case.reason or "holds" for each in runs for case in each.cases.values())))
+
+
 def scale(options):
     print("| Agents | Cases | Time | Peak MB | Most turns | Planted | Found | Other red |")
     for count, faults in ((100, ()), (1000, ()), (1000, FAULTS)):
@@ -141,8 +182,14 @@ def load(options):
     with fleet(9, 8, {"agent-8": {"seconds": 0.5, "fault": "blocking"}}) as served, ExitStack() as stack:
         for _ in range(os.cpu_count()):
             stack.enter_context(process(sys.executable, "-c", "while True: pass"))
+        before = servers_cpu(served)
         runs = [run(served) for _ in range(options.runs or 200)]
+        theirs = (servers_cpu(served) - before) / len(runs)
+        needed = 8 * len(runs)
+        second = turns({id: agent for id, agent in served.items() if id != "agent-8"}) - needed
     print(f"{len(runs)} runs beside {os.cpu_count()} busy processes: {spread([e.seconds for e in runs])}")
+    print(f"CPU in a run: fleetvet {spread([e.cpu for e in runs])}, the healthy servers {theirs:.2f} s")
+    print(f"second turns on the healthy agents: {second} in {needed}, {second / needed:.2%}")
     blocked = Counter(each.cases.pop("test_event_loop[agent-8]").reason or "holds" for each in runs)
     others = Counter(case.reason or "holds" for each in runs for case in each.cases.values())
     print(f"the blocked loop: {dict(blocked)}; all other cases: {dict(others)}")
@@ -156,12 +203,15 @@ def workers(options):
     print(dict(Counter(each.cases["test_event_loop[agent-0]"].reason or "holds" for each in runs)))
 
 
-BENCHMARKS = {each.__name__: each for each in (eight, everything, scale, load, workers)}
+BENCHMARKS = {
+    each.__name__: each for each in (eight, everything, requests, thousand, scale, stall, load, workers)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=BENCHMARKS)
     parser.add_argument("--runs", type=int)
+    parser.add_argument("--agents", type=int, default=1000, help="for `thousand`")
     parser.add_argument("--rival", help="the a2a-proof program, in an environment of its own")
     options, rest = parser.parse_known_args()
     options.rest = rest  # for `fleetvet run`, with `scale`
