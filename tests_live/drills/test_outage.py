@@ -89,7 +89,7 @@ async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Ver
         return verdict, verdict.holds and await _metric(outage, fleet) > counted
     await asyncio.sleep(0 if is_expected else _effects.QUIET)
     wait, host = _effects.LAG * is_expected, fleet.host(agent.declared)
-    return verdict, await host.journal_lines(str(agent.declared.unit), outage.journal, started, wait) > 0
+    return verdict, await host.journal_lines(agent.declared.runs_as, outage.journal, started, wait) > 0
 
 
 async def _metric(outage: Outage, fleet: Fleet) -> float:

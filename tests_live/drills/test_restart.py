@@ -52,7 +52,7 @@ async def test_restart(restart: Restart, fleet: Fleet) -> Verdict:
     agent = fleet.agents[restart.agent]
     await agent.interface()
     await agent.require("port_owner")
-    unit = (await agent.snapshot()).unit(str(agent.declared.unit)).name
+    unit = (await agent.state()).name
     return await drills.undisturbed(fleet, agent.declared, unit, lambda: _drill(restart, agent, unit))
 
 

@@ -23,11 +23,16 @@ def claims(section: str) -> Callable[[Registry], Any]:
     ]
 
 
+async def snapshot_of(fleet: Fleet, claim: OfUnits, unit: str) -> Snapshot:
+    """What the collector saw where that unit's files and processes are."""
+    return await fleet.host(claim).runtime(unit).inside(unit).snapshot()
+
+
 async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str, str], Verdict]) -> Verdict:
     """The worst verdict over the claim's units. `judge` gets the snapshot, a unit, and its key for this claim."""
 
     async def from_snapshot(unit: str) -> Verdict:
-        return judge(await fleet.snapshot(claim), unit, f"{claim.id} {unit}")
+        return judge(await snapshot_of(fleet, claim, unit), unit, f"{claim.id} {unit}")
 
     return await for_each(fleet, claim, from_snapshot)
 

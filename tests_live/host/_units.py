@@ -8,6 +8,7 @@ MISSING = violation("unit_missing", "Check its name in the registry.")
 NOT_RUNNING = violation("unit_not_running", "Read its log, then start it.")
 CRASH_LOOPING = violation("crash_looping", "Read its log for why it keeps exiting.")
 JUST_RESTARTED = unknown("just_restarted", "Run again once it has been up for `host.stable_after`.")
+NOT_SETTLED = unknown("not_settled", "Run again once it is ready, or let `--wait` outlast its start.")
 _LOOP = 3  # restarts
 
 
@@ -19,7 +20,7 @@ async def judge(fleet: Fleet, target: object, name: str) -> Verdict:
     """Of the program `name`, on the host of a target or a claim."""
     runtime, host = fleet.host(target).runtime(name), fleet.registry.all_hosts[fleet.registry.host_of(target)]
     state = await runtime.state(name)
-    verdict = _judge(state, host.stable_after)
+    verdict = _judge(state, host.stable_after).leaving_out(*state.not_checked)
     return verdict.hinting(state.hint or runtime.hint(verdict.reason, state.name))
 
 
@@ -32,6 +33,8 @@ def _judge(state: State, stable_after: float) -> Verdict:
         return CRASH_LOOPING(
             f"{seen}, and ended with {state.ending}" if state.ending else seen, *state.last_lines
         )
+    if state.phase is Phase.CHANGING:
+        return NOT_SETTLED(state.summary, *state.last_lines)
     if state.phase is not Phase.RUNNING:
         seen = f"{state.summary}, with {state.ending}" if state.ending else state.summary
         return NOT_RUNNING(seen, *state.last_lines)

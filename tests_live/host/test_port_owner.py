@@ -5,11 +5,13 @@ from contextlib import nullcontext, suppress
 from fleetvet import Agent, Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
 from fleetvet.host.runtimes import Socket
 
+from ..wire import _ports
 from . import _units
 
 _PROXIED = " Behind a proxy, declare the unit's own port as `unit_port`."
 WRONG_OWNER = violation("wrong_owner", "Stop what holds the port, or correct `unit`." + _PROXIED)
 NOT_ON_HOST = violation("port_not_on_host", "Check that `host` is the machine that was dialled." + _PROXIED)
+CONFINED = violation("bound_to_loopback", "Have it bind 0.0.0.0. Its runtime decides who else may reach it.")
 # These may answer a request themselves, or from a connection that cannot be seen.
 _PROXIES = re.compile(
     r"\b(nginx|caddy|haproxy|traefik|envoy|apache2|httpd|varnishd?|docker|rootless\w+|tailscaled)\b"
@@ -20,7 +22,7 @@ ROUNDS = 3
 
 @invariant(
     over=lambda registry: [endpoint for endpoint in _units.with_units(registry) if endpoint.port],
-    reasons=(WRONG_OWNER, NOT_ON_HOST),
+    reasons=(WRONG_OWNER, NOT_ON_HOST, CONFINED, _ports.NO_PORT),
     label="owner",
     how="the listening sockets, and what holds each",
     kind="host",
@@ -33,12 +35,22 @@ async def test_port_owner(endpoint: Endpoint) -> Verdict:
     A process started by hand can hold the port while the unit fails to bind it. Its wrapper scripts and workers
     count as the unit. With `unit_port`, what holds the dialled port must pass calls on.
     """
+    if await _ports.has_none(endpoint):
+        return _ports.NO_PORT("it neither has nor declares a port")
+    declared, route = endpoint.declared, await endpoint.session.route(endpoint.declared)
+    if not route:
+        await endpoint.require("listening")
+    name, everyone = (await endpoint.state()).name, await endpoint.runtime.sockets(declared.runs_as)
+    host, dialled_port = await endpoint.session.address(declared)
+    port, own_port = declared.unit_port or dialled_port, route.own_port if route else declared.unit_port
+    own = [each for each in everyone if each.is_own]
+    if any(each.is_confined and (each.leads_to == own_port or each.port == port) for each in own):
+        return CONFINED(f"{name} listens only on its own loopback, which no caller can reach")
     await endpoint.require("listening")
-    declared, name = endpoint.declared, (await endpoint.state()).name
-    everyone, port = await endpoint.runtime.sockets(declared.runs_as), declared.unit_port or declared.port
-    dialled = await _reached(endpoint, [each for each in everyone if each.port == declared.port])
+    visible = [each for each in everyone if route or not each.is_private]
+    dialled = await _reached(endpoint, host, [each for each in visible if each.port == dialled_port])
     behind = [each for each in everyone if each.port == port]
-    listeners = dialled if port == declared.port else [each for each in behind if each.is_own] or behind
+    listeners = dialled if port == dialled_port else [each for each in behind if each.is_own] or behind
     if not listeners:
         return NOT_ON_HOST(f"the target answers, but nothing on the host listens on port {port}")
     for listener in (each for each in listeners if not each.is_own):
@@ -46,8 +58,10 @@ async def test_port_owner(endpoint: Endpoint) -> Verdict:
             raise NotObserved(f"the owner of port {port} is not visible to this user")
         return WRONG_OWNER(
             f"port {port} belongs to {listener.owner}", expected=f"port {port} belongs to {name}"
-        )
+        ).hinting(endpoint.runtime.hint(WRONG_OWNER.code, name))
     strangers = [each for each in dialled if not each.is_own]
+    if strangers and all(each.is_private for each in listeners):  # the host sees no connection to such a port
+        return holds(f"port {port} belongs to {name}").leaving_out("whether the dialled port passes calls on")
     for front in strangers:
         if not _PROXIES.search(front.owner) and not await _passes_on(endpoint, front):
             seen = f"the dialled port {declared.port} belongs to {front.owner}, which does not pass calls on to {port}"
@@ -56,11 +70,9 @@ async def test_port_owner(endpoint: Endpoint) -> Verdict:
     return holds(f"port {port} belongs to {name}{''.join(behind_them)}")
 
 
-async def _reached(endpoint: Endpoint, listeners: list[Socket]) -> list[Socket]:
+async def _reached(endpoint: Endpoint, host: str, listeners: list[Socket]) -> list[Socket]:
     """Those that a connection to the target arrives at. If its address is not the host's own, that may be any."""
-    addresses = (
-        await endpoint.session.network.resolve(endpoint.declared.hostname) if len(listeners) > 1 else []
-    )
+    addresses = await endpoint.session.network.resolve(host) if len(listeners) > 1 else []
     exact = [each for each in listeners if each.address.removeprefix("::ffff:") in addresses]
     families = {"*", *("::" if ":" in address else "0.0.0.0" for address in addresses)}
     return exact or [each for each in listeners if each.address in families] or listeners

@@ -5,7 +5,13 @@ from . import _units
 
 @invariant(
     over=_units.with_units,
-    reasons=(_units.MISSING, _units.NOT_RUNNING, _units.CRASH_LOOPING, _units.JUST_RESTARTED),
+    reasons=(
+        _units.MISSING,
+        _units.NOT_RUNNING,
+        _units.CRASH_LOOPING,
+        _units.JUST_RESTARTED,
+        _units.NOT_SETTLED,
+    ),
     label="unit",
     how="the state that its runtime reports",
     kind="host",

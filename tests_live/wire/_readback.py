@@ -1,7 +1,9 @@
 """Reading a finished task back, and comparing it with the answer that the turn got."""
 
+from dataclasses import replace
+
 from fleetvet import Agent, Verdict, holds, quote, violation, wire
-from fleetvet.wire import Answer, Interface, Refusal, Turn
+from fleetvet.wire import AgentClient, Answer, Interface, Refusal, Turn
 
 from . import _answers
 
@@ -15,12 +17,26 @@ _PATIENCE = 2.0  # seconds for which a later read waits out a rate limit
 
 
 async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
+    """From the agent's address, and then from each of its replicas, if its runtime lists several."""
+    verdict = await _read(agent.client, interface, turn, READS)
+    replicas = await agent.session.replicas(agent.declared) if verdict.holds else {}
+    for name, session in replicas.items():
+        if not (read := await _read(AgentClient(session, agent.declared), interface, turn, 1)).holds:
+            return replace(read, seen=f"{name}: {read.seen}")
+    return (
+        replace(verdict, seen=f"{verdict.seen}, as did each of {len(replicas)} replicas")
+        if replicas
+        else verdict
+    )
+
+
+async def _read(client: AgentClient, interface: Interface, turn: Turn, reads: int) -> Verdict:
     sent = turn.reply
     assert sent
-    for n in range(1, READS + 1):
+    for n in range(1, reads + 1):
         if n == 1:
-            answer = await agent.client.call(interface, "get", {"id": sent.task_id})
-        elif later := await _read_again(agent, interface, sent.task_id):
+            answer = await client.call(interface, "get", {"id": sent.task_id})
+        elif later := await _read_again(client, interface, sent.task_id):
             answer = later
         else:
             verdict = holds(f"{n - 1} of {READS} reads were served, and gave the same task", answer.exchange)
@@ -34,12 +50,12 @@ async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
         is_same = (read.state, _joined(read.final)) == (sent.state, _joined(sent.final)) or sent.is_open
         if (read.task_id, read.context_id) != (sent.task_id, sent.context_id) or not is_same:
             return DIFFERS(f"read {n} gave {_describe(read)}", answer.exchange, expected=_describe(sent))
-    return holds(f"{READS} reads gave the same task", answer.exchange)
+    return holds(f"{reads} reads gave the same task", answer.exchange)
 
 
-async def _read_again(agent: Agent, interface: Interface, task_id: str) -> Answer | None:
+async def _read_again(client: AgentClient, interface: Interface, task_id: str) -> Answer | None:
     """None if a rate limit refuses it. That of nginx says no more than 503."""
-    answer = await agent.client.try_call(interface, "get", {"id": task_id}, _PATIENCE)
+    answer = await client.try_call(interface, "get", {"id": task_id}, _PATIENCE)
     return None if answer.refusal is Refusal.RATE_LIMIT or answer.exchange.status == 503 else answer
 
 

@@ -1,7 +1,7 @@
 from urllib.parse import urlsplit
 
 from fleetvet import Agent, Fleet, Reason, Verdict, agents, holds, invariant, quote, violation
-from fleetvet.wire import GRPC, JSONRPC, REST, Interface, Place, canonical, is_loopback, is_wildcard
+from fleetvet.wire import GRPC, JSONRPC, REST, Interface, Place, canonical, is_loopback, is_wildcard, netloc
 
 _PROXIED = " If the agent is known by another address, declare it as `public_url`."
 WILDCARD = violation(
@@ -37,13 +37,16 @@ async def test_card_url(agent: Agent, fleet: Fleet) -> Verdict:
     card = await agent.parsed_card()
     exchange = await agent.card()
     urls = ", ".join(dict.fromkeys(interface.url for interface in card.interfaces))
+    known = await _known_as(agent, fleet)
     for interface in card.interfaces:
-        if found := _fault(fleet, agent, interface):
+        if found := _fault(fleet, agent, interface, known):
             reason, what = found
             seen = f"the card advertises {what}: {interface.url}"
-            return reason(
-                seen, exchange, expected=f"URLs at {agent.declared.public_url or agent.declared.url}"
-            ).noting({"card URLs": urls})
+            usual = known[0]
+            wanted = f"URLs at {usual.scheme}://{netloc(usual.host, usual.port)}{usual.path}"
+            if not agent.declared.network_name:
+                wanted = f"URLs at {agent.declared.public_url or agent.declared.url}"
+            return reason(seen, exchange, expected=wanted).noting({"card URLs": urls})
     tenants, own = {each.tenant: None for each in card.interfaces if each.tenant}, agent.declared.tenant
     if own and tenants and own not in tenants:
         return WRONG_TENANT(
@@ -54,10 +57,28 @@ async def test_card_url(agent: Agent, fleet: Fleet) -> Verdict:
     return holds(f"the card advertises {urls}", exchange).noting({"card URLs": urls})
 
 
-def _fault(fleet: Fleet, agent: Agent, interface: Interface) -> tuple[Reason, str] | None:
-    own = Place.of(agent.declared.public_url or agent.declared.url)
+async def _known_as(agent: Agent, fleet: Fleet) -> list[Place]:
+    """Where its callers reach it. A runtime with a network of its own gives it more addresses than the registry's."""
+    declared, own = agent.declared, Place.of(agent.declared.public_url or agent.declared.url)
+    if not declared.network_name:
+        return [own]
+    callers = [
+        each.runs_as
+        for each in fleet.registry.endpoints
+        if agent.id in each.needs and each.network_name and each.host == declared.host
+    ]
+    addresses = await agent.runtime.known_as(declared.runs_as, declared.own_port, callers)
+    places = [declared.place._replace(host=host, port=port) for host, port in addresses]
+    is_given = declared.public_url or not declared.is_routed
+    if is_given and not (callers and is_loopback(own.host)):
+        places.insert(0, own)
+    return places or [own._replace(host="a network that its callers are on")]
+
+
+def _fault(fleet: Fleet, agent: Agent, interface: Interface, known: list[Place]) -> tuple[Reason, str] | None:
     parts = urlsplit(interface.url if "://" in interface.url else f"//{interface.url}")
     host = canonical(parts.hostname or "")
+    own = min(known, key=lambda place: (place.host != host, place.port != parts.port))
     if is_wildcard(host):
         return WILDCARD, "a wildcard address"
     if is_loopback(host) and not is_loopback(own.host):

@@ -72,11 +72,13 @@ def _has_grown(first: list[float], last: list[float]) -> bool:
 
 
 async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
-    unit, text = str(effect.unit or agent.declared.unit), str(effect.journal).replace("{token}", turn.token)
+    unit, text = effect.unit or agent.declared.runs_as, str(effect.journal).replace("{token}", turn.token)
     await asyncio.sleep(0 if effect.appears else _effects.QUIET)
     host = agent.fleet.host(agent.declared)
     lines = await host.journal_lines(unit, text, turn.evidence[0].started, _effects.LAG * effect.appears)
-    seen = f"{lines} lines of {(await host.snapshot()).unit(unit).name} held {quote(text)} during the turn"
+    seen = (
+        f"{lines} lines of {(await host.runtime(unit).state(unit)).name} held {quote(text)} during the turn"
+    )
     if bool(lines) == effect.appears:
         return holds(seen)
     return (

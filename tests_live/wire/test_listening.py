@@ -1,12 +1,14 @@
 from fleetvet import Endpoint, Verdict, holds, invariant, violation, wire
 from fleetvet.wire import netloc
 
+from . import _ports
+
 NOT_LISTENING = violation("not_listening", "Start it, check what address it binds, or correct the registry.")
 
 
 @invariant(
     over=lambda registry: registry.servers,
-    reasons=(NOT_LISTENING,),
+    reasons=(NOT_LISTENING, _ports.NO_PORT),
     label="port",
     how="a TCP connection",
     order=100,
@@ -16,8 +18,12 @@ async def test_listening(endpoint: Endpoint) -> Verdict:
 
     A target that does not listen is one failure, and blocks the cases that need to talk to it.
     """
-    dial = await wire.dial(endpoint.session, endpoint.declared)
-    address = netloc(endpoint.declared.hostname, endpoint.declared.port)
+    if await _ports.has_none(endpoint):
+        return _ports.NO_PORT("it neither has nor declares a port")
+    declared, route = endpoint.declared, await endpoint.session.route(endpoint.declared)
+    dial = await wire.dial(endpoint.session, declared)
+    port = route.own_port if route else declared.port
+    address = netloc(declared.hostname, port) if port else declared.hostname
     if not dial.accepted:
         return NOT_LISTENING(f"{address}: {dial.detail}", expected=f"{address} accepts connections")
     return holds(f"{address} {dial.detail}")

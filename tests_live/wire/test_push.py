@@ -56,12 +56,15 @@ async def test_push(agent: Agent) -> Verdict:
     interface, declared, network = await agent.interface(), agent.declared, agent.session.network
     if not (await agent.parsed_card()).pushes:
         return UNDECLARED("the card does not advertise push notifications")
-    is_indirect = declared.proxy or (declared.loopback_only and await network.is_remote(declared.host or ""))
+    route, is_remote = await agent.session.route(declared), await network.is_remote(declared.host or "")
+    is_indirect = (is_remote or not route.own_address) if route else (declared.loopback_only and is_remote)
+    is_indirect = is_indirect or bool(declared.proxy)
     if is_indirect and not declared.push_url:
         raise NotObserved(
             "it is reached through a proxy or a tunnel, so only `push_url` can say how it reaches us"
         )
-    address = await network.own_address(urlsplit(declared.push_url or declared.url).hostname or "")
+    its_own = route.own_address if route else declared.hostname
+    address = await network.own_address(urlsplit(declared.push_url or "").hostname or its_own)
     port = declared.push_port or (wire.Place.of(declared.push_url).port if declared.push_url else 0)
     async with agent.client.exclusively() as client, network.webhooks.webhook(address, port) as webhook:
         base, token = (

@@ -18,7 +18,7 @@ async def test_task_readback(agent: Agent) -> Verdict:
     """The echo's task can be read back with the same answer, on any connection.
 
     Replicas that share no store each know only their own tasks. A balancer that always sends one client to one
-    replica hides that.
+    replica hides that, unless the runtime lists the replicas: then each is asked by itself.
     """
     interface, turn = await agent.interface(), await _answers.require(agent, answered=True)
     if turn.state == "message":

@@ -74,3 +74,21 @@ def broken(word, complaint):
 STOPPED = {"ActiveState": "inactive", "SubState": "dead", "MainPID": 0}
 
 NO_SSH = unreachable(unknown("not_observed", "failed ssh", world(ssh_error="ssh: no route"), says="no route"))
+
+
+def in_container(id="a", keep_port=True, **changes):
+    """The target runs as the container of its id, on the fake runtime."""
+
+    def plant(world):
+        testing.program(id, **changes)(world)
+        [entry] = (
+            each for each in (*world.declared["agents"], *world.declared["services"]) if each["id"] == id
+        )
+        entry["container"] = id
+        for key in ("unit",) if keep_port else ("unit", "port"):
+            entry.pop(key, None)
+
+    return plant
+
+
+TWO_REPLICAS = [(9001, "image"), (9011, "image")]

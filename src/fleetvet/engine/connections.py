@@ -1,17 +1,25 @@
 """Where the wire and the hosts meet. Neither of those packages imports the other."""
 
 import asyncio
+import copy
 import functools
 import socket
 from typing import Any
 
 import httpx
+from msgspec.structs import replace
 
+from fleetvet.common.addresses import netloc
+from fleetvet.common.errors import NotObserved
 from fleetvet.host.machine import Machine
-from fleetvet.host.runtimes import Runtime
+from fleetvet.host.runtimes import Route, Runtime
+from fleetvet.host.runtimes.containers import Containers
+from fleetvet.host.runtimes.site import Site
 from fleetvet.host.runtimes.systemd import Systemd
 from fleetvet.host.snapshot import Access, Snapshot, plan
-from fleetvet.registry import Endpoint, Host, Registry
+from fleetvet.registry import Endpoint, Host, OfUnits, Registry
+from fleetvet.registry.values import CONTAINER, Url, is_unit
+from fleetvet.wire.http.rerouted import Rerouted
 from fleetvet.wire.network import Dial, Network, socket_transport
 from fleetvet.wire.session import Session, TurnCounter
 
@@ -32,9 +40,9 @@ class Connections(Network):
             return tunnel.guard(socket_transport(endpoint, tunnel.path, with_certificate))
         return await super().transport(endpoint, with_certificate=with_certificate, is_plain=is_plain)
 
-    def runtime(self, host: Access, name: str) -> Runtime:
+    def runtime(self, site: Site, name: str) -> Runtime:
         """What runs the program of that name."""
-        return Systemd(host)
+        return Containers(site) if name.startswith(CONTAINER) else Systemd(site.host)
 
     async def is_remote(self, host: str = "") -> bool:
         return await self._machines[host].destination() is not None
@@ -54,6 +62,7 @@ class FleetSession(Session):
     """One pass over a fleet, on the wire and on its hosts."""
 
     network: Connections
+    _instance = ""  # the one replica that is dialled, in a session from `replicas`
 
     def __init__(
         self, registry: Registry, network: Connections, turn_counter: TurnCounter | None = None
@@ -61,20 +70,88 @@ class FleetSession(Session):
         super().__init__(registry, network, turn_counter)
 
     def host(self, target: object = None) -> Access:
-        """The host that a target or a claim is on, or else that of the `host:` section."""
-        id = self.registry.host_of(target)
+        """The host that a target or a claim is on, or else that of the `host:` section.
+
+        For a claim about containers alone, its collector runs inside the first of them.
+        """
+        host = self._host(self.registry.host_of(target))
+        if isinstance(target, OfUnits) and not any(map(is_unit, target.units)):
+            return host.runtime(target.units[0]).inside(target.units[0])
+        return host
+
+    def _host(self, id: str) -> Access:
         call = functools.partial(self.network.on_host, host=id)
 
         async def collect() -> Snapshot:
             return Snapshot(await call("collect.snapshot", plan(self.registry, id)))
 
-        access: Access = Access(
-            call, lambda: self.once(("host", id), collect), lambda name: self.network.runtime(access, name)
-        )
+        def runtime(name: str) -> Runtime:
+            return self.network.runtime(Site(self.registry, id, access, self.once), name)
+
+        access = Access(call, lambda: self.once(("host", id), collect), runtime)
         return access
 
+    async def route(self, endpoint: Endpoint) -> Route | None:
+        """Where its runtime says that it is dialled. None if it is dialled at its `url`."""
+        if not (endpoint.is_routed or self._instance):
+            return None
+        name, runtime = endpoint.runs_as, self.host(endpoint).runtime(endpoint.runs_as)
+        return await self.once(
+            ("route", endpoint.id, self._instance),
+            lambda: runtime.route(name, endpoint.own_port, self._instance),
+        )
+
+    async def replicas(self, endpoint: Endpoint) -> dict[str, "FleetSession"]:
+        """By the name of each of several replicas, a session in which the target is that replica alone.
+
+        There are none behind a proxy of its own that may add TLS or a path, which a replica would not know.
+        """
+        is_plain = endpoint.place.scheme == "http" and not endpoint.place.path and not endpoint.proxy
+        if not endpoint.may_have_replicas or not (endpoint.is_routed or is_plain):
+            return {}
+        instances = (await self.host(endpoint).runtime(endpoint.runs_as).state(endpoint.runs_as)).instances
+        sessions = {each.name: copy.copy(self) for each in instances}
+        for name, session in sessions.items():
+            session._instance = name
+        return sessions if len(sessions) > 1 else {}
+
+    async def address(self, endpoint: Endpoint) -> tuple[str, int]:
+        route = await self.route(endpoint)
+        return (route.address, route.port) if route else await super().address(endpoint)
+
     async def dial(self, endpoint: Endpoint, limit: float) -> Dial:
+        if route := await self.route(endpoint):
+            return await self._dial_route(endpoint, route, limit)
         if endpoint.loopback_only and await self.network.is_remote(endpoint.host or ""):
-            refusal = (await self.host(endpoint).snapshot()).dial(endpoint.id)
-            return Dial(not refusal, f"{refusal or 'accepts connections'}, on the host itself")
+            return _on_the_host((await self.host(endpoint).snapshot()).dial(endpoint.id))
         return await super().dial(endpoint, limit)
+
+    async def _dial_route(self, endpoint: Endpoint, route: Route, limit: float) -> Dial:
+        if route.refusal:
+            return Dial(False, route.refusal, refused=True)
+        if route.is_on_host and await self.network.is_remote(endpoint.host or ""):
+            ask = self.host(endpoint).ask
+            dial = _on_the_host(await ask(str, "collect.dial", host=route.address, port=route.port))
+        else:
+            dial = await super().dial(_at(endpoint, route), limit)
+        return Dial(dial.accepted, f"{dial.detail} at {netloc(route.address, route.port)}", dial.refused)
+
+    async def transport(self, endpoint: Endpoint, **how: bool) -> httpx.AsyncBaseTransport:
+        if not (route := await self.route(endpoint)):
+            return await super().transport(endpoint, **how)
+        if route.refusal:
+            raise NotObserved(route.refusal)
+        if endpoint.place.scheme == "https":
+            how["is_plain"] = False  # that transport would verify the address, and not the name
+        transport = await super().transport(_at(endpoint, route), **how)
+        host_header = "" if endpoint.own_port else netloc(endpoint.hostname, route.own_port)
+        return Rerouted(transport, route.address, route.port, host_header)
+
+
+def _at(endpoint: Endpoint, route: Route) -> Endpoint:
+    url = Url(f"{endpoint.place.scheme}://{netloc(route.address, route.port)}")
+    return replace(endpoint, url=url, port=route.port, loopback_only=route.is_on_host)
+
+
+def _on_the_host(refusal: str) -> Dial:
+    return Dial(not refusal, f"{refusal or 'accepts connections'}, on the host itself")

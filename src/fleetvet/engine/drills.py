@@ -85,6 +85,8 @@ async def undisturbed(
     id, host = fleet.registry.host_of(target), fleet.host(target)
     if id not in fleet.registry.all_hosts:
         return await drill()
+    if drilled and (why := host.runtime(drilled).why_no_drills):
+        raise NotObserved(f"{drilled} was not stopped, since {why}")
     named = fleet.registry.units_on(id)
     scopes = sorted({"system" if unit.startswith("system/") else "user" for unit in named}) or ["user"]
     try:

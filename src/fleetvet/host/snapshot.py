@@ -9,8 +9,8 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector import facts
 from fleetvet.host.runtimes import Runtime
 from fleetvet.registry import Registry
-from fleetvet.registry.host import Host
-from fleetvet.registry.values import ON_PORT
+from fleetvet.registry.host import OF_UNITS, Host
+from fleetvet.registry.values import ON_PORT, is_unit
 
 T = TypeVar("T")
 
@@ -72,12 +72,29 @@ class Access(NamedTuple):
 def plan(registry: Registry, id: str = "") -> dict[str, Any]:
     """What the collector on that host is asked. No header or other credential is in it."""
     here = [endpoint for endpoint in registry.servers if registry.host_of(endpoint) == id]
-    dials = {e.id: [e.hostname, e.port] for e in here if e.loopback_only}
-    declared = registry.all_hosts.get(id)
-    parts = {unit: unit.partition(ON_PORT) for unit in (sorted(registry.units_on(id)) if declared else [])}
+    dials = {e.id: [e.hostname, e.port] for e in here if e.loopback_only and not e.is_routed}
+    parts = {
+        unit: unit.partition(ON_PORT) for unit in sorted(registry.units_on(id)) if id in registry.all_hosts
+    }
     units = {unit: [name, int(port or 0)] for unit, (name, _, port) in parts.items()}
-    host = msgspec.to_builtins(declared or Host(), enc_hook=_plain) | {"own_files": registry.own_files}
-    return {"host": host, "units": units, "dials": dials}
+    return {"host": _claims(registry, id, is_unit), "units": units, "dials": dials}
+
+
+def plan_inside(registry: Registry, id: str, name: str) -> dict[str, Any]:
+    """What the collector inside one container is asked: only the claims on its code and its databases."""
+    on_host = ("environment", "timers", "folders", "retired", "documents")
+    claims = _claims(registry, id, lambda each: each == name) | dict.fromkeys(on_host, ())
+    return {"host": claims, "units": {}, "dials": {}, "is_inside": True}
+
+
+def _claims(registry: Registry, id: str, is_asked: Callable[[str], bool]) -> dict[str, Any]:
+    """The host's section, without the programs that this collector cannot see."""
+    host = msgspec.to_builtins(registry.all_hosts.get(id) or Host(), enc_hook=_plain)
+    for section in OF_UNITS:
+        narrowed = (claim | {"units": list(filter(is_asked, claim["units"]))} for claim in host[section])
+        host[section] = [claim for claim in narrowed if claim["units"] and claim.get("module") != ""]
+    patterns = list(filter(is_asked, host["unit_patterns"]))
+    return {**host, "unit_patterns": patterns, "own_files": registry.own_files}
 
 
 def _plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ from fleetvet.common.addresses import Place, canonical, is_loopback, netloc
 from fleetvet.registry import secrets
 from fleetvet.registry.base import EXTRA, Section
 from fleetvet.registry.document import Document, Where
-from fleetvet.registry.host import Host, NamedHost
+from fleetvet.registry.host import OF_UNITS, Host, NamedHost
 from fleetvet.registry.model import EXTRA_CHECKS, Agent, Endpoint, RegistryFile, Service
 from fleetvet.registry.programs import Programs
 from fleetvet.registry.turns import Ask, Question
@@ -20,8 +20,7 @@ from fleetvet.registry.values import ON_PORT, Address, Id, UnitPattern, Url
 S = TypeVar("S", bound=Section)
 Q = TypeVar("Q", bound=Question)
 H = TypeVar("H", bound=Host)
-_OF_UNITS = ("code", "uses", "fallbacks", "databases", "environment", "import_paths")
-_CLAIMS = (*_OF_UNITS[:-1], "timers", "folders", "retired", "documents")
+_CLAIMS = (*OF_UNITS[:-1], "timers", "folders", "retired", "documents")
 
 
 def apply_defaults(document: Document, plain: dict[str, Any]) -> set[int]:
@@ -148,7 +147,7 @@ def _host(host: H, agents: tuple[Agent, ...]) -> H:
     """A claim concerns the units of the host's agents by default. On a named host, its id starts with that name."""
     name = getattr(host, "id", None)
     units = tuple(dict.fromkeys(agent.runs_as for agent in agents if agent.runs_as and agent.host == name))
-    lists = {key: tuple(replace(c, units=c.units or units) for c in getattr(host, key)) for key in _OF_UNITS}
+    lists = {key: tuple(replace(c, units=c.units or units) for c in getattr(host, key)) for key in OF_UNITS}
     for key in _CLAIMS if name else ():
         lists[key] = tuple(replace(c, id=Id(f"{name}.{c.id}")) for c in lists.get(key, getattr(host, key)))
     return replace(host, **lists)

@@ -18,6 +18,8 @@ from fleetvet.registry.values import (
     TimerName,
 )
 
+OF_UNITS = ("code", "uses", "fallbacks", "databases", "environment", "import_paths")
+
 
 class OfUnits(Named, frozen=True, kw_only=True):
     """A claim about running units: by default, those of all agents."""

@@ -20,7 +20,7 @@ def public_names(registry: Registry) -> Iterator[str]:
     """The words by which cases are found, rerun and waived. They are no secrets, whatever a token resembles."""
     yield from ("fleetvet", FORMAT, *re.findall(r"[\w.-]+", registry.path))
     yield from _ids(registry)
-    units = (unit.removeprefix("system/") for unit in {each.unit for each in registry.endpoints} if unit)
+    units = {each.runs_as.removeprefix("system/") for each in registry.endpoints if each.runs_as}
     secrets = [secret.lower() for secret in registry.secrets]
     yield from (unit for unit in units if not any(secret in unit.lower() for secret in secrets))
     shared = (value for module in (verdict, runner, waivers) for value in vars(module).values())

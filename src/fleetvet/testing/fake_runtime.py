@@ -5,12 +5,16 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector import facts
-from fleetvet.host.runtimes import Instance, NextStart, Phase, Socket, State
+from fleetvet.host.runtimes import Changes, Instance, NextStart, Phase, Route, Runtime, Socket, State
+from fleetvet.host.snapshot import Access
+from fleetvet.registry.values import CONTAINER
 
 # How systemd would describe each phase, for a check that reads the host's snapshot.
 _AS_UNIT = {
     Phase.RUNNING: ("loaded", "active", "running"),
+    Phase.CHANGING: ("loaded", "activating", "start"),
     Phase.UNFIT: ("loaded", "active", "running"),
     Phase.RESTARTING: ("loaded", "activating", "auto-restart"),
     Phase.STOPPED: ("loaded", "inactive", "dead"),
@@ -20,16 +24,25 @@ _AS_UNIT = {
 
 @dataclass
 class FakeProgram:
-    phase: str = "running"  # or restarting, unfit, stopped or missing
+    phase: str = "running"  # or changing, restarting, unfit, stopped or missing
     restarts: int = 0
     uptime: float = 600.0
     starts_at_boot: bool = True
     sockets: list[tuple[str, int]] = field(default_factory=list)  # addresses and ports
     environment: dict[str, str] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)  # each line counts as written just now
+    # The rest is for a target that the registry gives a `container`.
+    replicas: list[tuple[int, str]] = field(
+        default_factory=list
+    )  # the port of each in the World, and its image
+    published: list[tuple[str, int]] = field(
+        default_factory=list
+    )  # addresses and ports that lead to its first socket
+    is_confined: bool = False  # to its own loopback
+    changes: Changes = field(default_factory=lambda: Changes("nothing has changed"))
 
 
-class FakeRuntime:
+class FakeRuntime(Runtime):
     """`programs` holds a FakeProgram for each agent and service, by its id."""
 
     def __init__(self, declared: dict[str, Any]) -> None:
@@ -40,12 +53,15 @@ class FakeRuntime:
         }
 
     def _program(self, name: str) -> FakeProgram:
-        return self.programs.get(name.removesuffix(".service")) or FakeProgram("missing")
+        return self.programs.get(name.removesuffix(".service").removeprefix(CONTAINER)) or FakeProgram(
+            "missing"
+        )
 
     async def state(self, name: str) -> State:
         program = self._program(name)
         phase = Phase(program.phase)
-        instances = (Instance(name),) if phase is Phase.RUNNING else ()
+        replicas = tuple(Instance(f"replica {port}", image) for port, image in program.replicas)
+        instances = () if phase in (Phase.STOPPED, Phase.MISSING) else replicas or (Instance(name),)
         summary, log = f"{name} is {phase}", tuple(program.log)
         return State(name, phase, summary, "", program.restarts, program.uptime, log, instances)
 
@@ -54,11 +70,35 @@ class FakeRuntime:
         return NextStart(starters, f"nothing starts {name}")
 
     async def sockets(self, name: str) -> list[Socket]:
-        return [
-            Socket(address, port, id, id, program is self._program(name))
-            for id, program in self.programs.items()
-            for address, port in program.sockets
-        ]
+        own, found = self._program(name), []
+        for id, program in self.programs.items():
+            is_own, is_private = program is own, program is own and name.startswith(CONTAINER)
+            for address, port in program.sockets:
+                found.append(Socket(address, port, id, id, is_own, port, is_private, program.is_confined))
+            for address, port in program.published:
+                found.append(
+                    Socket(address, port, id, id, is_own, program.sockets[0][1], False, program.is_confined)
+                )
+        return found
+
+    async def route(self, name: str, port: int, instance: str = "") -> Route:
+        program = self._program(name)
+        port = port or next((each for _, each in program.sockets), 0)
+        if not port or program.is_confined or program.phase in ("stopped", "missing"):
+            return Route("", 0, port, refusal=f"{name} cannot be reached")
+        return Route(
+            "127.0.0.1", int(instance.removeprefix("replica ") or port), port, own_address="127.0.0.1"
+        )
+
+    async def known_as(self, name: str, port: int, callers: list[str]) -> list[tuple[str, int]]:
+        port = (await self.route(name, port)).own_port
+        return [(name.removeprefix(CONTAINER), port), *([] if callers else [("localhost", port)])]
+
+    async def changes(self, name: str) -> Changes | None:
+        return self._program(name).changes if name.startswith(CONTAINER) else None
+
+    def inside(self, name: str) -> Access:
+        return Access(_no_collector, _no_collector, lambda _: self)
 
     async def matching(self, pattern: str) -> dict[str, State]:
         names = fnmatch.filter((f"{id}.service" for id in self.programs), pattern)
@@ -100,3 +140,7 @@ class FakeRuntime:
             for address, port in program.sockets
         ]
         return {"now": time.time(), "unit": described, "listeners": {"": {"value": listeners}}}
+
+
+async def _no_collector(*_: object) -> Any:
+    raise NotObserved("the fake runtime's programs have no files")

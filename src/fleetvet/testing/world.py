@@ -10,7 +10,7 @@ import httpx
 from fleetvet.common.errors import NotObserved
 from fleetvet.engine.connections import Connections
 from fleetvet.host.runtimes import Runtime
-from fleetvet.host.snapshot import Access
+from fleetvet.host.runtimes.site import Site
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.testing.fake_agent import FakeAgent
 from fleetvet.testing.fake_runtime import FakeRuntime
@@ -107,8 +107,8 @@ class FakeNetwork(Connections):
         self._world.agent.call_webhook, self._world.listened = receive, (address, port)
         return Listening(port or 9200, lambda: None)
 
-    def runtime(self, host: Access, name: str) -> Runtime:
-        return self._world.fake_runtime or super().runtime(host, name)
+    def runtime(self, site: Site, name: str) -> Runtime:
+        return self._world.fake_runtime or super().runtime(site, name)
 
     async def is_remote(self, host: str = "") -> bool:
         return self._world.remote and host in self._hosts

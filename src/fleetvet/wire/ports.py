@@ -61,6 +61,9 @@ async def registered(session: Session, ports: PortRange) -> set[int]:
     address, network = session.registry.address, session.network
     found = set()
     for endpoint in session.registry.servers:
+        if endpoint.is_routed:
+            found |= set() if endpoint.host else {(await session.address(endpoint))[1]}
+            continue
         if endpoint.unit_port and not endpoint.host:
             found.add(endpoint.unit_port)
         grpc = isinstance(endpoint, Agent) and endpoint.grpc_url and Place.of(endpoint.grpc_url)

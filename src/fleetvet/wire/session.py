@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import httpx
+
 from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.wire.a2a.stalls import CONNECTIONS, Sampler
@@ -61,15 +63,22 @@ class Session:
         observed: T = await asyncio.shield(self._shared[key])
         return observed
 
+    async def address(self, endpoint: Endpoint) -> tuple[str, int]:
+        """The host and port at which it is dialled."""
+        return endpoint.hostname, endpoint.port
+
     async def dial(self, endpoint: Endpoint, limit: float) -> Dial:
         async with self.connection_slots:
             return await self.network.dial(endpoint.hostname, endpoint.port, limit)
+
+    async def transport(self, endpoint: Endpoint, **how: bool) -> httpx.AsyncBaseTransport:
+        return await self.network.transport(endpoint, **how)
 
     async def connect(
         self, endpoint: Endpoint, headers: dict[str, str] | None = None, **how: bool
     ) -> Connection:
         """A connection that carries this target's credentials, or else `headers`, and no other's."""
-        transport = await self.network.transport(endpoint, **how)
+        transport = await self.transport(endpoint, **how)
         transport = Proxied(transport) if endpoint.proxy else transport
         if headers is None:
             return Connection(transport, endpoint.url, endpoint.headers, self.authorizer(endpoint))

@@ -4,7 +4,7 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, healthy, instead, registry, says, skipped, unknown, violated
 from fleetvet.testing.replies import direct, rpc_error, task
-from tests_unit.controls.plants import NO_SSH, on_host, table, unit
+from tests_unit.controls.plants import NO_SSH, in_container, on_host, table, unit
 
 
 def restart(**keys):
@@ -67,6 +67,14 @@ test_controls = table(
         "another unit holds the port",
         lambda world: world.host.listeners.__setitem__(0, ("127.0.0.1", 9001, "b.service")),
         then=verbs(),
+    ),
+    unknown(
+        "not_observed",
+        "a runtime with no guard",
+        in_container(),
+        lambda world: setattr(world.runtime, "why_no_drills", "nothing would restore it"),
+        says="nothing would restore it",
+        then=lambda world: not world.agent.routes["send"].called,
     ),
     common=[on_host, restart()],
 )

@@ -2,9 +2,21 @@ import shutil
 import time
 
 from fixtures.fake_host import RUNNER
+from fleetvet.host.runtimes import Changes
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.code import EDITED_SINCE, ONE_UNIT, OTHER_TREE, app
-from tests_unit.controls.plants import NO_SSH, STOPPED, claim, environment, file, link, process, table, unit
+from tests_unit.controls.plants import (
+    NO_SSH,
+    STOPPED,
+    claim,
+    environment,
+    file,
+    in_container,
+    link,
+    process,
+    table,
+    unit,
+)
 
 
 def runner(source):
@@ -41,6 +53,8 @@ SITE = "venv/lib/python3.11/site-packages"
 
 IN_VENV = [file("venv/pyvenv.cfg"), runner(""), started_as("$HOME/venv/bin/python", "$HOME/run.py")]
 
+
+IMAGE_ONLY = claim("code", module=None, path=None)
 
 test_controls = table(
     "live_code",
@@ -202,5 +216,20 @@ test_controls = table(
         environment(PYTHONPATH="$HOME/old.zip:$HOME/lib"),
         says="old.zip/core/app.py",
     ),
+    healthy("a container of today's image", in_container(), IMAGE_ONLY, says="nothing has changed"),
+    healthy(
+        "its Compose file is gone",
+        in_container(changes=Changes("the same image", not_checked=("its file",))),
+        IMAGE_ONLY,
+        shows="untried:  its file",
+    ),
+    violated("code_changed", "its tag has moved", in_container(changes=Changes("", ("moved",))), IMAGE_ONLY),
+    unknown(
+        "code_unsure",
+        "its file cannot be compared",
+        in_container(changes=Changes("", doubt="no")),
+        IMAGE_ONLY,
+    ),
+    unknown("not_observed", "a module, in a container with no Python", in_container()),
     common=[claim("code", module="core.app", path="~/lib/core/app.py", **ONE_UNIT), *OTHER_TREE],
 )

@@ -1,7 +1,7 @@
 import itertools
 
-from fleetvet.testing import DEAD_AGENT, declare, healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, listeners, on_host, table, unit
+from fleetvet.testing import DEAD_AGENT, declare, healthy, program, registry, skipped, unknown, violated
+from tests_unit.controls.plants import NO_SSH, STOPPED, in_container, listeners, on_host, table, unit
 
 
 def forwards(world):
@@ -102,5 +102,29 @@ test_controls = table(
         other_callers(1),
     ),
     healthy("the same port on IPv6", listeners(("0.0.0.0", 9001, "a.service"), ("[::]", 9001, "x.service"))),
+    healthy("a container's own port", in_container()),
+    healthy("the only port of a container", in_container(keep_port=False), says="9001"),
+    violated("bound_to_loopback", "bound to its container's loopback", in_container(is_confined=True)),
+    violated(
+        "bound_to_loopback",
+        "the same, at a published port that accepts the connection",
+        in_container(is_confined=True, published=[("127.0.0.1", 9001)]),
+        declare(url="http://127.0.0.1:9001"),
+    ),
+    violated(
+        "wrong_owner",
+        "its `url` is another container's port, which has the number of its own private one",
+        in_container(),
+        program("b", published=[("127.0.0.1", 9001)]),
+        declare(url="http://127.0.0.1:9001"),
+    ),
+    healthy(
+        "a container behind a proxy",
+        in_container(sockets=[("10.0.0.2", 8000)]),
+        program("b", published=[("127.0.0.1", 9001)]),
+        declare(url="http://127.0.0.1:9001", unit_port=8000),
+        shows="untried:  whether the dialled port",
+    ),
+    skipped("no_port", "a worker", in_container("s", keep_port=False, sockets=[]), registry(agents=[])),
     common=[on_host],
 )

@@ -1,5 +1,5 @@
-from fleetvet.testing import declare, healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, on_host, table, unit
+from fleetvet.testing import declare, healthy, program, unknown, violated
+from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, in_container, on_host, table, unit
 from tests_unit.controls.units import no_unit
 
 test_controls = table(
@@ -34,5 +34,7 @@ test_controls = table(
         shows="journal: login with [redacted] failed, api_key=[redacted]",
     ),
     unknown("just_restarted", "two", unit(NRestarts=2, up=5)),
+    unknown("not_settled", "its health check has not passed yet", program(phase="changing")),
+    violated("unit_not_running", "an unhealthy container", in_container(phase="unfit")),
     common=[on_host],
 )

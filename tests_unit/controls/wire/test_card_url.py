@@ -12,7 +12,7 @@ from fleetvet.testing import (
     violated,
 )
 from tests_unit.controls.cards import advertises, stranger
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import in_container, table
 
 BLUE = card(
     supportedInterfaces=[
@@ -24,6 +24,7 @@ BLUE = card(
         }
     ]
 )
+NEEDED = [in_container("b"), declare(index=1, needs=["a"])]
 REMOTE = registry(address="fleet.example")
 
 
@@ -113,4 +114,28 @@ test_controls = table(
         declare(public_url="https://a.example", grpc_port=50051),
         advertises("a.example:443", binding="GRPC"),
     ),
+    healthy("its name on its container's network", in_container(), advertises("http://a:9001")),
+    healthy("its published port, with no container to call it", in_container()),
+    violated(
+        "loopback_host",
+        "the same, while a container needs it",
+        in_container(),
+        *NEEDED,
+        shows="http://a:9001",
+    ),
+    violated(
+        "loopback_host",
+        "the same, and it is dialled there",
+        in_container(),
+        declare(url="http://127.0.0.1:9001"),
+        *NEEDED,
+    ),
+    healthy(
+        "a container's `public_url`",
+        in_container(),
+        declare(public_url="http://x:1"),
+        advertises("http://x:1"),
+    ),
+    violated("wrong_port", "its name, with another port", in_container(), advertises("http://a:9011")),
+    violated("wrong_host", "the name of another container", in_container(), advertises("http://a2:9001")),
 )

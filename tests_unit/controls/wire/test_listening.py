@@ -1,8 +1,18 @@
 import httpx
 
-from fleetvet.testing import dead, declare, healthy, instead, unknown, unreachable, violated
+from fleetvet.testing import (
+    dead,
+    declare,
+    healthy,
+    instead,
+    registry,
+    skipped,
+    unknown,
+    unreachable,
+    violated,
+)
 from tests_unit.controls.cards import stranger
-from tests_unit.controls.plants import listeners, on_host, table, world
+from tests_unit.controls.plants import in_container, listeners, on_host, table, world
 
 
 def proxy_says(status, tunnel=(403, "Forbidden"), **headers):
@@ -69,4 +79,12 @@ test_controls = table(
     ),
     violated("not_listening", "tinyproxy cannot connect", proxy_says(500, (500, "Unable to connect"))),
     unknown("not_observed", "a dead proxy", declare(proxy="http://proxy.example"), dead(9001)),
+    healthy(
+        "where its runtime says",
+        in_container(keep_port=False),
+        says="a:9001 accepts connections at 127",
+    ),
+    violated("not_listening", "a proxy accepts, but nothing arrives", in_container(is_confined=True)),
+    violated("not_listening", "an agent with no port", in_container(keep_port=False, sockets=[])),
+    skipped("no_port", "a worker", in_container("s", keep_port=False, sockets=[]), registry(agents=[])),
 )

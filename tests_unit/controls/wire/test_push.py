@@ -15,7 +15,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import chunk, direct, rpc_error, task, update
-from tests_unit.controls.plants import on_host, on_named_host, table, world
+from tests_unit.controls.plants import in_container, on_host, on_named_host, table, world
 from tests_unit.controls.turns import ONLY_V03, turns
 
 
@@ -113,5 +113,7 @@ test_controls = table(
     healthy("as a bearer token", pushes(DONE, token=lambda given: f"Bearer {given}")),
     violated("push_turn_failed", "a turn with a webhook fails", pushes(update("FAILED")), fails_first),
     unknown("blocked", "every turn fails", pushes(update("FAILED")), says(lambda p, t: task("FAILED"))),
+    healthy("from a container", in_container(), pushes(DONE)),
+    unknown("not_observed", "from a container on another machine", in_container(), world(remote=True)),
     common=[declare(extra_checks=["push"]), card(capabilities={"pushNotifications": True})],
 )

@@ -1,8 +1,19 @@
 import httpx
 
-from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, says, skipped, unknown, violated
+from fleetvet.testing import (
+    DEAD_AGENT,
+    FakeAgent,
+    agent,
+    declare,
+    healthy,
+    instead,
+    says,
+    skipped,
+    unknown,
+    violated,
+)
 from fleetvet.testing.replies import direct, rpc_error, rpc_result, task
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import TWO_REPLICAS, in_container, table
 from tests_unit.controls.turns import ONLY_V03, RATE_LIMITS, REST, allows, in_turn, off_by_one, turns
 
 
@@ -74,6 +85,19 @@ test_controls = table(
         "task_differs",
         "another context",
         reads(lambda p, t: {"task": task(artifact=[f"Here it is: {t}"])["task"] | {"contextId": "d"}}),
+    ),
+    healthy(
+        "replicas with one store",
+        in_container(replicas=TWO_REPLICAS),
+        lambda world: world.servers.update({9011: world.agent}),
+        says="each of 2 replicas",
+    ),
+    violated(
+        "task_not_found",
+        "a replica that its address never leads to",
+        in_container(replicas=TWO_REPLICAS),
+        lambda world: world.servers.update({9011: FakeAgent("Sol", "http://127.0.0.1:9001")}),
+        says="replica 9011",
     ),
     common=[declare(extra_checks=["task_readback"])],
 )

@@ -245,6 +245,19 @@ class Collector:
         )
 
 
+class Inside(Collector):
+    """In a container, whose first process and its descendants stand for the unit."""
+
+    def __init__(self, host: dict[str, Any], units: dict[str, tuple[str, int]]) -> None:
+        super().__init__(host, units)
+        self.processes = functools.cache(
+            lambda unit: procfs.of_unit(self.unit(unit), dict.fromkeys(procfs.descendants(1), "/own"))
+        )
+
+    def unit(self, unit: str) -> Unit:
+        return Unit(unit, "loaded", "active", "running", cgroup="/own")
+
+
 @functools.cache
 def _uses(index: Index, name: str | None, string: str) -> list[Site]:
     return index.reads(name) if name else index.uses(string)
@@ -271,10 +284,13 @@ def database_copies(finder: files.Finder, claim: Claim, live: Callable[[], dict[
 
 
 def snapshot(
-    host: dict[str, Any], units: dict[str, tuple[str, int]], dials: dict[str, tuple[str, int]]
+    host: dict[str, Any],
+    units: dict[str, tuple[str, int]],
+    dials: dict[str, tuple[str, int]],
+    is_inside: bool = False,
 ) -> dict[str, Any]:
     """Each section maps keys to `{"value": ...}` or `{"error": why}`."""
-    collector = Collector(host, units)
+    collector = (Inside if is_inside else Collector)(host, units)
     names = {ending for claim in host["code"] for ending in files.endings_of(claim["module"])}
     finder = files.Finder(names | {os.path.basename(claim["path"]) for claim in host["databases"]})
 
@@ -327,3 +343,7 @@ def growth(path: str, table: str, token: str) -> dict[str, Any]:
 
 def connections(port: int) -> dict[str, Any]:
     return attempt(procfs.connections, port)
+
+
+def dial(host: str, port: int) -> dict[str, Any]:
+    return attempt(procfs.dial, host, port)

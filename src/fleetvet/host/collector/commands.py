@@ -19,7 +19,9 @@ def run(*command: str) -> str:
     return _COLOUR.sub("", output)
 
 
-def execute(*command: str, folder: str | None = None, **variables: str) -> tuple[int, str, str]:
+def execute(
+    *command: str, folder: str | None = None, input: str = "", seconds: float = 100, **variables: str
+) -> tuple[int, str, str]:
     # An ssh login without PAM sets no XDG_RUNTIME_DIR, and systemctl then finds no manager.
     defaults = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}"}
     path = os.environ.get("PATH", "") + ":/usr/bin:/bin:/usr/sbin:/sbin"
@@ -28,11 +30,11 @@ def execute(*command: str, folder: str | None = None, **variables: str) -> tuple
         command,
         env={**defaults, **os.environ, **fixed, **variables},
         cwd=folder,
-        stdin=subprocess.DEVNULL,
+        input=input,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=100,
+        timeout=seconds,
         check=False,
     )
     return done.returncode, done.stdout, done.stderr

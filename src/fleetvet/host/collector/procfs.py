@@ -44,14 +44,26 @@ def pids() -> list[int]:
     return [int(name) for name in os.listdir(PROC) if name.isdigit()]
 
 
-def _read(pid: int, name: str) -> str:
+def read(pid: int, name: str) -> str:
     with open(f"{PROC}/{pid}/{name}", "rb") as file:
         return os.fsdecode(file.read())
 
 
 def _stat(pid: int) -> list[str]:
     """The fields from the third on; the second is the program's name, which may hold anything."""
-    return _read(pid, "stat").rpartition(")")[2].split()
+    return read(pid, "stat").rpartition(")")[2].split()
+
+
+def descendants(pid: int) -> list[int]:
+    """With the process itself."""
+    children: dict[int, list[int]] = {}
+    for each in pids():
+        with suppress(OSError):
+            children.setdefault(int(_stat(each)[1]), []).append(each)
+    found = [pid]
+    for each in found:
+        found += children.get(each, [])
+    return found
 
 
 def is_stopped(pid: int) -> bool:
@@ -64,12 +76,12 @@ def is_stopped(pid: int) -> bool:
 
 def catches(pid: int, signal: int) -> bool:
     """Whether the process has a handler for the signal, as a wrapper must if it is to pass it on."""
-    found = re.search(r"^SigCgt:\s*(\w+)", _read(pid, "status"), re.M)
+    found = re.search(r"^SigCgt:\s*(\w+)", read(pid, "status"), re.M)
     return bool(found and int(found[1], 16) >> (signal - 1) & 1)
 
 
 def _cgroup(pid: int) -> str:
-    found = re.search(r"^0::(.*)$", _read(pid, "cgroup"), re.MULTILINE)
+    found = re.search(r"^0::(.*)$", read(pid, "cgroup"), re.MULTILINE)
     return found[1] if found else ""
 
 
@@ -83,11 +95,11 @@ def cgroups() -> dict[int, str]:
 
 def process(pid: int) -> Running:
     boot = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    block = _read(pid, "environ")
+    block = read(pid, "environ")
     variables = [entry.partition("=") for entry in block.removesuffix("\0").split("\0") if block]
     return Running(
         pid=pid,
-        argv=_read(pid, "cmdline").removesuffix("\0").split("\0"),
+        argv=read(pid, "cmdline").removesuffix("\0").split("\0"),
         environment={name: value for name, sign, value in variables if sign},
         cwd=os.readlink(f"{PROC}/{pid}/cwd"),
         executable=os.readlink(f"{PROC}/{pid}/exe").removesuffix(" (deleted)"),
@@ -140,7 +152,7 @@ def command_lines() -> dict[str, str]:
     found = {}
     for pid in set(pids()) - own:
         with suppress(OSError):
-            found[f"process {pid} ({_read(pid, 'comm').strip()})"] = _read(pid, "cmdline").replace("\0", " ")
+            found[f"process {pid} ({read(pid, 'comm').strip()})"] = read(pid, "cmdline").replace("\0", " ")
     return found
 
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
+LAST_LINES = 6  # of a log, which is all that may leave the host
+ERROR = re.compile(r"error|exception|fail|refused|denied|unauthori[sz]ed|timed? ?out", re.I)
 _NAME = (
     r"(?:auth(?!or\b)|token|key|secret|passw|passphrase|(?<![a-z])pass(?![a-z])|_pwd|cookie|credential|dsn)"
 )

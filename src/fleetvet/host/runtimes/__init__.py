@@ -6,14 +6,19 @@ see raises NotObserved, with the cause.
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.facts import Variable
+
+if TYPE_CHECKING:
+    from fleetvet.host.snapshot import Access
 
 
 class Phase(StrEnum):
     RUNNING = "running"
     RESTARTING = "restarting"  # it has crashed, and its runtime is about to start it again
+    CHANGING = "changing"  # it is being started or replaced, and is not ready yet
     UNFIT = "unfit"  # it has a process that cannot serve, such as a paused one
     STOPPED = "stopped"
     MISSING = "missing"
@@ -21,9 +26,10 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class Instance:
-    """One running copy, such as a unit's main process."""
+    """One running copy, such as a unit's main process or one replica."""
 
     name: str
+    image: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,10 +43,11 @@ class State:
     last_lines: tuple[str, ...] = ()  # of its log, masked, if it is down or was restarted
     instances: tuple[Instance, ...] = ()
     hint: str = ""  # what to do about this phase
+    not_checked: tuple[str, ...] = ()
 
     @property
     def has_process(self) -> bool:
-        return self.phase in (Phase.RUNNING, Phase.UNFIT)
+        return self.phase in (Phase.RUNNING, Phase.CHANGING, Phase.UNFIT)
 
 
 @dataclass(frozen=True)
@@ -68,9 +75,53 @@ class Socket:
     owner: str  # in words
     holder: str  # the same for all the sockets of one program; empty if that cannot be seen
     is_own: bool  # whether it belongs to the program that was asked about
+    leads_to: int = 0  # of one of its own, the port of the process behind it, if that may differ
+    is_private: bool = False  # it is on the program's own network, and not on the host's
+    is_confined: bool = False  # the process behind it listens only on a loopback that no caller shares
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where a program's port is dialled."""
+
+    address: str
+    port: int
+    own_port: int  # the port that its process listens on, or 0 if it has none
+    refusal: str = ""  # why no connection can arrive, though something in between may accept one
+    is_on_host: bool = False  # the address leads there only from its host, so another machine needs a tunnel
+    own_address: str = ""  # the program's own, if its host can reach that
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a program that was started now would differ from the one that runs."""
+
+    compared: str  # in words, for when nothing differs
+    differences: tuple[str, ...] = ()
+    doubt: str = ""
+    not_checked: tuple[str, ...] = ()
 
 
 class Runtime(Protocol):
+    """The methods with a body are for runtimes that have networks and images of their own."""
+
+    why_no_drills: str = ""  # unless it can restore a program even after fleetvet has died
+
+    async def route(self, name: str, port: int, instance: str = "") -> Route:
+        """To that port of the program, or of one instance of it. If `port` is 0, to the one that it serves."""
+        raise NotObserved(f"{name} has no address but the registry's")
+
+    async def known_as(self, name: str, port: int, callers: list[str]) -> list[tuple[str, int]]:
+        """The hosts and ports by which each of these programs can reach that port, the usual one first."""
+        raise NotObserved(f"{name} has no address but the registry's")
+
+    async def changes(self, name: str) -> Changes | None:
+        """None if its runtime keeps no record of what it was started from."""
+        return None
+
+    def inside(self, name: str) -> "Access":
+        """The collector where the program's files and processes are."""
+
     async def state(self, name: str) -> State: ...
 
     async def next_start(self, name: str) -> NextStart: ...
@@ -100,12 +151,14 @@ class Runtime(Protocol):
         A runtime that has no such guard refuses. `restore` follows a failure only if that is a NoAnswer, so any
         other must leave it running, or say that it may be down.
         """
+        raise NotObserved(self.why_no_drills)
 
     async def restore(self, name: str, guard: str, ports: list[int] | None, seconds: float) -> bool:
         """Starts it again within `seconds`, and disarms the guard. Returns whether it had stayed down.
 
         It may be called twice. `ports` is None if `stop` gave no answer, and the guard must then stay armed.
         """
+        raise NotObserved(self.why_no_drills)
 
     def hint(self, reason: str, name: str) -> str:
         """Advice for that reason code in this runtime's own commands, or nothing if the general advice will do."""

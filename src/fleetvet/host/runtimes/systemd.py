@@ -4,7 +4,7 @@ import asyncio
 import shlex
 
 from fleetvet.host.collector import facts
-from fleetvet.host.runtimes import Instance, NextStart, Phase, Socket, State
+from fleetvet.host.runtimes import Instance, NextStart, Phase, Runtime, Socket, State
 from fleetvet.host.snapshot import Access
 
 _HINTS = {
@@ -24,7 +24,7 @@ _HINTS = {
 }
 
 
-class Systemd:
+class Systemd(Runtime):
     def __init__(self, host: Access) -> None:
         self._host = host
 
@@ -95,6 +95,9 @@ class Systemd:
         return await self._host.ask(
             bool, "disturb.restore", unit=name, guard=guard, ports=ports, seconds=float(seconds)
         )
+
+    def inside(self, name: str) -> Access:
+        return self._host
 
     def hint(self, reason: str, name: str) -> str:
         scope = "" if name.startswith("system/") else "--user "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+from typing import Any
 
 from .. import commands
 from ..facts import CannotRead
@@ -24,7 +25,7 @@ BROKEN = {
 }
 
 
-def _analyze(folder: str, scope: str, *arguments: str, **variables: str) -> tuple[int, str]:
+def _analyze(folder: str, scope: str, *arguments: str, **variables: Any) -> tuple[int, str]:
     """It runs a manager of its own. In the real runtime folder, that of systemd 247 takes the real one's socket."""
     try:
         status, _, said = commands.execute(

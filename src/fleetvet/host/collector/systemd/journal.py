@@ -14,9 +14,7 @@ from . import systemctl
 from .boot import Boots
 from .unit_files import UnitFiles
 
-LAST_LINES = 6
 _COMMANDS = ("ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecStop", "ExecStopPost")
-_ERROR = re.compile(r"error|exception|fail|refused|denied|unauthori[sz]ed|timed? ?out", re.I)
 
 
 def _entries(unit: str, *options: str) -> list[tuple[float, str]]:
@@ -41,7 +39,7 @@ def _message(value: Any) -> str:
 
 def last_lines(unit: str, files: UnitFiles) -> list[str]:
     with suppress(CannotRead, OSError):
-        lines = [line for _, line in _entries(unit, f"--lines={3 * LAST_LINES}")]
+        lines = [line for _, line in _entries(unit, f"--lines={3 * secrets.LAST_LINES}")]
         return _masked(unit, files, lines)
     return []
 
@@ -53,7 +51,7 @@ def errors(unit: str, seconds: float) -> dict[str, Any]:
         entries = _entries(unit, f"--since=@{time.time() - seconds - 1:.6f}")
         scope, name = systemctl.split(unit)
         return _masked(
-            unit, Boots(scope, [name]).current, [line for _, line in entries if _ERROR.search(line)]
+            unit, Boots(scope, [name]).current, [line for _, line in entries if secrets.ERROR.search(line)]
         )
 
     return attempt(look)
@@ -63,7 +61,9 @@ def _masked(unit: str, files: UnitFiles, lines: list[str]) -> list[str]:
     """The last few that are not systemd's own, without the unit's secrets."""
     name = systemctl.split(unit)[1]
     known = secrets.of(files.environment(name), files.commands(name, *_COMMANDS))
-    return [secrets.mask(line, known) for line in lines if not line.startswith(f"{name}: ")][-LAST_LINES:]
+    return [secrets.mask(line, known) for line in lines if not line.startswith(f"{name}: ")][
+        -secrets.LAST_LINES :
+    ]
 
 
 def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, Any]:

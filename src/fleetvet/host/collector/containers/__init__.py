@@ -1,0 +1,1 @@
+"""What Docker or Podman says of containers. Their environment and their secrets stay on the host."""

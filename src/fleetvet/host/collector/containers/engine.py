@@ -1,0 +1,156 @@
+"""One read-only look at an engine. It is asked a fixed number of times, logs and `exec` aside."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from .. import commands
+from ..facts import CannotRead, attempt
+from . import changes, inspected, logs, networks
+from .client import Client, Json
+from .container_facts import Container, Engine
+
+Pairs = list[tuple[Container, Json]]
+
+
+def survey(wanted: list[str], compared: list[str], variables: list[str], seconds: float) -> dict[str, Any]:
+    """Describes the `wanted` containers in full, and outlines the rest.
+
+    Each name is a container's or a service's. Those in `compared` are compared with their images and files, and
+    `variables` names all that is reported of any environment.
+    """
+
+    def look() -> Engine:
+        names = set(wanted)
+        client, version, pairs = connect(lambda each: bool(names & {each.name, each.service}), seconds)
+        chosen = [(each, raw) for each, raw in pairs if names & {each.name, each.service}]
+        engine = describe(client, version, pairs, chosen)
+        for container, raw in chosen:
+            given = inspected.environment(raw)
+            container.variables = {name: given[name] for name in variables if name in given}
+        changes.fill_in(client, [pair for pair in chosen if {*compared} & {pair[0].name, pair[0].service}])
+        _add_exit_codes(client, version, [each for each, _ in chosen])
+        _add_boot(engine, version, chosen)
+        engine.now = time.time()
+        return engine
+
+    return attempt(look)
+
+
+def connect(is_wanted: Callable[[Container], bool], seconds: float) -> tuple[Client, Json, Pairs]:
+    """The first engine that has a wanted container. If none has, any failure to ask one is the answer."""
+    deadline, answers, failures = time.monotonic() + seconds, [], []
+    for program in ("docker", "podman"):
+        client = Client(program, deadline)
+        try:
+            version = client.json("version")
+            described = client.inspect(
+                "container", client.run("ps", "--all", "--quiet", "--no-trunc").split()
+            )
+        except CannotRead as error:
+            failures.append(str(error))
+            if time.monotonic() >= deadline:
+                break
+            continue
+        answers.append((client, version, sorted(((inspected.outline(r), r) for r in described), key=_order)))
+        if any(is_wanted(container) for container, _ in answers[-1][2]):
+            return answers[-1]
+    if not answers or any("is not installed" not in each for each in failures):
+        raise CannotRead(f"cannot ask a container engine: {'; '.join(failures)}")
+    return answers[0]
+
+
+def _order(pair: tuple[Container, Json]) -> tuple[int, str]:
+    return len(pair[0].name), pair[0].name  # so that replica 2 comes before replica 10
+
+
+def describe(client: Client, version: Json, pairs: Pairs, chosen: Pairs) -> Engine:
+    own_name, everyone = socket.gethostname(), [raw for _, raw in pairs]
+    engine = Engine(client.program, [container for container, _ in pairs], [], host_names=[own_name])
+    engine.is_inside = len(own_name) >= 12 and any(each.id.startswith(own_name) for each in engine.containers)
+    if client.program == "docker" and not _is_podman_command(version):
+        address = client.json("context", "inspect")["Endpoints"]["docker"]["Host"]
+        engine.elsewhere = "" if re.match(r"unix:|tcp://(localhost|127\.0\.0\.1):", address) else address
+
+    def fill_in(pair: tuple[Container, Json]) -> None:
+        container, raw = pair
+        inspected.fill_in(container, raw)
+        networks.fill_in(client, container, raw, everyone, engine.is_inside)
+        if container.status != "running" or container.restarts or container.health == "unhealthy":
+            container.last_lines += (f"log: {line}" for line in logs.last_lines(client, raw))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill_in, chosen))
+    return engine
+
+
+def _is_podman_command(version: Json) -> bool:
+    """Some systems install it as `docker` too."""
+    return "OsArch" in version["Client"]
+
+
+def _podman_version(version: Json) -> tuple[int, ...]:
+    """Nothing if the engine is Docker."""
+    server = version.get("Server") or version["Client"]
+    if not _is_podman_command(version) and "Podman" not in str(server.get("Components")):
+        return ()
+    return tuple(map(int, re.findall(r"\d+", server["Version"])[:2]))
+
+
+def _add_exit_codes(client: Client, version: Json, containers: list[Container]) -> None:
+    """A container that is running again reads as having ended with 0, so ask for the events of its deaths."""
+    restarted = {each.id: each for each in containers if each.restarts and not each.exit_code}
+    if not restarted:
+        return
+    is_podman = _is_podman_command(version)
+    how = ["--stream=false", "--filter=event=died"] if is_podman else ["--until=0s", "--filter=event=die"]
+    with suppress(CannotRead, ValueError):  # the code is only a detail
+        for event in map(
+            json.loads, client.run("events", "--since=10m", "--format={{json .}}", *how).splitlines()
+        ):
+            actor = event.get("Actor", event)
+            if container := restarted.get(actor.get("ID")):
+                container.exit_code = int(
+                    event.get("ContainerExitCode") or actor["Attributes"].get("exitCode", 0)
+                )
+
+
+def _add_boot(engine: Engine, version: Json, chosen: Pairs) -> None:
+    """Docker's daemon applies the restart policies. Podman has none, and relies on a systemd unit."""
+    podman = _podman_version(version)
+    engine.boot_policies = ["always"] if () < podman < (5, 8) else ["always", "unless-stopped"]
+    if not podman:
+        return
+    engine.boot_unit = "podman-restart.service"
+    own_units = {
+        container.id: inspected.labels(raw).get("PODMAN_SYSTEMD_UNIT", "") for container, raw in chosen
+    }
+    states = _started_at_boot(sorted({engine.boot_unit, *filter(None, own_units.values())}))
+    engine.is_boot_unit_unseen = states is None
+    engine.is_boot_unit_off = states is not None and engine.boot_unit not in states
+    for container, _ in chosen:
+        container.started_by = own_units[container.id] if own_units[container.id] in (states or ()) else ""
+
+
+def _started_at_boot(units: list[str]) -> set[str] | None:
+    """Those that are started at boot, in the scope of this user's containers, or None if systemd cannot be asked."""
+    scope = "--system" if os.getuid() == 0 else "--user"
+    try:
+        shown = (
+            commands.run("systemctl", scope, "show", "--property=WantedBy", "--", *units)
+            .strip()
+            .split("\n\n")
+        )
+    except (CannotRead, OSError):
+        return None
+    if len(shown) != len(units) or not all(each.startswith("WantedBy=") for each in shown):
+        return None
+    return {unit for unit, wanted_by in zip(units, shown) if wanted_by != "WantedBy="}

@@ -1,0 +1,87 @@
+"""A container's addresses, and the sockets that listen inside it."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .. import procfs
+from ..facts import CannotRead
+from . import inspected
+from .client import Client, Json
+from .container_facts import Attachment, Binding, Container
+
+_ENGINE_DNS = "127.0.0.11"  # Docker's resolver listens there, in every container
+
+
+def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json], is_inside: bool) -> None:
+    mode = raw["HostConfig"].get("NetworkMode", "")
+    holder = next((each for each in everyone if mode == f"container:{each['Id']}"), raw)  # of its network
+    cgroup = _cgroup(raw)
+    container.is_on_host_network, container.published = mode == "host", inspected.published(holder)
+    # A rootless engine's networks are hidden from the host, where the same address may be a stranger's.
+    may_be_routable = is_inside or (bool(cgroup) and "/user@" not in cgroup)
+    for name, network in (holder["NetworkSettings"].get("Networks") or {}).items():
+        has_names = name not in ("bridge", "podman", "host", "none")  # the default networks have no DNS
+        names = [
+            holder["Name"].lstrip("/"),
+            *(network.get("Aliases") or ()),
+            *(network.get("DNSNames") or ()),
+        ]
+        address = network.get("IPAddress", "")
+        is_routable = may_be_routable and _is_on_link(address, network.get("IPPrefixLen", 32))
+        container.attachments.append(Attachment(name, address, names if has_names else [], is_routable))
+    if container.status == "running":
+        try:
+            container.listeners = _listeners(client, container, raw["State"]["Pid"] if cgroup else 0)
+        except (CannotRead, OSError) as error:
+            container.why_unseen = str(error)
+
+
+def _cgroup(raw: Json) -> str:
+    """Of its main process, if that is on this machine. Under Docker Desktop, its pid is one of another kernel."""
+    with suppress(OSError):
+        if raw["Id"] in (text := procfs.read(raw["State"]["Pid"], "cgroup")):
+            return text
+    return ""
+
+
+def _is_on_link(address: str, prefix: int) -> bool:
+    """Whether this machine has an address in the same subnet. Connecting a UDP socket sends nothing."""
+    with suppress(OSError, ValueError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+        subnet = ipaddress.ip_network(f"{address}/{prefix}", strict=False)
+        probe.connect((address, 9))
+        return ipaddress.ip_address(probe.getsockname()[0]) in subnet
+    return False
+
+
+def _listeners(client: Client, container: Container, pid: int) -> list[Binding]:
+    if container.is_on_host_network:
+        if not pid:
+            raise CannotRead("it shares the network of a host whose sockets cannot be seen from here")
+        own = [each for each in procfs.listeners() if container.id in each.cgroup]
+        return [Binding(each.address.replace("*", "::"), each.port, each.port) for each in own]
+    if pid:
+        table = procfs.read(pid, "net/tcp")
+        with suppress(FileNotFoundError):  # the kernel has no IPv6
+            table += procfs.read(pid, "net/tcp6")
+    else:
+        status, table, complaint = client.execute(
+            "exec", container.id, "cat", "/proc/net/tcp", "/proc/net/tcp6"
+        )
+        if "local_address" not in table:
+            raise client.failure("exec", status, complaint or table)
+    return [each for each in listening(table) if each.address != _ENGINE_DNS]
+
+
+def listening(table: str) -> Iterator[Binding]:
+    """Of the text of /proc/net/tcp and tcp6, in which each four bytes of an address are in the machine's order."""
+    for fields in map(str.split, table.splitlines()):
+        if fields[3:4] == ["0A"]:
+            digits, _, port = fields[1].partition(":")
+            words = (int(digits[n : n + 8], 16).to_bytes(4, sys.byteorder) for n in range(0, len(digits), 8))
+            address = ipaddress.ip_address(b"".join(words))
+            yield Binding(str(getattr(address, "ipv4_mapped", None) or address), int(port, 16), int(port, 16))

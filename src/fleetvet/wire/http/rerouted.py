@@ -1,0 +1,28 @@
+"""Dialling a target somewhere other than its URL says, as `curl --connect-to` does."""
+
+import copy
+
+import httpx
+
+
+class Rerouted(httpx.AsyncBaseTransport):
+    """The request keeps its Host header, and TLS still verifies the name in its URL."""
+
+    def __init__(
+        self, transport: httpx.AsyncBaseTransport, address: str, port: int, host_header: str
+    ) -> None:
+        """`host_header` replaces one that has no port, if it is given."""
+        self._transport, self._address, self._port, self._host = transport, address, port, host_header
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        rerouted = copy.copy(request)
+        rerouted.stream = request.stream  # a copy leaves it out
+        rerouted.url = request.url.copy_with(host=self._address, port=self._port)
+        rerouted.extensions = {**request.extensions, "sni_hostname": request.url.host}
+        if self._host and request.headers["Host"] == request.url.host:
+            rerouted.headers = request.headers.copy()
+            rerouted.headers["Host"] = self._host
+        return await self._transport.handle_async_request(rerouted)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()

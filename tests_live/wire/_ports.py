@@ -1,0 +1,10 @@
+"""Whether a service has a port at all, which for some only their runtime can say."""
+
+from fleetvet import Endpoint, Service, inapplicable
+
+NO_PORT = inapplicable("no_port", "If it should listen, give its `port`.")
+
+
+async def has_none(endpoint: Endpoint) -> bool:
+    route = await endpoint.session.route(endpoint.declared)
+    return isinstance(endpoint, Service) and route is not None and not route.own_port
