@@ -39,7 +39,7 @@ def coverage_of_the_controls(tmp_path_factory):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "src"), "COVERAGE_FILE": str(data)}
 
     def coverage(*arguments):
-        command = [sys.executable, "-m", "coverage", *arguments]
+        command = ["nice", sys.executable, "-m", "coverage", *arguments]
         return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
 
     def measure():
@@ -51,7 +51,7 @@ def coverage_of_the_controls(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def head_start(request):
+def start_coverage_early(request):
     """The coverage is measured beside the other tests, and asked for last. With workers, one of them starts with it."""
     if any(map(needs_coverage, request.session.items)) and not hasattr(request.config, "workerinput"):
         request.getfixturevalue("coverage_of_the_controls")
