@@ -1,117 +1,184 @@
-"""Mutation testing: cosmic-ray changes each invariant in a copy of the checkout, and its controls must notice.
+"""Mutation testing: each invariant is changed in one place at a time, and its controls must notice.
 
-Arguments name files of tests_live, such as `test_streaming`. With none, all are mutated. Survivors are printed.
+Arguments name files of tests_live, as `test_streaming` or by their paths. With none, all are mutated. Survivors are
+printed. No file is written: a mutant is run in place of its module, against the controls that reach its line.
 """
 
 import ast
+import asyncio
+import functools
 import importlib
-import os
-import shutil
 import signal
 import sys
-import tempfile
+import time
 from pathlib import Path
 
 from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
-from fixtures import ROOT
+from fleetvet.engine import catalog
+from tests_unit.controls import directly
 
 # Swapping `+` for `**` or `==` for `is` makes mostly crashes and equivalents, at ten times the cost.
 OPERATORS = (
-    *(
-        "AddNot",
-        "ReplaceAndWithOr",
-        "ReplaceOrWithAnd",
-        "ReplaceTrueWithFalse",
-        "ReplaceFalseWithTrue",
-        "NumberReplacer",
-    ),
-    *(
-        "ReplaceUnaryOperator_Delete_Not",
-        "ReplaceContinueWithBreak",
-        "ReplaceBreakWithContinue",
-        "ZeroIterationForLoop",
-    ),
+    *("AddNot", "ReplaceAndWithOr", "ReplaceOrWithAnd", "ReplaceTrueWithFalse", "ReplaceFalseWithTrue"),
+    *("NumberReplacer", "ReplaceUnaryOperator_Delete_Not", "ZeroIterationForLoop"),
+    *("ReplaceContinueWithBreak", "ReplaceBreakWithContinue"),
     *(
         f"ReplaceComparisonOperator_{pair}"
         for pair in ("Eq_NotEq", "NotEq_Eq", "Is_IsNot", "IsNot_Is", "Gt_Lt", "Lt_Gt", "LtE_Gt", "GtE_Lt")
     ),
     *("ReplaceBinaryOperator_Add_Sub", "ReplaceBinaryOperator_Sub_Add"),
 )
+LIMIT = 20  # seconds for one control, after which the mutant is taken to hang
+FOLDER = str(catalog.FOLDER)
+catalog.modules()
+MODULES = {
+    path: importlib.import_module(f"{catalog.BUILT_IN}.{path.parent.name}.{path.stem}")
+    for path in catalog.FOLDER.glob("*/*.py")
+}
 
 
-def mutants(source):
-    """Each mutant's first changed line, and its source. What the decorator declares is not mutated."""
+def replacements(source):
+    """cosmic-ray's mutants, each with its first changed line."""
     lines, nodes = source.splitlines(), list(ast_nodes(get_ast(source)))
-    decorators = (each for node in ast.parse(source).body for each in getattr(node, "decorator_list", ()))
-    declared = {n for each in decorators for n in range(each.lineno, each.end_lineno + 1)}
     for name in (name for name in operator_names() if name.rpartition("/")[2] in OPERATORS):
         operator = get_operator(name)()
         for n in range(sum(1 for node in nodes for _ in operator.mutation_positions(node))):
             mutated = mutate_code(source, operator, n)
-            line, text = next(
-                (
-                    (k, new)
-                    for k, (old, new) in enumerate(zip(lines, mutated.splitlines(), strict=False), 1)
-                    if old != new
-                ),
-                (0, ""),
-            )
-            if line and line not in declared:
-                yield f"{line}: {text.strip()}", mutated
+            for line, (old, new) in enumerate(zip(lines, mutated.splitlines(), strict=False), 1):
+                if old != new:
+                    yield line, new.strip(), mutated
+                    break
 
 
-def users_of(stem, sources):
-    """The invariants that import that file, directly or through a helper. Its own comes first."""
-    through = [stem, *(name for name, text in sources.items() if name[0] == "_" and stem in text)]
-    users = [
-        name for name, text in sources.items() if name[0] != "_" and any(each in text for each in through)
+def dropped_operands(source):
+    """Each `and` and `or` without one of its operands."""
+    for node in ast.walk(tree := ast.parse(source)):
+        if isinstance(node, ast.BoolOp):
+            operands = node.values
+            for dropped in operands:
+                kept = [each for each in operands if each is not dropped]
+                node.values = kept
+                yield dropped.lineno, f"without `{ast.unparse(dropped)}`", ast.unparse(tree)
+            node.values = operands
+
+
+def mutants(source):
+    """In the order of their lines. What the decorator declares is not mutated."""
+    decorators = (each for node in ast.parse(source).body for each in getattr(node, "decorator_list", ()))
+    declared = {n for each in decorators for n in range(each.lineno, each.end_lineno + 1)}
+    return sorted(
+        each for each in (*replacements(source), *dropped_operands(source)) if each[0] not in declared
+    )
+
+
+def statement_at(tree, line):
+    """The lines of the innermost statement at that line, if it is in a function. Others run on import."""
+    functions = (node for node in ast.walk(tree) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)))
+    inside = (node for function in functions for top in function.body for node in ast.walk(top))
+    spans = (range(node.lineno, node.end_lineno + 1) for node in inside if isinstance(node, ast.stmt))
+    return set(min((span for span in spans if line in span), key=len, default=()))
+
+
+def importers(path):
+    """The files that import that one, directly or through a helper."""
+    found = [path]
+    for each in found:
+        found += (other for other in MODULES if other not in found and each.stem in names_imported(other))
+    return found[1:]
+
+
+@functools.cache
+def names_imported(path):
+    imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+    named = (
+        name for node in imports if node.level for name in (node.module or "", *(a.name for a in node.names))
+    )
+    return {name.rpartition(".")[2] for name in named}
+
+
+def install(path, source, others):
+    """Runs the source in its module, and then the modules that may have copied names from it."""
+    exec(compile(source, str(path), "exec"), vars(MODULES[path]))
+    for other, code in others.items():
+        exec(code, vars(MODULES[other]))
+    catalog.catalog.cache_clear()
+
+
+def lines_reached(name, control):
+    """Of each file under tests_live. The control must pass."""
+    reached = set()
+
+    def trace(frame, event, _):
+        if frame.f_code.co_filename.startswith(FOLDER):
+            reached.add((frame.f_code.co_filename, frame.f_lineno))
+            return trace
+        return None
+
+    sys.settrace(trace)
+    try:
+        directly.verify(catalog.catalog()[name], control)
+    finally:
+        sys.settrace(None)
+    return reached
+
+
+def fails(name, control):
+    signal.setitimer(signal.ITIMER_REAL, LIMIT, 1)
+    try:
+        directly.verify(catalog.catalog()[name], control)
+    except Exception:
+        return True
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    return False
+
+
+def give_up(*_):
+    raise RuntimeError("the mutant hangs")
+
+
+def survivors(path, reach):
+    """Yields for each mutant of the file: nothing if it was caught, or else its description."""
+    source, users = path.read_text(), importers(path)
+    others = {other: compile(other.read_text(), str(other), "exec") for other in users}
+    names = [each.stem.removeprefix("test_") for each in (path, *users) if each.stem.startswith("test_")]
+    for name in (name for name in names if name not in reach):
+        reach[name] = [(control, lines_reached(name, control)) for control in directly.controls_of(name)]
+    rows = [
+        (name, control, lines)
+        for name in names
+        for control, reached in reach[name]
+        if (lines := {line for file, line in reached if file == str(path)}) or name == names[0]
     ]
-    return [name.removeprefix("test_") for name in sorted(users, key=lambda name: name != stem)]
-
-
-def is_caught(path, mutated, names):
-    """In a forked process, which has everything imported but the invariants."""
-    path.write_text(mutated)
-    if not (child := os.fork()):
+    tree = ast.parse(source)
+    for line, change, mutated in mutants(source):
+        statement = statement_at(tree, line)
         try:
-            signal.alarm(30)
-            for name in names:
-                for control in directly.controls_of(name):
-                    directly.verify(catalog.catalog()[name], control)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    return os.waitpid(child, 0)[1] != 0
+            install(path, mutated, others)
+        except Exception:  # it cannot be imported
+            yield None
+            continue
+        candidates = (row for row in rows if row[2] & statement or not statement)
+        if catcher := next((row for row in candidates if fails(*row[:2])), None):
+            rows.sort(key=lambda row: row is not catcher)  # it is likely to catch the next one too
+        yield None if catcher else f"{path.stem}:{line}: {change}"
+    install(path, source, others)
 
 
 if __name__ == "__main__":
-    from fleetvet.engine import catalog
-    from tests_unit.controls import directly
-
-    sys.dont_write_bytecode, total, survivors = True, 0, 0
-    every = {path.stem: path.read_text() for path in ROOT.glob("tests_live/*/*.py")}
-    for path in ROOT.glob("tests_unit/controls/*/test_*.py"):
-        importlib.import_module(f"tests_unit.controls.{path.parent.name}.{path.stem}")
-    with tempfile.TemporaryDirectory() as folder:
-        catalog.FOLDER = shutil.copytree(
-            ROOT / "tests_live", Path(folder, "live"), ignore=shutil.ignore_patterns("__pycache__")
-        )
-        for path in sorted(catalog.FOLDER.glob("*/*.py")):
-            if path.stem not in sys.argv[1:] and sys.argv[1:]:
-                continue
-            for name in [name for name in sys.modules if name.startswith(catalog.BUILT_IN)]:
-                del sys.modules[name]
-            catalog.modules.cache_clear()
-            catalog.catalog.cache_clear()
-            source, users = path.read_text(), users_of(path.stem, every)
-            assert not is_caught(path, source, users), f"the controls of {path.stem} fail as it is"
-            for change, mutated in mutants(source):
-                total += 1
-                if not is_caught(path, mutated, users):
-                    survivors += 1
-                    print(f"{path.stem}:{change}", flush=True)
-            path.write_text(source)
-    print(f"{survivors} of {total} mutants survived")
+    asyncio.Timeout.__aexit__ = directly.leave_and_yield
+    directly.keep_calls_in_lists()
+    signal.signal(signal.SIGALRM, give_up)
+    wanted, reach, results = {Path(each).stem for each in sys.argv[1:]}, {}, []
+    if unknown := wanted - {path.stem for path in MODULES}:
+        sys.exit(f"tests_live has no file named {', '.join(sorted(unknown))}")
+    for path in sorted(path for path in MODULES if path.stem in wanted or not wanted):
+        for survivor in survivors(path, reach):
+            results.append(survivor)
+            if survivor:
+                print(survivor, flush=True)
+    left = sum(map(bool, results))
+    print(f"{left} of {len(results)} mutants survived, in {time.process_time():.0f} s of CPU")
