@@ -119,9 +119,11 @@ def everything(options):
     able = {f"agent-{n}": {"push": "sends", "fault": "memory"} for n in range(8)}
     with fleet(8, 8, able) as served:
         runs = [run(served, extra_checks="all") for _ in range(options.runs or 3)]
-        spent = turns(served) / len(runs)
+        spent = sorted(agent.counts()["turns"] / len(runs) for agent in served.values())
     outcomes = Counter(case.outcome for each in runs for case in each.cases.values())
-    print(f"{spread([each.seconds for each in runs])}, {spent:g} turns a run, cases: {dict(outcomes)}")
+    print(
+        f"{spread([each.seconds for each in runs])}, turns of each agent in a run: {spent}, cases: {dict(outcomes)}"
+    )
 
 
 def requests(_):
