@@ -1,6 +1,7 @@
 """What the next start would do, with a real systemd as the oracle."""
 
 import random
+import sys
 
 import pytest
 
@@ -262,6 +263,33 @@ def test_a_named_pipe_is_never_opened(lab):
     assert "secret is not a regular file" in outcome.cases["test_environment[e]"].message
     assert outcome.red["test_unit_running[unfed]"] == "unit_not_running"
     assert lab.sh("ls | grep ^opened- || true") == ""
+
+
+def test_a_server_that_outlives_its_command_and_one_that_changes_its_title(lab):
+    once = "Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/sh -c"
+    lab.service("left-server", f"{once} 'python3 -m http.server -b 127.0.0.1 9020 &'")
+    lab.service("left-stranger", f"{once} 'sleep 999 &'")
+    lab.service("left-nothing", f"{once} true")
+    title = "import setproctitle, socket, sys; setproctitle.setproctitle('agent'); "
+    title += "socket.create_server(('127.0.0.1', int(sys.argv[1]))).accept()"
+    for name, port, setting in (("titled", 9021, ""), ("careful", 9022, "SPT_NOENV=1")):
+        lab.service(name, f'Environment=MODE=live {setting}\nExecStart={sys.executable} -c "{title}" {port}')
+    lab.sh("systemctl --user -q enable --now left-server left-stranger left-nothing titled careful")
+    lab.await_ports(9020, 9021, 9022)
+    services = [
+        {"id": "server", "unit": "left-server", "port": 9020},
+        {"id": "nothing", "unit": "left-nothing"},
+    ]
+    claims = [
+        {"id": name, "name": "MODE", "value": "live", "units": [name]} for name in ("titled", "careful")
+    ]
+    outcome = lab.run({"services": services, "host": {"environment": claims, "unit_patterns": "left-*"}})
+    assert outcome.red == {
+        "test_unit_running[nothing]": "unit_not_running",
+        "test_no_unregistered_units[host]": "unregistered_unit",
+        "test_environment[titled]": "not_observed",
+    }
+    assert "SPT_NOENV" in outcome.cases["test_environment[titled]"].message
 
 
 def test_timers_and_units_that_are_down(lab):

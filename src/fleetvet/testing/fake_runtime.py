@@ -31,6 +31,7 @@ class FakeProgram:
     sockets: list[tuple[str, int]] = field(default_factory=list)  # addresses and ports
     environment: dict[str, str] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)  # each line counts as written just now
+    gauges: facts.Gauges = field(default_factory=facts.Gauges)
     # The rest is for a target that the registry gives a `container`.
     replicas: list[tuple[int, str]] = field(
         default_factory=list
@@ -113,6 +114,9 @@ class FakeRuntime(Runtime):
 
     async def error_lines(self, name: str, since: float) -> list[str]:
         return [line for line in self._program(name).log if "error" in line.lower()]
+
+    async def gauges(self, name: str, data: list[str]) -> facts.Gauges:
+        return self._program(name).gauges
 
     async def stop(self, name: str, guard: str, seconds: float) -> list[int]:
         self._program(name).phase = "stopped"

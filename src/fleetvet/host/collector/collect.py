@@ -136,6 +136,7 @@ class Collector:
     def variable(self, claim: Claim, unit: str) -> Variable:
         """The declared names are the allow-list: no other value of an environment leaves the host."""
         process, key = self.processes(unit)[0], claim["name"]
+        process.require_environment()
         found, (scope, name) = Variable(process.environment.get(key)), systemctl.split(self.unit(unit).name)
         on_disk = self.boots(scope).current
         sources = [*on_disk.sources(name), *on_disk.environment_files(name)]
@@ -234,7 +235,7 @@ class Collector:
             for unit in self._units
             for process in attempt(self.processes, unit).get("value", [])[:1]
         }
-        return residue.search(
+        found = residue.search(
             claim,
             self._host["own_files"],
             units,
@@ -243,6 +244,13 @@ class Collector:
             environments,
             self.listeners() if claim["ports"] else [],
         )
+        found.unread += (
+            f"{self.unit(unit).name} has overwritten its /proc/PID/environ"
+            for unit in self._units
+            for process in attempt(self.processes, unit).get("value", [])[:1]
+            if process.is_overwritten
+        )
+        return found
 
 
 class Inside(Collector):

@@ -161,6 +161,22 @@ class Stamp:
 
 
 @dataclass
+class Gauge:
+    resource: str  # descriptors, tasks, memory, disk or inodes; memory and disk are in bytes
+    used: int
+    limit: int
+    where: str  # what the limit applies to, such as a process or a mount point
+
+
+@dataclass
+class Gauges:
+    """One resource may have several, since each process, cgroup and disk has a limit of its own."""
+
+    found: list[Gauge] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # what could not be measured, and why
+
+
+@dataclass
 class Settled:
     """The units whose state a drill changed."""
 

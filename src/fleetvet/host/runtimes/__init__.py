@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.host.collector.facts import Variable
+from fleetvet.host.collector.facts import Gauges, Variable
 
 if TYPE_CHECKING:
     from fleetvet.host.snapshot import Access
@@ -143,6 +143,10 @@ class Runtime(Protocol):
 
     async def error_lines(self, name: str, since: float) -> list[str]:
         """The last few lines of its log from that moment on that tell of an error, masked."""
+
+    async def gauges(self, name: str, data: list[str]) -> Gauges:
+        """How much it uses of each resource that has a limit. `data` names files that are known to be its own."""
+        return Gauges(unread=["its descriptors, tasks, memory and disk, which this runtime does not show"])
 
     async def stop(self, name: str, guard: str, seconds: float) -> list[int]:
         """Stops it for a drill, and returns the ports that it held.

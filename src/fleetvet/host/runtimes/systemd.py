@@ -88,6 +88,10 @@ class Systemd(Runtime):
         unit, seconds = (await self.state(name)).name, asyncio.get_running_loop().time() - since
         return await self._host.ask(list[str], "journal.errors", unit=unit, seconds=seconds)
 
+    async def gauges(self, name: str, data: list[str]) -> facts.Gauges:
+        unit = (await self.state(name)).name
+        return await self._host.ask(facts.Gauges, "resources.of_unit", unit=unit, data=data)
+
     async def stop(self, name: str, guard: str, seconds: float) -> list[int]:
         return await self._host.ask(list[int], "disturb.stop", unit=name, guard=guard, seconds=float(seconds))
 
