@@ -12,6 +12,11 @@ GATEWAY = (
     "This status usually comes from a gateway that has no ready agent behind it, or gave up waiting. "
     "Read the gateway's log, and check its upstream, its timeout and its limits."
 )
+_DAMAGE = "\ufffd"  # what a decoder puts in place of bytes that it cannot read
+_DECODING = (
+    "Something between the model and the reply decodes bytes wrongly: with another charset, or each chunk of a "
+    "stream by itself, which splits characters."
+)
 DEADLINE = violation(
     "deadline_exceeded", "Look for a stuck model call. If turns do take this long, raise `timeout`."
 )
@@ -90,6 +95,9 @@ def judge(agent: registry.Agent, turn: Turn, asked: Echo | None = None) -> Verdi
         reason, seen = _unanswered(agent, turn)
         verdict = reason(seen, *turn.evidence, expected=" or ".join(expected.state) or wanted)
         return verdict.hinting(_hint_for_refused_turn(turn) if reason in (HTTP_ERROR, RPC_ERROR) else "")
+    if _DAMAGE in turn.text and _DAMAGE not in f"{turn.prompt} {[part.data for part in turn.parts]}":
+        seen = f"the answer holds U+FFFD, which was not sent: {quote(turn.text)}"
+        return MALFORMED(seen, *turn.evidence, expected="an undamaged text").hinting(_DECODING)
     if asked or expected.has_content:
         verdict = _as_declared(agent, turn, reply, expected)
     elif isinstance(found := _with_token(agent, turn, reply), str):

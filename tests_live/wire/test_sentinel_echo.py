@@ -1,6 +1,7 @@
 from fleetvet import Agent, Verdict, agents, invariant
+from fleetvet.engine.verdict import combined
 
-from . import _answers, _expect
+from . import _answers, _expect, _traces
 
 
 @invariant(
@@ -28,4 +29,9 @@ async def test_sentinel_echo(agent: Agent) -> Verdict:
     verdict = _answers.judge(agent.declared, turn)
     if verdict.holds:
         verdict = _expect.too_slow(turn.elapsed, agent.declared.echo.within, *turn.evidence) or verdict
+    if verdict.holds and agent.fleet.registry.traces:
+        expected = agent.declared.echo.trace
+        verdict = combined(
+            [verdict, _traces.judge(agent, await _traces.read(agent, turn, expected), expected)]
+        )
     return verdict.timed(turn=turn.elapsed).noting({"interface": f"{interface.binding} {interface.version}"})

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from fleetvet.common.text import timestamp
-from fleetvet.engine import apart, waivers
+from fleetvet.engine import apart, traces, waivers
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.invariant import Case
@@ -115,7 +115,9 @@ class Runner:
             """A team's cases go one by one, since each has its own client and their turns must not overlap."""
             async with asyncio.TaskGroup() as tasks:
                 for case in group:
-                    if case.invariant.is_built_in:
+                    if case.invariant.is_built_in and self.registry.traces:
+                        tasks.create_task(traces.until_turns_end(one(case), lingering))
+                    elif case.invariant.is_built_in:
                         tasks.create_task(one(case))
             for case in group:
                 if not case.invariant.is_built_in:
@@ -135,7 +137,8 @@ class Runner:
         at_once = min(self.concurrency, fleet.session.room_for_agents)
         with fleet.session.sampler.heartbeat:
             by_agent, rest = _by_agent(early)
-            async with asyncio.TaskGroup() as tasks:
+            # A case that only waits for its trace lingers, while the next agent's cases take its place.
+            async with asyncio.TaskGroup() as lingering, asyncio.TaskGroup() as tasks:
                 tasks.create_task(_each(by_agent, of_agent, at_once))
                 tasks.create_task(together(rest))
             by_agent, rest = _by_agent(late)

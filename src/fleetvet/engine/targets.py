@@ -12,12 +12,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from fleetvet import registry as declared
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import quote, span
+from fleetvet.engine import traces
 from fleetvet.engine.connections import FleetSession
 from fleetvet.engine.invariant import Case, Declared, Invariant
 from fleetvet.engine.loops import run_on
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
 from fleetvet.host.runtimes import Runtime, State
 from fleetvet.host.snapshot import Access, Snapshot
+from fleetvet.registry.secrets import header_secrets
 from fleetvet.wire import ports
 from fleetvet.wire.a2a import card as cards
 from fleetvet.wire.a2a import shapes
@@ -321,12 +323,20 @@ class Agent(Endpoint):
                 "HTTP 429 for the turn and for the card: the samples of the event loop may have used up a rate "
                 "limit. Exempt the card from it, or leave them out with -k 'not event_loop'"
             )
+        await traces.offer(self.fleet, turn, at_once=_caller() in _UNAWAITED)
         return turn
 
     @_from_any_loop
-    async def ask(self, text: str, *, context_id: str = "") -> Turn:
-        """Spends one turn. If the agent gives no answer, the check ends as `turn_failed`."""
-        turn = await self.client.say(await self.interface(), Turn(text, ""), context_id=context_id)
+    async def ask(self, text: str, *, context_id: str = "", headers: Mapping[str, str] | None = None) -> Turn:
+        """Spends one turn. If the agent gives no answer, the check ends as `turn_failed`.
+
+        `headers` are added to the registry's, and replace those of the same name.
+        """
+        turn = Turn(text, "", headers={name.lower(): value for name, value in (headers or {}).items()})
+        for secret in header_secrets(turn.headers):
+            self.session.network.scrub.add(secret)
+        without_oauth = self.declared.headers if "authorization" in turn.headers else None
+        await self.client.say(await self.interface(), turn, context_id=context_id, headers=without_oauth)
         state = turn.reply.state if turn.reply else ""
         if turn.is_late:
             ending = f"no answer within {span(self.declared.timeout)}"
@@ -339,6 +349,7 @@ class Agent(Endpoint):
         elif not turn.text:
             ending = "it finished with nothing said"
         else:
+            await traces.offer(self.fleet, turn, at_once=_caller() in _UNAWAITED)
             return turn
         raise Halt(TURN_FAILED(f"asked {quote(text)}: {ending}", turn))
 

@@ -1,6 +1,6 @@
 """What a check concludes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -133,6 +133,20 @@ STOPS = (Halt, NotObserved)  # what ends a check early, with a verdict
 
 def verdict_of(stop: Halt | NotObserved) -> Verdict:
     return stop.verdict if isinstance(stop, Halt) else NOT_OBSERVED(str(stop))
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """The worst of the verdicts on the parts of one promise, with what all of them observed."""
+    gravest = worst(verdicts)
+    others = [each for each in verdicts if each is not gravest]
+    return replace(
+        gravest,
+        seen="; ".join(each.seen for each in verdicts if each.seen) if gravest.holds else gravest.seen,
+        evidence=tuple(item for each in (gravest, *others) for item in each.evidence),
+        facts={name: value for each in verdicts for name, value in each.facts.items()},
+        not_checked=tuple(dict.fromkeys(what for each in verdicts for what in each.not_checked)),
+        hops=tuple(hop for each in verdicts for hop in each.hops),
+    )
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -66,6 +66,12 @@ def _values(value: Any, where: Where) -> Iterator[tuple[Where, str]]:
         yield where, str(value)
 
 
+def header_secrets(headers: Mapping[str, str]) -> Iterator[str]:
+    """What would be masked if the registry gave these headers."""
+    for name, text in headers.items():
+        yield from _written(("headers", name), text)
+
+
 def _written(where: Where, text: str) -> Iterator[str]:
     names = [key for key in where if isinstance(key, str)]
     name = names[-1]

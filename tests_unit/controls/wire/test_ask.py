@@ -2,12 +2,9 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, violated
 from fleetvet.testing.replies import direct, rpc_error, task
+from tests_unit.controls.asks import ROWS, asks
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import edits, turns, was_cancelled
-
-
-def asks(prompt="How many of item {token}", **expected):
-    return declare(asks=[{"id": "q", "prompt": prompt, **expected}])
 
 
 def data(*parts):
@@ -104,5 +101,6 @@ test_controls = table(
         asks(json={"count": 3}),
         data({"unit": "box"}, {"count": 2}),
     ),
+    *ROWS,
     common=[asks(text={"contains": "in stock"}), says("3 in stock")],
 )

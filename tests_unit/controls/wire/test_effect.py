@@ -53,6 +53,7 @@ def stores(value):
 
 SILENT, LOUD = effect(journal="governor down", appears=False), effect(journal="billed")
 BILLED = effect(service="s", path="/usage", query={"agent": "{agent}"}, grows="turns")
+BOUNDED = effect(service="s", query={"agent": "{agent}"}, grows="turns", max=4)
 ROW, OWN_ROW = effect(database="x", table="notes"), effect(database="x", table="notes", with_token=True)
 
 
@@ -78,7 +79,12 @@ test_controls = table(
     healthy("a labelled series", effect(service="s", grows='turns{agent="{agent}"}'), counts(as_metrics)),
     healthy("a row", ROW, stores("x"), shows="another agent's"),
     healthy("a row with the token", OWN_ROW, stores("said {}")),
+    healthy("at its upper bound", BOUNDED, counts(as_json, step=4)),
     DEAD_AGENT,
+    violated(
+        "wrong_value", "one above its upper bound", BOUNDED, counts(as_json, step=5), says="from 7 to 12"
+    ),
+    violated("wrong_value", "above it, though late", BOUNDED, counts(as_json, step=5, after=1.9)),
     unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED"))),
     violated("effect_appeared", "the governor was bypassed", logs("governor down: fallback")),
     violated("effect_appeared", "a line that lags", logs("governor down", after=0.4)),

@@ -16,6 +16,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, message, rest_error, rpc_error, task, user
+from tests_unit.controls.calls import OWN_WORK, ROOT, model, traced
 from tests_unit.controls.cards import advertises
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import (
@@ -130,6 +131,7 @@ def is_sent_to(url, public_url, advertised, path):
     )
 
 
+ON_BIG_MODEL = declare(echo={"trace": {"models": ["big-1"]}})
 test_controls = table(
     "sentinel_echo",
     healthy("an artifact", then=turns(1)),
@@ -527,4 +529,9 @@ test_controls = table(
         "an error that it recovered from",
         says(lambda p, t: task(history=[message("Error: busy"), message(t)])),
     ),
+    violated("malformed_reply", "a split character", says(lambda p, t: direct(f"\ufffd {t}")), says="U+FFFD"),
+    healthy("its trace", ON_BIG_MODEL, traced(*OWN_WORK), says='models is ["big-1"]'),
+    healthy("no trace, and no claim on it", traced(), shows="trace was not read"),
+    violated("wrong_value", "a smaller model", ON_BIG_MODEL, traced(ROOT, model(2, 1, name="small-1"))),
+    unknown("not_observed", "a claim on a trace that is absent", ON_BIG_MODEL, traced()),
 )

@@ -21,6 +21,10 @@ class Call:
     work: list[Span] = field(default_factory=list)  # the callee's own spans
 
     @property
+    def is_for_card(self) -> bool:
+        return self.span.url.endswith(".json") or "AgentCard" in self.span.name
+
+    @property
     def is_answered(self) -> bool:
         span = self.span
         return not span.is_error and (200 <= span.status < 300 if span.status else bool(self.work))

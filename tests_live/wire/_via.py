@@ -1,0 +1,255 @@
+"""Whether a question reached a target of `via`, and that target did the work.
+
+The caller's answer proves nothing here, since its model may have made it up. The evidence is a task that holds the
+token in the callee's own list, or a call in the turn's trace.
+"""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from fleetvet import STOPS, Agent, Status, Verdict, holds, quote, verdict_of, violation, wire
+from fleetvet.engine.verdict import NOT_OBSERVED, Hop
+from fleetvet.registry import Service
+from fleetvet.wire import Turn
+from fleetvet.wire.a2a.listing import Listed, Listing, recent_tasks
+from fleetvet.wire.traces.calls import Call
+
+from . import _answers
+from ._traces import Traced
+
+NOT_DELEGATED = violation(
+    "not_delegated",
+    "Check the address and the credentials that the caller has for the callee, and that its model is given that tool. "
+    "Its answer did not come from there.",
+)
+STORE_LAG = 0.3  # seconds by which a task store may be behind the reply
+_TOKEN = re.compile(r"FV\d{8}")
+_USE_TRACES = "Give the registry `traces`, so that the call is seen in the turn's trace."
+
+
+@dataclass
+class Watch:
+    """A target's tasks before and after one turn. A verdict stands for a list that could not be had."""
+
+    caller: Agent
+    id: str
+    before: Listing | Verdict
+    after: Listing | Verdict
+
+    @property
+    def callee(self) -> Agent:
+        return self.caller.fleet.agents[self.id]
+
+
+async def prepare(caller: Agent, id: str) -> None:
+    """Finds the callee's interface. That may wait for its turns, so it is done before the caller's are held up."""
+    if callee := caller.fleet.agents.get(id):
+        with suppress(*STOPS):
+            await callee.interface()
+
+
+async def look_before(caller: Agent, id: str) -> Watch:
+    before = await _list(caller, id)
+    return Watch(caller, id, before, before)
+
+
+async def look_after(watch: Watch, turn: Turn) -> None:
+    for pause in (0, STORE_LAG):
+        if isinstance(watch.before, Listing) and not _by_tasks(watch, turn).holds:
+            await asyncio.sleep(pause)
+            watch.after = await _list(watch.caller, watch.id, watch.before)
+
+
+async def _list(caller: Agent, id: str, earlier: Listing | None = None) -> Listing | Verdict:
+    if not (callee := caller.fleet.agents.get(id)):
+        return _unclear(id, "it is a service, which lists no tasks")
+    try:
+        return await recent_tasks(callee.client.aside(), await callee.interface(), earlier)
+    except STOPS as stop:
+        verdict = verdict_of(stop)
+        return verdict if verdict.cause else _unclear(id, verdict.seen)
+
+
+def is_proved(watch: Watch, turn: Turn) -> bool:
+    return _by_tasks(watch, turn).holds
+
+
+async def judge(watch: Watch, turn: Turn, traced: Traced | Verdict | None) -> Verdict:
+    """`traced` is None without `traces`, and a verdict if the trace could not be read."""
+    verdict, log = _by_tasks(watch, turn), list[str]()
+    is_arrived = verdict.holds or verdict.reason == _answers.FAILED.code
+    if not is_arrived:
+        log = await _error_lines(watch.caller, turn)
+        if verdict.reason == NOT_DELEGATED.code:
+            verdict = await _doubt(watch, log) or verdict
+        if isinstance(traced, Traced):
+            verdict = _by_trace(watch, traced, verdict)
+        elif traced and verdict.status is Status.UNKNOWN and not verdict.cause:
+            verdict = traced if traced.cause else replace(traced, seen=f"{verdict.seen}; and {traced.seen}")
+        is_arrived = verdict.holds or verdict.reason == _answers.FAILED.code
+    if not verdict.holds:
+        lines = (f"log of {watch.caller.id}: {line}" for line in log)
+        verdict = replace(
+            verdict, evidence=(*verdict.evidence, *lines), expected=f"{watch.id} does the work of the turn"
+        )
+    return replace(verdict, hops=(Hop(watch.caller.id, watch.id, is_arrived, verdict.seen),))
+
+
+async def _error_lines(caller: Agent, turn: Turn) -> list[str]:
+    registry = caller.fleet.registry
+    if caller.declared.runs_as and registry.host_of(caller.declared) in registry.all_hosts:
+        with suppress(*STOPS):
+            return await caller.runtime.error_lines(caller.declared.runs_as, turn.evidence[0].started)
+    return []
+
+
+def _unclear(id: str, why: str, remedy: str = "") -> Verdict:
+    verdict = NOT_OBSERVED(f"whether the question reached {id} is not known: {why}")
+    return verdict.hinting(f"{remedy} Or: {_USE_TRACES}" if remedy else _USE_TRACES)
+
+
+def _failed(watch: Watch, how: str) -> Verdict:
+    is_agent = watch.id in watch.caller.fleet.agents
+    case = f"test_sentinel_echo[{watch.id}]" if is_agent else f"the requests and tool calls of {watch.id}"
+    verdict = _answers.FAILED(f"the call reached {watch.id}, and failed there: {how}")
+    return verdict.hinting(
+        f"The fault is in {watch.id}: see {case}, and read its log at the time of observation."
+    )
+
+
+def _by_tasks(watch: Watch, turn: Turn) -> Verdict:
+    """A `not_delegated` from here says only that the list has no such task. `_doubt` weighs that."""
+    if isinstance(watch.after, Verdict):
+        return watch.after
+    assert isinstance(watch.before, Listing)
+    if owner := _shares_store_with(watch, watch.after, turn):
+        return _unclear(watch.id, f"it lists a task of {owner}, so they share a task store")
+    new = watch.after.since(watch.before)
+    # A later message of a conversation may lack the token, which the first one in that context then holds.
+    oldest = {task.reply.context_id: task for task in watch.before.tasks}
+    contexts = {context for context, task in oldest.items() if context and turn.token in task.text}
+    foreign = [task for task in new if not task.is_own and not _has_another_token(task, turn.token)]
+    handed = [t for t in new if turn.token in t.text or (t in foreign and t.reply.context_id in contexts)]
+    if handed:
+        endings = [_ending(watch, task, turn) for task in handed]
+        return next((ending for ending in endings if ending.holds), endings[0])
+    if foreign:
+        why = (
+            f"it has {len(foreign)} new tasks, but none holds {turn.token}, which the caller may have dropped"
+        )
+        return _unclear(
+            watch.id, why, "Put `{token}` where the question needs it, such as in an order number."
+        )
+    return NOT_DELEGATED(f"no call reached {watch.id}: it has no new task from this turn")
+
+
+def _shares_store_with(watch: Watch, listing: Listing, turn: Turn) -> str:
+    """The other agent, if any, on which fleetvet started one of these tasks."""
+    listed = {task.reply.task_id: task for task in listing.tasks}
+    for other in watch.caller.fleet.agents.values():
+        for sent in other.client.taken if other.id != watch.id else ():
+            task = sent.reply and listed.get(sent.reply.task_id)
+            if task and (sent.message_id in task.message_ids or sent.token == turn.token):
+                return other.id
+    return ""
+
+
+def _has_another_token(task: Listed, token: str) -> bool:
+    """It is then from another of fleetvet's turns. A token with a digit or two wrong may be ours, miscopied."""
+    found = _TOKEN.findall(task.text)
+    return bool(found) and all(sum(map(str.__ne__, each, token)) > 2 for each in found)
+
+
+def _ending(watch: Watch, task: Listed, turn: Turn) -> Verdict:
+    state, said = task.reply.state, "\n".join(task.reply.final or task.reply.history[-1:])
+    what = f"its task {quote(task.reply.task_id)}"
+    if state in wire.RUNNING:
+        return NOT_OBSERVED(
+            f"the call reached {watch.id}, but {what} was still {state} after the turn"
+        ).hinting(f"The answer did not wait for {watch.id}. Check the caller's time limit for that call.")
+    # The caller may pass on a question or a refusal.
+    if state != "completed" and state != turn.state:
+        return _failed(watch, f"{what} ended as {state}: {quote(said)}")
+    if state == "completed" and (not said or wire.is_provider_error(said)):
+        return _failed(watch, f"{what} completed, but said {quote(said) if said else 'nothing'}")
+    return holds(f"{watch.id} did the work: {what} is {state}")
+
+
+async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
+    """Why the list might lack the caller's task, though there was one."""
+    callee, listing = watch.callee, watch.after
+    assert isinstance(listing, Listing)
+    if not listing.tasks:  # a task of our own shows that it keeps any
+        with suppress(*STOPS):
+            await callee.echo()
+        listing = await _list(watch.caller, watch.id)
+        if isinstance(listing, Verdict):
+            return listing
+        if not listing.tasks:
+            return _unclear(watch.id, "it lists no tasks, not even that of its echo")
+    entry, card = callee.declared, await callee.parsed_card()
+    knows_callers = entry.credential_headers or entry.oauth or entry.client_cert or card.credentials
+    shows_others = any(task.message_ids and not task.is_own for task in listing.tasks)
+    names = rf"(?<![\w-]){re.escape(watch.id)}(?![\w-])|{re.escape(entry.url)}\b"
+    if knows_callers and not shows_others and not any(re.search(names, line) for line in log):
+        why = "it has no new task, but it lists only fleetvet's own, and may hide those of other callers"
+        return _unclear(
+            watch.id, why, f"Give {watch.id} the `headers` with which {watch.caller.id} calls it."
+        )
+    return None
+
+
+def _by_trace(watch: Watch, traced: Traced, by_tasks: Verdict) -> Verdict:
+    """`by_tasks` is what the list gave: no such task, or could-not-tell."""
+    id, is_unlisted = watch.id, by_tasks.reason == NOT_DELEGATED.code
+    if by_tasks.seen.startswith("the call reached"):
+        return by_tasks
+    sent = [call for call in traced.calls if call.callee == id]
+    asked = [call for call in sent if _is_request_for_work(watch, call, traced)]
+    if done := [call for call in asked if call.is_answered and not call.failure]:
+        # JSON-RPC gives its errors with HTTP 200, and another deployment may have the same service name.
+        has_worked = any(not call.is_by_name and any(s.is_model_call for s in call.work) for call in done)
+        if is_unlisted and not has_worked:
+            return NOT_OBSERVED(f"{done[-1].span}, but {id} lists no task for it").hinting(
+                f"Read the log of {id}: it may have refused the call with an A2A error, or the call went elsewhere."
+            )
+        verdict = holds(f"{id} did the work: {done[-1].span}")
+        return (
+            verdict if done[-1].work else verdict.leaving_out(f"what {id} answered, since it sent no spans")
+        )
+    if arrived := [call for call in asked if not call.is_turned_away]:
+        return _failed(watch, str(arrived[-1].failure or arrived[-1].span))
+    strays = [
+        call for call in traced.calls if not call.callee and not (call.within and call.within.is_model_call)
+    ]
+    refused = [call for call in (*strays, *sent) if not call.is_answered]
+    if refused and (refused[-1].callee or not any(call.is_answered for call in strays)):
+        return NOT_DELEGATED(f"no call reached {id}: {refused[-1].span}")
+    if is_unlisted:
+        return by_tasks
+    if unplaced := [call for call in strays if call.is_answered]:
+        return NOT_OBSERVED(f"the trace has no call to {id}, unless it is this: {unplaced[-1].span}").hinting(
+            f"If that address is {id}'s, give it as `public_url`, or give its spans the service name {id}."
+        )
+    if not any(call.span.url for call in traced.calls):
+        return NOT_OBSERVED(f"{by_tasks.seen}; and the trace records no outgoing request at all").hinting(
+            "If the caller does make calls, instrument its HTTP client, so that they are seen."
+        )
+    return NOT_DELEGATED(f"no call reached {id}: the trace has no request for work to it")
+
+
+def _is_request_for_work(watch: Watch, call: Call, traced: Traced) -> bool:
+    """A client fetches a card, or lists an MCP server's tools, whether or not it then uses them."""
+    entry = watch.caller.fleet.registry.endpoint(watch.id)
+    if not isinstance(entry, Service):
+        return call.span.method in ("POST", "") and not call.is_for_card
+    if not entry.mcp:
+        return True
+    # An MCP client may send from a task of its own, outside the span of the tool.
+    is_declared = any(
+        s.is_tool_call and not s.is_error and s.tool in entry.mcp.tools for s in traced.trace.spans
+    )
+    is_within_tool = any(span and span.is_tool_call for span in (call.within, *call.work))
+    return call.span.method in ("POST", "") and (is_declared or is_within_tool)

@@ -1,0 +1,520 @@
+"""The rows of test_ask's table for `via`, `trace`, `effects`, `parts` and `then`."""
+
+import base64
+import json
+
+import httpx
+
+from fleetvet.testing import dead, declare, healthy, instead, replies, says, unknown, violated
+from fleetvet.testing.fake_agent import Call
+from fleetvet.testing.replies import direct, rpc_error, rpc_result, task
+from fleetvet.wire.a2a.calls import OWN_MESSAGE
+from tests_unit.controls.calls import (
+    HAND_OVER,
+    OWN_WORK,
+    ROOT,
+    TOOLS,
+    TRACES,
+    B,
+    had,
+    hands_over,
+    keeps_tasks,
+    model,
+    sent,
+    served,
+    span,
+    stored,
+    tool,
+    traced,
+)
+from tests_unit.controls.turns import turns, was_cancelled
+
+
+def asks(prompt="How many of item {token}", **expected):
+    return declare(asks=[{"id": "q", "prompt": prompt, **expected}])
+
+
+def callee(**changes):
+    return lambda world: vars(world.neighbour).update(changes)
+
+
+def callee_lists(response):
+    return lambda world: world.neighbour.routes["list"].mock(side_effect=response)
+
+
+def logs(line):
+    return lambda world: world.runtime.programs["a"].log.append(line)
+
+
+def shares_its_store(world):
+    def reply(prompt, token):
+        world.tasks.append(stored("t", prompt))
+        return task(artifact=["3 in stock"])
+
+    world.agent.reply = reply
+
+
+def forwards_the_message(world):
+    def send(request):
+        call = Call(request, "1.0")
+        given = call.params["message"]
+        world.tasks.append(stored("1", given["parts"][0]["text"], message_id=given["messageId"]))
+        return call.answer(task(artifact=["3 in stock"]))
+
+    instead("send", send)(world)
+
+
+def miscopies_the_token(world):
+    def reply(prompt, token):
+        world.tasks.append(stored("1", token[:-1] + str(9 - int(token[-1]))))
+        return direct("3 in stock")
+
+    world.agent.reply = reply
+
+
+def floods_full_pages(world):
+    page = world.neighbour.routes["list"].side_effect
+    callee_lists(lambda request: (page if b'"pageSize": 1,' in request.content else replies.flood)(request))(
+        world
+    )
+
+
+def with_tools(**more):
+    return lambda world: world.declared["services"].append({"id": "tools", "url": TOOLS, **more})
+
+
+def via_holds(name, *plants, **more):
+    return healthy(name, keeps_tasks, asks(via="b"), *plants, **more)
+
+
+def via_fails(reason, name, *plants, **more):
+    return violated(reason, name, keeps_tasks, asks(via="b"), *plants, **more)
+
+
+def via_unclear(name, *plants, **more):
+    return unknown("not_observed", name, keeps_tasks, asks(via="b"), *plants, **more)
+
+
+GUARDED = declare(index=1, headers={"Authorization": "Bearer the-secret"})
+OLD_CALLEE = callee(interfaces=[("JSONRPC", "0.3")], serves={"JSONRPC": {"0.3"}})
+EARLIER = [stored(f"old{n}", "Someone's question") for n in range(5)]
+OWN = stored("own", "Say hello", message_id=f"{OWN_MESSAGE}-1")
+
+BY_TASKS = (
+    via_holds("a new task holds the token", hands_over("{prompt}"), says="b did the work", then=turns(1)),
+    via_holds("on the second page", had(*EARLIER), hands_over("{token}", "x", "y", "z")),
+    via_holds("a store that lags", hands_over("{token}", after=0.2)),
+    via_holds("the message is forwarded with its id", forwards_the_message),
+    via_holds("tasks too large for a page", hands_over("{token}"), floods_full_pages),
+    via_holds("the callee's HTTP+JSON", callee(interfaces=[("HTTP+JSON", "1.0")]), hands_over("{token}")),
+    via_holds(
+        "a question back is passed on",
+        hands_over("{token}", state="INPUT_REQUIRED"),
+        lambda w: setattr(
+            w.agent, "reply", lambda p, t, hand=w.agent.reply: hand(p, t) and task("INPUT_REQUIRED")
+        ),
+        asks(via="b", state="input_required"),
+    ),
+    via_fails("not_delegated", "a good answer that was made up", says="no call reached b"),
+    via_fails("not_delegated", "only older tasks", had(*EARLIER), GUARDED),
+    via_fails("not_delegated", "before the wrong text", asks(via="b", text="30 days")),
+    via_fails("not_delegated", "another ask's hand-over", hands_over("Order FV00000000")),
+    via_fails("not_delegated", "fleetvet's own turn", hands_over("Say hello", message_id=f"{OWN_MESSAGE}-1")),
+    via_fails(
+        "not_delegated",
+        "one of two",
+        with_tools(),
+        hands_over("{token}"),
+        asks(via=["b", "tools"]),
+        traced(*HAND_OVER),
+        says="reached tools",
+    ),
+    via_fails(
+        "not_delegated",
+        "the caller's log settles it",
+        GUARDED,
+        logs(f"ERROR 401 from {B}/ with Bearer the-secret"),
+        shows=f"log of a: ERROR 401 from {B}/ with",
+    ),
+    via_fails(
+        "task_failed", "it failed there", hands_over("{token}", state="FAILED"), shows="test_sentinel_echo[b]"
+    ),
+    via_fails("task_failed", "its question was swallowed", hands_over("{token}", state="INPUT_REQUIRED")),
+    via_fails("task_failed", "it said nothing", hands_over("{token}", answer="")),
+    via_fails("task_failed", "it said an error", hands_over("{token}", answer="Error code: 429")),
+    via_fails(
+        "task_failed",
+        "the caller's own failure comes first",
+        says(lambda p, t: task("FAILED")),
+        says="the task ended",
+    ),
+    via_fails("wrong_text", "delegated, and wrong", hands_over("{token}"), asks(via="b", text="30 days")),
+    via_unclear("the token was dropped", hands_over("How many?"), says="none holds FV"),
+    via_unclear("the token is one digit off", miscopies_the_token),
+    via_unclear("other traffic, with no history", hands_over("")),
+    via_unclear("tasks of another caller", GUARDED, had(OWN), says="may hide"),
+    via_unclear("a log line about something else", GUARDED, logs(f"ERROR from {B}1"), says="may hide"),
+    via_unclear("one store for both", shares_its_store, says="share a task store"),
+    via_unclear("the caller did not wait", hands_over("{token}", state="WORKING"), says="still working"),
+    via_unclear("a 0.3 callee", OLD_CALLEE, shows="`traces`"),
+    via_unclear("no ListTasks", callee_lists(lambda _: rpc_error(-32601)), says="-32601"),
+    via_unclear("it keeps no tasks", callee_lists(rpc_result({})), says="not even"),
+    via_unclear("a service", asks(via="s"), says="it is a service"),
+    via_unclear(
+        "a list that fails after the echo",
+        lambda w: callee_lists(lambda r: rpc_error(-32603) if w.tasks else rpc_result({})(r))(w),
+    ),
+    unknown("blocked", "a dead callee", asks(via="b"), dead(9002), says="test_listening[b]"),
+)
+
+UNTRACED = (*OWN_WORK, tool(4, 1), sent(5, 4))
+ELSEWHERE = "http://billing.internal:8000/"
+MCP = with_tools(mcp={"tools": ["recall"]})
+BY_TRACE = (
+    via_holds(
+        "a 0.3 callee in the trace", OLD_CALLEE, traced(*HAND_OVER), says=f"POST {B} ended with HTTP 200"
+    ),
+    via_holds("a callee with no spans", OLD_CALLEE, traced(*UNTRACED), shows="what b answered"),
+    via_holds("a dropped token", hands_over("How many?"), traced(*HAND_OVER)),
+    via_holds("another replica has the task", had(*EARLIER), traced(*HAND_OVER)),
+    via_holds("no trace, but the task", hands_over("{token}"), traced(), shows="trace was not read"),
+    via_holds("by its service name", OLD_CALLEE, traced(*OWN_WORK, sent(5, 1, ELSEWHERE), served(6, 5, "B"))),
+    via_holds("by gRPC", OLD_CALLEE, traced(ROOT, span(5, 1), span(6, 5, "b"))),
+    via_holds(
+        "by the address on its card",
+        OLD_CALLEE,
+        callee(url="http://billing.internal:8000"),
+        traced(*OWN_WORK, sent(5, 1, ELSEWHERE)),
+    ),
+    via_holds(
+        "a model call that was tried again",
+        OLD_CALLEE,
+        traced(*UNTRACED, served(6, 5), model(7, 6, "b", error=True, end=0), model(8, 6, "b")),
+    ),
+    via_holds(
+        "a service in the trace",
+        with_tools(),
+        asks(via="tools"),
+        traced(ROOT, sent(2, 1, TOOLS, method="GET")),
+    ),
+    via_holds("an MCP tool", MCP, asks(via="tools"), traced(ROOT, tool(2, 1), sent(3, 2, TOOLS))),
+    via_holds(
+        "an MCP client's own task",
+        MCP,
+        asks(via="tools"),
+        traced(ROOT, tool(2, 1, "recall"), sent(3, 1, TOOLS)),
+    ),
+    via_fails("not_delegated", "an MCP handshake", MCP, asks(via="tools"), traced(ROOT, sent(3, 1, TOOLS))),
+    via_fails(
+        "not_delegated",
+        "a stale token",
+        GUARDED,
+        traced(*OWN_WORK, sent(5, 1, status=401)),
+        says=f"POST {B} ended with HTTP 401",
+    ),
+    via_fails(
+        "not_delegated",
+        "a stale URL",
+        OLD_CALLEE,
+        traced(*OWN_WORK, sent(5, 1, "http://user:pw@127.0.0.1:9/?key=k", 0)),
+        says="POST http://127.0.0.1:9/ ended with ConnectError",
+    ),
+    via_fails(
+        "not_delegated", "a proxy with nothing behind it", OLD_CALLEE, traced(ROOT, sent(5, 1, status=502))
+    ),
+    via_fails(
+        "not_delegated",
+        "only the card was fetched",
+        OLD_CALLEE,
+        traced(
+            *OWN_WORK, tool(4, 1, "b"), sent(5, 4, f"{B}/card.json", method="GET"), served(6, 5, method="GET")
+        ),
+    ),
+    via_fails("not_delegated", "other traffic, and no call", hands_over("How many?"), traced(*OWN_WORK)),
+    via_fails("not_delegated", "a port that only starts alike", traced(ROOT, sent(5, 1, f"{B}1"))),
+    via_fails("not_delegated", "no trace, and no task", traced()),
+    via_fails("task_failed", "HTTP 500", OLD_CALLEE, traced(ROOT, sent(5, 1, status=500)), says="HTTP 500"),
+    via_fails(
+        "task_failed",
+        "an error behind HTTP 200",
+        OLD_CALLEE,
+        traced(*UNTRACED, served(6, 5), model(7, 6, "b", error=True)),
+    ),
+    via_fails(
+        "task_failed",
+        "the task outweighs HTTP 200",
+        hands_over("{token}", state="FAILED"),
+        traced(*HAND_OVER),
+    ),
+    via_fails(
+        "task_failed",
+        "a service's HTTP 500",
+        with_tools(),
+        asks(via="tools"),
+        traced(ROOT, sent(2, 1, TOOLS, 500)),
+    ),
+    via_unclear("HTTP 200, and no task", traced(*UNTRACED), says="lists no task for it"),
+    via_unclear(
+        "another deployment of that name", traced(ROOT, sent(5, 1, ELSEWHERE), served(6, 5), model(7, 6, "b"))
+    ),
+    via_unclear("an unknown address", OLD_CALLEE, traced(ROOT, sent(5, 1, ELSEWHERE)), shows="`public_url`"),
+    via_unclear("an untraced client", OLD_CALLEE, traced(ROOT, model(2, 1)), says="no outgoing request"),
+    via_unclear("neither source", OLD_CALLEE, traced(), says="is not in the store"),
+    via_unclear("traced, but not waited for", hands_over("{token}", state="WORKING"), traced(*HAND_OVER)),
+    unknown(
+        "blocked", "a dead store", OLD_CALLEE, asks(via="b"), TRACES, dead(9100), says="test_listening[s]"
+    ),
+)
+
+LIMITS = asks(trace={"models": ["big-1"], "model_calls": {"max": 2}, "tokens": {"max": 200}})
+LOOP = [model(10 + n, 1, tokens=1, at=n, end=n) for n in range(40)]
+SUMMARIES = (
+    healthy("just within the limits", LIMITS, traced(*HAND_OVER), says="model_calls is 2, tokens is 200"),
+    healthy(
+        "names in the summary",
+        asks(trace={"services": ["a", "b"], "tools": {"contains": "billing"}, "errors": []}),
+        traced(*HAND_OVER),
+    ),
+    healthy("one call that two layers record", LIMITS, traced(*HAND_OVER, model(8, 7, "b"))),
+    healthy("a callee that never sends spans", LIMITS, traced(*UNTRACED), shows="what b did"),
+    healthy(
+        "no header without `traces`",
+        then=lambda w: "traceparent" not in w.agent.routes["send"].calls.last.request.headers,
+    ),
+    violated(
+        "wrong_value",
+        "a smaller model",
+        LIMITS,
+        traced(ROOT, model(2, 1, name="big-1-mini")),
+        says="big-1-mini",
+    ),
+    violated(
+        "wrong_value",
+        "a gateway's own span tells",
+        LIMITS,
+        traced(*OWN_WORK, model(4, 3, "gateway", "small")),
+    ),
+    violated("wrong_value", "one call too many", LIMITS, traced(*HAND_OVER, model(8, 1, tokens=1))),
+    violated("wrong_value", "one token too many", LIMITS, traced(ROOT, model(2, 1, tokens=201))),
+    violated(
+        "wrong_value",
+        "a call in a tool in a call",
+        LIMITS,
+        traced(*OWN_WORK, tool(4, 2), model(5, 4), model(6, 4)),
+    ),
+    violated(
+        "wrong_value",
+        "a batch that takes the whole delay",
+        LIMITS,
+        traced(*HAND_OVER, model(8, 6, "b", at=5)),
+    ),
+    violated(
+        "wrong_value",
+        "a callee's spans come late",
+        LIMITS,
+        traced(*UNTRACED, served(6, 5, at=8), model(7, 6, "b", tokens=101, at=8)),
+    ),
+    violated(
+        "wrong_value",
+        "an error on the way",
+        asks(trace={"errors": []}),
+        traced(ROOT, sent(2, 1, status=401)),
+        says="HTTP 401",
+    ),
+    unknown("not_observed", "no trace", LIMITS, traced(), says="is not in the store"),
+    unknown(
+        "not_observed",
+        "a trace that keeps growing",
+        asks(trace={"tokens": {"max": 999}}),
+        traced(ROOT, *LOOP),
+        says="still growing",
+    ),
+    unknown(
+        "not_observed",
+        "the caller's spans are lost",
+        LIMITS,
+        traced(*HAND_OVER[5:]),
+        says="lacks the parents",
+    ),
+    unknown(
+        "not_observed", "no model span", asks(trace={"model_calls": {"max": 2}}), traced(ROOT), says="no span"
+    ),
+    unknown(
+        "not_observed",
+        "a call with no usage",
+        LIMITS,
+        traced(*OWN_WORK, model(4, 1, tokens=0)),
+        says="gen_ai.usage",
+    ),
+    unknown("not_observed", "only the model that was asked for", LIMITS, traced(ROOT, model(2, 1, name=""))),
+    unknown(
+        "not_observed",
+        "a store that refuses",
+        LIMITS,
+        TRACES,
+        instead("http", httpx.Response(401)),
+        says="HTTP 401",
+    ),
+    unknown(
+        "not_observed",
+        "a page that is no trace",
+        LIMITS,
+        TRACES,
+        instead("http", replies.html),
+        says="traces.path",
+    ),
+)
+
+
+def counts(step):
+    return lambda w: instead("http", lambda _: httpx.Response(200, json={"calls": step * w.agent.turns}))(w)
+
+
+COUNTED = asks(effects=[{"id": "cost", "service": "s", "grows": "calls", "max": 4}])
+EFFECTS = (
+    healthy("an effect at its bound", COUNTED, counts(4), says="effect cost: calls went from 0 to 4"),
+    healthy(
+        "an effect of a later step",
+        asks(then=[{"prompt": "More", "effects": [{"id": "e", "service": "s", "grows": "calls"}]}]),
+        says(lambda p, t: task(artifact=["Yes"])),
+        counts(1),
+        says="from 1 to 2",
+    ),
+    violated("wrong_value", "an effect above its bound", COUNTED, counts(5)),
+    violated("effect_missing", "no effect", COUNTED, counts(0)),
+    violated(
+        "effect_appeared",
+        "a line that must not appear",
+        asks(effects=[{"id": "e", "journal": "fallback", "appears": False}]),
+        logs("fallback"),
+    ),
+    unknown(
+        "not_observed",
+        "an effect that cannot be read afterwards",
+        COUNTED,
+        lambda w: instead("http", lambda _: httpx.Response(500 if w.agent.turns else 200, json={}))(w),
+        says="effect cost",
+    ),
+)
+
+
+def messages(world, route="send"):
+    return [json.loads(call.request.content)["params"]["message"] for call in world.agent.routes[route].calls]
+
+
+def in_order(*answers):
+    """Each is a reply, and what to change in its task."""
+
+    def plant(world):
+        def reply(prompt, token):
+            answer, changes = answers[world.agent.turns - 1]
+            return {kind: content | changes for kind, content in answer.items()}
+
+        world.agent.reply = reply
+
+    return plant
+
+
+def raw(content, media="text/plain"):
+    return says(lambda p, t: task(artifact=[{"raw": base64.b64encode(content).decode(), "mediaType": media}]))
+
+
+def note(world):
+    (world.folder / "note.txt").write_text("hello")
+
+
+WITH_PARTS = asks(parts=[{"data": {"n": 1}}, {"file": "note.txt"}])
+CONTENT = (
+    healthy(
+        "parts",
+        note,
+        WITH_PARTS,
+        then=lambda w: (
+            messages(w)[0]["parts"][1:]
+            == [{"data": {"n": 1}}, {"raw": "aGVsbG8=", "filename": "note.txt", "mediaType": "text/plain"}]
+        ),
+    ),
+    healthy("an answer in a raw part", raw(b"3 in stock")),
+    healthy(
+        "a raw part in its charset", raw("3 in stock à".encode("latin-1"), "Text/Plain; charset=ISO-8859-1")
+    ),
+    healthy("U+FFFD that was sent", asks("Repeat \ufffd"), says("\ufffd")),
+    violated("no_answer", "a raw part that is no text", raw(b"3 in stock", "image/png")),
+    violated("malformed_reply", "a split character", says("3 in stock, caf\ufffd\ufffd"), says="U+FFFD"),
+)
+
+PAUSED, DONE = (task("INPUT_REQUIRED", status="Which?"), {}), (task(artifact=["60 days"]), {})
+THEN = asks(then=[{"prompt": "And gifts? {token}", "text": "60 days"}])
+AGAIN = asks(via="b", then=[{"prompt": "And gifts?", "via": "b"}])
+
+
+def only_the_first_time(world):
+    first = world.agent.reply
+    world.agent.reply = lambda prompt, token: first(prompt, token) if world.agent.turns == 1 else DONE[0]
+
+
+CONVERSATIONS = (
+    healthy(
+        "a second message in the context",
+        THEN,
+        in_order(DONE, (DONE[0], {"id": "u"})),
+        then=lambda w: (m := messages(w)[1])["contextId"] == "c" and "taskId" not in m,
+    ),
+    healthy(
+        "a waiting task goes on",
+        THEN,
+        in_order(PAUSED, DONE),
+        then=lambda w: messages(w)[1]["taskId"] == "t" and not was_cancelled(w),
+    ),
+    healthy(
+        "a second hand-over in the callee's context", keeps_tasks, AGAIN, hands_over("{prompt}", context="k")
+    ),
+    violated(
+        "follow_up_failed",
+        "a new task",
+        THEN,
+        in_order(PAUSED, (DONE[0], {"id": "u"})),
+        says="step 2 of 2",
+        then=was_cancelled,
+    ),
+    violated(
+        "follow_up_failed", "a message for a waiting task", THEN, in_order(PAUSED, (direct("60 days"), {}))
+    ),
+    violated("follow_up_failed", "a replaced context", THEN, in_order(DONE, (DONE[0], {"contextId": "c2"}))),
+    violated(
+        "wrong_text",
+        "the second answer",
+        THEN,
+        in_order(DONE, (task(artifact=["6 days"]), {})),
+        says="step 2 of 2",
+    ),
+    violated(
+        "task_failed",
+        "nothing follows a failure",
+        THEN,
+        in_order((task("FAILED"), {})),
+        says="step 1 of 2",
+        then=turns(1),
+    ),
+    violated("input_required", "the last step waits", THEN, in_order(PAUSED, PAUSED), then=was_cancelled),
+    violated(
+        "not_delegated",
+        "the second hand-over fails",
+        keeps_tasks,
+        AGAIN,
+        hands_over("{prompt}", context="k"),
+        only_the_first_time,
+        says="step 2 of 2",
+    ),
+    unknown(
+        "not_observed",
+        "a second task in another context",
+        keeps_tasks,
+        AGAIN,
+        hands_over("{prompt}"),
+        says="step 2 of 2",
+    ),
+    unknown("not_observed", "no context", THEN, in_order((direct("Yes"), {"contextId": ""})), then=turns(1)),
+)
+
+ROWS = (*BY_TASKS, *BY_TRACE, *SUMMARIES, *EFFECTS, *CONTENT, *CONVERSATIONS)
