@@ -1,6 +1,7 @@
 import asyncio
 
 from fleetvet import STOPS, Agent, Fleet, Verdict, agents, holds, invariant, quote, violation
+from fleetvet.common import offers
 from fleetvet.wire import Card, Exchange, Place, dig
 
 from . import _answers, _faults
@@ -46,7 +47,8 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> Verdict:
     else:
         how = "the pinned" if agent.declared.card_name else "a unique but unpinned"
         verdict = holds(f"a valid card, with {how} name {quote(card.name)}", exchange)
-    return verdict.noting({"card name": card.name, "card version": card.version})
+    offered = offers.of_card(exchange.json, [(each.binding, each.version) for each in card.interfaces])
+    return verdict.noting({"card name": card.name, "card version": card.version, **offered})
 
 
 async def _unusable(agent: Agent, exchange: Exchange, card: Card | None) -> Verdict:
