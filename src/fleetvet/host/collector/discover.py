@@ -14,7 +14,7 @@ from typing import Any
 
 from . import commands, procfs
 from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
-from .proposals import Proposals, called_ports
+from .proposals import Proposals
 from .systemd import schedules, systemctl
 from .systemd.boot import Boots
 from .systemd.settings import INTERPRETER
@@ -87,7 +87,7 @@ def _traits(files: UnitFiles, name: str) -> list[str]:
 
 def overview() -> dict[str, Any]:
     def look() -> Overview:
-        listeners, cgroups, sightings = procfs.listeners(), procfs.cgroups(), []
+        listeners, sightings = procfs.listeners(), []
         for scope, name, boots in _own(".service"):
             [unit], files = systemctl.units(scope, [name]), boots.current
             is_timed = any(step.endswith(".timer") for step in boots.chains.get(name, [])[-2:]) or files.file(
@@ -110,7 +110,6 @@ def overview() -> dict[str, Any]:
                 sighting.is_of_fleet = name in boots.chains and _runs_own_code(files, name)
                 command = "" if unit.is_running else " ".join(files.values(name, "ExecStart", "Environment"))
                 sighting.named_ports = [int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)]
-                sighting.called_ports = called_ports(unit, cgroups) if held else []
                 sightings.append(sighting)
         return Overview(sightings, listeners, _names(), os.getuid())
 

@@ -38,7 +38,7 @@ class Proposals:
                 if unit.is_running:
                     process, *_ = self._processes[name] = procfs.of_unit(unit, cgroups)
                     if process.is_python:
-                        self._code[name] = _live_code(process)
+                        self._code[name] = live_code(process)
             except (CannotRead, OSError) as error:
                 self._unread += [Claim("code", name, {}, f"{name} cannot be read: {error}")] * (
                     name in agents
@@ -156,13 +156,6 @@ class Proposals:
         yield from claims.values()
 
 
-def called_ports(unit: Unit, cgroups: dict[int, str]) -> list[int]:
-    with suppress(CannotRead, OSError):
-        if (process := procfs.of_unit(unit, cgroups)[0]).is_python:
-            return sorted({port for _, port in _addresses(_live_code(process), process)})
-    return []
-
-
 def _addresses(code: LiveCode, process: Running) -> Iterator[tuple[str, int]]:
     """Each port that the code names, with the string that marks it: an address, or a variable that holds it."""
     for text in (each for each in _texts(code) if "@" not in each):
@@ -173,7 +166,7 @@ def _addresses(code: LiveCode, process: Running) -> Iterator[tuple[str, int]]:
             yield text, int(value)
 
 
-def _live_code(process: Running) -> LiveCode:
+def live_code(process: Running) -> LiveCode:
     """A package that is installed among the libraries is the unit's own if it is the one that was started."""
     code = LiveCode(process, set())
     started = [*code.served, *(name for name in code.main if name != "__main__")]

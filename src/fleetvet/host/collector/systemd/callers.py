@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import procfs, references
 from ..facts import CannotRead, attempt
-from ..proposals import _live_code
+from ..proposals import live_code
 from ..python import addresses
 from ..references import Reference
 from . import systemctl
@@ -39,7 +39,7 @@ def _of_process(process: procfs.Running) -> list[Reference]:
     in_command = references.in_command(process.argv)
     if process.is_python:
         with suppress(CannotRead, OSError):
-            return [*addresses.of_code(_live_code(process), process), *in_command]
+            return [*addresses.of_code(live_code(process), process), *in_command]
     return [*references.in_environment(process.environment), *in_command]
 
 
