@@ -1,6 +1,8 @@
-"""The commands that read saved runs: `report`, `diff` and `history`."""
+"""The commands that read saved runs: `report`, `diff`, `history` and `notify`."""
 
 import argparse
+import importlib.util
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -32,6 +34,17 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
         "--html", type=Path, metavar="FILE", help="write a page with a timeline for each case"
     )
     history.set_defaults(execute=_history)
+
+    notify = command(
+        "notify",
+        "tell someone if the root causes have changed since the last notice",
+        "It sends to the Apprise URLs in FLEETVET_NOTIFY.",
+    )
+    notify.add_argument("runs", type=Path, metavar="RUNS", help="the folder that `run --save` writes to")
+    notify.add_argument(
+        "--max-age", default="150m", metavar="DURATION", help="an older newest run is news (default: 150m)"
+    )
+    notify.set_defaults(execute=_notify)
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -78,6 +91,33 @@ def _history(options: argparse.Namespace) -> int:
         not found.times
     )
     return max(map(fail, problems), default=0)
+
+
+def _notify(options: argparse.Namespace) -> int:
+    from fleetvet.registry.values import Duration
+
+    try:
+        max_age = Duration.parse(options.max_age)
+    except ValueError as error:
+        return fail(f"--max-age: {error}")
+    if "://" not in (urls := os.environ.get("FLEETVET_NOTIFY", "")):
+        return fail("set FLEETVET_NOTIFY to one or more Apprise URLs, such as ntfys://HOST/TOPIC")
+    if not (folder := options.runs.expanduser()).is_dir():
+        return fail(f"{folder} is not a folder: give the one that `run --save=FOLDER/` writes to")
+    if not importlib.util.find_spec("apprise"):
+        return fail("notify needs fleetvet's `notify` extra: in a checkout, pip install '.[notify]'")
+    from fleetvet.report.notices import delivery
+
+    code = 0
+    for destination, notice, problem in delivery.notify(folder, urls, max_age):
+        if problem:
+            fail(f"nothing was delivered to {destination}, which is tried again the next time: {problem}")
+            code = 1
+        elif notice:
+            print(f"Sent to {destination}: {notice.title}\n{notice.body}")
+        else:
+            print(f"No news for {destination}.")
+    return code
 
 
 def _remove_earlier(*pages: Path | None) -> None:

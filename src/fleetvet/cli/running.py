@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fleetvet.cli.usage import with_nearest
 from fleetvet.common.errors import InputError
-from fleetvet.report import outputs
+from fleetvet.report import attempts, outputs
 
 _HERE = Path(__file__).resolve().parents[1]
 _DRY = {"--collect-only", "--collectonly", "--co", "--setup-only", "--setup-plan", "--fixtures", "--markers"}
@@ -48,18 +48,34 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     demo.set_defaults(execute=lambda options: run_demo(options.broken, options.serve, options.rest), rest=[])
 
 
-def clear_outputs(registry: str | None, arguments: list[str]) -> None:
-    """Before anything slow is imported, so that however the run ends, no earlier run's file stands for it."""
+def _outputs(arguments: list[str]) -> argparse.Namespace:
+    """The files that the run is to write. A dry run writes none."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for names in (["--junitxml", "--junit-xml"], ["--save"], ["--prometheus"]):
         parser.add_argument(*names, nargs="?")
-    named, _ = parser.parse_known_args(arguments)
-    if not _DRY.intersection(arguments):
-        outputs.clear(registry, named.junitxml, named.save, named.prometheus)
+    return parser.parse_known_args([] if _DRY.intersection(arguments) else arguments)[0]
+
+
+def clear_outputs(registry: str | None, arguments: list[str]) -> None:
+    """Before anything slow is imported, so that however the run ends, no earlier run's file stands for it."""
+    named = _outputs(arguments)
+    outputs.clear(registry, named.junitxml, named.save, named.prometheus)
 
 
 def run_pytest(registry: str | None, arguments: list[str], plugins: Sequence[object] = ()) -> int:
-    clear_outputs(registry, arguments)
+    save = outputs.expand(_outputs(arguments).save or "")
+    with attempts.marked(Path(save) if outputs.is_folder(save) else None) as note_error:
+        try:
+            clear_outputs(registry, arguments)
+            return _run(registry, arguments, plugins, note_error)
+        except InputError as error:
+            note_error(str(error))
+            raise
+
+
+def _run(
+    registry: str | None, arguments: list[str], plugins: Sequence[object], note_error: Callable[[str], None]
+) -> int:
     # A sixth of start-up would go to collecting garbage among the imports.
     threshold = gc.get_threshold()
     gc.set_threshold(500_000)
@@ -78,6 +94,14 @@ def run_pytest(registry: str | None, arguments: list[str], plugins: Sequence[obj
                         raise
                     print(f"usage: {USAGE}", file=sys.stderr)
                     raise InputError(with_nearest(found[1], USAGE)) from None
+
+            @pytest.hookimpl(wrapper=True)
+            def pytest_cmdline_main(self) -> Generator[None, object, object]:
+                try:
+                    return (yield)
+                except pytest.UsageError as error:
+                    note_error(str(error))
+                    raise
 
         return pytest.main([*_settings(registry or "", arguments), *arguments], [*plugins, OwnUsage()])
     finally:
