@@ -191,7 +191,11 @@ def test_names_and_targets(run, world):
         ),
         ("pytestmark = pytest.mark.parametrize('n', [1])\n" + HOLDING, 4, "cannot be parametrized"),
         ("@pytest.mark.usefixtures('tmp_path')\n" + HOLDING, 4, "the fixture `tmp_path`"),
-        ("@pytest.fixture(autouse=True, name='n')\ndef f(): pass\n" + HOLDING, 4, "autouse fixture `n`"),
+        (
+            "@pytest.fixture(autouse=True, name='setup')\ndef f(): pass\n" + HOLDING,
+            4,
+            "autouse fixture `setup`",
+        ),
         ("def setup_module(): pass\n" + HOLDING, 4, "setup_module"),
         ("import nothing_by_this_name", 2, "nothing_by_this_name"),
         ("def test_x(agent): pytest.exit('bye', returncode=0)", 2, "bye"),

@@ -154,23 +154,24 @@ def _what_it_would_ignore(collector: pytest.Collector, name: str, function: Any)
     if as_plain.get_closest_marker("parametrize"):
         return "cannot be parametrized. Have its `over` give one `Declared` for each value, or make it a plain test"
     named = [fixture for mark in as_plain.iter_markers("usefixtures") for fixture in mark.args]
-    # Plugins such as pytest-asyncio have autouse fixtures of their own, on which no check relies.
-    plugins = [
-        plugin
-        for plugin in collector.config.pluginmanager.get_plugins()
-        if not getattr(plugin, "__name__", "").endswith("conftest")
-    ]
-    automatic = [
-        fixture
-        for fixture in as_plain.fixturenames
-        if fixture != "request" and not any(hasattr(plugin, fixture) for plugin in plugins)
-    ]
+    automatic = [each for each in as_plain.fixturenames if not _is_of_a_plugin(collector.config, each)]
     if fixtures := named or automatic:
         return (
             f"cannot use the {'fixture' if named else 'autouse fixture'} `{fixtures[0]}`. Do that work in the "
             "invariant itself, keep the fixture in a file of plain tests, or make it a plain test"
         )
     return ""
+
+
+def _is_of_a_plugin(config: pytest.Config, fixture: str) -> bool:
+    """Installed plugins such as pytest-asyncio have autouse fixtures of their own, on which no check relies."""
+    manager = config.pluginmanager
+    installed = [plugin for plugin, _ in manager.list_plugin_distinfo()]
+    installed += [plugin for name, plugin in manager.list_name_plugin() if name.startswith("pytest_")]
+    fixture_type = type(pytest.fixture(lambda: None))
+    return fixture == "request" or any(
+        isinstance(getattr(each, fixture, None), fixture_type) for each in installed
+    )
 
 
 def _plain_case(item: pytest.Function, known: dict[object, Invariant]) -> Case:
