@@ -173,6 +173,7 @@ def result_of(
         cause=verdict.cause,
         facts={scrub(name): scrub(value) for name, value in verdict.facts.items()},
         seconds=dict(verdict.seconds),
+        gauges=dict(verdict.gauges),
         not_checked=tuple(map(scrub, verdict.not_checked)),
         hops=tuple(
             Hop(str(hop.caller), str(hop.callee), hop.is_seen, scrub(hop.detail)) for hop in verdict.hops

@@ -31,6 +31,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     at_risk: tuple[str, ...] = ()  # the targets that need this one, and still answer
     facts: dict[str, str] = {}
     seconds: dict[str, float] = {}
+    gauges: dict[str, tuple[int, int]] = {}
     not_checked: tuple[str, ...] = ()
     hops: tuple[Hop, ...] = ()
     waiver: str = ""

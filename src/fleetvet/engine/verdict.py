@@ -60,6 +60,7 @@ class Verdict:
     seconds: Mapping[str, float] = field(default_factory=dict)  # measurements, which do not
     not_checked: tuple[str, ...] = ()  # what it could not try, and so says nothing of
     hops: tuple[Hop, ...] = ()  # the calls that its turn made, or should have made
+    gauges: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # each resource's use and limit
 
     @property
     def holds(self) -> bool:

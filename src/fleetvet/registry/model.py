@@ -86,6 +86,7 @@ class Endpoint(Named, frozen=True, kw_only=True):
     container: ContainerName | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
+    headroom: bool = False
     needs: tuple[Id, ...] = ()
     extra: dict[str, Any] = msgspec.field(default_factory=dict, name=EXTRA)
 
@@ -139,6 +140,7 @@ class Agent(Endpoint, frozen=True, kw_only=True):
             "host",
             "unit",
             "loopback_only",
+            "headroom",
             "card_path",
             "card_keys",
             "public_url",

@@ -8,6 +8,7 @@ _MEASURES = {
     "turn": "How long the echo turn took.",
     "stall": "The worst stall seen during the echo turn.",
     "latency": "How long a declared request or tool call took.",
+    "certificate": "How long it is until the first certificate of the chain ends.",
 }
 
 
@@ -31,7 +32,14 @@ def textfile(run: Run) -> bytes:
     measures = {
         name: gauge(f"{name}_seconds", meaning, "invariant", "target") for name, meaning in _MEASURES.items()
     }
+    used = gauge(
+        "headroom_used", "How much of a resource is in use. Sizes are in bytes.", "target", "resource"
+    )
+    limit = gauge("headroom_limit", "The limit that this use is nearest to.", "target", "resource")
     for result in run.results:
+        for resource, (amount, most) in result.gauges.items():
+            used.labels(result.target, resource).set(amount)
+            limit.labels(result.target, resource).set(most)
         red.labels(result.invariant, result.target).set(result.status.is_red)
         verdict.labels(result.invariant, result.target, result.status, result.reason).set(1)
         for name in measures.keys() & result.seconds.keys():
