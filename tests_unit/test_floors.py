@@ -1,0 +1,8 @@
+"""What an older version of a dependency got wrong. `tox -e floors` runs these on the oldest that is allowed."""
+
+from fleetvet.wire import series_total
+
+
+def test_an_exemplar_is_not_read_as_the_value():
+    text = 'turns_total{agent="a"} 17 # {trace_id="abc"} 1.0 1700000000\n'
+    assert series_total(text, "turns", {"agent": "a"}) == 17
