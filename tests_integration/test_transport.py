@@ -145,3 +145,15 @@ def test_grpc(tmp_path):
     }
     assert "gRPC" in outcome.cases["test_sentinel_echo[fine]"].body
     assert outcome.cases["test_card_interfaces[undeclared]"].reason == "interface_not_dialled"
+
+
+def test_a_port_that_never_answers_a_connect_is_not_listening(tmp_path):
+    """Once the backlog is full, the kernel drops further attempts, as a firewall would."""
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        registry = {"services": [{"id": "s", "port": full.getsockname()[1], "timeout": "300ms"}]}
+        case = check(tmp_path, registry).cases["test_listening[s]"]
+    assert case.reason == "not_listening"
+    assert "no answer within" in case.message

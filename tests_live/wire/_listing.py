@@ -6,6 +6,7 @@ from fleetvet import Agent
 from fleetvet.wire import Answer, Interface, dig, objects
 
 _PAGES = 5
+_FIELDS = {"nextPageToken", "pageSize", "totalSize"}  # beside `tasks`
 
 
 def tasks_of(answer: Answer) -> list[dict[str, Any]]:
@@ -34,4 +35,5 @@ async def find(
 
 def is_listing(answer: Answer) -> bool:
     """Protobuf leaves an empty list out, so an empty object is a listing too."""
-    return isinstance(answer.result, dict) and isinstance(answer.result.get("tasks", []), list)
+    result = answer.result
+    return isinstance(result, dict) and (isinstance(result.get("tasks"), list) or result.keys() <= _FIELDS)

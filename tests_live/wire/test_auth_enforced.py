@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from fleetvet import Agent, Reason, Verdict, holds, invariant, unknown, violation
-from fleetvet.wire import MAX_TRIED, OPERATIONS, Answer, Fault, Interface, Refusal, Turn, dig, objects
+from fleetvet.wire import MAX_TRIED, OPERATIONS, Answer, Fault, Interface, Refusal, Turn
 
-from . import _answers, _interfaces
+from . import _answers, _interfaces, _listing
 from ._interfaces import ANONYMOUS
 
 WRONG_ACCEPTED = violation(
@@ -19,7 +19,6 @@ TASKS_EXPOSED = violation(
 UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failure may have another cause.")
 _NO_CERTIFICATE = "without its client certificate"
 _NOT_GIVEN = (Refusal.TASK_NOT_FOUND, Refusal.UNSUPPORTED, Refusal.NO_METHOD)
-_LISTING = {"tasks", "nextPageToken", "pageSize", "totalSize"}
 
 
 @invariant(
@@ -98,22 +97,13 @@ async def _try_operations(
 
 def _gives_access(method: str, answer: Answer) -> bool:
     """To say that a finished task cannot be cancelled is to have found it, and a running one would be."""
-    given = objects(dig(answer.result, "tasks")) if method == OPERATIONS["list"].method else answer.result
+    given = _listing.tasks_of(answer) if method == OPERATIONS["list"].method else answer.result
     return bool(given) or answer.refusal is Refusal.NOT_CANCELABLE
 
 
-def _is_empty_listing(answer: Answer) -> bool:
-    """Protobuf's JSON leaves out an empty list."""
-    return (
-        isinstance(answer.result, dict)
-        and not answer.result.get("tasks")
-        and answer.result.keys() <= _LISTING
-    )
-
-
 def _withholds(how: str, answer: Answer) -> bool:
-    """An agent may refuse the caller, know no such task for that caller, or not serve the operation."""
-    return _is_refusal(how, answer) or answer.refusal in _NOT_GIVEN or _is_empty_listing(answer)
+    """An agent may refuse the caller, have no task for that caller, or not serve the operation."""
+    return _is_refusal(how, answer) or answer.refusal in _NOT_GIVEN or _listing.is_listing(answer)
 
 
 def _attempts(agent: Agent, headers: dict[str, str]) -> Iterator[tuple[str, Reason, dict[str, str]]]:

@@ -122,16 +122,20 @@ async def _cancel(task: OpenTask, length: float, slow: float) -> Verdict:
         return (DECLINED if is_running else TOO_QUICK)(f"the cancel got {answer}", answer.exchange)
     if told not in (*RUNNING, "canceled", "cancelled") and answer.exchange.elapsed < slow:
         return TOO_QUICK(f"the task was {told} before it could be cancelled", answer.exchange)
-    end = turn.evidence[0].started + 1.25 * length + SLOW
+    end, is_seen = turn.evidence[0].started + 1.25 * length + SLOW, False
     while turn.state in (*RUNNING, "canceled", "cancelled") and wire.now() < end:
         await asyncio.sleep(min(SLOW, end - wire.now()))
-        await task.get()  # a task that is purged stays cancelled
+        is_seen = (
+            await task.get() or turn.last.refusal is Refusal.TASK_NOT_FOUND
+        )  # a purged task stays cancelled
     if turn.state not in ("canceled", "cancelled"):
         return CANCEL_IGNORED(
             f"the cancel was answered with {told}, and the task is now {turn.state}",
             answer.exchange,
             turn.last.exchange,
         )
-    return holds(
-        "a send returned at once, its task was followed to the end, and a cancelled one stayed so", turn
-    )
+    seen = "a send returned at once, its task was followed to the end, and"
+    if not is_seen:
+        untried = f"whether the cancelled task stayed so, since the last call on it got {turn.last}"
+        return holds(f"{seen} another was cancelled", turn).leaving_out(untried)
+    return holds(f"{seen} a cancelled one stayed so", turn)

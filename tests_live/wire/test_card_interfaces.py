@@ -109,8 +109,12 @@ async def _security(agent: Agent, card: Card) -> Verdict:
         turn = await agent.echo()
     except STOPS:
         return holds("untried").leaving_out("whether the card's security is enforced, which takes a turn")
-    if turn.state in ("", "auth-required", "rejected"):
+    if turn.state in ("auth-required", "rejected") or turn.last.refusal is Refusal.AUTH:
         return holds("a message without credentials was refused")
+    if not turn.state:
+        return holds("untried").leaving_out(
+            f"whether the card's security is enforced, since a turn got {turn.last}"
+        )
     return _interfaces.ANONYMOUS(
         "the card requires credentials, and a message without any was served",
         turn,

@@ -56,7 +56,7 @@ def verify(invariant, control):
         assert not control.then or control.then(world), control
 
 
-def keep_calls_in_lists():
+def keep_calls_in_lists(patch=setattr):
     """respx keeps each route's calls in a mock, and making those is a third of a control's time."""
 
     class Calls(list):
@@ -67,7 +67,8 @@ def keep_calls_in_lists():
         def __init__(self, *calls, name=""):
             super().__init__(*calls)
 
-    respx.models.CallList = respx.router.CallList = Calls
+    patch(respx.models, "CallList", Calls)
+    patch(respx.router, "CallList", Calls)
 
 
 async def leave_and_yield(timeout, *raised, leave=asyncio.Timeout.__aexit__):

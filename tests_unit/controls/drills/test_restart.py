@@ -34,6 +34,9 @@ test_controls = table(
     "restart",
     healthy("its task is still there", then=verbs("stop", "start")),
     healthy("back just in time", back_after(2.7)),
+    healthy(
+        "it answers with a message, as declared", restart(keeps_tasks=False), says(lambda p, t: direct(t))
+    ),
     healthy("declared to forget", restart(keeps_tasks=False), FORGETS),
     DEAD_AGENT,
     NO_SSH,

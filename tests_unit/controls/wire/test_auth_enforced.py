@@ -200,5 +200,11 @@ test_controls = table(
         declare(headers={"Authorization": "Basic dTpw"}),
         checks(lambda sent: sent.startswith("Basic ") and b":" in base64.b64decode(sent[6:], validate=True)),
     ),
+    healthy(
+        "a listing that fails for everyone",
+        STRICT,
+        instead("list", httpx.Response(500)),
+        shows="untried:  ListTasks without credentials",
+    ),
     common=[declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
 )

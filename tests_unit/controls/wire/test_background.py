@@ -80,6 +80,16 @@ def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0, end
     return plant
 
 
+def unreadable_once_cancelled(world):
+    operate = world.agent.operate
+
+    async def failing(operation, call):
+        is_cancelled = world.agent.routes["cancel"].called
+        return rpc_error(-32603) if operation == "get" and is_cancelled else await operate(operation, call)
+
+    world.agent.operate = failing
+
+
 test_controls = table(
     "background",
     healthy("all three", works(), then=turns(2)),
@@ -131,5 +141,11 @@ test_controls = table(
     ),
     violated("background_turn_failed", "it completes with no answer", works(says=lambda token: "")),
     unknown("blocked", "it fails a caller that waits too", works(ends="FAILED"), says("Hello")),
+    healthy(
+        "a cancelled task that cannot be read",
+        works(),
+        unreadable_once_cancelled,
+        shows="whether the cancelled task stayed so",
+    ),
     common=[declare(extra_checks=["background"])],
 )

@@ -157,8 +157,10 @@ def command_lines() -> dict[str, str]:
 
 
 def listeners() -> list[Listener]:
-    found = []
-    for line in commands.run("ss", "-H", "-ltnpe").splitlines():
+    lines, found = commands.run("ss", "-ltnpe").splitlines(), []
+    if not lines:  # it prints a heading even if nothing listens
+        raise CannotRead("ss printed nothing")
+    for line in lines[1:]:
         address, _, port = line.split()[3].rpartition(":")
         listener = Listener(address.partition("%")[0].strip("[]"), int(port))
         if user := re.search(r'users:\(\("(.*?)",pid=(\d+)', line):

@@ -15,6 +15,8 @@ def series_total(text: str, name: str, labels: Mapping[str, str]) -> float | Non
         samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
     except (ValueError, IndexError):
         return None
+    if not text.strip():
+        return None
     return math.fsum(
         s.value for s in samples if s.name in (name, f"{name}_total") and labels.items() <= s.labels.items()
     )

@@ -119,6 +119,8 @@ def states(scope: str) -> dict[str, str]:
     """Each unit that the manager has loaded, as `active`, `failed` and so on, or `exited` if no process is left."""
     listed = systemctl(scope, "list-units", "--all", "--plain", "--no-legend", "--full")
     rows = [row for row in map(str.split, listed.splitlines()) if len(row) >= 4]
+    if not rows:  # a manager always has some
+        raise CannotRead(f"systemctl listed no unit of the {scope} manager")
     exited = [row[0] for row in rows if row[3] == "exited"]
     ended = {name for name, shown in zip(exited, show(scope, exited)) if not _runs_on(shown)}
     return {
