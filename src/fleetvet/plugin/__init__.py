@@ -148,10 +148,12 @@ def _set_up(config: pytest.Config) -> None:
     from fleetvet.plugin import checks, selection
     from fleetvet.plugin.collection import Collection
     from fleetvet.plugin.deadlines import Deadlines
+    from fleetvet.plugin.masking import mask_terminal
     from fleetvet.plugin.outcomes import Outcomes
     from fleetvet.plugin.probes import Probes
     from fleetvet.plugin.record import Record
     from fleetvet.plugin.waiting import Waiting
+    from fleetvet.report.masking import public_names
 
     own = checks.add_to_run(config)
     if own and getattr(option, "dist", "no") != "no" and option.tx:
@@ -162,6 +164,9 @@ def _set_up(config: pytest.Config) -> None:
     )
     selection.require_known(registry, option.only)
     collection, probes = Collection(config, registry, own), Probes(config, registry, own)
+    scrub = probes.runner.network.scrub
+    scrub.make_public(public_names(registry))
+    mask_terminal(config, scrub.mask)
     parts = [
         interrupts,
         collection,

@@ -2,15 +2,18 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from fleetvet.common.scrub import Scrubber
+from fleetvet.engine.result import Result
 from fleetvet.plugin.internals import JunitWriter
 from fleetvet.plugin.sharding import case_name
 from fleetvet.report import outputs
+from fleetvet.report.masking import mask_junit
 
 
 class Junit:
@@ -28,15 +31,20 @@ class Junit:
         self.note_class(report)
         self._writer.add(report)
 
-    def render(self, scrub: Callable[[str], str]) -> bytes:
+    def render(self, scrub: Scrubber, revised: Mapping[str, Result]) -> bytes:
+        """`revised` are the results that changed after pytest was given them, by case."""
         [suite] = root = self._of_pytest()
         # A case that was interrupted between its phases has no name and no outcome, and would read as a pass.
         suite[:] = [each for each in suite if each.tag != "testcase" or each.get("name") is not None]
         for case in suite.iterfind("testcase"):
             if name := self._classes.get(case.attrib["name"]):
                 case.set("classname", name)
+            ending = next((each for each in case if each.tag in ("failure", "error")), None)
+            if ending is not None and (result := revised.get(case.attrib["name"])):
+                ending.text, ending.attrib["message"] = result.text(), result.headline
         for each in suite.iterfind("properties/property"):
             each.attrib = {key: scrub(value) for key, value in each.items()}
+        mask_junit(root, scrub.mask)
         return b'<?xml version="1.0" encoding="utf-8"?>' + ElementTree.tostring(root, "unicode").encode()
 
     def _of_pytest(self) -> ElementTree.Element:

@@ -117,6 +117,11 @@ class Probes:
                 self._start(case, item)
             item.stash[RESULT] = self._wait(case)
 
+    def judge(self, cases: list[Case]) -> list[Result]:
+        """For cases that are no items of the run."""
+        self.background.start([case for case in cases if case.name not in self.background.started])
+        return [self._wait(case) for case in cases]
+
     def _start(self, case: Case, item: pytest.Item) -> None:
         """Starts every selected case that this process will be asked for. A drill starts alone."""
         if case.invariant.kind != "drill":

@@ -22,7 +22,8 @@ from fleetvet.plugin.items import CASE
 from fleetvet.plugin.junit import Junit
 from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
-from fleetvet.report import gaps, outputs
+from fleetvet.report import explain, gaps, needs, outputs
+from fleetvet.report.masking import masked
 from fleetvet.report.result import NOT_LOADED, SKIPPED_FILE, Gap, Run, encode
 
 
@@ -36,6 +37,8 @@ class Record:
         self._started = datetime.datetime.now(datetime.UTC)
         self._selected: dict[str, str] = {}  # each case's node id
         self._results: dict[str, Result] = {}
+        self._failures: dict[str, pytest.TestReport] = {}
+        self._unselected: list[Result] = []  # what was checked only to find the cause of a failure
         self._own_cases: list[str] = []
         self._uncollected: dict[str, str] = {}  # each file of checks that gave no case, and why
         self._turns, self._is_interrupted, self._has_other_failures = 0, False, False
@@ -80,6 +83,26 @@ class Record:
         self._results[result.case] = result
         if report.failed:
             report.longrepr = WorkOrder(report.longrepr)
+            self._failures[result.case] = report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        try:
+            outcome = yield
+        except session.Failed:  # as under -x
+            self._look_for_causes(session)
+            raise
+        self._look_for_causes(session)
+        return outcome
+
+    def _look_for_causes(self, session: pytest.Session) -> None:
+        """The cases of what a failed turn needs may have been left out, as by `-k`."""
+        if not self._failures:
+            return
+        cases = explain.unselected_cases(self._so_far(session), self._probes.registry)
+        if "not host" in self._config.option.markexpr:
+            cases = [case for case in cases if case.invariant.kind != "host"]
+        self._unselected = self._probes.judge(cases) if cases else []
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._was_cut_short, self._is_interrupted = True, excinfo.type is KeyboardInterrupt
@@ -109,8 +132,21 @@ class Record:
         session.exitstatus = self._exit_code(session.exitstatus)
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             self._report_unreached(session)
+        run = explain.explain(self._so_far(session))
+        revised = {each.case: each for each in run.results if each.because or each.at_risk}
+        for name in revised.keys() & self._failures.keys():
+            self._failures[name].longrepr = WorkOrder(revised[name].text())
+        self._run = masked(run, self._probes.runner.network.scrub.mask)
+        session.exitstatus = self._config.stash[EXIT_CODE] = self._write(self._run, revised)
+        if self._terminal and not self._has_other_failures:  # the root causes replace a section for each case
+            if self._config.option.tbstyle == "auto":
+                self._config.option.tbstyle = "no"
+            if self._config.option.reportchars == "fE":
+                self._terminal.reportchars = ""
+
+    def _so_far(self, session: pytest.Session) -> Run:
         registry, results = self._probes.registry, self._results
-        self._run = Run(
+        return Run(
             fleetvet=__version__,
             registry=printable(registry.path),
             started=self._started,
@@ -123,13 +159,9 @@ class Record:
                 *(Gap(*each) for each in self._uncollected.items()),
                 *gaps.not_checked(registry, self._own_cases, self._selected, results),
             ),
+            needs=needs.declared(registry),
+            unselected_causes=tuple(self._unselected),
         )
-        session.exitstatus = self._config.stash[EXIT_CODE] = self._write(self._run)
-        if self._terminal and not self._has_other_failures:  # the root causes replace a section for each case
-            if self._config.option.tbstyle == "auto":
-                self._config.option.tbstyle = "no"
-            if self._config.option.reportchars == "fE":
-                self._terminal.reportchars = ""
 
     def _report_unreached(self, session: pytest.Session) -> None:
         """Without these, the JUnit file of a run that ended early would hold only the passes that came first."""
@@ -170,19 +202,16 @@ class Record:
             assert self._junit
             self._junit.add(report)
 
-    def _write(self, run: Run) -> int:
+    def _write(self, run: Run, revised: dict[str, Result]) -> int:
         """The metrics come last, so that they show no success if another output failed. Gives the exit code."""
         option, junit = self._config.option, self._junit
         files: list[tuple[Path, Callable[[Run], bytes]]] = (
-            [(junit.path, lambda _: junit.render(self._probes.runner.network.scrub))] if junit else []
+            [(junit.path, lambda _: junit.render(self._probes.runner.network.scrub, revised))]
+            if junit
+            else []
         )
         if save := option.save and outputs.expand(option.save):
-            files.append(
-                (
-                    outputs.dated(save, run.started.timestamp()) if outputs.is_folder(save) else Path(save),
-                    encode,
-                )
-            )
+            files.append((Path(save), encode))
         if option.prometheus:
             from fleetvet.report.metrics import textfile
 
@@ -190,7 +219,10 @@ class Record:
         problems = []
         for path, render in files:
             try:
-                outputs.publish(path, render(run))
+                if render is encode and outputs.is_folder(save):
+                    path = outputs.publish_dated(path, run.started.timestamp(), render(run))
+                else:
+                    outputs.publish(path, render(run))
                 self._written.append(path)
             except OSError as error:
                 problems.append(f"{path}: {error.strerror}")

@@ -26,7 +26,7 @@ def public_names(registry: Registry) -> Iterator[str]:
     shared = (value for module in (verdict, runner, waivers) for value in vars(module).values())
     yield from (reason.code for reason in shared if isinstance(reason, verdict.Reason))
     for name, invariant in catalog.catalog().items():
-        yield from (name, f"test_{name}", *(reason.code for reason in invariant.reasons))
+        yield from (name, f"test_{name}", f"test_{name}.py", *(reason.code for reason in invariant.reasons))
 
 
 def _ids(value: object) -> Iterator[str]:

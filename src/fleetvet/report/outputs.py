@@ -68,12 +68,6 @@ def _prepare(path: Path, *, remove: bool) -> None:
     _partial(path).unlink(missing_ok=True)  # runs in two containers can have one process id
 
 
-def dated(folder: str, started: float) -> Path:
-    stem = time.strftime("run-%Y%m%dT%H%M%SZ", time.gmtime(started))
-    names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-    return next(path for name in names if not (path := Path(folder, f"{name}.json")).exists())
-
-
 def publish_dated(folder: Path, started: float, data: bytes) -> Path:
     """Writes a new file in the folder, and gives its path. The names sort by time."""
     stem = time.strftime("run-%Y%m%dT%H%M%SZ", time.gmtime(started))

@@ -7,6 +7,7 @@ import pwd
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from .. import secrets
 from ..facts import Boot, CannotRead
 from . import analyze, systemctl
 from .settings import Outlook, Settings
@@ -121,7 +122,18 @@ class Boots:
                 and not self._is_for_another_user(each)
             )
         ]
+        if found.obstacles:  # they quote the unit's files
+            known = self._secrets(name)
+            found.obstacles[:] = [secrets.mask(each, known) for each in found.obstacles]
         return found
+
+    def _secrets(self, name: str) -> list[str]:
+        environment = {}
+        with suppress(CannotRead, OSError):  # what cannot be read here is in no complaint either
+            environment = self.files.environment(name)
+        return secrets.of(
+            environment, self.files.commands(name, "ExecStart", "ExecStartPre", "ExecStartPost")
+        )
 
     def obstacles(self, name: str) -> list[str]:
         return self.outlook(name).obstacles
