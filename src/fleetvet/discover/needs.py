@@ -4,13 +4,12 @@ It knows no runtime: the discovery of each one fills in `Seen.refers_to` and `Se
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from fleetvet.common.addresses import Place, canonical, is_wildcard, netloc
-from fleetvet.common.scrub import printable
 from fleetvet.discover.drafts import Seen, Survey
 from fleetvet.host.collector.facts import Claim
 from fleetvet.host.collector.references import Reference
+from fleetvet.report.words import listed
 
 _NO_EXAMPLE = "Ask {callee} what it can do."
 _WITH_TOKEN = "{example} (My reference is {{token}}: pass it on with the request.)"
@@ -20,9 +19,12 @@ def link(survey: Survey) -> None:
     """Gives each target its `needs` and the asks that would prove them, and pins the variables that name them."""
     directory, pins = _Directory(survey.seen), dict[tuple[str, str], Claim]()
     for callers in directory.programs.values():
-        callees = list(_callees(directory, callers))
+        callees, doubts = _callees(directory, callers)
+        callers[0].flags += dict.fromkeys(_flag(*each) for each in doubts)
+        doubted = {reference.variable for reference, _ in doubts}
         for reference, callee in callees:
-            for name, value in reference.pins.items() if callers[0].runs_as else ():
+            is_pinned = callers[0].runs_as and reference.variable not in doubted
+            for name, value in reference.pins.items() if is_pinned else ():
                 claim = pins.setdefault(
                     (name, value), Claim("environment", name, {"name": name, "value": value, "units": []})
                 )
@@ -60,41 +62,44 @@ class _Directory:
 
     def at(self, caller: Seen, reference: Reference) -> list[Seen]:
         if not reference.port:
-            return self.on_host(caller, reference)
+            return list({each.id: each for each in self.on_host(caller, reference)}.values())
         exact = _within_reach(caller, self._by_address.get((_host(reference), reference.port), []))
         return exact or _within_reach(caller, self._by_address.get((_host(reference), 0), []))
 
 
-def _callees(directory: _Directory, callers: list[Seen]) -> Iterator[tuple[Reference, Seen]]:
-    """What one program calls. What cannot be settled is flagged, and neither declared nor pinned."""
-    caller, doubts, settled = callers[0], list[tuple[Reference, str]](), set[tuple[str, int]]()
+def _callees(
+    directory: _Directory, callers: list[Seen]
+) -> tuple[list[tuple[Reference, Seen]], list[tuple[Reference, str]]]:
+    """What one program calls, and the addresses that cannot be settled, each with the reason."""
+    caller, callees, doubts = callers[0], [], []
     for reference in caller.refers_to:
         there = directory.at(caller, reference)
-        found = list({each.id: each for each in _by_path(there, reference.path)}.values())
+        found = _by_path(there, reference.path)
         is_own = any(_program(each) == _program(caller) for each in there)
-        is_shared = _is_shared(directory, reference, there)
+        is_shared = not is_own and _is_shared(directory, reference, there)
         if is_shared and reference.is_read is False:
             continue
         if is_own and not (len(found) == 1 and found[0].is_agent and len(callers) > 1 and reference.path):
             continue
         if len(found) == 1 and not is_shared:
-            settled.add((_host(reference), reference.port))
-            yield reference, found[0]
+            callees.append((reference, found[0]))
         elif len(found) == 1:
-            doubts.append(
-                (reference, f"but other programs have it too. If it calls {found[0].id}, add that to `needs`")
-            )
+            doubt = f"but other programs have it too. If it calls {found[0].id}, add that to `needs`"
+            doubts.append((reference, doubt))
         elif there:
-            ids = ", ".join(dict.fromkeys(each.id for each in found or there))
+            ids = listed([each.id for each in found or there], 5)
             doubts.append((reference, f"but no single one of {ids}. Add those that it calls to `needs`"))
         elif reference.host and reference.port and directory.on_host(caller, reference):
             doubts.append((reference, "where nothing of this fleet was found. Is that address stale?"))
-    for reference, doubt in doubts:
-        if reference.path or (_host(reference), reference.port) not in settled:  # else it is their base URL
-            address = netloc(_host(reference), reference.port) if reference.port else reference.host
-            flag = printable(f"{reference.variable or 'its code or command'} names {address}, {doubt}")
-            if flag not in caller.flags:
-                caller.flags.append(flag)
+    # A base URL is in no doubt if the code adds a path to it that leads somewhere.
+    settled = {(_host(reference), reference.port) for reference, _ in callees}
+    return callees, [(r, why) for r, why in doubts if r.path or (_host(r), r.port) not in settled]
+
+
+def _flag(reference: Reference, doubt: str) -> str:
+    """The path is left out, since it may hold a secret."""
+    address = netloc(_host(reference), reference.port) if reference.port else reference.host
+    return f"{reference.variable or 'its code or command'} names {address}, {doubt}"
 
 
 def _by_path(targets: list[Seen], path: str) -> list[Seen]:

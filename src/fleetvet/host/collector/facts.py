@@ -196,7 +196,6 @@ class Sighting:
     traits: list[str] = field(default_factory=list)  # that related units share, such as an environment file
     listeners: list[Listener] = field(default_factory=list)
     named_ports: list[int] = field(default_factory=list)  # numbers in its command that may be its port
-    called_ports: list[int] = field(default_factory=list)  # that its code and variables name
     is_dormant: bool = False  # it is neither running nor started at boot
 
 

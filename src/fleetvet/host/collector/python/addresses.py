@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import references
+from ..facts import CannotRead
 from ..procfs import Running
 from ..references import Reference
 from .folding import Folder, Unfoldable
@@ -17,18 +19,18 @@ from .imports import LiveCode
 
 _GETTERS = ("os.getenv", "os.environ.get", "os.environ.setdefault")
 _TEXTS = (ast.Constant, ast.JoinedStr, ast.BinOp, ast.BoolOp, ast.IfExp, ast.Call)
+_DOTENV = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"\n]*)"|'([^'\n]*)'|(\S*))""", re.M)
 _SERVES = re.compile(r".*(Server|\.bind|\.run|\.Config|run_app|serve|start_server|create_server)")
 
 
 def of_code(code: LiveCode, process: Running) -> list[Reference]:
     """Those in the code, and those in the environment, each marked with whether the code reads it."""
-    modules = {
-        source.name: _Module(source.name, source.tree, process, code)
-        for source in code.sources
-        if source.tree
-    }
-    found = [reference for module in modules.values() for reference in module.references()]
-    words = {word for module in modules.values() for word in module.words()}
+    trees = _used_trees(code)
+    loaded = {k: v for k, v in _dotenv(code, process).items() if k not in process.environment}
+    process = replace(process, environment=process.environment | loaded)
+    modules = [_Module(name, tree, process, code) for name, tree in trees.items()]
+    found = [reference for module in modules for reference in module.references()]
+    words = {word for module in modules for word in module.words()}
     # A name that the code puts together, as from a prefix of settings or in f"{peer}_URL", may be any that fits.
     starts, ends = (tuple(w for w in words if len(w) > 2 and w[at] == "_") for at in (-1, 0))
     for reference in references.in_environment(process.environment):
@@ -37,10 +39,43 @@ def of_code(code: LiveCode, process: Running) -> list[Reference]:
             name[len(start) :] in words for start in starts if name.startswith(start)
         )
         is_unsure = code.gaps or name.startswith(starts) or name.endswith(ends)
-        found.append(
-            replace(reference, is_read=reference.is_read or is_read or (None if is_unsure else False))
-        )
+        reference.is_read = reference.is_read or is_read or (None if is_unsure else False)
+        reference.pins = {k: v for k, v in reference.pins.items() if k not in loaded}
+        found.append(reference)
     return found
+
+
+def _used_trees(code: LiveCode) -> dict[str, ast.Module]:
+    """Agents often share a module of settings. Of its constants, only those that this one's code uses count."""
+    used = set()
+    for node in _nodes(code):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            used.add(node.id)
+        elif isinstance(node, (ast.Attribute, ast.alias)):
+            used.add(node.attr if isinstance(node, ast.Attribute) else node.name)
+    trees = {}
+    for name, source in code.modules.items():
+        if source.tree:
+            body = source.tree.body
+            kept = [each for each in body if not _assigned(each).isupper() or _assigned(each) in used]
+            trees[source.name] = ast.Module(body if name in code.main else kept, [])
+    return trees
+
+
+def _nodes(code: LiveCode) -> Iterator[ast.AST]:
+    return (node for source in code.sources if source.tree for node in ast.walk(source.tree))
+
+
+def _dotenv(code: LiveCode, process: Running) -> dict[str, str]:
+    """The variables of a `.env` file, if the code loads one. They are not in the environment that /proc shows."""
+    names = (getattr(node, key, None) for node in _nodes(code) for key in ("module", "name", "value"))
+    if not any(name in ("dotenv", ".env") for name in names):
+        return {}
+    for folder in (os.path.dirname(code.sources[0].name), process.cwd):
+        with suppress(CannotRead, OSError):
+            text = code.view.read(os.path.join(folder, ".env")).decode("utf-8-sig", "replace")
+            return {name: "".join(value) for name, *value in _DOTENV.findall(text)}
+    return {}
 
 
 class _Module(Folder):
@@ -105,11 +140,10 @@ class _Module(Folder):
 
     def _numbers(self, node: ast.AST) -> Iterator[Reference]:
         """A port as a number: `BILLING_PORT = 9001`, `(HOST, 9001)`, or a call with a host and a port."""
-        if re.fullmatch(r"\w+_port", _assigned(node), re.I):
-            number = getattr(node, "value", None)
-            if isinstance(number, ast.Constant) and (port := references.port_number(str(number.value))):
-                host = self.values.get(re.sub("PORT$", "HOST", _assigned(node)), "")
-                yield Reference(host if isinstance(host, str) else "", port)
+        name = _assigned(node)
+        if name.upper().endswith("_PORT") and (port := references.port_number(str(self.values.get(name)))):
+            host = self.values.get(name[:-4] + "HOST") or self.values.get(name[:-4] + "host")
+            yield Reference(host if isinstance(host, str) else "", port)
         if isinstance(node, ast.Call) and not _SERVES.fullmatch(self.dotted(node.func)):
             named = {each.arg: each.value for each in node.keywords}
             pair = node.args[0].elts if node.args and isinstance(node.args[0], ast.Tuple) else node.args
@@ -129,6 +163,11 @@ class _Module(Folder):
         return None
 
     def _fold(self, node: ast.AST) -> Any:
+        if isinstance(
+            node, ast.FormattedValue
+        ):  # what is not known, as in f"{BASE}/orders/{id}", spoils no more
+            value = self._value(node.value)
+            return value if isinstance(value, (str, int)) else "_"
         if isinstance(node, ast.Dict):
             return {self.fold(key): self._value(value) for key, value in zip(node.keys, node.values) if key}
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod):
