@@ -350,6 +350,12 @@ def test_ports_at_other_addresses_and_behind_proxies(lab):
     assert lab.run({"services": services, "host": {}}, "-k", "owner").red == {
         "test_port_owner[hidden]": "wrong_owner"
     }
+    caller = "import socket, time\nwhile True: socket.create_connection(('127.0.0.1', 9503)).close(); time.sleep(0.2)"
+    lab.write("caller.py", caller)
+    lab.sh(f"systemd-run --user -q -u caller {PYTHON} /home/lab/caller.py")
+    red = lab.run({"services": services, "host": {}}, "-k", "owner").red
+    lab.sh("systemctl --user stop caller")
+    assert list(red) == ["test_port_owner[hidden]"]  # a violation, or could-not-tell if the machine is slow
 
 
 def test_a_unit_with_mounts_of_its_own(tmp_path):

@@ -38,7 +38,10 @@ async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) ->
     """`first` is what was measured before the turn."""
     if effect.journal:
         return await _in_journal(agent, effect, turn)
-    deadline = wire.now() + LAG
+    untried = (
+        [] if first else [f"what {effect.grows} was before the turn: it was not there, and was taken as 0"]
+    )
+    first, deadline = first or [0], wire.now() + LAG
     await asyncio.sleep(LAG if effect.max else 0)  # an upper bound holds only once all has been counted
     while not _has_grown(first, last := await measure(agent, effect, turn.token)) and wire.now() < deadline:
         await asyncio.sleep(LAG / 4)
@@ -55,9 +58,9 @@ async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) ->
     is_own = effect.with_token or (
         effect.grows and (not effect.service or agent.id in f"{effect.grows} {effect.path} {effect.query}")
     )
-    return (
-        holds(seen) if is_own else holds(seen).leaving_out("whether this turn raised it, or another agent's")
-    )
+    if not is_own:
+        untried.append("whether this turn raised it, or another agent's")
+    return holds(seen).leaving_out(*untried)
 
 
 def _has_grown(first: list[float], last: list[float]) -> bool:
@@ -79,7 +82,10 @@ async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
 
 
 async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool = False) -> list[float]:
-    """Numbers of which any may grow. `token` is empty if the turn has none yet."""
+    """Numbers of which any may grow; none if they are not there before the turn.
+
+    `token` is empty if the turn has none yet.
+    """
     if effect.journal or (effect.with_token and not token):
         return [0]
     if effect.table:
@@ -99,7 +105,8 @@ async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool =
         value = effect.series and wire.series_total(exchange.text, *effect.series)
     else:  # a count that starts with the first turn may not be there before it
         value = select(str(effect.grows), exchange.json)
-        value = 0 if value is None and is_before else value
+        if value is None and is_before:
+            return []
     if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
         raise Halt(_expect.NOTHING_SELECTED(f"{effect.grows} is {quote(value)}, and no number", exchange))
     return [value]

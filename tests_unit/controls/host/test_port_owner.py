@@ -32,6 +32,12 @@ def stays_connected(name):
     return lambda world: setattr(world.host, "connections", lambda: line)
 
 
+def at_the_units_end(world):
+    listed = world.host.connections()
+    line = "ESTAB 0 0 127.0.0.1:9501 127.0.0.1:1 ino:2 sk:2 cgroup:/app.slice/a.service <->\n"
+    world.host.connections = lambda: listed + line
+
+
 test_controls = table(
     "port_owner",
     healthy("its own process"),
@@ -100,6 +106,16 @@ test_controls = table(
         *BEHIND,
         listeners(("*", 9001, ""), ("*", 9501, "a.service")),
         other_callers(1),
+    ),
+    healthy(
+        "a stranger at another address of the unit's port",
+        declare(unit_port=9501),
+        listeners(
+            ("*", 9001, "nginx.service"), ("127.0.0.1", 9501, "a.service"), ("127.0.0.2", 9501, "x.service")
+        ),
+    ),
+    healthy(
+        "a proxy whose connection is listed at both ends", *BEHIND, stays_connected("front"), at_the_units_end
     ),
     healthy("the same port on IPv6", listeners(("0.0.0.0", 9001, "a.service"), ("[::]", 9001, "x.service"))),
     healthy("a container's own port", in_container()),
