@@ -14,7 +14,7 @@ CONNECTIONS = 6  # a server with several workers shows a blocked one only on tha
 # Fractions of the stall limit. A first turn only has to raise a doubt, which a closely sampled second one settles.
 _OPENING = 0.2  # between samples, until each connection has had one
 _SPARSE = 0.5  # between the later ones
-_SPARSE_SLACK = 0.2  # by which a stall may exceed the limit and, if it falls badly, raise no doubt
+_SPARSE_SLACK = 0.25  # by which a stall may exceed the limit and, if it falls badly, raise no doubt
 _CLOSE = 0.1  # the step and the slack of close sampling
 _TICK = 0.01
 
