@@ -52,7 +52,9 @@ def is_allowed(mutant, version):
     if mutant.source.startswith("mcp"):
         return True  # the client validates against the specification's own schema
     if mutant.change == "unset data" and version == "1.0":
-        return False  # null is a value of `data`, so the part has two contents. Python's parser overlooks that
+        return (
+            False  # null is a value of `data`, so the part has two contents. Python's parser overlooks that
+        )
     is_stream = mutant.part in STREAMS
     if is_stream and (len(mutant.path) == 1 or mutant.path[1:] == ("id",)):
         says_working = (mutant.part, mutant.path) == ("stream", (1,))

@@ -69,13 +69,18 @@ async def test_background(agent: Agent) -> Verdict:
         length = wire.now() - task.turn.evidence[0].started
         if task.turn.state in RUNNING:
             return worst([followed, TURN_FAILED(_answers.judge(agent.declared, task.turn).seen, task.turn)])
+        heard = _answers.judge(agent.declared, task.turn)
         if _answers.has_ended(agent.declared.echo, task.turn):
-            await task.get()  # a subscription need not repeat what the task had said before it
+            await task.get()  # in 0.3, a subscription need not repeat what the task had said before it
     if not followed.holds:
         return followed
     if not (answered := _answers.judge(agent.declared, task.turn)).holds:
         await agent.require("sentinel_echo")
         return FAILED(f"{answered.reason}: {answered.seen}", task.turn, expected=answered.expected)
+    if streams and not interface.is_v03 and not heard.holds:
+        return NO_FINAL_STATE(
+            f"the task has the answer, but the subscriber was not sent it: {heard.seen}", *followed.evidence
+        ).hinting("Send a subscriber the task with its artifacts so far, and then every update.")
     async with agent.client.start(interface) as task:
         _require_open(agent, task, slow)
         return (await _cancel(task, length, slow)).leaving_out(*followed.not_checked)

@@ -21,11 +21,10 @@ _OF_TARGETS = (301, 302, 307, 308, 401, 404, 405)
 
 async def dial(session: Session, endpoint: Endpoint) -> Dial:
     async def observe() -> Dial:
-        limit = min(QUICK, endpoint.timeout)
         if not endpoint.proxy:
-            return await session.dial(endpoint, limit)
-        async with session.connection_slots:
-            return await _dial_through_proxy(session, endpoint, limit)
+            return await session.dial(endpoint, min(QUICK, endpoint.timeout))
+        async with session.connection_slots:  # this is its first request, which may have to wake its host
+            return await _dial_through_proxy(session, endpoint, endpoint.timeout)
 
     return await session.once(("dial", endpoint.id), observe)
 

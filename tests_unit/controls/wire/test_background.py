@@ -51,13 +51,17 @@ def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0, end
                 if state() == "COMPLETED":
                     return call.refuse(-32004, 400, "UNSUPPORTED_OPERATION")
                 rest = [running["end"] - now(), call.wrap(update(ends))]
-                first = call.wrap(task("WORKING"))
-                undated = {"task": task("WORKING")["task"] | {"status": {"state": "TASK_STATE_WORKING"}}}
+                first = call.wrap(task("WORKING", artifact=running["answer"]))
+                undated = {
+                    "task": task("WORKING", artifact=running["answer"])["task"]
+                    | {"status": {"state": "TASK_STATE_WORKING"}}
+                }
                 events = {
                     "whole": [first, *rest],
                     "early": [first],
                     "silent": [first, rest[0]],
                     "no task": [call.wrap(update("WORKING")), *rest],
+                    "no answer": [call.wrap(task("WORKING")), *rest],
                     "closes late": [first, *rest, 0.9],
                     "stays open": [first, *rest, 1.1],
                     "held": [rest[0], call.wrap(undated), rest[1]],
@@ -102,6 +106,12 @@ test_controls = table(
         "stream_malformed", "a subscription without the task", works(subscription="no task"), says="3.1.6"
     ),
     healthy("which 0.3 does not promise", works(subscription="no task"), ONLY_V03),
+    violated(
+        "subscription_incomplete",
+        "it never brings the answer",
+        works(subscription="no answer"),
+        says="not sent",
+    ),
     healthy("a subscription that closes a little later", works(subscription="closes late")),
     violated(
         "stream_left_open", "one that stays open", works(subscription="stays open"), says="subscription"
