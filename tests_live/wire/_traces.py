@@ -29,10 +29,10 @@ class Traced:
 
     @property
     def hops(self) -> tuple[Hop, ...]:
-        """One for each pair of targets. The fetch of a card counts only if it failed."""
+        """One for each pair of targets. Discovery counts only if it failed."""
         pairs: dict[tuple[str, str], list[Call]] = {}
         for call in self.calls:
-            if call.callee not in ("", call.caller) and not (call.is_for_card and call.is_answered):
+            if call.callee not in ("", call.caller) and not (call.is_discovery and call.is_answered):
                 pairs.setdefault((call.caller, call.callee), []).append(call)
         return tuple(
             Hop(*pair, any(not call.is_turned_away for call in calls), _last_of(calls))
@@ -66,7 +66,7 @@ async def read(
 
 def _silent(agent: Agent, calls: list[Call]) -> list[str]:
     """The agents that answered a call, and sent no span of it."""
-    unseen = (call for call in calls if call.is_answered and not call.work and not call.is_for_card)
+    unseen = (call for call in calls if call.is_answered and not call.work and not call.is_discovery)
     return sorted({call.callee for call in unseen if call.callee in agent.fleet.agents})
 
 
@@ -85,12 +85,12 @@ def judge(agent: Agent, traced: Traced | Verdict, expected: Mapping[str, Any]) -
         )
     else:
         verdict = verdict if verdict.holds else verdict.hinting(_DIFFERS)
-    hops = traced.hops
     facts = {key: summary[key] for key in ("model_calls", "tokens") if key in summary}
     facts |= {"models": ", ".join(summary["models"])} if "models" in summary else {}
     seen = verdict.seen and f"in its trace, {verdict.seen}"
-    evidence = (f"trace {traced.trace.id}", *(f"{hop.caller} to {hop.callee}: {hop.detail}" for hop in hops))
-    verdict = replace(verdict, seen=seen, evidence=evidence, hops=hops).noting(facts)
+    verdict = replace(verdict, seen=seen, evidence=(f"trace {traced.trace.id}",), hops=traced.hops).noting(
+        facts
+    )
     return verdict.leaving_out(
         *(f"what {id} did, since it sent no spans" for id in _silent(agent, traced.calls))
     )

@@ -94,7 +94,9 @@ async def judge(watch: Watch, turn: Turn, traced: Traced | Verdict | None) -> Ve
         verdict = replace(
             verdict, evidence=(*verdict.evidence, *lines), expected=f"{watch.id} does the work of the turn"
         )
-    return replace(verdict, hops=(Hop(watch.caller.id, watch.id, is_arrived, verdict.seen),))
+    return replace(
+        verdict, hops=(Hop(watch.caller.id, watch.id, is_arrived, verdict.seen.partition(": ")[2]),)
+    )
 
 
 async def _error_lines(caller: Agent, turn: Turn) -> list[str]:
@@ -225,11 +227,12 @@ def _by_trace(watch: Watch, traced: Traced, by_tasks: Verdict) -> Verdict:
         call for call in traced.calls if not call.callee and not (call.within and call.within.is_model_call)
     ]
     refused = [call for call in (*strays, *sent) if not call.is_answered]
-    if refused and (refused[-1].callee or not any(call.is_answered for call in strays)):
+    unplaced = [call for call in strays if call.is_answered and not call.is_discovery]
+    if refused and (is_unlisted or refused[-1].callee or not unplaced):
         return NOT_DELEGATED(f"no call reached {id}: {refused[-1].span}")
     if is_unlisted:
         return by_tasks
-    if unplaced := [call for call in strays if call.is_answered]:
+    if unplaced:
         return NOT_OBSERVED(f"the trace has no call to {id}, unless it is this: {unplaced[-1].span}").hinting(
             f"If that address is {id}'s, give it as `public_url`, or give its spans the service name {id}."
         )
@@ -237,19 +240,21 @@ def _by_trace(watch: Watch, traced: Traced, by_tasks: Verdict) -> Verdict:
         return NOT_OBSERVED(f"{by_tasks.seen}; and the trace records no outgoing request at all").hinting(
             "If the caller does make calls, instrument its HTTP client, so that they are seen."
         )
-    return NOT_DELEGATED(f"no call reached {id}: the trace has no request for work to it")
+    return NOT_DELEGATED(f"no call reached {id}: the trace has no request for work to it").hinting(
+        f"Check that the caller's model is given that tool, and chooses it. If it does call {id}, then the client "
+        "library with which it does so is not instrumented."
+    )
 
 
 def _is_request_for_work(watch: Watch, call: Call, traced: Traced) -> bool:
-    """A client fetches a card, or lists an MCP server's tools, whether or not it then uses them."""
-    entry = watch.caller.fleet.registry.endpoint(watch.id)
-    if not isinstance(entry, Service):
-        return call.span.method in ("POST", "") and not call.is_for_card
-    if not entry.mcp:
+    entry, request = watch.caller.fleet.registry.endpoint(watch.id), call.span
+    if isinstance(entry, Service) and not entry.mcp:
         return True
-    # An MCP client may send from a task of its own, outside the span of the tool.
-    is_declared = any(
-        s.is_tool_call and not s.is_error and s.tool in entry.mcp.tools for s in traced.trace.spans
-    )
-    is_within_tool = any(span and span.is_tool_call for span in (call.within, *call.work))
-    return call.span.method in ("POST", "") and (is_declared or is_within_tool)
+    if call.is_discovery or request.method not in ("POST", ""):
+        return False
+    if not isinstance(entry, Service) or any(each and each.is_tool_call for each in (call.within, request)):
+        return True
+    # An MCP client may send from a task of its own, and so beside the span of the tool.
+    assert entry.mcp
+    uses = (each for each in traced.trace.spans if each.is_tool_call and each.tool in entry.mcp.tools)
+    return any(use.start <= request.start <= use.end for use in uses)

@@ -170,7 +170,39 @@ BY_TASKS = (
 UNTRACED = (*OWN_WORK, tool(4, 1), sent(5, 4))
 ELSEWHERE = "http://billing.internal:8000/"
 MCP = with_tools(mcp={"tools": ["recall"]})
+CALLS_TOOL, LISTS_TOOLS = ({"mcp__method__name": f"tools/{verb}"} for verb in ("call", "list"))
+LISTED = (ROOT, span(2, 1, **LISTS_TOOLS), span(3, 2, "tools", **LISTS_TOOLS))
 BY_TRACE = (
+    via_holds(
+        "MCP's own spans",
+        MCP,
+        asks(via="tools"),
+        traced(ROOT, tool(4, 1, "recall"), span(5, 4, **CALLS_TOOL)),
+    ),
+    via_fails(
+        "not_delegated", "tools that were only listed", MCP, asks(via="tools"), traced(*LISTED, sent(4, 1, B))
+    ),
+    via_fails(
+        "task_failed",
+        "an MCP tool's error",
+        MCP,
+        asks(via="tools"),
+        traced(
+            *LISTED,
+            tool(4, 1, "recall"),
+            span(5, 4, **CALLS_TOOL),
+            span(6, 5, "tools", error=True, **CALLS_TOOL),
+        ),
+    ),
+    via_fails(
+        "not_delegated",
+        "a handshake, and then a refused tool call",
+        MCP,
+        asks(via="tools"),
+        traced(ROOT, sent(2, 1, TOOLS), tool(3, 1, "recall"), sent(4, 1, TOOLS, 401)),
+        says="HTTP 401",
+    ),
+    via_unclear("a service of another name", OLD_CALLEE, traced(*OWN_WORK, span(4, 1, "billing-prod"))),
     via_holds(
         "a 0.3 callee in the trace", OLD_CALLEE, traced(*HAND_OVER), says=f"POST {B} ended with HTTP 200"
     ),

@@ -8,17 +8,28 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import httpx
 import uvicorn
-from a2a.helpers import new_task_from_user_message, new_text_part
+from a2a.helpers import new_task_from_user_message, new_text_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, Task, TaskState
+from a2a.types import (
+    AgentCapabilities,
+    AgentCard,
+    AgentInterface,
+    AgentSkill,
+    Role,
+    SendMessageRequest,
+    Task,
+    TaskState,
+)
 from starlette.applications import Starlette
 
 
@@ -30,6 +41,7 @@ class Spec:
     fault: str = ""
     bindings: list[str] = field(default_factory=lambda: ["JSONRPC"])
     serves_v03: bool = False
+    specialist: str = ""  # the URL of the agent to which it hands questions about an order
 
 
 class Executor(AgentExecutor):
@@ -57,7 +69,9 @@ class Executor(AgentExecutor):
         )
 
     async def answer(self, prompt: str, updater: TaskUpdater) -> None:
-        if self.spec.fault == "provider_error":
+        if self.spec.specialist and "order" in prompt:
+            await updater.add_artifact([new_text_part(await hand_over(self.spec.specialist, prompt))])
+        elif self.spec.fault == "provider_error":
             await updater.add_artifact([new_text_part("Error code: 429 - rate limit exceeded")])
         elif self.spec.fault != "silent":
             await updater.add_artifact([new_text_part(f"Here it is: {prompt.rpartition(' ')[2]}")])
@@ -65,6 +79,20 @@ class Executor(AgentExecutor):
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()
+
+
+async def hand_over(url: str, prompt: str) -> str:
+    """As a model does, it answers by itself when its tool has failed."""
+    from a2a.client import A2AClientError, ClientConfig, create_client
+
+    request = SendMessageRequest(message=new_text_message(prompt, role=Role.ROLE_USER))
+    with suppress(A2AClientError):
+        async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
+            bindings = ["JSONRPC", "HTTP+JSON"]
+            config = ClientConfig(streaming=False, httpx_client=http, supported_protocol_bindings=bindings)
+            async for _ in (await create_client(url, config)).send_message(request):
+                pass
+    return f"Order {prompt.rpartition(' ')[2]} is on its way."
 
 
 def _finished(context: RequestContext) -> Task:

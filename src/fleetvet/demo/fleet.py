@@ -1,4 +1,4 @@
-"""Eight agents, each in a process of its own, and their registry."""
+"""An orchestrator and eight other agents, each in a process of its own, and their registry."""
 
 import json
 import random
@@ -13,7 +13,28 @@ from typing import Any
 
 import yaml
 
-NAMES = ("planner", "researcher", "writer", "reviewer", "coder", "tester", "analyst", "archivist")
+NAMES = (
+    "planner",
+    "researcher",
+    "writer",
+    "reviewer",
+    "coder",
+    "tester",
+    "analyst",
+    "concierge",
+    "archivist",
+)
+_HAND_OVER = {
+    "needs": ["archivist"],
+    "asks": [
+        {
+            "id": "order",
+            "prompt": "Where is order {token}",
+            "text": {"contains": "on its way"},
+            "via": "archivist",
+        }
+    ],
+}
 # The checks that a registry must ask for, where the broken fleet has a fault for them to find.
 _ASKED_FOR: dict[str, dict[str, Any]] = {
     "researcher": {"extra_checks": ["task_readback"]},
@@ -54,6 +75,7 @@ def _faults(ports: list[int]) -> list[dict[str, Any] | None]:
         {"fault": "provider_error"},
         {"serves_v03": True, "fault": "late_task"},
         {"fault": "blocking"},
+        {"specialist": f"http://127.0.0.1:{ports[0]}"},  # a stale URL
         {},
     ]
 
@@ -73,6 +95,7 @@ def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
                 "url": f"http://127.0.0.1:{ports[n]}",
                 "seconds": seconds,
                 "bindings": bindings,
+                "specialist": f"http://127.0.0.1:{ports[-2]}" if name == "concierge" else "",
             }
             descriptors = [each.fileno() for each in (sockets[n:] if broken and not fault else [sockets[n]])]
             command = [
@@ -94,6 +117,7 @@ def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
             raise OSError("a demo agent did not start")
         agents = [
             {"id": name, "port": port, "card_name": name.title()}
+            | (_HAND_OVER if name == "concierge" else {})
             | (_ASKED_FOR.get(name, {}) if broken else {})
             for name, port in zip(NAMES, ports, strict=False)
         ]

@@ -1,10 +1,10 @@
-"""Many saved runs: which cases were red and when, and how turn times moved."""
+"""Many saved runs: which cases were red and when, and how turn times, models and tokens moved."""
 
 import datetime
 import itertools
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,11 +13,12 @@ import msgspec
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import span, timestamp
 from fleetvet.engine.verdict import Status
-from fleetvet.report import rendering
+from fleetvet.report import rendering, usage
 from fleetvet.report.result import RunFileError, load_as
 from fleetvet.report.words import counted, listed
 
 _SPARKS, _SPARK_WIDTH = "_.-=*#", 24
+_SPELLS = 4  # the latest changes of model that are shown
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -26,6 +27,7 @@ class _Result(msgspec.Struct, gc=False):
     status: Status
     reason: str = ""
     seconds: dict[str, float] = {}
+    facts: dict[str, str] = {}
 
 
 class _Run(msgspec.Struct):
@@ -94,10 +96,7 @@ class Turns:
         return max(0.001, *(value for _, value in self.seconds))
 
     def __str__(self) -> str:
-        """The medians of the first and the last quarter of the runs."""
-        values, quarter = [value for _, value in self.seconds], max(1, len(self.seconds) // 4)
-        first, last = statistics.median(values[:quarter]), statistics.median(values[-quarter:])
-        change = f" ({last / first - 1:+.0%})" if first > 0 else ""
+        first, last, change = _trend([value for _, value in self.seconds])
         return f"{span(first)} -> {span(last)}{change}, at worst {span(self.worst)}"
 
     def spark(self) -> str:
@@ -107,11 +106,38 @@ class Turns:
 
 
 @dataclass
+class Moves:
+    """The values that one fact of a case's trace took, the oldest first."""
+
+    case: str
+    fact: str
+    values: list[tuple[datetime.datetime, str]]
+
+    def __str__(self) -> str:
+        """A count differs a little in every run, so it is shown as turn times are. Of models, the changes are shown."""
+        if all(value.isdecimal() for _, value in self.values):
+            counts = [int(value) for _, value in self.values]
+            first, last, change = _trend(counts)
+            return f"{first:.15g} -> {last:.15g}{change}, at most {max(counts)}"
+        spells = [next(group) for _, group in itertools.groupby(self.values, key=lambda each: each[1])]
+        shown = " -> ".join(f"{value} from {timestamp(at)}" for at, value in spells[-_SPELLS:])
+        return f"... -> {shown}" if len(spells) > _SPELLS else shown
+
+
+def _trend(values: Sequence[float]) -> tuple[float, float, str]:
+    """The medians of the first and the last quarter of the runs, and the change between them."""
+    quarter = max(1, len(values) // 4)
+    first, last = statistics.median(values[:quarter]), statistics.median(values[-quarter:])
+    return first, last, f" ({last / first - 1:+.0%})" if first > 0 else ""
+
+
+@dataclass
 class History:
     times: list[datetime.datetime] = field(default_factory=list)
     registries: list[str] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)  # those that were ever red: the red ones first
     turns: list[Turns] = field(default_factory=list)
+    moves: list[Moves] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
 
     @property
@@ -130,6 +156,7 @@ def read(paths: list[Path]) -> History:
     history, shared = History(), dict[tuple[Status, str], tuple[Status, str]]()
     marks = defaultdict[str, dict[int, tuple[Status, str]]](dict)
     turns, runs = defaultdict[str, dict[int, float]](dict), dict[tuple[datetime.datetime, str], int]()
+    used = defaultdict[tuple[str, str], dict[int, str]](dict)
     for file in files:
         try:
             run = load_as(_Run, file)
@@ -141,6 +168,8 @@ def read(paths: list[Path]) -> History:
         )  # a copy counts once
         for result in run.results:
             marks[result.case][n] = shared.setdefault(mark := (result.status, result.reason), mark)
+            for each in usage.of(result.case, result.facts) if result.facts else ():
+                used[result.case, each.fact][n] = each.value
             if "turn" in result.seconds and (result.status is Status.HOLDS or result.reason == "too_slow"):
                 turns[result.target][n] = result.seconds["turn"]
     order = [runs[key] for key in sorted(runs)]
@@ -151,6 +180,9 @@ def read(paths: list[Path]) -> History:
     history.cases.sort(key=lambda case: (case.reasons == ["blocked"], not case.is_red, -case.red, case.name))
     for agent, taken in sorted(turns.items()):
         history.turns.append(Turns(agent, [(place, taken[n]) for place, n in enumerate(order) if n in taken]))
+    for key, values in sorted(used.items()):
+        timed = zip(history.times, order, strict=True)
+        history.moves.append(Moves(*key, [(at, values[n]) for at, n in timed if n in values]))
     return history
 
 
@@ -164,6 +196,9 @@ def text(history: History) -> str:
         lines += (
             f"  {each.agent:<{width}}  {each.spark():<{_SPARK_WIDTH}}  {each}" for each in history.turns
         )
+    if history.moves:
+        lines += ["", "Models, calls and tokens, from the traces"]
+        lines += (f"  {each.case}  {each.fact}: {each}" for each in history.moves)
     return "\n".join(map(printable, lines))
 
 

@@ -2,6 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
+from fleetvet.report import usage
 from fleetvet.report.result import Run
 
 _MEASURES = {
@@ -36,7 +37,19 @@ def textfile(run: Run) -> bytes:
         "headroom_used", "How much of a resource is in use. Sizes are in bytes.", "target", "resource"
     )
     limit = gauge("headroom_limit", "The limit that this use is nearest to.", "target", "resource")
+    of_turn = ("invariant", "target", "step")
+    counts = {
+        "model_calls": gauge("turn_model_calls", "The model calls in the turn's trace.", *of_turn),
+        "tokens": gauge("turn_tokens", "The tokens of those calls.", *of_turn),
+    }
+    served = gauge("turn_model", "1 for each model that served the turn.", *of_turn, "model")
     for result in run.results:
+        for each in usage.of(result.case, result.facts):
+            if each.kind in counts and each.value.isdecimal():  # it may hold a masked secret
+                counts[each.kind].labels(result.invariant, result.target, each.step).set(int(each.value))
+            elif each.kind == "models":
+                for model in each.value.split(", "):
+                    served.labels(result.invariant, result.target, each.step, model).set(1)
         for resource, (amount, most) in result.gauges.items():
             used.labels(result.target, resource).set(amount)
             limit.labels(result.target, resource).set(most)

@@ -1,5 +1,6 @@
 """The calls from one program to another in a trace, tied to the registry's ids."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,17 +18,21 @@ class Call:
     callee: str  # empty if no target is known to be there
     span: Span  # of the request, or else the callee's first
     within: Span | None  # the tool call or model call that made it
-    is_by_name: bool = False  # only its service's name ties it to the callee
+    is_by_name: bool = False  # only the name of its service or of its tool ties it to the callee
     work: list[Span] = field(default_factory=list)  # the callee's own spans
 
     @property
-    def is_for_card(self) -> bool:
-        return self.span.url.endswith(".json") or "AgentCard" in self.span.name
+    def is_discovery(self) -> bool:
+        """A client fetches a card, or lists an MCP server's tools, whether or not it then uses them."""
+        span = self.span
+        is_for_card = re.search(r"/(\.well-known/.*|[\w-]*card\.json)$", span.url) or "AgentCard" in span.name
+        return bool(is_for_card) or span.mcp_method not in ("", "tools/call")
 
     @property
     def is_answered(self) -> bool:
         span = self.span
-        return not span.is_error and (200 <= span.status < 300 if span.status else bool(self.work))
+        has_reply = 200 <= span.status < 300 if span.status else bool(self.work or span.mcp_method)
+        return has_reply and not span.is_error
 
     @property
     def is_turned_away(self) -> bool:
@@ -65,9 +70,13 @@ def calls_of(trace: Trace, registry: Registry, asked: str, aliases: Mapping[str,
             if not sent.callee and name and name != here.owner:
                 sent.callee, sent.is_by_name = name, True
             here = _Context(sent.callee or here.owner, span.service, serving=sent)
-        elif span.service != here.service and name and name != here.owner:  # as by gRPC or a queue
+        elif span.service != here.service and name != here.owner:  # as by gRPC or a queue
             calls.append(call := Call(here.owner, name, span, here.within, is_by_name=True))
-            here = _Context(name, span.service, serving=call)
+            here = _Context(name or here.owner, span.service, serving=call)
+        elif span.mcp_method == "tools/call" and not sent:  # MCP's own span, which has no address
+            callee = _server_of(span.tool or (here.within.tool if here.within else ""), registry)
+            calls.append(call := Call(here.owner, callee, span, here.within, is_by_name=True))
+            here = here._replace(sending=call)
         if here.serving:
             here.serving.work.append(span)
         if span.url:
@@ -77,6 +86,12 @@ def calls_of(trace: Trace, registry: Registry, asked: str, aliases: Mapping[str,
             here = here._replace(within=span)
         contexts[span.id] = here._replace(service=span.service)
     return calls
+
+
+def _server_of(tool: str, registry: Registry) -> str:
+    """The MCP server that alone declares that tool."""
+    ids = [str(service.id) for service in registry.services if service.mcp and tool in service.mcp.tools]
+    return ids[0] if len(ids) == 1 else ""
 
 
 def _target_at(url: str, registry: Registry, aliases: Mapping[str, str]) -> str:

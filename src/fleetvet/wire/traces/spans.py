@@ -31,6 +31,7 @@ class Span:
     method: str = ""  # of an HTTP request that it sent or served
     url: str = ""  # of one that it sent
     status: int = 0
+    mcp_method: str = ""
     operation: str = ""
     model: str = ""  # that served
     tool: str = ""
@@ -42,14 +43,14 @@ class Span:
 
     @property
     def is_tool_call(self) -> bool:
-        return self.operation == "execute_tool"
+        return self.operation == "execute_tool" or self.mcp_method == "tools/call"
 
     @property
     def work(self) -> str:
         """What it did, in a few words."""
         if self.method or self.url:
             return f"{self.method} {self.url}".strip()
-        return f"{self.operation} {self.tool}".strip() or self.name or "a span"
+        return f"{self.mcp_method or self.operation} {self.tool}".strip() or self.name or "a span"
 
     @property
     def outcome(self) -> str:
@@ -142,7 +143,7 @@ def _span(
         return next((attributes[key] for key in keys if key in attributes), None)
 
     url = None if is_server else _URL.match(str(first("url.full", "http.url")))
-    is_mcp_call = attributes.get("mcp.method.name") == "tools/call"
+    mcp_method = _identifier(attributes.get("mcp.method.name"))
     sent = _count(first("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"))
     received = _count(first("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"))
     return Span(
@@ -157,7 +158,8 @@ def _span(
         method=_identifier(first("http.request.method", "http.method")).upper(),
         url=url[1] + url[2] if url else "",
         status=_count(first("http.response.status_code", "http.status_code")) or 0,
-        operation="execute_tool" if is_mcp_call else _identifier(attributes.get("gen_ai.operation.name")),
+        mcp_method=mcp_method,
+        operation=_identifier(attributes.get("gen_ai.operation.name")),
         model=_text(attributes.get("gen_ai.response.model")),
         tool=_text(attributes.get("gen_ai.tool.name")),
         tokens=None if sent is None or received is None else sent + received,
