@@ -30,8 +30,16 @@ FAULTS = {
     "closes": ({"fault": "closes"}, "background", "subscription_incomplete"),
     "completes": ({"fault": "cancel_ignored"}, "background", "cancel_ignored"),
     "unsent": ({"push": "no_sender"}, "push", "push_not_sent"),
+    "unproven": ({"push": "no_authorization"}, "push", "push_without_token"),
+    "misshapen": ({"push": "sends_03"}, "push", "push_malformed"),
     "private": ({"push": "public_only"}, "push", "push_url_refused"),
     "shared": ({"fault": "shared_prompt"}, "overlap", "turns_crossed"),
+}
+# The SDK pushes in the shape of 1.0 to every caller, and 0.3 asks for no Authorization.
+IN_0_3 = {
+    "healthy": ({"push": "sends_03"}, "all", ""),
+    "misshapen": ({"push": "sends"}, "push", "push_malformed"),
+    "unproven": ({"push": "sends_03_without_token"}, "push", "push_without_token"),
 }
 EXTRA = "readback or background or push or overlap"
 
@@ -42,7 +50,8 @@ def test_each_extra_check_passes_and_fails_on_each_binding_and_version(tmp_path)
         ports = dict(zip(plants, (each.getsockname()[1] for each in held), strict=True))
     specs, entries, wanted = {}, {}, {}
     for way, name in ((way, name) for way in WAYS for name in plants):
-        (planted, extra, reason), id = plants[name], f"{way}-{name}"
+        planted, extra, reason = (plants | IN_0_3 if way.startswith("old") else plants)[name]
+        id = f"{way}-{name}"
         grpc = {"grpc_port": ports[name]} if way == "grpc" else {}
         specs[id] = {"seconds": 1.2} | WAYS[way] | planted | grpc
         entries[id] = {"extra_checks": extra} | grpc | ({"binding": "grpc"} if grpc else {})

@@ -56,7 +56,7 @@ async def test_protocol(agent: Agent) -> Verdict:
                 _musts.Probe(agent, card, interface, task if interface.tenant == chosen.tenant else None)
             )
     try:
-        # The messages go first, since one that follows a burst of calls must wait for room under a rate limit.
+        # The messages go first, before the other calls have used up a rate limit.
         await _send_messages([probe for probe in probes if not probe.interface.is_v03], verdicts)
         for probe in probes:
             for rules in (_musts.task_errors,) if probe.interface.is_v03 else _WITHOUT_MESSAGES:

@@ -1,5 +1,5 @@
 import asyncio
-import secrets
+import ipaddress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,7 +20,7 @@ from fleetvet import (
 from fleetvet.wire import RUNNING, Notification, Refusal, Turn, Webhook, dig
 from fleetvet.wire.a2a.reply import Assembly, Reply, unwrap
 
-from . import _answers, _readback
+from . import _answers, _pushes, _readback
 
 NOT_SENT = violation(
     "push_not_sent", "Give the handler a push sender and a config store, and check that it can reach us."
@@ -28,7 +28,15 @@ NOT_SENT = violation(
 FAILED = violation(
     "push_turn_failed", "It answers only without a webhook. Read the agent's log for this turn."
 )
-NO_TOKEN = violation("push_without_token", "Send the config's token, in X-A2A-Notification-Token.")
+NO_TOKEN = violation(
+    "push_without_token",
+    "Send the config's `authentication` as Authorization. In 0.3, send its token in X-A2A-Notification-Token.",
+)
+MALFORMED = violation(
+    "push_malformed",
+    "Push in the caller's version. For 0.3, JavaScript has createLegacyAwarePushNotificationSender, and Python "
+    "1.x needs a sender of your own.",
+)
 REFUSED = violation("push_refused", "Serve push notifications, or take them off the card.")
 URL_REFUSED = unknown(
     "push_url_refused", "Give a `push_url` that the agent accepts, and that leads to this machine."
@@ -36,11 +44,25 @@ URL_REFUSED = unknown(
 UNDECLARED = inapplicable("push_not_declared", "The card does not advertise push notifications.")
 NO_TASK = inapplicable("no_task", "An agent that answers with a message keeps no task.")
 WAIT = 5.0  # seconds that the call may take after the turn
+_PRIVATE = (
+    "Some SDKs drop a push to a private address without a word: allow this one, or give a public `push_url`. "
+    f"Otherwise: {NOT_SENT.hint}"
+)
 
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "push" in agent.extra_checks],
-    reasons=(NOT_SENT, FAILED, NO_TOKEN, _readback.DIFFERS, REFUSED, URL_REFUSED, UNDECLARED, NO_TASK),
+    reasons=(
+        NOT_SENT,
+        FAILED,
+        NO_TOKEN,
+        MALFORMED,
+        _readback.DIFFERS,
+        REFUSED,
+        URL_REFUSED,
+        UNDECLARED,
+        NO_TASK,
+    ),
     label="push",
     how="one turn, with a webhook that listens on this machine",
     turns=1,
@@ -48,7 +70,7 @@ WAIT = 5.0  # seconds that the call may take after the turn
     order=194,
 )
 async def test_push(agent: Agent) -> Verdict:
-    """A webhook that is given with a send is called with the task's final state and its token.
+    """A webhook that is given with a send is called with the task's final state and its credentials.
 
     Asking for this check asserts that the agent can reach the webhook, so silence is a violation. A call need not
     carry the answer, but what it does carry must be this turn's.
@@ -67,11 +89,9 @@ async def test_push(agent: Agent) -> Verdict:
     address = await network.own_address(urlsplit(declared.push_url or "").hostname or its_own)
     port = declared.push_port or (wire.Place.of(declared.push_url).port if declared.push_url else 0)
     async with agent.client.exclusively() as client, network.webhooks.webhook(address, port) as webhook:
-        base, token = (
-            declared.push_url or f"http://{wire.netloc(address, webhook.port)}",
-            secrets.token_hex(16),
-        )
-        turn = await client.say(interface, push={"url": f"{base}/{webhook.secret}", "token": token})
+        base = declared.push_url or f"http://{wire.netloc(address, webhook.port)}"
+        given = _pushes.Secrets(interface)
+        turn = await client.say(interface, push=given.config(f"{base}/{webhook.secret}"))
         if turn.last.refusal in (Refusal.BAD_REQUEST, Refusal.UNSUPPORTED):
             reason = URL_REFUSED if turn.last.refusal is Refusal.BAD_REQUEST else REFUSED
             return reason(f"a send with a webhook at {base} got {turn.last}", turn)
@@ -80,22 +100,31 @@ async def test_push(agent: Agent) -> Verdict:
         if turn.state in (*RUNNING, ""):
             return TURN_FAILED(_answers.judge(declared, turn).seen, turn)
         calls = await _calls(webhook, turn)
+    for n, call in enumerate(calls, 1):
+        if flaw := _pushes.flaw(call, interface):
+            return MALFORMED(f"call {n} to the webhook {flaw}", f"its body: {quote(call.json)}", turn)
     if not calls or not _is_final(calls[-1], turn):
-        return NOT_SENT(
-            f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}", turn
-        )
+        seen = f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}"
+        return NOT_SENT(seen, turn).hinting(_PRIVATE if not calls and _is_private(base) else "")
     if not (answered := _answers.judge(declared, turn)).holds:
         await agent.require("sentinel_echo")
         return FAILED(f"{answered.reason}: {answered.seen}", turn, expected=answered.expected)
-    if not any(token in value.split() for value in calls[-1].headers.values()):
-        return NO_TOKEN(
-            f"the call that said {turn.state} had only the headers {', '.join(calls[-1].headers)}", turn
-        )
+    for n, call in enumerate(calls, 1):
+        if missing := given.missing_from(call):
+            return NO_TOKEN(f"call {n} to the webhook had {missing}", turn)
     if stray := _not_said_in(turn, _pushed(calls, turn)):
         return _readback.DIFFERS(
             f"the webhook was told {quote(stray)}", turn, expected=f"this turn's answer, {quote(turn.text)}"
         ).hinting("Push each task's own events. Look for an answer that is kept on a shared object.")
-    return holds(f"{base} was called with {turn.state} and its token", turn)
+    return holds(f"{base} was called with {turn.state} and its credentials", turn)
+
+
+def _is_private(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return wire.is_loopback(host)
 
 
 async def _calls(webhook: Webhook, turn: Turn) -> list[Notification]:

@@ -19,7 +19,9 @@ from tests_unit.controls.plants import in_container, on_host, on_named_host, tab
 from tests_unit.controls.turns import ONLY_V03, turns
 
 
-def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: given, untokened=None):
+def pushes(
+    *events, after=0.1, token=lambda given: given, path=lambda given: given, untokened=None, headers=None
+):
     def plant(world):
         async def operate(operation, call):
             if not (settings := call.params.get("configuration")):
@@ -28,10 +30,13 @@ def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: giv
                 settings.get("taskPushNotificationConfig") or settings["pushNotificationConfig"]
             )
             own = call.params["message"]["parts"][0]["text"].split()[-1]
+            usual = {"x-a2a-notification-token": token(config["token"])}
+            if asked := config.get("authentication"):
+                usual["authorization"] = f"{asked['scheme']} {asked['credentials']}"
             for n, event in enumerate(events):
                 sent = (
                     path(urlsplit(config["url"]).path),
-                    {"x-a2a-notification-token": "" if event is untokened else token(config["token"])},
+                    {} if event is untokened else {k: v for k, v in (usual | (headers or {})).items() if v},
                     json.dumps(event).replace("{token}", own).encode(),
                 )
                 asyncio.get_running_loop().call_later(after + n / 1000, world.agent.call_webhook, *sent)
@@ -42,7 +47,7 @@ def pushes(*events, after=0.1, token=lambda given: given, path=lambda given: giv
     return plant
 
 
-DONE = update("COMPLETED")
+WORKING, DONE = update("WORKING"), update("COMPLETED")
 
 
 def fails_first(world):
@@ -53,6 +58,45 @@ test_controls = table(
     "push",
     healthy("each event", pushes(update("WORKING"), DONE), then=turns(1)),
     healthy("the bare task of 0.3", ONLY_V03, pushes(replies.as_v03(task()))),
+    healthy(
+        "only Authorization, as JavaScript sends", pushes(DONE, headers={"x-a2a-notification-token": None})
+    ),
+    healthy("a type of A2A's own", pushes(DONE, headers={"content-type": "application/a2a+json"})),
+    healthy("a query is added to the URL", pushes(DONE, path=lambda given: f"{given}?task=a/b")),
+    violated(
+        "push_without_token",
+        "`authentication` is ignored",
+        pushes(DONE, headers={"authorization": None}),
+        says="4.3.3",
+    ),
+    violated(
+        "push_without_token", "other credentials", pushes(DONE, headers={"authorization": "Bearer own"})
+    ),
+    violated(
+        "push_without_token",
+        "on the last call alone",
+        pushes(WORKING, DONE, untokened=WORKING),
+        says="call 1",
+    ),
+    violated(
+        "push_without_token", "0.3", ONLY_V03, pushes(replies.as_v03(task()), token=lambda given: given[:-1])
+    ),
+    violated("push_malformed", "the payload of 0.3 in 1.0", pushes(replies.as_v03(task())), says="as in 0.3"),
+    violated("push_malformed", "a task of 1.0 with no wrapper", pushes(task()["task"])),
+    violated("push_malformed", "the payload of 1.0 in 0.3", ONLY_V03, pushes(DONE), says="as 1.0 does"),
+    violated("push_malformed", "a state of 1.0 in 0.3", ONLY_V03, pushes(task()["task"] | {"kind": "task"})),
+    violated("push_malformed", "a state of 0.3 in 1.0", pushes({"task": replies.as_v03(task())})),
+    violated("push_malformed", "two events in one", pushes(DONE | task()), says="exactly one"),
+    violated("push_malformed", "JSON-RPC's envelope", pushes({"jsonrpc": "2.0", "result": DONE})),
+    violated("push_malformed", "an earlier call is no object", pushes([], DONE), says="call 1"),
+    violated("push_malformed", "sent as text", pushes(DONE, headers={"content-type": "text/plain"})),
+    violated("push_not_sent", "to a private address", shows="private address"),
+    violated(
+        "push_not_sent",
+        "to a public name",
+        declare(push_url="http://hooks.example/in"),
+        shows="hint:     Give the handler",
+    ),
     healthy("just in time", pushes(DONE, after=5.3)),
     healthy(
         "a URL of its own",

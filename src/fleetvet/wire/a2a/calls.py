@@ -144,7 +144,7 @@ class Caller:
         return shapes.flaw(kind, content, is_old=self.interface.is_v03, is_protobuf=not self.tagged)
 
     def message(
-        self, text: str, context_id: str = "", *, wait: bool = True, push: dict[str, str] | None = None
+        self, text: str, context_id: str = "", *, wait: bool = True, push: dict[str, Any] | None = None
     ) -> dict[str, Any]:
         """The parameters of a send."""
         is_old = self.interface.is_v03

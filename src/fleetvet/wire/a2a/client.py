@@ -119,7 +119,7 @@ class AgentClient:
         wait: bool = True,
         headers: dict[str, str] | None = None,
         with_certificate: bool = True,
-        push: dict[str, str] | None = None,
+        push: dict[str, Any] | None = None,
         limit: float = 0.0,
     ) -> Turn:
         """Takes `turn`, or a new one. `headers` replace the registry's, and `limit` may extend its `timeout`."""
@@ -162,7 +162,8 @@ class AgentClient:
         """As `start`, but by `send` or `stream`, and perhaps to a task. A stream is closed after its first event."""
         turn = self.new_turn()
         async with (
-            self._calling(interface, headers, messages=1, streams=True) as caller,
+            # A message to a task is one that must be refused, so it is spaced out no more than a read is.
+            self._calling(interface, headers, messages=0 if task_id else 1, streams=True) as caller,
             self._spending(caller, turn),
         ):
             task = OpenTask(turn, caller, self._agent.timeout)

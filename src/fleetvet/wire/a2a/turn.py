@@ -94,7 +94,7 @@ async def take(
     context_id: str = "",
     *,
     wait: bool = True,
-    push: dict[str, str] | None = None,
+    push: dict[str, Any] | None = None,
 ) -> Turn:
     """Fills in `turn`. Without `wait`, it stops at the first answer. Call it within `cancelling_open_task`."""
     started, waited = now(), caller.budget.waited
