@@ -6,6 +6,12 @@ import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fleetvet.discover.drafts import Survey
+
+_COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -17,7 +23,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     audit.add_argument(
         "-o", "--output", metavar="FOLDER", help="for its files (default: fleetvet-audit-DATE)"
     )
-    audit.set_defaults(execute=_audit, rest=[])
+    audit.set_defaults(execute=_audit, rest=[], urls=[], host=True)
 
     init = command("init", "write a registry from a running fleet, spending no turns")
     init.add_argument("urls", nargs="*", metavar="URL", help="an agent's base URL")
@@ -36,6 +42,13 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
             "--address", help="where the fleet is dialled (default: the ssh host, or 127.0.0.1)"
         )
         each.add_argument("--ports", metavar="LOW-HIGH", help="a range of ports to look at, and to watch")
+        each.add_argument(
+            "--compose",
+            nargs="?",
+            const="",
+            metavar="PROJECT",
+            help="look at the containers of a Compose project (default: the one started in this folder)",
+        )
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -46,21 +59,35 @@ def _init(options: argparse.Namespace) -> None:
         registry = catalog.load(options.unpinned)
         print(scaffold.unpinned(survey.unpinned(registry), bool(registry.all_hosts)))
     elif options.output == "-":
-        found = survey.survey(options.urls, options.address, options.ports, options.host, options.ssh)
-        print(scaffold.registry(found), end="")
+        print(scaffold.registry(_survey(options)), end="")
     else:
-        _write_registry(Path(options.output), options.urls, options, options.host)
+        _write_registry(Path(options.output), options)
         print(f"Read it, then: fleetvet run --registry={shlex.quote(options.output)}")
 
 
-def _write_registry(path: Path, urls: list[str], options: argparse.Namespace, with_host: bool) -> None:
-    from fleetvet.discover import scaffold, survey
+def _survey(options: argparse.Namespace) -> "Survey":
+    """A bare `audit` tries each kind of host in turn, starting with the Compose project of its folder."""
+    from fleetvet.discover.survey import Source, survey
+
+    sources = []
+    if options.compose is not None:
+        sources = [Source("compose", options.compose)]
+    elif options.command == "audit" and not options.ports:
+        is_in_project = not options.ssh and any(map(os.path.isfile, _COMPOSE_FILES))
+        sources = [*([Source("compose")] if is_in_project else []), Source("units"), Source("containers")]
+    elif options.host or options.ssh:
+        sources = [Source("units")]
+    return survey(options.urls, options.address, options.ports, options.ssh, sources)
+
+
+def _write_registry(path: Path, options: argparse.Namespace) -> None:
+    from fleetvet.discover import scaffold
 
     if os.path.lexists(path):
         raise FileExistsError(
             f"{path} exists, and {options.command} overwrites nothing; choose another --output"
         )
-    found = survey.survey(urls, options.address, options.ports, with_host, options.ssh)
+    found = _survey(options)
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "x", encoding="utf-8") as file:
         file.write(scaffold.registry(found))
@@ -74,7 +101,7 @@ def _audit(options: argparse.Namespace) -> int:
 
     folder = Path(os.path.expanduser(options.output or time.strftime("fleetvet-audit-%Y%m%d-%H%M%S")))
     registry, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"
-    _write_registry(registry, [], options, with_host=True)
+    _write_registry(registry, options)
     turns = 0 if options.no_turns else catalog.turns(catalog.cases(catalog.load(registry)))
     more = " A stall to confirm, or a 0.3 send that is let in, costs one more each. --no-turns spends none."
     print(f"Turns to be spent: {turns}.{more * bool(turns)}", flush=True)

@@ -71,6 +71,7 @@ class Survey:
     claims: list[Claim] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # units that do not seem to belong to the fleet
     dormant: list[str] = field(default_factory=list)  # units that have no process, and are not meant to
+    tried: list[str] = field(default_factory=list)  # what was looked at first, and why it was passed over
 
 
 def draft(top: dict[str, Any], entries: list[dict[str, Any]], section: str = "agents") -> Registry:

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from fleetvet.discover.drafts import Seen, draft
-from fleetvet.registry import Endpoint
+from fleetvet.discover.drafts import Seen
+from fleetvet.registry import Endpoint, Service
+from fleetvet.registry.contracts import Mcp
 from fleetvet.registry.model import CARD_PATH
 from fleetvet.wire.a2a.client import CARD_HEADERS
 from fleetvet.wire.http.exchange import Exchange, dig
@@ -64,7 +65,9 @@ async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: b
         )
     if agents := [agent(base) for base in dict.fromkeys(bases) if _is_card(await get(f"{base}/{CARD_PATH}"))]:
         return agents
-    if (await get("/mcp")).status in (400, 405, 406) and (tools := await _tools(session, seen)) is not None:
+    if (await get("/mcp")).status in (400, 405, 406) and (
+        tools := await _tools(session, endpoint)
+    ) is not None:
         seen.entry["mcp"] = {"path": "/mcp", "tools": tools}
         return [seen]
     return [agent("")] if is_named else [seen]
@@ -75,8 +78,7 @@ def _is_card(exchange: Exchange) -> bool:
     return exchange.ok and any(dig(exchange.json, key) is not None for key in marks)
 
 
-async def _tools(session: Session, seen: Seen) -> list[str] | None:
-    entry: dict[str, Any] = {key: value for key, value in seen.entry.items() if key != "unit"} | {"mcp": {}}
-    registry = draft({"address": session.registry.address}, [entry], "services")
-    async with mcp.open_mcp(Session(registry, session.network), registry.services[0]) as server:
+async def _tools(session: Session, endpoint: Endpoint) -> list[str] | None:
+    fields = {name: getattr(endpoint, name) for name in Endpoint.__struct_fields__}
+    async with mcp.open_mcp(session, Service(**fields, mcp=Mcp())) as server:
         return None if server.tools is None else sorted(filter(str.strip, server.tools))

@@ -61,11 +61,12 @@ def unpinned(found: dict[str, Seen], has_host: bool) -> str:
 def summary(survey: Survey, path: str) -> str:
     agents = sum(seen.is_agent for seen in survey.seen)
     flagged = len(re.findall(r"^ *# CHECK ", registry(survey), re.MULTILINE))
-    return f"Wrote {path}. Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}."
+    counts = f"Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}."
+    return "\n".join([*(f"Also tried: {each}" for each in survey.tried), f"Wrote {path}. {counts}"])
 
 
 def _entry(seen: Seen, agent_ids: list[str]) -> Iterator[str]:
-    first = {key: seen.entry[key] for key in ("port", "url") if key in seen.entry}
+    first = {key: seen.entry[key] for key in ("container", "port", "url") if key in seen.entry}
     for key, value in (first | ({"card_name": seen.name} if seen.name else {}) | seen.entry).items():
         yield f"    {key}: {_value(value)}"
     if seen.asks:

@@ -1,16 +1,18 @@
 """Looking at a running fleet for `fleetvet init` and `audit`. It reads cards and the host, and sends no message."""
 
 import asyncio
+import os
 import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from fleetvet.common.addresses import canonical, is_loopback, netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.discover import needs, places, units
+from fleetvet.discover import containers, needs, places, units
 from fleetvet.discover.drafts import Seen, Survey, draft, give_ids, port_of
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.connections import Connections, FleetSession
@@ -19,6 +21,7 @@ from fleetvet.engine.judging import judge
 from fleetvet.engine.targets import Agent, Fleet
 from fleetvet.engine.verdict import STOPS
 from fleetvet.host import Access
+from fleetvet.host.collector.containers.container_facts import Engine
 from fleetvet.host.collector.facts import Claim, Overview
 from fleetvet.host.collector.references import Reference
 from fleetvet.registry import Registry, RegistryError
@@ -27,16 +30,25 @@ from fleetvet.wire.http.exchange import dig, objects
 
 T = TypeVar("T")
 _MAX_EXAMPLE = 300  # characters
+_SECONDS = 55.0  # for the commands of one call, within the default `timeout` of a host
+
+
+class Source(NamedTuple):
+    """Where a fleet is looked for."""
+
+    kind: Literal["ports", "units", "compose", "containers"]
+    name: str = ""  # of a Compose project; if empty, the one that was started in this folder
 
 
 def survey(
-    urls: list[str], address: str | None, span: str | None, with_host: bool, ssh: str | None
+    urls: list[str], address: str | None, span: str | None, ssh: str | None, sources: Sequence[Source]
 ) -> Survey:
-    if not (urls or span or with_host or ssh):
-        raise RegistryError("give the agents' URLs, or --ports and perhaps --address, or --host")
+    """Of the `sources`, it takes the first that has an agent, or else the first that has anything."""
+    if not (urls or span or sources):
+        raise RegistryError("give the agents' URLs, or --ports and perhaps --address, or --host or --compose")
     named = [Seen({"url": re.sub(r"/\.well-known/agent(-card)?\.json$", "", url)}) for url in urls]
     top: dict[str, Any] = {"watch_ports": [span] if span else []}
-    top |= {"host": {"ssh": ssh} if ssh else {}} if with_host or ssh else {}
+    top |= {"host": {"ssh": ssh} if ssh else {}} if sources else {}
     first = draft(
         {"host": {"ssh": ssh}} if ssh else {}, [each.entry for each in named] or [{"port": 1}]
     ).agents[0]
@@ -44,7 +56,7 @@ def survey(
     for each in named:
         if each.entry["url"].rstrip("/") == f"http://{netloc(top['address'], port_of(each))}":
             each.entry = {"port": port_of(each)}
-    return asyncio.run(_survey(Survey(top), named))
+    return asyncio.run(_survey(top, named, sources or [Source("ports")]))
 
 
 def _address_of(destination: str) -> str:
@@ -63,31 +75,24 @@ async def _ask(host: Access, kind: type[T], entry: str, **arguments: Any) -> T:
         raise RegistryError(f"cannot look at the host: {error}") from None
 
 
-async def _survey(found: Survey, named: list[Seen]) -> Survey:
-    registry = draft(found.top, [{"port": 1}])
+async def _survey(top: dict[str, Any], named: list[Seen], sources: Sequence[Source]) -> Survey:
+    registry, surveys, tried = draft(top, [{"port": 1}]), list[Survey](), list[str]()
     async with aclosing(Connections(registry)) as network:
-        session = FleetSession(registry, network)
-        overview = await _ask(session.host(), Overview, "discover.overview") if registry.host else None
-        candidates = await _candidates(session, named, overview)
-        if candidates:
-            dialled = draft(found.top, [each.entry for each in candidates])
-            session = FleetSession(dialled, network)
-            pairs = zip(dialled.agents, candidates, strict=True)
-            identified = await asyncio.gather(
-                *(_identify(session, *pair, n < len(named)) for n, pair in enumerate(pairs))
-            )
-            found.seen = [each for group in identified for each in group]
-        if agents := [each for each in found.seen if each.is_agent]:
-            await _describe(found.top, network, agents, overview.names if overview else [])
-        if overview:
-            await _add_host(found, session.host(), overview)
-    if not found.seen:
-        where = (
-            f"on {registry.address} in {registry.watch_ports[0]}"
-            if registry.watch_ports
-            else "in any unit of this user"
-        )
-        raise RegistryError(f"nothing listens {where}")
+        for source in sources:
+            look = _look_at_containers if source.kind in ("compose", "containers") else _look_at_ports
+            try:
+                surveys.append(await look(Survey(dict(top)), FleetSession(registry, network), source, named))
+            except RegistryError as error:
+                tried.append(str(error))
+                continue
+            if any(each.is_agent for each in surveys[-1].seen):
+                break
+            tried.append(f"no agent answers in {'this folder' if source.kind == 'compose' else 'a unit'}")
+    if not surveys:
+        raise RegistryError("; ".join(map(network.scrub, tried)))
+    has_agent = any(each.is_agent for each in surveys[-1].seen)
+    found = surveys[-1] if has_agent else surveys[0]
+    found.tried = list(map(network.scrub, tried)) if len(sources) > 1 else []
     give_ids(found.seen)
     needs.link(found)
     for each in found.seen:
@@ -95,8 +100,60 @@ async def _survey(found: Survey, named: list[Seen]) -> Survey:
     return found
 
 
+async def _look_at_ports(found: Survey, session: FleetSession, source: Source, named: list[Seen]) -> Survey:
+    """With `units` as the source, the ports of the user's units join those that were named."""
+    overview = await _ask(session.host(), Overview, "discover.overview") if source.kind == "units" else None
+    candidates = await _candidates(session, named, overview)
+    await _ask_for_cards(found, session.network, candidates, len(named), overview.names if overview else [])
+    if overview:
+        await _add_host(found, session.host(), overview)
+    if not found.seen:
+        watched = session.registry.watch_ports
+        where = f"on {session.registry.address} in {watched[0]}" if watched else "in any unit of this user"
+        raise RegistryError(f"nothing listens {where}")
+    return found
+
+
+async def _look_at_containers(
+    found: Survey, session: FleetSession, source: Source, named: list[Seen]
+) -> Survey:
+    project = source.name if source.kind == "compose" else None
+    how = {"project": project, "folder": os.getcwd(), "seconds": _SECONDS}
+    try:
+        engine, referred = await session.host().ask(
+            tuple[Engine, dict[str, list[Reference]]], "projects.overview", **how
+        )
+    except NotObserved as error:
+        raise RegistryError(str(error)) from None
+    candidates = [*named, *containers.candidates(engine, referred, found)]
+    await _ask_for_cards(found, session.network, candidates, len(named), [])
+    containers.settle(found, is_named=project is not None)
+    if not found.seen:
+        raise RegistryError(f"no agent answers in any container of {engine.program}")
+    return found
+
+
+async def _ask_for_cards(
+    found: Survey, network: Connections, candidates: list[Seen], named: int, own_names: list[str]
+) -> None:
+    """Fills `found.seen`. The first `named` candidates were given as agents."""
+    if not candidates:
+        return
+    session = FleetSession(draft(found.top, [each.entry for each in candidates]), network)
+    pairs = enumerate(zip(session.registry.agents, candidates, strict=True))
+    identified = await asyncio.gather(*(_identify(session, *pair, n < named) for n, pair in pairs))
+    found.seen = [each for group in identified for each in group]
+    if agents := [each for each in found.seen if each.is_agent]:
+        await _describe(found.top, network, agents, own_names)
+
+
 async def _identify(session: FleetSession, endpoint: Any, seen: Seen, is_named: bool) -> list[Seen]:
     try:
+        if (route := await session.route(endpoint)) and route.refusal:
+            state = await session.host().runtime(endpoint.runs_as).state(endpoint.runs_as)
+            if state.has_process and not route.own_port:  # a worker
+                return [seen]
+            raise NotObserved(f"it could not be asked for a card, so it may be an agent: {route.refusal}")
         return await places.identify(session, endpoint, seen, is_named)
     except NotObserved as error:
         return [replace(seen, is_agent=is_named, flags=[*seen.flags, str(error)])]
@@ -148,7 +205,8 @@ async def describe(agent: Agent, seen: Seen, own_names: list[str]) -> None:
             parts = urlsplit(each.url if "://" in each.url else f"//{each.url}")
             is_here = canonical(parts.hostname or "") in (own.host, *own_names)
             if each.binding == GRPC and parts.port and canonical(parts.hostname or "") == own.host:
-                seen.flags.append(f"it also advertises gRPC; `grpc_port: {parts.port}` has that checked")
+                key = "grpc_address" if agent.declared.is_routed else f"grpc_port: {parts.port}"
+                seen.flags.append(f"it also advertises gRPC; `{key}` has that checked")
             elif is_here and linked.reason == "wrong_host" and is_loopback(own.host):
                 seen.entry["public_url"] = (
                     f"{own.scheme}://{netloc(parts.hostname or '', own.port)}{own.path}"
@@ -239,7 +297,7 @@ def unpinned(registry: Registry) -> dict[str, Seen]:
                 here = [
                     each
                     for each in registry.servers
-                    if registry.host_of(each) == id and "*" in (each.unit or "*")
+                    if registry.host_of(each) == id and "*" in (each.runs_as or "*")
                 ]
                 if not here:
                     continue

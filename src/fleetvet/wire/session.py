@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -43,7 +44,7 @@ class Session:
         self.connection_slots = asyncio.Semaphore(max(1, min(_CONNECTION_SLOTS, quarter)))
         self.sweep_slots = asyncio.Semaphore(max(1, min(SWEEPERS, quarter)))
         self.room_for_agents = max(1, 2 * quarter // (CONNECTIONS + 2))
-        self.one_at_a_time = {service.id: asyncio.Lock() for service in registry.services}
+        self.one_at_a_time = defaultdict[str, asyncio.Lock](asyncio.Lock)  # by the id of a service
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
         self._starting, self._started, self._last_start = asyncio.Lock(), 0, 0.0
 

@@ -28,10 +28,15 @@ def survey(wanted: list[str], compared: list[str], variables: list[str], seconds
     `variables` names all that is reported of any environment.
     """
 
+    names = set(wanted)
+
+    def is_wanted(raw: Json) -> bool:
+        container = inspected.outline(raw)
+        return bool(names & {container.name, container.service})
+
     def look() -> Engine:
-        names = set(wanted)
-        client, version, pairs = connect(lambda each: bool(names & {each.name, each.service}), seconds)
-        chosen = [(each, raw) for each, raw in pairs if names & {each.name, each.service}]
+        client, version, pairs = connect(is_wanted, seconds)
+        chosen = [(each, raw) for each, raw in pairs if is_wanted(raw)]
         engine = describe(client, version, pairs, chosen)
         for container, raw in chosen:
             given = inspected.environment(raw)
@@ -45,8 +50,11 @@ def survey(wanted: list[str], compared: list[str], variables: list[str], seconds
     return attempt(look)
 
 
-def connect(is_wanted: Callable[[Container], bool], seconds: float) -> tuple[Client, Json, Pairs]:
-    """The first engine that has a wanted container. If none has, any failure to ask one is the answer."""
+def connect(is_wanted: Callable[[Json], bool], seconds: float) -> tuple[Client, Json, Pairs]:
+    """The first engine that has a wanted container. If none has, a failure to ask Docker is the answer.
+
+    Podman's own failure counts only where there is no Docker, since many machines have both and use one.
+    """
     deadline, answers, failures = time.monotonic() + seconds, [], []
     for program in ("docker", "podman"):
         client = Client(program, deadline)
@@ -61,9 +69,9 @@ def connect(is_wanted: Callable[[Container], bool], seconds: float) -> tuple[Cli
                 break
             continue
         answers.append((client, version, sorted(((inspected.outline(r), r) for r in described), key=_order)))
-        if any(is_wanted(container) for container, _ in answers[-1][2]):
+        if any(map(is_wanted, described)):
             return answers[-1]
-    if not answers or any("is not installed" not in each for each in failures):
+    if not answers or (answers[0][0].program != "docker" and "is not installed" not in failures[0]):
         raise CannotRead(f"cannot ask a container engine: {'; '.join(failures)}")
     return answers[0]
 

@@ -1,0 +1,331 @@
+"""Compose projects on a real Docker and a real Podman. CI runs the first test on Docker; `tox -e containers` all."""
+
+import json
+import time
+
+import pytest
+import yaml
+
+from fixtures import ROOT
+from fixtures.engines import IMAGE
+from fixtures.engines.compose import OWN_IMAGE, Engine, agent, shell, web
+from fixtures.harness import Outcome
+from fixtures.sandbox import until
+
+slow = pytest.mark.slow
+SECRET = "swordfish-4711"
+SHOP = {
+    "planner": agent(
+        "planner",
+        {"BILLING_URL": "http://invoices:8000", "DB_PASSWORD": SECRET, "DATABASE": "/tmp/turns.db"},
+        depends_on=["db"],
+    ),
+    "billing": agent(
+        "billing",
+        {"CARD_URL": "http://invoices:8000"},
+        ports=["127.0.0.1:8001:8000"],
+        networks={"default": {"aliases": ["invoices"]}},
+    ),
+    "db": web(),
+    "worker": shell("exec sleep 1d"),
+    "migrate": shell("true", restart="no"),
+}
+PLANNER = {"id": "planner", "container": "shop/planner", "stall_limit": "5s"}
+
+
+@pytest.fixture(scope="module", params=["docker", pytest.param("podman", marks=slow)])
+def engine(request, tmp_path_factory):
+    with Engine(tmp_path_factory.mktemp(request.param), request.param) as engine:
+        engine.up("shop", SHOP)
+        engine.await_ports("shop-planner-1", "shop-billing-1", "shop-db-1")
+        yield engine
+
+
+@pytest.fixture
+def project(engine):
+    """Starts the project `test`, and removes it afterwards."""
+    yield lambda services, *options, **top: engine.up("test", services, *options, **top)
+    engine.compose("test", "down", "--timeout=0", "--remove-orphans")
+
+
+def containers(engine):
+    return engine.sh("docker inspect -f '{{.Id}} {{.State.StartedAt}} {{.State.Status}}' $(docker ps -aq)")
+
+
+def services(*names, **keys):
+    return [{"id": name, "container": f"test/{name}"} | keys for name in names]
+
+
+def without_stalls(outcome):
+    """The test machine may be busy."""
+    return {name: reason for name, reason in outcome.red.items() if not name.startswith("test_event_loop")}
+
+
+def test_a_healthy_project_is_green_with_no_edit(engine):
+    before = containers(engine)
+    outcome, text = engine.audit(folder=engine.folder / "shop")
+    written = yaml.safe_load(text)
+    assert without_stalls(outcome) == {}, outcome.output
+    assert {each["id"]: each.get("needs") for each in written["agents"]} == {
+        "billing": None,
+        "planner": ["billing", "db"],
+    }
+    assert [each["id"] for each in written["services"]] == ["db", "worker"]
+    passed = {name for name, case in outcome.cases.items() if case.outcome == "passed"}
+    kinds = ("sentinel_echo", "card_url", "unit_running", "unit_survives_reboot", "port_owner", "live_code")
+    assert {f"test_{kind}[{id}]" for kind in kinds for id in ("planner", "billing")} <= passed
+    assert {"test_no_unregistered_units[host]", "test_environment[billing-url]"} <= passed
+    assert "at 127.0.0.1:8001" in outcome.cases["test_listening[billing]"].body
+    address = engine.sh(
+        "docker inspect -f '{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}' shop-planner-1"
+    )
+    assert address in outcome.cases["test_listening[planner]"].body
+    assert address not in text
+    assert not any(SECRET in path.read_text() for path in (engine.folder / "audit").iterdir())
+    assert containers(engine) == before
+
+
+@slow
+def test_a_bare_audit_elsewhere_finds_the_containers_and_says_what_it_tried(engine):
+    outcome, text = engine.audit("--no-turns", DOCKER_HOST="unix:///run/docker.sock")
+    assert "container: shop/planner" in text
+    assert "Also tried: cannot look at the host" in outcome.output
+    assert outcome.cases["test_port_owner[planner]"].outcome == "passed"
+
+
+@slow
+def test_each_state_of_a_container(engine, project):
+    health = {"test": ["CMD", "sh", "-c", "echo no database; false"], "interval": "1s", "retries": 1}
+    project(
+        {
+            "fine": web(healthcheck=health | {"test": ["CMD", "true"]}),
+            "stopped": web(),
+            "paused": web(),
+            "unhealthy": web(healthcheck=health),
+            "hungry": shell("exec tail /dev/zero", mem_limit="16m", memswap_limit="16m", restart="no"),
+            "looping": shell(
+                "echo login with $$DB_PASS failed; sleep 0.3; exit 3", environment={"DB_PASS": SECRET}
+            ),
+            "mortal": web(restart="no"),
+            "patient": web(restart="unless-stopped"),
+            "confined": web("127.0.0.1:8000", ports=["127.0.0.1:8011:8000"]),
+            "deaf": shell("exec sleep 1d", ports=["127.0.0.1:8012:8000"]),
+            "open": web(ports=["8013:8000"]),
+            "stranger": web(),
+        }
+    )
+    engine.sh("docker stop -t0 test-stopped-1; docker pause test-paused-1")
+    if engine.kind == "podman":  # with no systemd, nothing else runs a health check
+        engine.sh("podman healthcheck run test-fine-1; podman healthcheck run test-unhealthy-1 || true")
+    until(lambda: int(engine.sh("docker inspect -f {{.RestartCount}} test-looping-1")) >= 3)
+    until(lambda: engine.sh("docker inspect -f {{.State.Health.Status}} test-unhealthy-1") == "unhealthy")
+    until(lambda: engine.sh("docker inspect -f {{.State.Status}} test-hungry-1") == "exited")
+    registry = {
+        "services": [
+            *services("fine", "open", loopback_only=True),
+            *services(
+                "stopped", "paused", "unhealthy", "hungry", "looping", "mortal", "patient", "confined", "deaf"
+            ),
+            *services("gone"),
+            {"id": "misnamed", "container": "test/fine", "url": "http://127.0.0.1:8013"},
+            {"id": "by-url", "container": "test/confined", "url": "http://127.0.0.1:8011"},
+        ],
+        "host": {"unit_patterns": ["test/*"]},
+    }
+    outcome = engine.run(registry)
+    engine.sh("docker unpause test-paused-1")
+    own = {name: reason for name, reason in outcome.red.items() if reason != "blocked"}
+    own.pop("test_listening[by-url]", None)  # Podman refuses the connection, and Docker's proxy accepts it
+    assert own == {
+        **{
+            f"test_unit_running[{id}]": "unit_not_running"
+            for id in ("stopped", "paused", "unhealthy", "hungry")
+        },
+        "test_unit_running[looping]": "crash_looping",
+        "test_unit_running[gone]": "unit_missing",
+        "test_unit_survives_reboot[mortal]": "not_wanted_at_boot",
+        "test_unit_survives_reboot[hungry]": "not_wanted_at_boot",
+        **({"test_unit_survives_reboot[patient]": "not_wanted_at_boot"} if engine.kind == "podman" else {}),
+        "test_listening[confined]": "not_listening",
+        "test_listening[deaf]": "not_listening",
+        "test_port_owner[confined]": "bound_to_loopback",
+        **({"test_port_owner[by-url]": "bound_to_loopback"} if engine.kind == "docker" else {}),
+        "test_port_owner[misnamed]": "wrong_owner",
+        "test_loopback_only[open]": "exposed",
+        "test_no_unregistered_units[host]": "unregistered_unit",
+    }, outcome.output
+    said = {
+        name.partition("[")[2][:-1]: case.body for name, case in outcome.cases.items() if "running" in name
+    }
+    assert "exit code 3" in said["looping"]
+    assert "login with [redacted] failed" in said["looping"]
+    assert "for memory" in said["hungry"]
+    assert "health check: no database" in said["unhealthy"]
+    assert "test/stranger" in outcome.cases["test_no_unregistered_units[host]"].message
+    assert SECRET not in outcome.xml + outcome.output
+
+
+@slow
+def test_a_moved_tag_and_an_edited_file_are_changes(engine, project):
+    (engine.folder / "v2").mkdir(exist_ok=True)
+    (engine.folder / "v2/version").write_text("2")
+    engine.sh(f"docker tag {IMAGE} localhost/app:live")
+    declared = {"same": web(), "retagged": web(image="localhost/app:live"), "edited": web()}
+    project(declared)
+    claims = [{"id": name, "units": [name]} for name in declared]
+    registry = {"services": services(*declared), "host": {"code": claims}}
+    assert engine.run(registry).red == {}
+    engine.sh("make-image localhost/app:live v2; docker restart -t0 test-retagged-1")
+    engine.write("test", declared | {"edited": web(environment={"NEW": "1"})})
+    assert engine.run(registry, "-k", "live_code", DOCKER_HOST="unix:///run/docker.sock").red == {
+        "test_live_code[retagged]": "code_changed",
+        "test_live_code[edited]": "code_changed",
+    }
+    engine.compose("test", "up", "--detach", "--timeout=0", "--no-recreate", "--scale=retagged=2")
+    assert engine.run(registry, "-k", "replicas").red == {"test_replicas[retagged]": "image_differs"}
+
+
+@slow
+def test_each_replica_is_dialled_and_split_task_stores_are_caught(engine, project):
+    project({"twin": agent("twin", deploy={"replicas": 2})})
+    engine.await_ports("test-twin-1", "test-twin-2")
+    registry = {"agents": services("twin", extra_checks=["task_readback"])}
+    outcome = engine.run(registry)
+    assert without_stalls(outcome) == {"test_task_readback[twin]": "task_not_found"}
+    assert "test-twin-2" in outcome.cases["test_task_readback[twin]"].message
+    assert "each serves the same card" in outcome.cases["test_replicas[twin]"].body
+    engine.sh("docker rm -f test-twin-2")
+    project({"twin": agent("other", deploy={"replicas": 2})}, "--no-recreate")
+    engine.await_ports("test-twin-2")
+    assert engine.run(registry, "-k", "replicas").red == {"test_replicas[twin]": "card_differs"}
+
+
+@slow
+def test_localhost_on_a_card_is_wrong_once_a_container_needs_the_agent(engine, project):
+    project(
+        {"local": agent("local", {"CARD_URL": "http://localhost:8021"}, ports=["8021:8000"]), "caller": web()}
+    )
+    engine.await_ports("test-local-1")
+    registry = {"agents": services("local"), "services": services("caller")}
+    assert engine.run(registry, "-k", "card_url").red == {}
+    registry["services"] = services("caller", needs=["local"])
+    assert engine.run(registry, "-k", "card_url").red == {"test_card_url[local]": "loopback_host"}
+
+
+@slow
+def test_claims_and_effects_inside_a_container(engine):
+    source = f"{ROOT}/src/fleetvet/demo/agent.py"
+    effects = [
+        {"id": "logged", "journal": "{token}"},
+        {"id": "unsaid", "journal": "never said"},
+        {"id": "stored", "database": "turns", "table": "turns", "with_token": True},
+    ]
+    module = {"module": "fixtures.engines.agent", "path": f"{ROOT}/fixtures/engines/agent.py"}
+    host = {
+        "code": [
+            {"id": "own"} | module,
+            {"id": "other"} | module | {"path": source},
+            {"id": "no-python", "units": ["db"]} | module,
+        ],
+        "databases": [
+            {"id": "turns", "path": "/tmp/turns.db", "tables": {"turns": 0}},
+            {"id": "lost", "path": "/tmp/lost.db"},
+        ],
+        "environment": [
+            {"id": "right", "name": "NAME", "value": "planner"},
+            {"id": "wrong", "name": "DB_PASSWORD", "value": "another"},
+        ],
+    }
+    db = {"id": "db", "container": "shop/db"}
+    outcome = engine.run({"agents": [PLANNER | {"effects": effects}], "services": [db], "host": host})
+    assert without_stalls(outcome) == {
+        "test_effect[planner.unsaid]": "effect_missing",
+        "test_live_code[other]": "wrong_tree",
+        "test_live_code[no-python]": "not_observed",
+        "test_database_tables[lost]": "database_missing",
+        "test_database_used[lost]": "blocked",
+        "test_environment[wrong]": "wrong_environment",
+    }, outcome.output
+    assert "needs Python" in outcome.cases["test_live_code[no-python]"].message
+    assert SECRET not in outcome.xml + outcome.output
+
+
+@slow
+def test_a_drill_is_refused(engine):
+    before = containers(engine)
+    outage = {"id": "db", "agent": "planner", "stop": "db", "journal": "down"}
+    drills = {"restarts": [{"id": "again", "agent": "planner"}], "outages": [outage]}
+    registry = {"agents": [PLANNER], "services": [{"id": "db", "container": "shop/db"}], "drills": drills}
+    outcome = engine.run(registry, "--drills", "-k", "test_restart or test_outage")
+    assert list(outcome.red.values()) == ["not_observed"] * 2
+    assert all("would start it again" in case.message for case in outcome.cases.values())
+    assert containers(engine) == before
+
+
+@slow
+def test_where_containers_cannot_be_reached_it_says_to_run_inside_and_the_example_does(engine):
+    apart = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"]
+    outcome = engine.run({"agents": [PLANNER]}, "-k", "listening or unit_running", before=apart)
+    assert outcome.red == {"test_listening[planner]": "not_observed"}
+    assert "run fleetvet inside" in outcome.cases["test_listening[planner]"].message
+
+    folder, example = engine.folder / "shop", ROOT / "examples/compose.yaml"
+    [command] = (line.lstrip("# ") for line in example.read_text().splitlines() if "compose run" in line)
+    (folder / "image.yaml").write_text(json.dumps({"services": {"fleetvet": OWN_IMAGE}}))
+    engine.sh("make-image localhost/fleetvet:latest")
+    files = f"compose.yaml:{example}:image.yaml"
+    script = engine.command("bash", "-c", command, folder=folder, COMPOSE_FILE=files, PWD=folder)
+    outcome = Outcome.of(script, folder / "audit/junit.xml")
+    assert without_stalls(outcome) == {}, outcome.output
+    assert {outcome.cases[f"test_sentinel_echo[{id}]"].outcome for id in ("planner", "billing")} == {"passed"}
+
+
+@slow
+def test_over_ssh(engine):
+    laptop = engine.start_sshd()
+    outcome, text = engine.audit("--ssh", "engine", "--compose", "shop", before=laptop)
+    assert without_stalls(outcome) == {}, outcome.output
+    assert "ssh: engine" in text
+    assert {outcome.cases[f"test_sentinel_echo[{id}]"].outcome for id in ("planner", "billing")} == {"passed"}
+
+
+def stand_in(engine, script):
+    """Commands named `docker` and `podman` that run `script`, in which $real is the real one."""
+    (folder := engine.folder / "stand-in").mkdir(exist_ok=True)
+    for name in ("docker", "podman"):
+        (folder / name).write_text(f"#!/bin/sh\nreal={engine.sh(f'command -v {name}')}\n{script}\n")
+        (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}:{engine.sh('echo $PATH')}"}
+
+
+@slow
+def test_an_engine_that_cannot_be_asked(engine):
+    registry = {"agents": [PLANNER], "host": {"timeout": "5s"}}
+    no_podman = '[ "${0##*/}" = docker ] || exit 125; exec $real "$@"'
+    as_nobody = '[ "${0##*/}" = docker ] || exit 125; exec setpriv --reuid 65534 --regid 65534 --clear-groups $real "$@"'
+    for script, socket, says in (
+        (no_podman, "none.sock", "none.sock"),
+        (as_nobody, "docker.sock", "permission denied"),
+        ("exec sleep 600", "docker.sock", "within"),
+    ):
+        started = time.monotonic()
+        outcome = engine.run(registry, DOCKER_HOST=f"unix:///run/{socket}", **stand_in(engine, script))
+        assert set(outcome.red.values()) <= {"not_observed", "blocked"}
+        assert outcome.red.keys() == outcome.cases.keys()
+        assert says in outcome.cases["test_unit_running[planner]"].message
+        assert time.monotonic() - started < 60
+    outcome, _ = engine.audit("--compose", "shopp", DOCKER_HOST="unix:///run/docker.sock")
+    assert (outcome.code, "has no Compose project `shopp`; it has shop" in outcome.output) == (4, True)
+
+
+@slow
+def test_a_container_that_vanishes_and_the_number_of_calls(engine, project):
+    project({"brief": web(), "many": web(deploy={"replicas": 6})})
+    script = (
+        'echo "$1" >>calls; [ "$2" != inspect ] || $real rm -f test-brief-1 >/dev/null 2>&1; exec $real "$@"'
+    )
+    registry = {"services": services("many", "brief", port=8000)}
+    outcome = engine.run(registry, **stand_in(engine, script))
+    assert outcome.red["test_unit_running[brief]"] == "unit_missing"
+    assert [name for name in outcome.red if "many" in name] == []
+    assert len((engine.folder / "calls").read_text().split()) <= 4
