@@ -302,7 +302,7 @@ def stand_in(engine, script):
 def test_an_engine_that_cannot_be_asked(engine):
     registry = {"agents": [PLANNER], "host": {"timeout": "5s"}}
     no_podman = '[ "${0##*/}" = docker ] || exit 125; exec $real "$@"'
-    as_nobody = '[ "${0##*/}" = docker ] || exit 125; exec setpriv --reuid 65534 --regid 65534 --clear-groups $real "$@"'
+    as_nobody = no_podman.replace("exec", "exec setpriv --reuid 65534 --regid 65534 --clear-groups")
     for script, socket, says in (
         (no_podman, "none.sock", "none.sock"),
         (as_nobody, "docker.sock", "permission denied"),

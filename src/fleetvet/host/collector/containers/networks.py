@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 import socket
 import sys
 from collections.abc import Iterator
@@ -38,7 +39,10 @@ def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json
         try:
             container.listeners = _listeners(client, container, raw["State"]["Pid"] if cgroup else 0)
         except (CannotRead, OSError) as error:
-            container.why_unseen = str(error)
+            has_ended = re.search(
+                "not running|restarting|state improper|no such (container|process)", str(error), re.I
+            )
+            container.why_unseen = "" if has_ended or isinstance(error, FileNotFoundError) else str(error)
 
 
 def _cgroup(raw: Json) -> str:
