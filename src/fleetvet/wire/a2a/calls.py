@@ -261,6 +261,8 @@ class Caller:
         verb, route = ((interface.is_v03 and named.old_route) or named.route).split()
         route = route.format(**in_path)
         query = {key: str(value).lower() if isinstance(value, bool) else value for key, value in rest.items()}
+        if "message" in rest and interface.tenant and not interface.is_v03:
+            rest["tenant"] = interface.tenant  # clients send it in the body as well as in the path
         content: Mapping[str, Any] = {"body": rest} if verb == "POST" else {"query": query}
         base, tenant = (
             interface.path.partition("?")[0].rstrip("/"),
