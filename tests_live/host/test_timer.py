@@ -64,4 +64,6 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
             or f"nothing starts it at boot; systemd calls it {timer.unit.file_state}"
         )
         return NOT_ENABLED(f"{declared.unit} runs now, but {why}")
-    return holds(f"{seen}, and is due in {span(timer.next - snapshot.now)}")
+    unasked = [f"whether systemd can load its job: {timer.boot.unasked}"] if timer.boot.unasked else []
+    seen += f", and is due in {span(timer.next - snapshot.now)}"
+    return holds(seen).leaving_out(*unasked, *timer.boot.not_checked)

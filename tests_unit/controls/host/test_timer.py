@@ -49,5 +49,13 @@ test_controls = table(
         "its script is gone",
         file("units/job.service", "[Service]\nExecStart=/bin/sh $HOME/gone.sh"),
     ),
+    healthy(
+        "its job is skipped while it has nothing to do",
+        file("units/job.service", "[Unit]\nConditionPathExists=/queue"),
+        lambda world: world.host.unmet.append("ConditionPathExists=/queue"),
+    ),
+    healthy(
+        "a setting that is not evaluated", file("units/job.service", "[Service]\nNice=-5"), shows="Nice="
+    ),
     common=[claim("timers", unit="sync", within="35m"), timer(), link(ENABLED, "units/sync.timer")],
 )

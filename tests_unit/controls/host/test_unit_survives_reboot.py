@@ -96,6 +96,13 @@ test_controls = table(
         lambda world: world.host.unmet.append("ConditionPathExists=!/flag"),
         says="!/flag",
     ),
+    violated(
+        "would_not_start",
+        "the condition of its timer does not hold",
+        timed("OnBootSec=5s\n[Unit]\nConditionHost=other"),
+        lambda world: world.host.unmet.append("ConditionHost=other"),
+        says="a.timer",
+    ),
     healthy("a condition holds", file("units/a.service", "[Unit]\nConditionPathExists=!/flag")),
     healthy("a setting that is not evaluated", file("units/a.service", "[Service]\nNice=-5"), shows="Nice="),
     *(

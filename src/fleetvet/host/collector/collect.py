@@ -105,7 +105,9 @@ class Collector:
         found = systemctl.timer(claim["unit"])
         scope, name = systemctl.split(found.unit.name)
         found.boot = self.boots(scope).of(name)
-        found.job_obstacles = self.boots(scope).obstacles(systemctl.split(found.job.name)[1])
+        outlook = self.boots(scope).outlook(systemctl.split(found.job.name)[1])
+        found.job_obstacles = outlook.failures
+        found.boot.not_checked += [f"of {found.job.name}, {each}" for each in outlook.not_checked]
         if found.job.ending or found.job.result not in ("", "success"):
             found.job.last_lines = journal.last_lines(found.job.name, self.boots(scope).current)
         return found

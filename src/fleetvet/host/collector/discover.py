@@ -150,7 +150,7 @@ def _timers(traits: list[str]) -> Iterator[Claim]:
         claim.note = (
             f"`within` is the longest time between two runs, and a little: it repeats by {', '.join(repeats)}"
         )
-        is_broken = timer.job.active == "failed" or boots.obstacles(job)
+        is_broken = timer.job.active == "failed" or boots.outlook(job).failures
         if timer.next and not (timer.job_ended and timer.fired) and not is_broken:
             claim.doubt = "its job has not finished a run since its manager started"
         is_related = _runs_own_code(files, job) or any(

@@ -90,10 +90,7 @@ class Boots:
         """What would refuse its start at boot, in its own settings or in those of what it requires."""
         found = self.own_outlook(name)
         for other in self._required(name):
-            theirs = self.own_outlook(other)
-            # A unit whose condition is not met is skipped, which fails no unit that requires it.
-            failures = [each for each in theirs.obstacles if not each.startswith("its Condition")]
-            found.obstacles += [f"it requires {other}: {each}" for each in failures]
+            found.obstacles += [f"it requires {other}: {each}" for each in self.own_outlook(other).failures]
             found.unsure.append(f"{other}, which it requires, comes up")
         found.obstacles += [
             f"nothing starts its Requisite={other}"
@@ -135,9 +132,6 @@ class Boots:
             environment, self.files.commands(name, "ExecStart", "ExecStartPre", "ExecStartPost")
         )
 
-    def obstacles(self, name: str) -> list[str]:
-        return self.outlook(name).obstacles
-
     def _is_for_another_user(self, complaint: str) -> bool:
         """A system unit's user may be able to run a program that this one may not, unless nobody can."""
         if "denied" not in complaint or self.files.scope == "user":
@@ -148,6 +142,13 @@ class Boots:
 
     def of(self, name: str) -> Boot:
         outlook = self.outlook(name)
+        for trigger in self.chains.get(name, [])[-2:-1]:
+            if trigger.endswith(
+                (".timer", ".socket")
+            ):  # unlike a unit that wants it, this must itself come up
+                theirs = self.own_outlook(trigger)
+                outlook.obstacles += [f"{trigger} starts it, but {each}" for each in theirs.obstacles]
+                outlook.unsure.append(f"{trigger}, which starts it, comes up")
         return Boot(
             chain=self.chains.get(name, []),
             runtime_chain=self._runtime_chains.get(name, []),

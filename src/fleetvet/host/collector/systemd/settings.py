@@ -61,6 +61,11 @@ class Outlook:
     )  # the names of other settings that can refuse a start
 
     @property
+    def failures(self) -> list[str]:
+        """The obstacles that fail a start. An unmet condition only skips it, as a job may be meant to be skipped."""
+        return [each for each in self.obstacles if not each.startswith("its Condition")]
+
+    @property
     def not_checked(self) -> list[str]:
         found = [f"whether {each}" for each in self.unsure]
         if self.unevaluated:
