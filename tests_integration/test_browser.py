@@ -4,12 +4,14 @@ import re
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 
 from fixtures import EVIL, require_program
 from fixtures.fake_host import HostedWorld
-from fixtures.runs import agent, case, dead, run, run_of
+from fixtures.runs import agent, case, dead, run, run_of, shop
 from fleetvet.report import history, pack, result
+from fleetvet.report.explain import explain
 from fleetvet.testing.replies import direct
 
 WIDTHS = {"phone": 390, "tablet": 800, "desktop": 1280}
@@ -35,16 +37,19 @@ def pages(tmp_path_factory):
         (checks := world.folder / "test_team.py").write_text(
             "def test_has_owner(agent): assert agent.extra['x-team']"
         )
+        world.declared["agents"][0]["needs"] = ["b", "s"]
         mixed = run_of(world, f"--checks={checks}", "--drills", "--recheck")
     slow = case("sentinel_echo", "a150", "violated", "token_missing", seconds={"turn": 9})
     large = run(
         *(dead(f"a{n}") if 100 <= n < 150 else agent(f"a{n}", *[slow] * (n == 150)) for n in range(200))
     )
+    large = explain(replace(large, needs={f"a{n}": ("a199",) for n in range(199)}))
     for n in range(6):
         result.save(run(dead("a") if n % 2 else agent("a", turn=1 + n), hour=n), folder / f"{n}.json")
     texts = {
         "mixed": pack.render(mixed, "html", run(*(agent(f"a{n}") for n in range(3)), dead("a"))),
         "large": pack.render(large, "html"),
+        "shop": pack.render(shop(), "html"),
         "history": history.html(history.read([folder])),
     }
     for name, text in texts.items():
@@ -89,7 +94,7 @@ def test_it_is_accessible(visit, name, width, scheme):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("name", ["mixed", "large", "history"])
+@pytest.mark.parametrize("name", ["mixed", "large", "shop", "history"])
 def test_nothing_lies_off_to_the_side(visit, name, width):
     page = visit(name, WIDTHS[width])
     assert page.evaluate("document.documentElement.scrollWidth") <= WIDTHS[width]
@@ -114,12 +119,33 @@ def test_a_cell_leads_to_its_evidence_and_back(visit):
     assert "violated" in page.locator("#row-wire-s").get_attribute("class")
 
 
+@pytest.mark.parametrize("width", ["phone", "desktop"])
+def test_the_map_can_be_read_and_leads_to_the_cases(visit, width):
+    page = visit("shop", WIDTHS[width])
+    assert page.locator("h2").first.inner_text() == "Map"
+    for box in page.locator(".map svg a").all():
+        name, state = (text.bounding_box() for text in box.locator("text").all())
+        assert name["height"] >= 12
+        assert name["x"] + name["width"] < state["x"]
+    calls = [page.locator(f".map path.{kind}").count() for kind in ("seen", "missing", "declared")]
+    assert calls == [1, 1, 6]
+    assert "concierge → shipping not seen HTTP 401" in page.locator(".hops").inner_text()
+    page.locator(".map svg a", has_text="billing").hover()
+    assert page.locator(".map path.missing").evaluate("arc => getComputedStyle(arc).opacity") != "1"
+    page.locator(".map svg a", has_text="concierge").click()
+    assert page.locator(":target").get_attribute("id") == "test_ask[concierge.refund]"
+    assert page.locator(":target dt:visible").all_inner_texts().count("hop") == 2
+
+
 def test_200_agents(visit):
     page = visit("large")
     assert "Affected: 51 of 200 agents, by 2 root causes" in page.locator("main > p").first.inner_text()
     assert "50 agents; blocks 300 cases" in page.locator(".causes li").first.inner_text()
     assert page.locator(".grid tbody th").first.inner_text() == "a100"
     assert page.locator(".plot tr.violated").count() == 0, "a wrong answer is not a slow one"
+    assert page.locator(".map svg a").count() <= 10
+    assert "148 agents" in page.locator(".map svg").text_content()
+    assert page.locator(".map details li").count() == 200
     page.locator("#row-wire-a199").scroll_into_view_if_needed()
     assert page.locator(".grid thead th").nth(1).bounding_box()["y"] == pytest.approx(0, abs=2)
     page.get_by_text("Skip the grid").press("Enter")

@@ -91,6 +91,14 @@ def test_a_gateway_that_is_down(fleet, arguments, tmp_path):
     assert "| `needs` | billing, stock, mail, faq | no ask proves the call to gateway | via |" in text
 
 
+def test_the_optional_checks_of_an_agent_fail_under_the_same_cause(fleet, tmp_path):
+    billing = fleet[2]["billing"].entry(extra_checks=["streaming", "background", "context_isolation"])
+    outcome = check(tmp_path, fleet[0] | {"agents": [billing]})
+    assert "by 1 root cause." in outcome.output
+    assert "it needs gateway" in outcome.cases["test_streaming[billing]"].message
+    assert "it needs gateway" in outcome.cases["test_context_isolation[billing]"].message
+
+
 def test_a_missing_credential_needs_no_key(fleet, tmp_path):
     outcome = check(tmp_path, {"agents": [fleet[2]["vault"].entry(extra_checks="all")]})
     assert len(set(outcome.red.values()) - {"blocked"}) > 1

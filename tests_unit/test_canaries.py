@@ -176,6 +176,15 @@ def test_nothing_that_a_unit_says_leaks(world, capsys):
         assert leaked({name: secrets[name]}, *found) == []
 
 
+@pytest.mark.parametrize("name", ["API_KEY", "DB_PASS", "MYSQL_PWD"])
+def test_a_variable_that_differs_from_its_claim_does_not_leak(name, world, capsys):
+    world.host.processes["a.service"].environment[name] = canary(name)
+    world.declared["host"]["environment"] = [{"id": "e", "name": name, "value": "other", "units": "a"}]
+    found = outputs(world, capsys, "-k", "environment")
+    assert f"{name} is [redacted]" in found[1]
+    assert leaked({name: canary(name)}, *found) == []
+
+
 @pytest.mark.parametrize(
     "secret", ["dummy-billing-token-1", "a-test_listening-key", "not_listening-1", "billing"]
 )

@@ -72,6 +72,22 @@ def test_a_call_that_did_not_arrive_is_under_a_callee_that_is_down_with_no_key()
     assert items(agent("a"), lost, dead("b")) == {"test_listening[b]": ([lost.case], [])}
 
 
+def test_a_call_that_arrived_and_failed_is_under_the_callee_with_no_key():
+    ask = case("ask", "a.q", "violated", "task_failed", grid="", hops=(Hop("a", "b", True),))
+    assert items(agent("a"), ask, failed_turn("b")) == {echo("b"): ([ask.case], [])}
+
+
+@pytest.mark.parametrize("ending", ["JSON-RPC error -32603: no model", "the connection was closed"])
+def test_a_stream_is_put_down_to_the_callee_only_if_it_ended_with_an_error(ending):
+    cut = case("streaming", "a", "violated", "stream_cut", seen=f"no final state: {ending}")
+    assert (cut.case in items(failed_turn("a"), cut, DOWN, a=["gateway"])) == ("error" not in ending)
+
+
+def test_callees_whose_turns_fail_alike_stay_one_item():
+    fleet = failed_turn("a"), failed_turn("b"), failed_turn("c")
+    assert items(*fleet, a=["b", "c"]) == {"test_sentinel_echo": ([echo("a")], [])}
+
+
 def test_a_cycle_is_one_cause_and_yields_to_a_fault_outside_it():
     pair = failed_turn("a"), failed_turn("b")
     assert len(items(*pair, a=["b"], b=["a"])) == 1
@@ -110,7 +126,8 @@ def test_on_any_graph_each_failed_turn_is_under_one_cause_that_it_needs(seed):
     assert sorted(listed) == sorted(result.case for result in before.results if result.status.is_red)
     roots = {result.target for cause in causes for result in cause.cases}
     for cause in causes:
-        assert all(cause.first.target in needs.reach(graph, [result.target]) for result in cause.fails)
+        targets = {result.case: result.target for result in cause.cases}
+        assert all(targets[each.cause.case] in needs.reach(graph, [each.target]) for each in cause.fails)
     for id in (id for id in roots if kinds[id] is failed_turn):
         assert roots.intersection(needs.reach(graph, [id])) == {id}, "it needs another root cause"
 

@@ -1,5 +1,6 @@
 from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
-from fleetvet.registry import SECRET_NAME, Variable
+from fleetvet.registry import Variable
+from fleetvet.registry.secrets import is_secret_variable
 
 from . import _claims
 
@@ -24,7 +25,7 @@ async def test_environment(variable: Variable, fleet: Fleet) -> Verdict:
 
     def shown(value: str | None) -> str:
         return (
-            "unset" if value is None else "[redacted]" if SECRET_NAME.search(variable.name) else quote(value)
+            "unset" if value is None else "[redacted]" if is_secret_variable(variable.name) else quote(value)
         )
 
     async def judge(unit: str) -> Verdict:

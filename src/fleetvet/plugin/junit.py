@@ -41,7 +41,9 @@ class Junit:
                 case.set("classname", name)
             ending = next((each for each in case if each.tag in ("failure", "error")), None)
             if ending is not None and (result := revised.get(case.attrib["name"])):
-                ending.text, ending.attrib["message"] = result.text(), result.headline
+                earlier = (ending.text or "").partition("\n")[0]
+                ending.set("message", ending.get("message", "").replace(earlier, result.headline))
+                ending.text = result.text()
         for each in suite.iterfind("properties/property"):
             each.attrib = {key: scrub(value) for key, value in each.items()}
         mask_junit(root, scrub.mask)

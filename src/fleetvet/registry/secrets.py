@@ -48,13 +48,17 @@ def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
     return frozenset(filter(None, [*found, *of_variables(document.variables)]))
 
 
+def is_secret_variable(name: str) -> bool:
+    return bool(SECRET_NAME.search(name) or _SHORT_NAME.search(name))
+
+
 def of_variables(substituted: Mapping[Where, Mapping[str, str]]) -> Iterator[str]:
     """The values of the variables that are sent to a target, or whose name says that they are secret."""
     for where, variables in substituted.items():
         is_sent = _PAYLOADS.intersection(where) or "headers" in where or "second_caller" in where
         is_file = where[-1:] == ("client_key",)
         for name, value in variables.items():
-            if is_sent or ((SECRET_NAME.search(name) or _SHORT_NAME.search(name)) and not is_file):
+            if is_sent or (is_secret_variable(name) and not is_file):
                 yield value
 
 

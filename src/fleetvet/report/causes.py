@@ -75,7 +75,9 @@ def root_causes(run: Run) -> list[RootCause]:
     targets = Targets(run)
     for root in roots:
         failed = {targets.owner(result) for result in effects[root.case] if result.because}
-        if root.at_risk or failed - {targets.owner(root)}:  # others need it, and are listed under it alone
+        # What others need is an item of its own. Turns that fail alike stay one, as they may share an unnamed cause.
+        is_needed = root.at_risk or failed - {targets.owner(root)}
+        if is_needed and root.invariant not in ("sentinel_echo", "ask"):
             source = root.case
         elif root.reason == "not_observed" and len(stopped[root.seen]) > 1:  # such as one failed ssh call
             source = root.seen
@@ -89,6 +91,7 @@ def root_causes(run: Run) -> list[RootCause]:
             (cause.fails if result.because and result.reason != "blocked" else cause.blocks).append(result)
 
     for cause in causes.values():
+        cause.fails.sort(key=lambda result: result.invariant != "sentinel_echo")  # one of each agent first
         reached = [*cause.cases, *cause.fails, *cause.blocks]
         cause.targets = list(dict.fromkeys(targets.owner(result) or result.target for result in reached))
         cause.noun = "agent" if targets.agents.issuperset(cause.targets) else "target"

@@ -36,6 +36,8 @@ _FAILED_CALL = {
     ),
     *("wrong_status", "handshake_failed", "tool_missing", "call_failed", "tool_error"),
 }
+# These are defects of its own, unless the agent ended the stream with an error.
+_CUT_SHORT = {"stream_cut", "stream_refused", "subscription_incomplete"}
 _OF_ITS_WORK = ("sentinel_echo", "request", "mcp_tools", "mcp_call", "ask")  # the most telling first
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"?')
 
@@ -47,7 +49,7 @@ def explain(run: Run) -> Run:
         by_target[owner(result)].append(result)
     by_target.pop("", None)
     changed = {each.case: each for results in by_target.values() for each in _within_target(results)}
-    changed |= {each.case: each for each in _across_targets(run.needs, by_target)}
+    changed |= {each.case: each for each in _across_targets(_graph(run), by_target)}
     results = tuple(changed.get(result.case, result) for result in run.results)
     named = {result.cause.case for result in results if result.cause}
     others = tuple(changed.get(each.case, each) for each in run.unselected_causes if each.case in named)
@@ -59,7 +61,8 @@ def unselected_cases(run: Run, registry: Registry) -> list[Case]:
     owner, judged = Targets(run).owner, {result.case for result in run.results}
     failed = {owner(result) for result in run.results if result.status.is_red and _is_failed_call(result)}
     lost = [hop.callee for each in run.results if each.status.is_red for hop in each.hops if not hop.is_seen]
-    needed = needs.reach(run.needs, [*lost, *(id for caller in failed for id in run.needs.get(caller, ()))])
+    graph = _graph(run)
+    needed = needs.reach(graph, [*lost, *(id for caller in failed for id in graph.get(caller, ()))])
 
     def is_harmless(case: Case) -> bool:
         if case.invariant.name == "request":
@@ -75,12 +78,25 @@ def unselected_cases(run: Run, registry: Registry) -> list[Case]:
     ]
 
 
+def _graph(run: Run) -> needs.Graph:
+    """A call that was seen is a need, whether or not the registry declares it."""
+    graph = defaultdict[str, list[str]](list)
+    for (caller, callee), call in needs.calls(run.needs, run.results).items():
+        if call is needs.Call.SEEN or callee in run.needs.get(caller, ()):
+            graph[caller].append(callee)
+    return graph
+
+
 def _within_target(results: list[Result]) -> Iterator[Result]:
     """A stopped unit, a missing credential and a model that does not answer each fail several cases of a target."""
     red = [result for result in results if result.status.is_red and not result.cause]
-    if (echo := _first(red, "sentinel_echo")) and _is_failed_call(echo):
-        alike = (each for each in red if each.reason == echo.reason or each.reason.endswith("turn_failed"))
-        yield from (_caused(each, echo, "its echo turn fails too") for each in alike if each is not echo)
+    if echo := _why_failing([result for result in red if result.invariant == "sentinel_echo"]):
+        # An ask or an effect expects more than an answer, so it may fail for a reason of its own.
+        turns = (each for each in red if _is_failed_call(each) and each is not echo)
+        alike = (
+            each for each in turns if each.reason == echo.reason or each.invariant not in ("ask", "effect")
+        )
+        yield from (_caused(each, echo, "its echo turn fails too") for each in alike)
     if refused := _refused(red):
         yield from (_caused(each, refused[0], "it does not let fleetvet in") for each in refused[1:])
     if unit := _stopped_unit(red):
@@ -157,7 +173,9 @@ def _is_failed_call(result: Result) -> bool:
     else:
         reason = result.reason
     is_call = result.grid != "host" and not result.invariant.startswith(("card_", "oauth"))
-    return is_call and reason in _FAILED_CALL and _http_status(result) not in (401, 403)
+    has_error = "error" in result.seen.lower() or _http_status(result) >= 500
+    has_failed = reason in _FAILED_CALL or (reason in _CUT_SHORT and has_error)
+    return is_call and has_failed and _http_status(result) not in (401, 403)
 
 
 def _refused(red: list[Result]) -> list[Result]:

@@ -73,7 +73,7 @@ def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
     rows += _further_cases(cause)
     rows += (("fails", f"{r.case} {r.reason}: {shortened(r.seen, 200)}") for r in cause.fails[:MAX_FINDINGS])
     if unshown := cause.fails[MAX_FINDINGS:]:
-        rows.append(("fails", _names(unshown)))
+        rows.append(("fails", f"{counted(len(unshown), 'more case')}, of {_names(unshown)}"))
     if cause.at_risk:
         rows.append(("at risk", f"{listed(cause.at_risk, MAX_NAMES)}: still answering, but in need of it"))
     for name, text in rows:
