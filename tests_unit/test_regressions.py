@@ -2,10 +2,11 @@
 
 import pytest
 
-from fixtures.runs import agent, case, dead, run
+from fixtures.runs import agent, case, dead, run, run_of
 from fleetvet.cli import main
 from fleetvet.common import offers
-from fleetvet.report import result
+from fleetvet.report import regressions, result
+from fleetvet.testing import World
 
 SKILL = {"id": "refund"}
 CARD = {
@@ -114,3 +115,11 @@ def test_the_last_of_many_skills_and_a_run_of_an_earlier_release(diff):
 @pytest.mark.parametrize("junk", [None, 1, "x", [None, 1, {}], {"extensions": 1}])
 def test_a_malformed_card_still_has_facts(junk):
     assert "interface JSONRPC 1.0" in offers.of_card(dict.fromkeys(CARD, junk), INTERFACES)
+
+
+def test_a_deploy_that_replaced_the_only_skill_is_green_and_a_regression(world):
+    with World() as before:
+        old = run_of(before, "-k", "card_name")
+    world.agent.card_changes["skills"] = [{"id": "new", "name": "New", "description": "New.", "tags": ["x"]}]
+    new = run_of(world, "-k", "card_name")
+    assert (new.exit_code, regressions.between(old, new)) == (0, ["a: its card lost the skill repeat"])
