@@ -29,7 +29,7 @@ FOUND = {  # with no hint
     "test_unit_running[lab-conductor]": "unit_not_running",
     "test_no_lookalikes[core-agent-app]": "lookalike_found",
     "test_no_database_copies[solos-db]": "copy_behind",
-    "test_failure_reported[port-8430]": "silent_fallback",
+    "test_failure_reported[lab-costgov]": "silent_fallback",
 }
 # On the host, its own address must be recognised as local: `lab` has no key to ssh with.
 PLACES = {"on the host": {"LAB_ADDRESS": HOST}, "over ssh": {"LAB_ADDRESS": HOST, "user": "laptop"}}

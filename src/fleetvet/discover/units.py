@@ -72,9 +72,7 @@ def members(
     traits = {trait for each in agents for trait in each.traits}
     called: set[int] = set()
     callers = agents
-    while (
-        more := {r.port for c in callers for r in referred[c.unit] if _is_called_here(r, overview)} - called
-    ):
+    while more := {r.port for c in callers for r in referred[c.unit] if _is_here(r, overview)} - called:
         called |= more
         callers = [each for each in overview.sightings if more & {held.port for held in each.listeners}]
     unserved = called - {each.port for each in overview.listeners}
@@ -89,10 +87,9 @@ def members(
     return found, {trait for each in found for trait in each.traits}
 
 
-def _is_called_here(reference: Reference, overview: Overview) -> bool:
+def _is_here(reference: Reference, overview: Overview) -> bool:
     host = reference.host
-    is_here = not host or is_loopback(host) or is_wildcard(host) or canonical(host) in _names(overview)
-    return is_here and reference.is_read is not False
+    return not host or is_loopback(host) or is_wildcard(host) or canonical(host) in _names(overview)
 
 
 def _names(overview: Overview) -> set[str]:
@@ -105,10 +102,7 @@ def add_addresses(found: Survey, overview: Overview, referred: dict[str, list[Re
     for seen in found.seen:
         seen.refers_to = referred.get(f"{seen.runs_as}.service", [])
     called = {
-        each.port
-        for seen in found.seen
-        for each in seen.refers_to
-        if each.host and _is_called_here(each, overview)
+        each.port for seen in found.seen for each in seen.refers_to if each.host and _is_here(each, overview)
     }
     for port in sorted(called - {port_of(seen) for seen in found.seen}):
         if label := owner(overview, port)[0].removeprefix("system/"):
