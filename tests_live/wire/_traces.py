@@ -7,7 +7,8 @@ from typing import Any
 
 from fleetvet import STOPS, Agent, Verdict, holds, verdict_of
 from fleetvet.engine import traces
-from fleetvet.engine.verdict import Hop
+from fleetvet.engine.verdict import NOT_OBSERVED, Hop
+from fleetvet.registry.matchers import conditions
 from fleetvet.registry.turns import summary_keys
 from fleetvet.wire import Turn
 from fleetvet.wire.traces.calls import Call, calls_of
@@ -54,7 +55,7 @@ async def read(
             aliases |= {each.url: callee.id for each in (await callee.parsed_card()).interfaces}
 
     def lacks_an_agent(trace: Trace) -> bool:
-        return bool(expected and _silent(agent, calls_of(trace, registry, agent.id, aliases)))
+        return bool(_limits(expected) and _silent(agent, calls_of(trace, registry, agent.id, aliases)))
 
     try:
         trace = await traces.read(agent.fleet, turn, is_needed or bool(expected), lacks_an_agent)
@@ -62,6 +63,16 @@ async def read(
         verdict = verdict_of(stop)
         return verdict if verdict.cause else verdict.hinting(_UNREAD)
     return Traced(trace, calls_of(trace, registry, agent.id, aliases))
+
+
+def _limits(expected: Mapping[str, Any]) -> list[str]:
+    """The selectors that more spans could overturn, unlike a `min` or a `contains`."""
+    return [
+        selector
+        for selector, wanted in expected.items()
+        if summary_keys(selector) != ["services"]
+        and conditions(wanted).keys() - {"min", "contains", "matches", "present"}
+    ]
 
 
 def _silent(agent: Agent, calls: list[Call]) -> list[str]:
@@ -85,12 +96,14 @@ def judge(agent: Agent, traced: Traced | Verdict, expected: Mapping[str, Any]) -
         )
     else:
         verdict = verdict if verdict.holds else verdict.hinting(_DIFFERS)
+    silent = _silent(agent, traced.calls)
+    if verdict.holds and silent and (limits := _limits(expected)):
+        seen = f"{' and '.join(silent)} answered a call but sent no spans, so {', '.join(limits)} may leave work out"
+        verdict = NOT_OBSERVED(seen).hinting(_UNREAD)
     facts = {key: summary[key] for key in ("model_calls", "tokens") if key in summary}
     facts |= {"models": ", ".join(summary["models"])} if "models" in summary else {}
     seen = verdict.seen and f"in its trace, {verdict.seen}"
     verdict = replace(verdict, seen=seen, evidence=(f"trace {traced.trace.id}",), hops=traced.hops).noting(
         facts
     )
-    return verdict.leaving_out(
-        *(f"what {id} did, since it sent no spans" for id in _silent(agent, traced.calls))
-    )
+    return verdict.leaving_out(*(f"what {id} did, since it sent no spans" for id in silent))

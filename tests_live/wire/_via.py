@@ -5,6 +5,7 @@ token in the callee's own list, or a call in the turn's trace.
 """
 
 import asyncio
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -72,31 +73,40 @@ async def _list(caller: Agent, id: str, earlier: Listing | None = None) -> Listi
         return verdict if verdict.cause else _unclear(id, verdict.seen)
 
 
-def is_proved(watch: Watch, turn: Turn) -> bool:
-    return _by_tasks(watch, turn).holds
+async def by_tasks(watch: Watch, turn: Turn) -> Verdict:
+    """What the callee's list shows. It may wait for other agents, so it comes after the caller's turns."""
+    verdict = _by_tasks(watch, turn)
+    if verdict.holds and (other := await _also_has_it(watch, turn)):
+        return _unclear(watch.id, f"{other} has the same task, so they share a task store")
+    return verdict
 
 
-async def judge(watch: Watch, turn: Turn, traced: Traced | Verdict | None) -> Verdict:
-    """`traced` is None without `traces`, and a verdict if the trace could not be read."""
-    verdict, log = _by_tasks(watch, turn), list[str]()
-    is_arrived = verdict.holds or verdict.reason == _answers.FAILED.code
-    if not is_arrived:
-        log = await _error_lines(watch.caller, turn)
-        if verdict.reason == NOT_DELEGATED.code:
-            verdict = await _doubt(watch, log) or verdict
-        if isinstance(traced, Traced):
-            verdict = _by_trace(watch, traced, verdict)
-        elif traced and verdict.status is Status.UNKNOWN and not verdict.cause:
-            verdict = traced if traced.cause else replace(traced, seen=f"{verdict.seen}; and {traced.seen}")
-        is_arrived = verdict.holds or verdict.reason == _answers.FAILED.code
-    if not verdict.holds:
-        lines = (f"log of {watch.caller.id}: {line}" for line in log)
-        verdict = replace(
-            verdict, evidence=(*verdict.evidence, *lines), expected=f"{watch.id} does the work of the turn"
-        )
+async def judge(watch: Watch, turn: Turn, verdict: Verdict, traced: Traced | Verdict | None) -> Verdict:
+    """`verdict` is that of `by_tasks`. `traced` is None without `traces`, and a verdict if it could not be read."""
+    log = [] if verdict.hops else await _error_lines(watch.caller, turn)
+    if verdict.reason == NOT_DELEGATED.code:
+        verdict = await _doubt(watch, log) or verdict
+    if isinstance(traced, Traced):
+        verdict = verdict if verdict.hops else _by_trace(watch, traced, verdict)
+    elif traced and verdict.status is Status.UNKNOWN and not (verdict.cause or verdict.hops):
+        verdict = traced if traced.cause else replace(traced, seen=f"{verdict.seen}; and {traced.seen}")
+    if verdict.holds:
+        return verdict
     return replace(
-        verdict, hops=(Hop(watch.caller.id, watch.id, is_arrived, verdict.seen.partition(": ")[2]),)
+        verdict,
+        expected=f"{watch.id} does the work of the turn",
+        evidence=(*verdict.evidence, *(f"log of {watch.caller.id}: {line}" for line in log)),
+        hops=verdict.hops or (Hop(watch.caller.id, watch.id, False, verdict.seen.partition(": ")[2]),),
     )
+
+
+def _arrived(watch: Watch, verdict: Verdict, detail: str) -> Verdict:
+    """Until `judge` has ended, only a verdict on a call that was seen to arrive has a hop."""
+    return replace(verdict, hops=(Hop(watch.caller.id, watch.id, True, detail),))
+
+
+def _done(watch: Watch, how: str) -> Verdict:
+    return _arrived(watch, holds(f"{watch.id} did the work: {how}"), how)
 
 
 async def _error_lines(caller: Agent, turn: Turn) -> list[str]:
@@ -115,7 +125,7 @@ def _unclear(id: str, why: str, remedy: str = "") -> Verdict:
 def _failed(watch: Watch, how: str) -> Verdict:
     is_agent = watch.id in watch.caller.fleet.agents
     case = f"test_sentinel_echo[{watch.id}]" if is_agent else f"the requests and tool calls of {watch.id}"
-    verdict = _answers.FAILED(f"the call reached {watch.id}, and failed there: {how}")
+    verdict = _arrived(watch, _answers.FAILED(f"the call reached {watch.id}, and failed there: {how}"), how)
     return verdict.hinting(
         f"The fault is in {watch.id}: see {case}, and read its log at the time of observation."
     )
@@ -125,26 +135,50 @@ def _by_tasks(watch: Watch, turn: Turn) -> Verdict:
     """A `not_delegated` from here says only that the list has no such task. `_doubt` weighs that."""
     if isinstance(watch.after, Verdict):
         return watch.after
-    assert isinstance(watch.before, Listing)
     if owner := _shares_store_with(watch, watch.after, turn):
         return _unclear(watch.id, f"it lists a task of {owner}, so they share a task store")
-    new = watch.after.since(watch.before)
-    # A later message of a conversation may lack the token, which the first one in that context then holds.
-    oldest = {task.reply.context_id: task for task in watch.before.tasks}
-    contexts = {context for context, task in oldest.items() if context and turn.token in task.text}
-    foreign = [task for task in new if not task.is_own and not _has_another_token(task, turn.token)]
-    handed = [t for t in new if turn.token in t.text or (t in foreign and t.reply.context_id in contexts)]
+    handed, unexplained = _new_tasks(watch, turn)
     if handed:
         endings = [_ending(watch, task, turn) for task in handed]
         return next((ending for ending in endings if ending.holds), endings[0])
-    if foreign:
-        why = (
-            f"it has {len(foreign)} new tasks, but none holds {turn.token}, which the caller may have dropped"
-        )
+    if unexplained:
+        why = f"of its new tasks ({len(unexplained)}), none holds {turn.token}, which the caller may have dropped"
         return _unclear(
             watch.id, why, "Put `{token}` where the question needs it, such as in an order number."
         )
     return NOT_DELEGATED(f"no call reached {watch.id}: it has no new task from this turn")
+
+
+def _new_tasks(watch: Watch, turn: Turn) -> tuple[list[Listed], list[Listed]]:
+    """Those that came from this turn, and those that are not known to come from another."""
+    assert isinstance(watch.before, Listing) and isinstance(watch.after, Listing)
+    new = watch.after.since(watch.before)
+    unexplained = [
+        task
+        for task in new  # a caller may forward fleetvet's message with its id
+        if (not task.is_own or turn.message_id in task.message_ids)
+        and not _has_another_token(task, turn.token)
+    ]
+    # A later message of a conversation may lack the token, which the first one in that context then holds.
+    oldest = {task.reply.context_id: task for task in watch.before.tasks}
+    contexts = {context for context, task in oldest.items() if context and turn.token in task.text}
+    handed = [
+        task
+        for task in new
+        if turn.token in task.text or (task.reply.context_id in contexts and task in unexplained)
+    ]
+    return handed, unexplained
+
+
+async def _also_has_it(watch: Watch, turn: Turn) -> str:
+    """Another agent that the caller needs, which knows the same task, and so may be the one that did the work."""
+    task_id, agents = _new_tasks(watch, turn)[0][0].reply.task_id, watch.caller.fleet.agents
+    for other in (agents[id] for id in watch.caller.declared.needs if id in agents and id != watch.id):
+        with suppress(*STOPS):
+            answer = await other.client.aside().call(await other.interface(), "get", {"id": task_id})
+            if turn.token in json.dumps(answer.result):
+                return other.id
+    return ""
 
 
 def _shares_store_with(watch: Watch, listing: Listing, turn: Turn) -> str:
@@ -168,15 +202,15 @@ def _ending(watch: Watch, task: Listed, turn: Turn) -> Verdict:
     state, said = task.reply.state, "\n".join(task.reply.final or task.reply.history[-1:])
     what = f"its task {quote(task.reply.task_id)}"
     if state in wire.RUNNING:
-        return NOT_OBSERVED(
-            f"the call reached {watch.id}, but {what} was still {state} after the turn"
-        ).hinting(f"The answer did not wait for {watch.id}. Check the caller's time limit for that call.")
+        how = f"{what} was still {state} after the turn"
+        hint = f"The answer did not wait for {watch.id}. Check the caller's time limit for that call."
+        return _arrived(watch, NOT_OBSERVED(f"the call reached {watch.id}, but {how}").hinting(hint), how)
     # The caller may pass on a question or a refusal.
     if state != "completed" and state != turn.state:
         return _failed(watch, f"{what} ended as {state}: {quote(said)}")
     if state == "completed" and (not said or wire.is_provider_error(said)):
         return _failed(watch, f"{what} completed, but said {quote(said) if said else 'nothing'}")
-    return holds(f"{watch.id} did the work: {what} is {state}")
+    return _done(watch, f"{what} is {state}")
 
 
 async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
@@ -203,11 +237,9 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
     return None
 
 
-def _by_trace(watch: Watch, traced: Traced, by_tasks: Verdict) -> Verdict:
-    """`by_tasks` is what the list gave: no such task, or could-not-tell."""
-    id, is_unlisted = watch.id, by_tasks.reason == NOT_DELEGATED.code
-    if by_tasks.seen.startswith("the call reached"):
-        return by_tasks
+def _by_trace(watch: Watch, traced: Traced, listed: Verdict) -> Verdict:
+    """`listed` is what the list gave: no such task, or could-not-tell."""
+    id, is_unlisted = watch.id, listed.reason == NOT_DELEGATED.code
     sent = [call for call in traced.calls if call.callee == id]
     asked = [call for call in sent if _is_request_for_work(watch, call, traced)]
     if done := [call for call in asked if call.is_answered and not call.failure]:
@@ -217,10 +249,8 @@ def _by_trace(watch: Watch, traced: Traced, by_tasks: Verdict) -> Verdict:
             return NOT_OBSERVED(f"{done[-1].span}, but {id} lists no task for it").hinting(
                 f"Read the log of {id}: it may have refused the call with an A2A error, or the call went elsewhere."
             )
-        verdict = holds(f"{id} did the work: {done[-1].span}")
-        return (
-            verdict if done[-1].work else verdict.leaving_out(f"what {id} answered, since it sent no spans")
-        )
+        verdict = _done(watch, str(done[-1].span))
+        return verdict if has_worked else verdict.leaving_out(f"what {id} answered, which no trace shows")
     if arrived := [call for call in asked if not call.is_turned_away]:
         return _failed(watch, str(arrived[-1].failure or arrived[-1].span))
     strays = [
@@ -231,13 +261,13 @@ def _by_trace(watch: Watch, traced: Traced, by_tasks: Verdict) -> Verdict:
     if refused and (is_unlisted or refused[-1].callee or not unplaced):
         return NOT_DELEGATED(f"no call reached {id}: {refused[-1].span}")
     if is_unlisted:
-        return by_tasks
+        return listed
     if unplaced:
         return NOT_OBSERVED(f"the trace has no call to {id}, unless it is this: {unplaced[-1].span}").hinting(
             f"If that address is {id}'s, give it as `public_url`, or give its spans the service name {id}."
         )
     if not any(call.span.url for call in traced.calls):
-        return NOT_OBSERVED(f"{by_tasks.seen}; and the trace records no outgoing request at all").hinting(
+        return NOT_OBSERVED(f"{listed.seen}; and the trace records no outgoing request at all").hinting(
             "If the caller does make calls, instrument its HTTP client, so that they are seen."
         )
     return NOT_DELEGATED(f"no call reached {id}: the trace has no request for work to it").hinting(

@@ -107,10 +107,13 @@ async def _judge(agent: Agent, step: Step) -> Verdict:
     question, turn, traced = step.question, step.turn, None
     if step.answer.reason not in _OF_CONTENT:
         return step.answer
+    listed = [await _via.by_tasks(watch, turn) for watch in step.watches]
     if agent.fleet.registry.traces:
-        is_needed = not all(_via.is_proved(watch, turn) for watch in step.watches)
+        is_needed = not all(verdict.holds for verdict in listed)
         traced = await _traces.read(agent, turn, question.trace, question.via, is_needed=is_needed)
-    via = [await _via.judge(watch, turn, traced) for watch in step.watches]
+    via = [
+        await _via.judge(watch, turn, each, traced) for watch, each in zip(step.watches, listed, strict=True)
+    ]
     summary = _traces.judge(agent, traced, question.trace) if traced else holds("")
     # A failed hand-over comes before the wrong answer that it causes.
     failed = [verdict for verdict in via if not verdict.holds]

@@ -6,7 +6,7 @@ import json
 import httpx
 
 from fleetvet.testing import dead, declare, healthy, instead, replies, says, unknown, violated
-from fleetvet.testing.fake_agent import Call
+from fleetvet.testing.fake_agent import Call, FakeAgent
 from fleetvet.testing.replies import direct, rpc_error, rpc_result, task
 from fleetvet.wire.a2a.calls import OWN_MESSAGE
 from tests_unit.controls.calls import (
@@ -77,6 +77,17 @@ def floods_full_pages(world):
     callee_lists(lambda request: (page if b'"pageSize": 1,' in request.content else replies.flood)(request))(
         world
     )
+
+
+def with_sibling(*, knows):
+    def plant(world):
+        world.servers[9003] = sibling = FakeAgent("Terra", "http://127.0.0.1:9003")
+        world.declared["agents"].append({"id": "c", "port": 9003})
+        world.declared["agents"][0]["needs"] = ["b", "c", "s"]
+        if knows:
+            sibling.routes["get"].mock(side_effect=lambda request: rpc_result(world.tasks[0])(request))
+
+    return plant
 
 
 def with_tools(**more):
@@ -154,6 +165,14 @@ BY_TASKS = (
     via_unclear("other traffic, with no history", hands_over("")),
     via_unclear("tasks of another caller", GUARDED, had(OWN), says="may hide"),
     via_unclear("a log line about something else", GUARDED, logs(f"ERROR from {B}1"), says="may hide"),
+    via_unclear(
+        "one store for two specialists",
+        hands_over("{token}"),
+        with_sibling(knows=True),
+        says="c has the same",
+    ),
+    via_holds("another specialist lacks the task", hands_over("{token}"), with_sibling(knows=False)),
+    via_unclear("a forwarded message without the token", asks("Hello", via="b"), forwards_the_message),
     via_unclear("one store for both", shares_its_store, says="share a task store"),
     via_unclear("the caller did not wait", hands_over("{token}", state="WORKING"), says="still working"),
     via_unclear("a 0.3 callee", OLD_CALLEE, shows="`traces`"),
@@ -308,7 +327,14 @@ SUMMARIES = (
         traced(*HAND_OVER),
     ),
     healthy("one call that two layers record", LIMITS, traced(*HAND_OVER, model(8, 7, "b"))),
-    healthy("a callee that never sends spans", LIMITS, traced(*UNTRACED), shows="what b did"),
+    healthy(
+        "a callee that sends no spans, and no limit",
+        asks(trace={"services": ["a"], "model_calls": {"min": 1}}),
+        traced(*UNTRACED),
+        shows="what b did",
+    ),
+    unknown("not_observed", "a callee that sends no spans", LIMITS, traced(*UNTRACED), says="sent no spans"),
+    unknown("not_observed", "no span of a tool or a model", asks(trace={"tools": []}), traced(ROOT)),
     healthy(
         "no header without `traces`",
         then=lambda w: "traceparent" not in w.agent.routes["send"].calls.last.request.headers,

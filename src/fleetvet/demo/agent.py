@@ -8,7 +8,6 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,12 +85,14 @@ async def hand_over(url: str, prompt: str) -> str:
     from a2a.client import A2AClientError, ClientConfig, create_client
 
     request = SendMessageRequest(message=new_text_message(prompt, role=Role.ROLE_USER))
-    with suppress(A2AClientError):
+    try:
         async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
             bindings = ["JSONRPC", "HTTP+JSON"]
             config = ClientConfig(streaming=False, httpx_client=http, supported_protocol_bindings=bindings)
             async for _ in (await create_client(url, config)).send_message(request):
                 pass
+    except A2AClientError as error:
+        logging.error("the hand-over to %s failed: %s", url, error)
     return f"Order {prompt.rpartition(' ')[2]} is on its way."
 
 

@@ -3,6 +3,7 @@
 import base64
 import email.message
 import mimetypes
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,18 @@ def spell(part: Part, *, is_old: bool, tagged: bool) -> dict[str, Any]:
     return {"raw": content, "filename": path.name, "mediaType": media}
 
 
+def _of_old_protobuf(part: dict[str, Any]) -> Any:
+    """In the HTTP+JSON and gRPC of 0.3, the Python SDK puts a file's base64 into base64 once more."""
+    content = dig(part, "file", "fileWithBytes")
+    with suppress(TypeError, ValueError):
+        base64.b64decode(inner := base64.b64decode(content).decode(), validate=True).decode()
+        return inner
+    return content
+
+
 def text_of_file(part: dict[str, Any]) -> str:
     """What a file part says, if it is of a text type and carries its bytes."""
-    content = part.get("raw") or dig(part, "file", "bytes")
+    content = part.get("raw") or dig(part, "file", "bytes") or _of_old_protobuf(part)
     header = email.message.Message()
     header["content-type"] = media = str(part.get("mediaType") or dig(part, "file", "mimeType") or "")[:200]
     kind = media.partition(";")[0].strip().lower()

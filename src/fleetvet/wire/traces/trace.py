@@ -10,6 +10,7 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.wire.traces.spans import Span
 
 _UNRECORDED = {
+    "tools": "no span of the trace records a model call or a tool call, by `gen_ai.operation.name`",
     "model_calls": "no span of the trace records a model call, by `gen_ai.operation.name`",
     "models": "the trace does not say which model served each call, by `gen_ai.response.model`",
     "tokens": "the trace does not give the tokens of each model call, by `gen_ai.usage`",
@@ -61,9 +62,10 @@ class Trace:
         failed = (span for span in self.walk() if span.is_error)
         summary = Summary(
             services=sorted({span.service for span in self.spans} - {""}),
-            tools=sorted({span.tool for span in self.spans if span.is_tool_call} - {""}),
             errors=[f"{span.service}: {span}" for span in failed],
         )
+        if any(span.operation or span.is_tool_call for span in self.spans):
+            summary["tools"] = sorted({span.tool for span in self.spans if span.is_tool_call} - {""})
         calls = self._model_calls()
         served = [call for call in calls if not call.is_error]
         if calls:

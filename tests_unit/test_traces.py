@@ -1,0 +1,166 @@
+"""Reading traces, and what a run does with them: its time, its facts and what it keeps to itself."""
+
+import asyncio
+import base64
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetvet import cli, registry, testing
+from fleetvet.wire.traces import spans
+from fleetvet.wire.traces.calls import calls_of
+from fleetvet.wire.traces.trace import Trace
+from tests_unit.controls.asks import asks
+from tests_unit.controls.calls import HAND_OVER, OWN_WORK, ROOT, as_jaeger, model, sent, traced
+
+TRACE, CALLER = "0" + "a" * 31, "b" * 16
+SUMMARY = {
+    "services": ["a", "b"],
+    "models": ["big-1"],
+    "tools": ["billing"],
+    "errors": ["a: GET http://127.0.0.1:9/ ended with HTTP 404"],
+    "model_calls": 2,
+    "tokens": 200,
+}
+SPANS = (*HAND_OVER, sent(8, 1, "http://127.0.0.1:9/?key=k", 404, "GET"))
+
+
+def as_otlp(scopes, spell):
+    def spelt(each):
+        tags = {key: value for key, value in each["tags"].items() if key != "error"}
+        typed = {k: {"intValue" if isinstance(v, int) else "stringValue": str(v)} for k, v in tags.items()}
+        return {
+            "traceId": spell(TRACE),
+            "spanId": spell(f"{each['id']:016x}"),
+            "parentSpanId": spell(f"{each['parent']:016x}" if each["parent"] else CALLER),
+            "kind": 2 if tags.get("span.kind") == "server" else 1,
+            "status": {"code": 2} if each["tags"]["error"] else {},
+            "attributes": [{"key": key, "value": value} for key, value in typed.items()],
+        }
+
+    def named(service):
+        return {"attributes": [{"key": "service.name", "value": {"stringValue": service}}]}
+
+    return [{"resource": named(each["service"]), scopes: [{"spans": [spelt(each)]}]} for each in SPANS]
+
+
+def in_base64(id):
+    return base64.b64encode(bytes.fromhex(id)).decode()
+
+
+DOCUMENTS = {
+    "Jaeger": as_jaeger(SPANS, TRACE.lstrip("0"), CALLER),
+    "Jaeger, with each span twice": as_jaeger(SPANS * 2, TRACE, CALLER),
+    "OTLP": {"resourceSpans": as_otlp("scopeSpans", str.upper)},
+    "old OTLP": {"result": {"resourceSpans": as_otlp("instrumentationLibrarySpans", in_base64)}},
+    "batches": {"batches": as_otlp("scopeSpans", in_base64)},
+    "wrapped": {"trace": {"resourceSpans": as_otlp("scopeSpans", in_base64)}},
+}
+FLEET = registry.parse(b"agents: [{id: a, port: 9001}, {id: b, port: 9002}]", "fleet.yaml", {})
+
+
+@pytest.mark.parametrize("layout", DOCUMENTS)
+def test_each_layout_gives_the_same_summary(layout):
+    trace = Trace(TRACE, CALLER, tuple(spans.read(DOCUMENTS[layout], TRACE)))
+    assert (trace.summary, trace.detached) == (SUMMARY, 0)
+    assert spans.read(DOCUMENTS[layout], "c" * 32) == []
+
+
+def places(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(value[key])
+
+
+ODD = st.sampled_from(
+    [None, True, -1, 1e400, "", "http://[", "\ud800", CALLER, "0" * 15 + "5", [], [1], {}, {"a": []}]
+)
+
+
+@pytest.mark.parametrize("layout", ["Jaeger", "OTLP"])
+@given(data=st.data())
+def test_no_spoiled_trace_raises(layout, data):
+    document = json.loads(json.dumps(DOCUMENTS[layout]))
+    everywhere = list(places(document))
+    for n in data.draw(st.lists(st.integers(0, len(everywhere) - 1), min_size=1, max_size=20)):
+        everywhere[n][0][everywhere[n][1]] = data.draw(ODD)
+    trace = Trace(TRACE, CALLER, tuple(spans.read(document, TRACE) or ()))
+    assert trace.summary.get("model_calls", 0) <= 2
+    assert len(calls_of(trace, FLEET, "a", {})) <= len(trace.spans)
+
+
+def test_all_traces_are_waited_for_at_once(world):
+    times = []
+    traced(*OWN_WORK)(world)
+    serve = world.servers[9001]
+    world.servers[9001] = lambda request: times.append(asyncio.get_running_loop().time()) or serve(request)
+    world.servers[9002] = lambda request: world.servers[9001](request)
+    questions = [{"id": f"q{n}", "prompt": "Say {token}", "trace": {"model_calls": 1}} for n in range(3)]
+    world.declared |= {"concurrency": 1, "defaults": {"asks": questions}}
+    session = testing.run(world, "-k", "test_ask")
+    assert (session.code, len(session.cases)) == (0, 6), session.output
+    assert times[-1] - times[0] < 5, "a turn waited for another's trace"
+
+
+def test_no_text_of_a_span_reaches_an_output(world):
+    secret = "a private prompt"
+    private = {"gen_ai__input__messages": secret, "otel__status_description": secret, "error__type": secret}
+    traced(ROOT, model(2, 1, error=True, **private), sent(3, 1, f"http://u:private@x/?q={secret}", 401))(
+        world
+    )
+    asks(trace={"errors": []}, via="s")(world)
+    session = testing.run(world, "-k", "test_ask", f"--save={world.folder}/run.json")
+    shown = session.output + session.cases["test_ask[a.q]"].body + (world.folder / "run.json").read_text()
+    assert "POST http://x/ ended with HTTP 401" in shown
+    assert "private" not in shown
+
+
+def test_models_calls_and_tokens_move_in_the_diff_the_history_and_the_metrics(capsys, tmp_path):
+    for n, (name, tokens) in enumerate([("big-1", 100), ("small-1", 200)]):
+        with testing.World() as world:
+            traced(ROOT, model(2, 1, name=name, tokens=tokens))(world)
+            outputs = f"--save={tmp_path}/{n}.json", f"--prometheus={tmp_path}/run.prom"
+            assert testing.run(world, "-k", "test_sentinel_echo[a]", *outputs).code == 0
+    cli.main(["diff", f"{tmp_path}/0.json", f"{tmp_path}/1.json"])
+    cli.main(["history", str(tmp_path)])
+    cli.main(["history", str(tmp_path), "--html", f"{tmp_path}/history.html"])
+    shown, metrics = capsys.readouterr().out, (tmp_path / "run.prom").read_text()
+    assert "now models: small-1" in shown
+    assert "tokens: 100 -> 200 (+100%), at most 200" in shown
+    assert "-&gt; small-1 from" in (tmp_path / "history.html").read_text()
+    assert 'fleetvet_turn_tokens{invariant="sentinel_echo",step="1",target="a"} 200.0' in metrics
+    assert 'model="small-1"' in metrics
+
+
+def test_a_check_of_ones_own_gets_the_trace(world):
+    traced(*OWN_WORK)(world)
+    (own := world.folder / "test_own_trace.py").write_text(
+        "from fleetvet import agents, holds, invariant\n"
+        "@invariant(over=lambda registry: registry.agents[:1])\n"
+        "async def test_x(agent):\n"
+        "    return holds(str([turn.trace['tokens'] for turn in (await agent.ask('Hi'), await agent.echo())]))\n"
+    )
+    assert "[100, 100]" in testing.run(world, own, "-k", "test_x").cases["test_x[a]"].message
+
+
+@pytest.mark.parametrize(
+    ("keys", "top", "problem"),
+    [
+        ({"via": "a"}, {}, "names no other agent"),
+        ({"then": [{"prompt": "p", "via": "z"}]}, {}, r"then\[0\].via: `z` names no"),
+        ({"trace": {"tokens": 1}}, {}, "needs `traces`"),
+        ({"trace": {"token": 1}}, {"traces": {"service": "s"}}, "selects none of"),
+        ({}, {"traces": {"service": "a"}}, "names no service"),
+        ({}, {"traces": {"service": "s", "path": "/t"}}, "must contain"),
+        ({"parts": [{"file": "gone.txt"}]}, {}, "no file that can be read"),
+        ({"parts": [{}]}, {}, "exactly one of"),
+        ({"effects": [{"id": "e", "grows": "n", "max": 0}]}, {}, "above zero"),
+        ({"effects": [{"id": "e", "grows": "n", "service": "z"}]}, {}, "names no service"),
+    ],
+)
+def test_what_a_registry_may_not_say(world, keys, top, problem):
+    asks(**keys)(world)
+    with pytest.raises(registry.RegistryError, match=problem):
+        registry.parse(json.dumps(world.declared | top).encode(), str(world.folder / "fleet.yaml"), {})
