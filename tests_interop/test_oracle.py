@@ -129,7 +129,10 @@ def test_fleetvet_agrees_with_the_official_clients(source, install, ask, tmp_pat
     with replaying([recorded | {mutant.part: mutant.document} for mutant in chosen]) as base:
         entries, questions = [], []
         for n, mutant in enumerate(chosen):
-            entry, url = {"id": f"m{n}", "url": f"{base}/{n}", "timeout": "5s"}, f"{base}/{n}"
+            entry, url = (
+                {"id": f"m{n}", "url": f"{base}/{n}", "timeout": "60s" if binding else "5s"},
+                f"{base}/{n}",
+            )
             extra, streams = STREAMS.get(mutant.part, (None, False))
             call = {
                 "id": "c",

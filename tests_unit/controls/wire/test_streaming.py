@@ -97,6 +97,15 @@ test_controls = table(
     healthy("a model that says the token twice", streams(lambda t: done(f"It is {t}.", f" Again: {t}"))),
     healthy("the token on two lines", streams(lambda t: done(t[:4], t[4:], "\n", t[:4], t[4:]))),
     healthy("a letter at a time", streams(lambda t: done(*f"aa {t}"))),
+    violated(
+        "stream_malformed",
+        "a null error beside each result",
+        instead(
+            "stream",
+            lambda r: replies.sse([Call(r, "1.0").wrap(task("WORKING")) | {"error": None}]),
+        ),
+        says="breaks @a2a-js/sdk",
+    ),
     healthy("compression that is flushed", compresses(zlib.Z_SYNC_FLUSH)),
     violated("stream_buffered", "compression that is not", compresses(zlib.Z_NO_FLUSH), shows="compression"),
     *(

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
@@ -13,8 +13,9 @@ from fleetvet.registry.turns import Part
 from fleetvet.wire.a2a import parts
 from fleetvet.wire.a2a import reply as replies
 from fleetvet.wire.a2a.calls import Answer, Caller, Refusal
+from fleetvet.wire.a2a.card import JSONRPC
 from fleetvet.wire.a2a.reply import RUNNING, Assembly, Reply
-from fleetvet.wire.a2a.shapes import PYTHON, PYTHON_03, Flaw
+from fleetvet.wire.a2a.shapes import JAVASCRIPT, PYTHON, PYTHON_03, Flaw
 from fleetvet.wire.a2a.stalls import Samples
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
 from fleetvet.wire.traces.trace import Summary
@@ -234,6 +235,8 @@ async def stream(caller: Caller, turn: Turn, limit: float) -> Turn:
 def _read(caller: Caller, event: Any) -> tuple[Answer, str, dict[str, Any]]:
     """One event of a stream, with its kind and content."""
     answer = caller.read_event(Exchange("", status=200), event)
+    if caller.interface.binding == JSONRPC and answer.result is not None and "error" in event:
+        answer = replace(answer, flaw=Flaw('an event has `"error": null` beside its result', JAVASCRIPT))
     return answer, *replies.unwrap(answer.result, tagged=caller.tagged)
 
 
