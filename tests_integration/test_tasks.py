@@ -189,7 +189,7 @@ def test_oauth_on_a_real_server(tmp_path):
             agents = [
                 served[id].entry(
                     oauth={
-                        "token_url": f"{url}/token",
+                        "token_url": f"{url}/token?realm=fleet",
                         "client_id": name,
                         "client_secret": SECRET + "!" * (name == "wrong"),
                         "scopes": "a2a",

@@ -7,7 +7,7 @@ from typing import Any
 from fleetvet import Agent, Reason, Verdict, holds, invariant, unknown, violation
 from fleetvet.wire import MAX_TRIED, OPERATIONS, Answer, Fault, Interface, Refusal, Turn
 
-from . import _answers, _interfaces, _listing
+from . import _answers, _callers, _interfaces, _listing
 from ._interfaces import ANONYMOUS
 
 WRONG_ACCEPTED = violation(
@@ -40,8 +40,7 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
     """
     chosen, card = await agent.interface(), await agent.parsed_card()
     echo = await _answers.require(agent, answered=False)
-    authorize = agent.session.authorizer(agent.declared)
-    attempts = list(_attempts(agent, {**agent.declared.headers, **(await authorize() if authorize else {})}))
+    attempts = list(_attempts(agent, await _callers.own(agent)))
     interfaces, verdicts, alive = card.reachable(agent.declared), [], []
     for interface in interfaces[:MAX_TRIED]:
         # A dead interface is card_interfaces' failure. It is still tried unless it hangs, but need not refuse.

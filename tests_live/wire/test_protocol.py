@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from fleetvet import STOPS, Agent, Status, Verdict, holds, invariant, quote, violation, wire, worst
 from fleetvet.engine.verdict import verdict_of
-from fleetvet.wire import MAX_TRIED, RUNNING, Interface, Reply, Turn, dig
+from fleetvet.wire import MAX_TRIED, RUNNING, Interface, Refusal, Reply, Turn, dig
 
 from . import _answers, _errors, _interfaces, _musts, _readback
 
@@ -96,6 +96,11 @@ def _of_the_echo(interface: Interface, echo: Turn, stored: Reply | None) -> Iter
 async def _send_messages(probes: list[_musts.Probe], verdicts: list[Verdict]) -> None:
     """A server that takes one of these may have run it, so it is sent no other."""
     for probe in probes:
+        if (await probe.agent.client.get_unknown_task(probe.interface)).refusal is not Refusal.TASK_NOT_FOUND:
+            verdicts.append(
+                _musts.untried(f"messages to {probe.interface}, which may not look at their task")
+            )
+            continue
         async with aclosing(_musts.messages(probe)) as results:
             async for verdict, may_have_run in results:
                 verdicts.append(verdict)

@@ -178,6 +178,12 @@ test_controls = table(
     ),
     healthy("a second delete finds nothing", PUSHES, from_call(2)("delete config", error("TASK_NOT_FOUND"))),
     DEAD_AGENT,
+    violated(
+        "wrong_error",
+        "a server that knows no tasks is sent no message, which it would run",
+        instead("get", rpc_error(-32601)),
+        then=messages(0),
+    ),
     unknown("blocked", "no echo", instead("send", rpc_error(-32603))),
     *(
         violated(
