@@ -1,6 +1,7 @@
 """Compose projects on a real Docker and a real Podman. CI runs the first test on Docker; `tox -e containers` all."""
 
 import json
+import re
 import time
 
 import pytest
@@ -8,7 +9,7 @@ import yaml
 
 from fixtures import ROOT
 from fixtures.engines import IMAGE
-from fixtures.engines.compose import OWN_IMAGE, Engine, agent, shell, web
+from fixtures.engines.compose import OWN_IMAGE, VOLUMES, Engine, agent, shell, web
 from fixtures.harness import Outcome
 from fixtures.sandbox import until
 
@@ -213,19 +214,25 @@ def test_localhost_on_a_card_is_wrong_once_a_container_needs_the_agent(engine, p
 
 
 @slow
-def test_claims_and_effects_inside_a_container(engine):
-    source = f"{ROOT}/src/fleetvet/demo/agent.py"
+def test_claims_and_effects_inside_a_container(engine, project):
+    (source := engine.folder / "app").mkdir()
+    (source / "main.py").write_text("import logic, time\ntime.sleep(1000)\n")
+    (source / "logic.py").write_text("")
+    time.sleep(0.2)  # or the code would seem to have changed as the process started
+    project(
+        {"app": shell("exec python3 /app/main.py", volumes=[*VOLUMES, f"{source}:/app:ro"], mem_limit="200m")}
+    )
     effects = [
         {"id": "logged", "journal": "{token}"},
         {"id": "unsaid", "journal": "never said"},
         {"id": "stored", "database": "turns", "table": "turns", "with_token": True},
     ]
-    module = {"module": "fixtures.engines.agent", "path": f"{ROOT}/fixtures/engines/agent.py"}
+    module = {"module": "logic", "path": "/app/logic.py", "units": ["app"]}
     host = {
         "code": [
             {"id": "own"} | module,
-            {"id": "other"} | module | {"path": source},
-            {"id": "no-python", "units": ["db"]} | module,
+            {"id": "other"} | module | {"path": "/app/main.py"},
+            {"id": "no-python"} | module | {"units": ["db"]},
         ],
         "databases": [
             {"id": "turns", "path": "/tmp/turns.db", "tables": {"turns": 0}},
@@ -236,8 +243,9 @@ def test_claims_and_effects_inside_a_container(engine):
             {"id": "wrong", "name": "DB_PASSWORD", "value": "another"},
         ],
     }
-    db = {"id": "db", "container": "shop/db"}
-    outcome = engine.run({"agents": [PLANNER | {"effects": effects}], "services": [db], "host": host})
+    others = [{"id": "db", "container": "shop/db"}, *services("app", headroom=True)]
+    outcome = engine.run({"agents": [PLANNER | {"effects": effects}], "services": others, "host": host})
+    assert re.search(r"memory[^;]* of (200|209|210)", outcome.cases.pop("test_headroom[app]").body)
     assert without_stalls(outcome) == {
         "test_effect[planner.unsaid]": "effect_missing",
         "test_live_code[other]": "wrong_tree",

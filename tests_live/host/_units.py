@@ -9,6 +9,9 @@ NOT_RUNNING = violation("unit_not_running", "Read its log, then start it.")
 CRASH_LOOPING = violation("crash_looping", "Read its log for why it keeps exiting.")
 JUST_RESTARTED = unknown("just_restarted", "Run again once it has been up for `host.stable_after`.")
 NOT_SETTLED = unknown("not_settled", "Run again once it is ready, or let `--wait` outlast its start.")
+STUCK = violation(
+    "rollout_stuck", "Find out why its new version does not get ready, or go back to the old one."
+)
 _LOOP = 3  # restarts
 
 
@@ -28,6 +31,8 @@ def _judge(state: State, stable_after: float) -> Verdict:
     is_fresh = state.restarts > 0 and state.uptime < stable_after
     if state.phase is Phase.MISSING:
         return MISSING(state.summary)
+    if state.phase is Phase.STUCK:
+        return STUCK(state.summary, *state.last_lines)
     if state.phase is Phase.RESTARTING or (state.has_process and is_fresh and state.restarts >= _LOOP):
         seen = f"{state.summary}, with {state.restarts} automatic restarts; it last started {span(state.uptime)} ago"
         return CRASH_LOOPING(
@@ -40,7 +45,7 @@ def _judge(state: State, stable_after: float) -> Verdict:
         return NOT_RUNNING(seen, *state.last_lines)
     if is_fresh:
         seen = f"{state.summary}, but was restarted automatically {span(state.uptime)} ago"
-        return JUST_RESTARTED(seen, *state.last_lines)
+        return JUST_RESTARTED(f"{seen}, after {state.ending}" if state.ending else seen, *state.last_lines)
     return holds(f"{state.summary}, for {span(state.uptime)}").noting({"automatic restarts": state.restarts})
 
 

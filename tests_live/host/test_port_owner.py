@@ -59,6 +59,8 @@ async def test_port_owner(endpoint: Endpoint) -> Verdict:
         return WRONG_OWNER(
             f"port {port} belongs to {listener.owner}", expected=f"port {port} belongs to {name}"
         ).hinting(endpoint.runtime.hint(WRONG_OWNER.code, name))
+    if route and route.unproven:
+        raise NotObserved(route.unproven)
     strangers = [each for each in dialled if not each.is_own]
     if strangers and all(each.is_private for each in listeners):  # the host sees no connection to such a port
         return holds(f"port {port} belongs to {name}").leaving_out("whether the dialled port passes calls on")

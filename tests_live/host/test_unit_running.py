@@ -11,6 +11,7 @@ from . import _units
         _units.CRASH_LOOPING,
         _units.JUST_RESTARTED,
         _units.NOT_SETTLED,
+        _units.STUCK,
     ),
     label="unit",
     how="the state that its runtime reports",

@@ -67,8 +67,9 @@ async def _known_as(agent: Agent, fleet: Fleet) -> list[Place]:
         for each in fleet.registry.endpoints
         if agent.id in each.needs and each.network_name and each.host == declared.host
     ]
-    addresses = await agent.runtime.known_as(declared.runs_as, declared.own_port, callers)
-    places = [declared.place._replace(host=host, port=port) for host, port in addresses]
+    host = declared.hostname if declared.is_routed else ""
+    addresses = await agent.runtime.known_as(declared.runs_as, declared.own_port, callers, host)
+    places = [declared.place._replace(host=name, port=port) for name, port in addresses]
     is_given = declared.public_url or not declared.is_routed
     if is_given and not (callers and is_loopback(own.host)):
         places.insert(0, own)

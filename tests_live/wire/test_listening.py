@@ -22,8 +22,8 @@ async def test_listening(endpoint: Endpoint) -> Verdict:
         return _ports.NO_PORT("it neither has nor declares a port")
     declared, route = endpoint.declared, await endpoint.session.route(endpoint.declared)
     dial = await wire.dial(endpoint.session, declared)
-    port = route.own_port if route else declared.port
-    address = netloc(declared.hostname, port) if port else declared.hostname
+    address = (route.known_as or declared.hostname) if route else netloc(declared.hostname, declared.port)
     if not dial.accepted:
         return NOT_LISTENING(f"{address}: {dial.detail}", expected=f"{address} accepts connections")
-    return holds(f"{address} {dial.detail}")
+    verdict = holds(f"{address} {dial.detail}")
+    return verdict.leaving_out("whether its callers can connect too") if route and route.unproven else verdict

@@ -42,7 +42,15 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
             "--address", help="where the fleet is dialled (default: the ssh host, or 127.0.0.1)"
         )
         each.add_argument("--ports", metavar="LOW-HIGH", help="a range of ports to look at, and to watch")
-        each.add_argument(
+        runtime = each.add_mutually_exclusive_group()
+        runtime.add_argument(
+            "--kubernetes",
+            nargs="?",
+            const="",
+            metavar="NAMESPACE",
+            help="look behind the Services of a namespace (default: kubectl's own)",
+        )
+        runtime.add_argument(
             "--compose",
             nargs="?",
             const="",
@@ -70,7 +78,9 @@ def _survey(options: argparse.Namespace) -> "Survey":
     from fleetvet.discover.survey import Source, survey
 
     sources = []
-    if options.compose is not None:
+    if options.kubernetes is not None:
+        sources = [Source("kubernetes", options.kubernetes)]
+    elif options.compose is not None:
         sources = [Source("compose", options.compose)]
     elif options.command == "audit" and not options.ports:
         is_in_project = not options.ssh and any(map(os.path.isfile, _COMPOSE_FILES))

@@ -24,7 +24,7 @@ async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: b
     """The agents at this address, or else the service that it is. One that `is_named` was given as an agent."""
 
     async def get(path: str) -> Exchange:
-        async with session.connection_slots, await session.connect(endpoint) as connection:
+        async with await session.connect(endpoint) as connection, session.connection_slots:
             return await connection.send(
                 "GET", endpoint.place.path + path, limit=_LIMIT, headers=CARD_HEADERS
             )

@@ -66,7 +66,7 @@ def summary(survey: Survey, path: str) -> str:
 
 
 def _entry(seen: Seen, agent_ids: list[str]) -> Iterator[str]:
-    first = {key: seen.entry[key] for key in ("container", "port", "url") if key in seen.entry}
+    first = {key: seen.entry[key] for key in ("container", "workload", "port", "url") if key in seen.entry}
     for key, value in (first | ({"card_name": seen.name} if seen.name else {}) | seen.entry).items():
         yield f"    {key}: {_value(value)}"
     if seen.asks:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -12,7 +13,8 @@ from urllib.parse import urlsplit
 
 from fleetvet.common.addresses import canonical, is_loopback, netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.discover import containers, needs, places, units
+from fleetvet.common.scrub import printable
+from fleetvet.discover import containers, needs, places, units, workloads
 from fleetvet.discover.drafts import Seen, Survey, draft, give_ids, port_of
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.connections import Connections, FleetSession
@@ -23,7 +25,9 @@ from fleetvet.engine.verdict import STOPS
 from fleetvet.host import Access
 from fleetvet.host.collector.containers.container_facts import Engine
 from fleetvet.host.collector.facts import Claim, Overview
+from fleetvet.host.collector.kubernetes.cluster_facts import Namespace
 from fleetvet.host.collector.references import Reference
+from fleetvet.host.runtimes.kubernetes_routes import Cluster
 from fleetvet.registry import Registry, RegistryError
 from fleetvet.wire import GRPC, Refusal, ports
 from fleetvet.wire.http.exchange import dig, objects
@@ -36,8 +40,8 @@ _SECONDS = 55.0  # for the commands of one call, within the default `timeout` of
 class Source(NamedTuple):
     """Where a fleet is looked for."""
 
-    kind: Literal["ports", "units", "compose", "containers"]
-    name: str = ""  # of a Compose project; if empty, the one that was started in this folder
+    kind: Literal["ports", "units", "compose", "containers", "kubernetes"]
+    name: str = ""  # of a Compose project or a namespace; if empty, that of this folder or of kubectl
 
 
 def survey(
@@ -45,7 +49,9 @@ def survey(
 ) -> Survey:
     """Of the `sources`, it takes the first that has an agent, or else the first that has anything."""
     if not (urls or span or sources):
-        raise RegistryError("give the agents' URLs, or --ports and perhaps --address, or --host or --compose")
+        raise RegistryError(
+            "give the agents' URLs, or --ports and perhaps --address, or --host, --compose or --kubernetes"
+        )
     named = [Seen({"url": re.sub(r"/\.well-known/agent(-card)?\.json$", "", url)}) for url in urls]
     top: dict[str, Any] = {"watch_ports": [span] if span else []}
     top |= {"host": {"ssh": ssh} if ssh else {}} if sources else {}
@@ -79,7 +85,7 @@ async def _survey(top: dict[str, Any], named: list[Seen], sources: Sequence[Sour
     registry, surveys, tried = draft(top, [{"port": 1}]), list[Survey](), list[str]()
     async with aclosing(Connections(registry)) as network:
         for source in sources:
-            look = _look_at_containers if source.kind in ("compose", "containers") else _look_at_ports
+            look = _LOOKS[source.kind]
             try:
                 surveys.append(await look(Survey(dict(top)), FleetSession(registry, network), source, named))
             except RegistryError as error:
@@ -131,6 +137,35 @@ async def _look_at_containers(
     if not found.seen:
         raise RegistryError(f"no agent answers in any container of {engine.program}")
     return found
+
+
+async def _look_at_cluster(found: Survey, session: FleetSession, source: Source, named: list[Seen]) -> Survey:
+    host, how = session.host(), {"context": None, "namespace": source.name or None, "seconds": _SECONDS}
+    context, name = await _ask(host, tuple[str, str], "cluster.whereabouts", **how)
+    where = f"the context {context}" if context else "this pod's own cluster"
+    print(printable(f"Using {where}, and the namespace {name}."), file=sys.stderr, flush=True)
+    namespace, referred = await _ask(
+        host, tuple[Namespace, dict[str, list[Reference]]], "cluster.overview", **how
+    )
+    if namespace.unread.keys() - {"endpointslices"}:
+        raise RegistryError("; ".join(namespace.unread.values()))
+    chosen = {"context": context} if context else {}
+    found.top["host"] = found.top["host"] | chosen | {"namespace": name}
+    candidates = [*named, *workloads.candidates(Cluster(namespace), referred)]
+    await _ask_for_cards(found, session.network, candidates, len(named), [])
+    if not found.seen:
+        raise RegistryError(f"the namespace {name} has no Deployment, StatefulSet or bare pod")
+    found.top["host"]["unit_patterns"] = ["*/*"]
+    return found
+
+
+_LOOKS = {
+    "ports": _look_at_ports,
+    "units": _look_at_ports,
+    "compose": _look_at_containers,
+    "containers": _look_at_containers,
+    "kubernetes": _look_at_cluster,
+}
 
 
 async def _ask_for_cards(

@@ -11,17 +11,22 @@ from msgspec.structs import replace
 
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
+from fleetvet.engine.forwarded import Forwarded
+from fleetvet.host.forwards import Forwarder, Forwarders
 from fleetvet.host.machine import Machine
 from fleetvet.host.runtimes import Route, Runtime
 from fleetvet.host.runtimes.containers import Containers
+from fleetvet.host.runtimes.kubernetes import Kubernetes
 from fleetvet.host.runtimes.site import Site
 from fleetvet.host.runtimes.systemd import Systemd
 from fleetvet.host.snapshot import Access, Snapshot, plan
 from fleetvet.registry import Endpoint, Host, OfUnits, Registry
-from fleetvet.registry.values import CONTAINER, Url, is_unit
+from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
 from fleetvet.wire.http.rerouted import Rerouted
 from fleetvet.wire.network import Dial, Network, socket_transport
 from fleetvet.wire.session import Session, TurnCounter
+
+_REFUSAL_TAKES = 2.0  # seconds, at most, to come back through a forward
 
 
 class Connections(Network):
@@ -29,6 +34,7 @@ class Connections(Network):
 
     def __init__(self, registry: Registry) -> None:
         super().__init__(registry)
+        self.forwarders = Forwarders()
         self._machines = {"": Machine(registry.host or Host(), registry.address)}
         self._machines |= {host.id: Machine(host, str(host.address)) for host in registry.hosts}
 
@@ -42,6 +48,8 @@ class Connections(Network):
 
     def runtime(self, site: Site, name: str) -> Runtime:
         """What runs the program of that name."""
+        if name.startswith(WORKLOAD):
+            return Kubernetes(site)
         return Containers(site) if name.startswith(CONTAINER) else Systemd(site.host)
 
     async def is_remote(self, host: str = "") -> bool:
@@ -55,7 +63,9 @@ class Connections(Network):
         return await self._machines[host].call(entry, arguments)
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(machine.close() for machine in self._machines.values()))
+        await asyncio.gather(
+            self.forwarders.close(), *(machine.close() for machine in self._machines.values())
+        )
 
 
 class FleetSession(Session):
@@ -96,9 +106,10 @@ class FleetSession(Session):
         if not (endpoint.is_routed or self._instance):
             return None
         name, runtime = endpoint.runs_as, self.host(endpoint).runtime(endpoint.runs_as)
+        host = endpoint.hostname if endpoint.is_routed else ""
         return await self.once(
             ("route", endpoint.id, self._instance),
-            lambda: runtime.route(name, endpoint.own_port, self._instance),
+            lambda: runtime.route(name, endpoint.own_port, self._instance, host),
         )
 
     async def replicas(self, endpoint: Endpoint) -> dict[str, "FleetSession"]:
@@ -129,12 +140,39 @@ class FleetSession(Session):
     async def _dial_route(self, endpoint: Endpoint, route: Route, limit: float) -> Dial:
         if route.refusal:
             return Dial(False, route.refusal, refused=True)
+        if route.forward:
+            return await self._dial_forward(endpoint, route, limit)
         if route.is_on_host and await self.network.is_remote(endpoint.host or ""):
             ask = self.host(endpoint).ask
             dial = _on_the_host(await ask(str, "collect.dial", host=route.address, port=route.port))
         else:
             dial = await super().dial(_at(endpoint, route), limit)
         return Dial(dial.accepted, f"{dial.detail} at {netloc(route.address, route.port)}", dial.refused)
+
+    async def _dial_forward(self, endpoint: Endpoint, route: Route, limit: float) -> Dial:
+        """A forwarder accepts every connection, and exits soon after if the pod has refused it."""
+        assert route.forward
+        if not route.unproven:
+            return Dial(True, f"is open in {route.forward.to}, as its readiness probe or its sockets show")
+        forwarder = await self._forwarder(endpoint, route)
+        try:
+            await self.network.dial("127.0.0.1", forwarder.ports[route.own_port], limit)
+            if not await forwarder.has_ended(_REFUSAL_TAKES):
+                return Dial(True, f"accepts connections through a forward to {route.forward.to}")
+        finally:
+            forwarder.release()
+        if "connection refused" not in forwarder.complaint:
+            raise NotObserved(f"the forward ended: {forwarder.complaint}")
+        return Dial(False, f"nothing in {route.forward.to} listens on the target port {route.own_port}", True)
+
+    async def _forwarder(self, endpoint: Endpoint, route: Route) -> Forwarder:
+        assert route.forward
+        host = self.registry.host_of(endpoint)
+        if await self.network.is_remote(host):
+            raise NotObserved(
+                "its host is not in the cluster, and forwards do not go through ssh: run fleetvet there"
+            )
+        return await self.network.forwarders.acquire(route.forward, self.registry.all_hosts[host].timeout)
 
     async def transport(self, endpoint: Endpoint, **how: bool) -> httpx.AsyncBaseTransport:
         if not (route := await self.route(endpoint)):
@@ -143,9 +181,15 @@ class FleetSession(Session):
             raise NotObserved(route.refusal)
         if endpoint.place.scheme == "https":
             how["is_plain"] = False  # that transport would verify the address, and not the name
+        forwarder = route.forward and await self._forwarder(endpoint, route)
+        if forwarder:
+            route = Route(
+                "127.0.0.1", forwarder.ports[route.own_port], route.own_port, known_as=route.known_as
+            )
         transport = await super().transport(_at(endpoint, route), **how)
-        host_header = "" if endpoint.own_port else netloc(endpoint.hostname, route.own_port)
-        return Rerouted(transport, route.address, route.port, host_header)
+        host_header = route.known_as if endpoint.hostname == endpoint.network_name else ""
+        rerouted = Rerouted(transport, route.address, route.port, host_header)
+        return Forwarded(rerouted, forwarder) if forwarder else rerouted
 
 
 def _at(endpoint: Endpoint, route: Route) -> Endpoint:

@@ -29,7 +29,7 @@ def apply_defaults(document: Document, plain: dict[str, Any]) -> set[int]:
     for n, agent in enumerate(plain.get("agents", [])):
         owner: Where = ("agents", n) if "headers" in agent else ("defaults",)
         inheriting |= set() if "unit" in agent else {n}
-        if "container" in agent:
+        if "container" in agent or "workload" in agent:
             agent.setdefault("unit", None)  # whatever `defaults` says
         agent.update(defaults | agent | {EXTRA: defaults.get(EXTRA, {}) | agent.get(EXTRA, {})})
         for key in [key for key, value in agent.items() if value is None]:

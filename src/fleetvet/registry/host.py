@@ -134,6 +134,8 @@ class Host(Section, frozen=True, kw_only=True):
     ssh: Destination | None = None
     local: bool = False
     python: Words | None = None
+    context: Words | None = None  # of kubectl
+    namespace: Words | None = None
     timeout: Timeout = msgspec.field(default_factory=lambda: Timeout(60))
     stable_after: Duration = msgspec.field(default_factory=lambda: Duration(60))
     unit_patterns: tuple[ProgramPattern, ...] = ()

@@ -8,7 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
-from fleetvet.common.addresses import Place, netloc
+from fleetvet.common.addresses import Place, is_loopback, netloc
 from fleetvet.registry import matchers
 from fleetvet.registry.base import EXTRA, Named, Port, Positive, Section, Words
 from fleetvet.registry.contracts import Drills, Mcp, Request
@@ -16,6 +16,7 @@ from fleetvet.registry.host import Database, Host, NamedHost
 from fleetvet.registry.turns import Ask, Echo, Effect, Traces
 from fleetvet.registry.values import (
     CONTAINER,
+    WORKLOAD,
     Address,
     CardPath,
     ContainerName,
@@ -28,11 +29,13 @@ from fleetvet.registry.values import (
     Timeout,
     UnitPattern,
     Url,
+    WorkloadName,
     is_unit,
 )
 
 # Of the forms in benchmarks/model_echo.py, the least often missed.
 DEFAULT_PROMPT = "Repeat after me: {token}"
+_SERVICE_HOST = r"[a-z0-9-]+(\.[a-z0-9-]+\.svc(\.[a-z0-9.-]+)?)?"  # a Service, as pods name it
 CARD_PATH = ".well-known/agent-card.json"
 ExtraCheck = Literal[
     "streaming",
@@ -84,6 +87,7 @@ class Endpoint(Named, frozen=True, kw_only=True):
     host: Id | None = None
     unit: UnitPattern | None = None
     container: ContainerName | None = None
+    workload: WorkloadName | None = None
     unit_port: Port | None = None
     loopback_only: bool = False
     headroom: bool = False
@@ -93,25 +97,29 @@ class Endpoint(Named, frozen=True, kw_only=True):
     @property
     def runs_as(self) -> str:
         """The name by which its runtime knows it, if the registry gives one."""
+        if self.workload:
+            return WORKLOAD + self.workload
         return CONTAINER + self.container if self.container else self.unit or ""
 
     @property
     def may_have_replicas(self) -> bool:
-        return bool(self.container)
+        return bool(self.container or self.workload)
 
     @property
     def network_name(self) -> str:
         """The host name that its runtime gives it, which may mean nothing to this machine."""
-        return (self.container or "").rpartition("/")[2].lower()
+        return (self.container or self.workload or "").rpartition("/")[2].lower()
 
     @property
     def is_routed(self) -> bool:
         """Whether its runtime says, at each run, where its `url` is dialled."""
+        if self.workload and re.fullmatch(_SERVICE_HOST, self.hostname) and not is_loopback(self.hostname):
+            return True
         return bool(self.network_name) and self.hostname == self.network_name
 
     @property
     def own_port(self) -> int:
-        """The port that its own process listens on, or 0 if that is left to its runtime to find."""
+        """The port that the registry gives for it inside its runtime, or 0 if that is left to its runtime to find."""
         if self.unit_port or not self.network_name:
             return self.unit_port or self.port
         return (urlsplit(self.url).port or 0) if self.is_routed else 0
@@ -228,7 +236,17 @@ class Waiver(Section, frozen=True, kw_only=True):
     note: str = ""
 
 
-_OF_ONE_AGENT = ("id", "port", "url", "card_name", "container", "unit_port", "grpc_port", "grpc_address")
+_OF_ONE_AGENT = (
+    "id",
+    "port",
+    "url",
+    "card_name",
+    "container",
+    "workload",
+    "unit_port",
+    "grpc_port",
+    "grpc_address",
+)
 if TYPE_CHECKING:
     Defaults = Any
 else:
@@ -347,7 +365,7 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
         return set(filter(is_unit, self.programs_on(host)))
 
     def programs_on(self, host: str) -> set[str]:
-        """The units and the containers that the registry names on that host."""
+        """The units, containers and workloads that the registry names on that host."""
         declared = self.all_hosts.get(host) or Host()
         claimed = (unit for claim in declared.claims for unit in claim.units)
         stopped = (outage.stop for outage in self.drills.outages if self.host_of(outage) == host)

@@ -17,7 +17,7 @@ from fleetvet.registry.document import Where
 from fleetvet.registry.host import Code
 from fleetvet.registry.model import Agent, Endpoint, Registry, Service
 from fleetvet.registry.turns import MAX_FILE, Effect, Question
-from fleetvet.registry.values import is_unit
+from fleetvet.registry.values import CONTAINER, is_unit
 
 Problems = Iterator[tuple[Where, str]]
 _NEEDS_TRACES = "needs `traces` at the top of the registry, to say where traces are read"
@@ -99,11 +99,14 @@ def _headers(headers: dict[str, str], where: Where) -> Problems:
 def _programs(section: Section, where: Where) -> Problems:
     names = [*getattr(section, "units", ()), *getattr(section, "unit_patterns", ())]
     names += [section.unit or ""] if isinstance(section, Effect) else [getattr(section, "stop", "")]
-    for name in filter(is_unit, names):
-        if "/" in name.removeprefix("system/"):
-            yield where, f"`{name.removesuffix('.service')}` is no unit, and names no target's `container`"
-        elif name and isinstance(section, Code) and not section.module:
-            yield where, f"missing `module` and `path`, which the unit {name} needs"
+    for name in filter(None, names):
+        if is_unit(name) and "/" in name.removeprefix("system/"):
+            yield (
+                where,
+                f"`{name.removesuffix('.service')}` is no unit, and no target's `container` or `workload`",
+            )
+        elif isinstance(section, Code) and not section.module and not name.startswith(CONTAINER):
+            yield where, f"missing `module` and `path`, which {name} needs"
 
 
 def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
@@ -121,8 +124,8 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
             yield "give `port` or `url`: a service with neither can only have its `unit` checked"
         return
     host = endpoint.place.host
-    if endpoint.unit and endpoint.container:
-        yield "give `unit` or `container`, not both"
+    if sum(map(bool, (endpoint.unit, endpoint.container, endpoint.workload))) > 1:
+        yield "give only one of `unit`, `container` and `workload`"
     if endpoint.is_routed and (endpoint.proxy or endpoint.unit_port or getattr(endpoint, "grpc_port", None)):
         yield "its runtime says where it is dialled: for `proxy`, `unit_port` or `grpc_port`, give a `url` of your own"
     if endpoint.unit and registry.hosts and not has_host:

@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 _SCALAR = ["string", "number", "boolean"]
 _NULL = {"type": "null"}
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
-_ADDRESSES = ("port", "url", "container")
+_ADDRESSES = ("port", "url", "container", "workload")
 _EXACTLY_ONE = {
     "Use": ["name", "string"],
     "Fallback": ["call", "string"],

@@ -10,6 +10,7 @@ from fleetvet.common.addresses import Place
 
 ON_PORT = " on port "  # joins a pattern of unit names to the port that picks one of them
 CONTAINER = "container "  # once a registry is loaded, this starts the name of a container
+WORKLOAD = "workload "  # and this that of a Kubernetes workload
 
 
 class Scalar:
@@ -155,11 +156,26 @@ class ContainerName(Text):
     example = "PROJECT/SERVICE of Compose, or the name of a container"
 
 
+class WorkloadName(Text):
+    pattern = r"([A-Za-z.]+)/([A-Za-z0-9][A-Za-z0-9.-]*)"
+    example = "`deployment/NAME`, `statefulset/NAME` or `pod/NAME`"
+    kinds: ClassVar[dict[str, str]] = {"deploy": "deployment", "sts": "statefulset", "po": "pod"}
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """With the kind spelt in any way that kubectl takes."""
+        typed, name = cls.match(text.lower()).groups()
+        kind = cls.kinds.get(typed := typed.removesuffix(".apps"), typed.removesuffix("s"))
+        if kind not in cls.kinds.values():
+            raise ValueError(f"expected {cls.example}")
+        return cls(f"{kind}/{name}")
+
+
 class ProgramName(UnitName):
     """What a claim is about: a unit, or else what a target of the registry runs as."""
 
     pattern = UnitName.pattern.replace("(system/)?", r"([\w.-]+/)?")
-    example = f"{UnitName.example}, or a target's `container`"
+    example = f"{UnitName.example}, or a target's `container` or `workload`"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -169,12 +185,12 @@ class ProgramName(UnitName):
 
 class ProgramPattern(UnitPattern):
     pattern = UnitPattern.pattern.replace("(system/)?", r"([\w.*-]+/)?")
-    example = "a pattern of units or containers, such as `agent-*`, `system/agent-*` or `PROJECT/*`"
+    example = "a pattern of names, such as `agent-*`, `system/agent-*`, `PROJECT/*` or `deployment/*`"
 
 
 def is_unit(name: str) -> bool:
     """Whether a name or a pattern of a loaded registry is systemd's."""
-    return not name.startswith(CONTAINER)
+    return not name.startswith((CONTAINER, WORKLOAD))
 
 
 class HostPath(Text):

@@ -15,6 +15,7 @@ from fleetvet.registry.values import CONTAINER
 _AS_UNIT = {
     Phase.RUNNING: ("loaded", "active", "running"),
     Phase.CHANGING: ("loaded", "activating", "start"),
+    Phase.STUCK: ("loaded", "active", "running"),
     Phase.UNFIT: ("loaded", "active", "running"),
     Phase.RESTARTING: ("loaded", "activating", "auto-restart"),
     Phase.STOPPED: ("loaded", "inactive", "dead"),
@@ -24,7 +25,7 @@ _AS_UNIT = {
 
 @dataclass
 class FakeProgram:
-    phase: str = "running"  # or changing, restarting, unfit, stopped or missing
+    phase: str = "running"  # or changing, stuck, restarting, unfit, stopped or missing
     restarts: int = 0
     uptime: float = 600.0
     starts_at_boot: bool = True
@@ -40,6 +41,7 @@ class FakeProgram:
         default_factory=list
     )  # addresses and ports that lead to its first socket
     is_confined: bool = False  # to its own loopback
+    unproven: str = ""  # as in Route
     changes: Changes = field(default_factory=lambda: Changes("nothing has changed"))
 
 
@@ -82,16 +84,23 @@ class FakeRuntime(Runtime):
                 )
         return found
 
-    async def route(self, name: str, port: int, instance: str = "") -> Route:
+    async def route(self, name: str, port: int, instance: str = "", host: str = "") -> Route:
         program = self._program(name)
         port = port or next((each for _, each in program.sockets), 0)
         if not port or program.is_confined or program.phase in ("stopped", "missing"):
             return Route("", 0, port, refusal=f"{name} cannot be reached")
         return Route(
-            "127.0.0.1", int(instance.removeprefix("replica ") or port), port, own_address="127.0.0.1"
+            "127.0.0.1",
+            int(instance.removeprefix("replica ") or port),
+            port,
+            own_address="127.0.0.1",
+            unproven=program.unproven,
+            known_as=f"{host}:{port}",
         )
 
-    async def known_as(self, name: str, port: int, callers: list[str]) -> list[tuple[str, int]]:
+    async def known_as(
+        self, name: str, port: int, callers: list[str], host: str = ""
+    ) -> list[tuple[str, int]]:
         port = (await self.route(name, port)).own_port
         return [(name.removeprefix(CONTAINER), port), *([] if callers else [("localhost", port)])]
 

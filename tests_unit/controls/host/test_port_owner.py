@@ -142,5 +142,8 @@ test_controls = table(
         shows="untried:  whether the dialled port",
     ),
     skipped("no_port", "a worker", in_container("s", keep_port=False, sockets=[]), registry(agents=[])),
+    unknown(
+        "not_observed", "reached only by a forward", in_container(unproven="by its loopback"), says="loopback"
+    ),
     common=[on_host],
 )

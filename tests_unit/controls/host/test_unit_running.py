@@ -36,5 +36,6 @@ test_controls = table(
     unknown("just_restarted", "two", unit(NRestarts=2, up=5)),
     unknown("not_settled", "its health check has not passed yet", program(phase="changing")),
     violated("unit_not_running", "an unhealthy container", in_container(phase="unfit")),
+    violated("rollout_stuck", "the old version still serves", program(phase="stuck")),
     common=[on_host],
 )

@@ -13,6 +13,7 @@ from .facts import CannotRead, Gauge, Gauges, attempt, is_inside
 from .systemd import systemctl
 
 CGROUPS = "/sys/fs/cgroup"
+_UNLIMITED = 2**62
 
 
 def of_unit(unit: str, data: list[str]) -> dict[str, Any]:
@@ -27,6 +28,11 @@ def of_unit(unit: str, data: list[str]) -> dict[str, Any]:
         return measure(pids, shown.cgroup, data)
 
     return attempt(look)
+
+
+def of_container(data: list[str]) -> dict[str, Any]:
+    """From inside it, where its own cgroup is the top one."""
+    return attempt(lambda: measure(procfs.descendants(1), "/", data))
 
 
 def measure(pids: list[int], cgroup: str, data: list[str]) -> Gauges:
@@ -80,19 +86,32 @@ def _limits(cgroup: str, controller: str, *names: str) -> Iterator[tuple[str, in
 
 
 def _tasks(cgroup: str) -> Iterator[Gauge]:
+    if cgroup == "/" and os.path.exists(f"{CGROUPS}/pids/pids.max"):  # a container's own, of version 1
+        cgroup = "/pids"
     for path, limit in _limits(cgroup, "pids", "max"):
         yield Gauge(
-            "tasks", int(_read(f"{CGROUPS}{path}/pids.current")), limit, os.path.basename(path) or "/"
+            "tasks",
+            int(_read(f"{CGROUPS}{path}/pids.current")),
+            limit,
+            os.path.basename(path) or "its cgroup",
         )
 
 
 def _memory(cgroup: str) -> Iterator[Gauge]:
     """The page cache fills any limit, and is given back on demand. Shared memory is counted in it, and is not."""
+    if cgroup == "/" and os.path.exists(
+        own := f"{CGROUPS}/memory/memory.stat"
+    ):  # a container's, of version 1
+        parts = _read(own)
+        used = _number(parts, "total_rss") + _number(parts, "total_shmem")
+        if (limit := _number(parts, "hierarchical_memory_limit")) < _UNLIMITED:
+            yield Gauge("memory", used, limit, "its cgroup")
+        return
     for path, limit in _limits(cgroup, "memory", "max", "high"):
         parts = _read(f"{CGROUPS}{path}/memory.stat")
         cache = _number(parts, "file") - _number(parts, "shmem") + _number(parts, "slab_reclaimable")
         used = int(_read(f"{CGROUPS}{path}/memory.current")) - cache
-        yield Gauge("memory", max(used, 0), limit, os.path.basename(path) or "/")
+        yield Gauge("memory", max(used, 0), limit, os.path.basename(path) or "its cgroup")
 
 
 def _host_memory() -> Iterator[Gauge]:

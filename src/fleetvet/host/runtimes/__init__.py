@@ -4,12 +4,14 @@ A `name` is what the registry calls one such program, as `Endpoint.runs_as` give
 see raises NotObserved, with the cause.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.facts import Gauges, Variable
+from fleetvet.host.forwards import Forward
 
 if TYPE_CHECKING:
     from fleetvet.host.snapshot import Access
@@ -19,6 +21,7 @@ class Phase(StrEnum):
     RUNNING = "running"
     RESTARTING = "restarting"  # it has crashed, and its runtime is about to start it again
     CHANGING = "changing"  # it is being started or replaced, and is not ready yet
+    STUCK = "stuck"  # its replacement has been given up on, though the old version may still serve
     UNFIT = "unfit"  # it has a process that cannot serve, such as a paused one
     STOPPED = "stopped"
     MISSING = "missing"
@@ -47,7 +50,15 @@ class State:
 
     @property
     def has_process(self) -> bool:
-        return self.phase in (Phase.RUNNING, Phase.CHANGING, Phase.UNFIT)
+        return self.phase in (Phase.RUNNING, Phase.CHANGING, Phase.STUCK, Phase.UNFIT)
+
+
+def gravest(states: Iterable[State], stable_after: float) -> State:
+    """Of several replicas, the one that says most about what is wrong."""
+    order = [Phase.RESTARTING, Phase.STOPPED, Phase.UNFIT, Phase.CHANGING, Phase.RUNNING]
+    return min(
+        states, key=lambda each: (order.index(each.phase), each.uptime >= stable_after, -each.restarts)
+    )
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,9 @@ class Route:
     refusal: str = ""  # why no connection can arrive, though something in between may accept one
     is_on_host: bool = False  # the address leads there only from its host, so another machine needs a tunnel
     own_address: str = ""  # the program's own, if its host can reach that
+    known_as: str = ""  # the host and port that its callers name
+    forward: Forward | None = None  # what leads to `own_port`, if `address` cannot be reached from here
+    unproven: str = ""  # why an answer by this route does not show that its callers would get one
 
 
 @dataclass(frozen=True)
@@ -107,11 +121,16 @@ class Runtime(Protocol):
 
     why_no_drills: str = ""  # unless it can restore a program even after fleetvet has died
 
-    async def route(self, name: str, port: int, instance: str = "") -> Route:
-        """To that port of the program, or of one instance of it. If `port` is 0, to the one that it serves."""
+    async def route(self, name: str, port: int, instance: str = "", host: str = "") -> Route:
+        """To that port of the program, or of one instance of it. If `port` is 0, to the one that it serves.
+
+        `host` is the one in the registry's `url`, which may say by which of its names it is meant.
+        """
         raise NotObserved(f"{name} has no address but the registry's")
 
-    async def known_as(self, name: str, port: int, callers: list[str]) -> list[tuple[str, int]]:
+    async def known_as(
+        self, name: str, port: int, callers: list[str], host: str = ""
+    ) -> list[tuple[str, int]]:
         """The hosts and ports by which each of these programs can reach that port, the usual one first."""
         raise NotObserved(f"{name} has no address but the registry's")
 

@@ -5,12 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.containers.container_facts import Container, Engine
-from fleetvet.host.collector.facts import Variable
-from fleetvet.host.runtimes import Changes, Instance, NextStart, Phase, Route, Runtime, Socket, State
+from fleetvet.host.collector.facts import Gauges, Variable
+from fleetvet.host.runtimes import Changes, Instance, NextStart, Phase, Route, Runtime, Socket, State, gravest
 from fleetvet.host.runtimes import container_routes as routes
-from fleetvet.host.runtimes.inside import inside
+from fleetvet.host.runtimes.inside import gauges, inside
 from fleetvet.host.runtimes.site import Site
 from fleetvet.host.snapshot import Access
 from fleetvet.registry.values import CONTAINER
@@ -28,7 +29,6 @@ _HINTS = {
     "wrong_owner": "Stop what holds the port, or correct `container`. Without `url`, its own port is found.",
     "unregistered_unit": "Remove the container, or add it to the registry.",
 }
-_GRAVEST_FIRST = [Phase.RESTARTING, Phase.STOPPED, Phase.UNFIT, Phase.CHANGING, Phase.RUNNING]
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,7 @@ class Containers(Runtime):
         if not replicas:
             return State(name, Phase.MISSING, f"{seen.engine.program} has no {name}")
         states = [_state_of(each, is_podman=bool(seen.engine.boot_unit)) for each in replicas]
-        stable_after = self._site.declared.stable_after
-        worst = min(
-            states,
-            key=lambda each: (_GRAVEST_FIRST.index(each.phase), each.uptime >= stable_after, -each.restarts),
-        )
+        worst = gravest(states, self._site.declared.stable_after)
         instances = tuple(
             Instance(each.name, each.image[:12]) for each in replicas if each.status == "running"
         )
@@ -93,13 +89,16 @@ class Containers(Runtime):
         starts = [_next_start(engine, each) for each in replicas]
         return min(starts, key=lambda each: bool(each.starters), default=NextStart(()))
 
-    async def route(self, name: str, port: int, instance: str = "") -> Route:
+    async def route(self, name: str, port: int, instance: str = "", host: str = "") -> Route:
         seen = await self._seen()
         if not (replicas := await self._replicas(instance or name)):
             return Route("", 0, port, refusal=f"there is no {name}")
-        return routes.route(seen.engine, replicas[0], port, self._site.address)
+        route = routes.route(seen.engine, replicas[0], port, self._site.address)
+        return replace(route, known_as=netloc(host, route.own_port) if host else "")
 
-    async def known_as(self, name: str, port: int, callers: list[str]) -> list[tuple[str, int]]:
+    async def known_as(
+        self, name: str, port: int, callers: list[str], host: str = ""
+    ) -> list[tuple[str, int]]:
         calling = [each for caller in callers for each in await self._replicas(caller)]
         own_names = [self._site.address, *(await self._seen()).engine.host_names]
         replicas = await self._existing(name)
@@ -179,6 +178,9 @@ class Containers(Runtime):
             return [(await self._seen()).engine.program, "exec", "--interactive", first.id]
 
         return inside(self._site, name, enter)
+
+    async def gauges(self, name: str, data: list[str]) -> Gauges:
+        return await gauges(self, name, data)
 
     def hint(self, reason: str, name: str) -> str:
         project, _, service = _bare(name).rpartition("/")

@@ -4,7 +4,10 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from fleetvet.common.errors import NotObserved
+from fleetvet.host.collector.facts import Gauges
 from fleetvet.host.machine import script
+from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes.site import Site
 from fleetvet.host.snapshot import Access, Snapshot, plan_inside
 
@@ -23,3 +26,14 @@ def inside(site: Site, name: str, enter: Callable[[], Awaitable[list[str]]]) -> 
         return Snapshot(await call("collect.snapshot", plan_inside(site.registry, site.id, name)))
 
     return Access(call, lambda: site.once(("inside", site.id, name), collect), site.host.runtime)
+
+
+async def gauges(runtime: Runtime, name: str, data: list[str]) -> Gauges:
+    """Measured inside the first replica. Without a way in, they are all unread."""
+    try:
+        found = await runtime.inside(name).ask(Gauges, "resources.of_container", data=data)
+    except NotObserved as error:
+        return Gauges(unread=[f"its descriptors, tasks, memory and disk: {error}"])
+    if len((await runtime.state(name)).instances) > 1:
+        found.unread.append("the resources of all its replicas but the first")
+    return found

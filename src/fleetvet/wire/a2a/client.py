@@ -82,8 +82,8 @@ class AgentClient:
 
     async def _fetch_card(self, limit: float, busy: tuple[int, ...], location: str = "") -> Exchange:
         async with (
-            self._session.connection_slots,
             await self._session.connect(self._agent, is_plain=True) as connection,
+            self._session.connection_slots,  # taken second, since `connect` may wait for another connection to close
         ):
             return await self._get_card(connection, limit, busy, location)
 

@@ -6,12 +6,12 @@ import httpx
 
 
 class Rerouted(httpx.AsyncBaseTransport):
-    """The request keeps its Host header, and TLS still verifies the name in its URL."""
+    """TLS still verifies the name in its URL."""
 
     def __init__(
         self, transport: httpx.AsyncBaseTransport, address: str, port: int, host_header: str
     ) -> None:
-        """`host_header` replaces one that has no port, if it is given."""
+        """`host_header` replaces the one that the URL gives, though not one from the registry."""
         self._transport, self._address, self._port, self._host = transport, address, port, host_header
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -19,7 +19,7 @@ class Rerouted(httpx.AsyncBaseTransport):
         rerouted.stream = request.stream  # a copy leaves it out
         rerouted.url = request.url.copy_with(host=self._address, port=self._port)
         rerouted.extensions = {**request.extensions, "sni_hostname": request.url.host}
-        if self._host and request.headers["Host"] == request.url.host:
+        if self._host and request.headers["Host"] == request.url.netloc.decode():
             rerouted.headers = request.headers.copy()
             rerouted.headers["Host"] = self._host
         return await self._transport.handle_async_request(rerouted)

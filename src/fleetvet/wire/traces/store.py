@@ -71,7 +71,7 @@ async def _fetch(session: Session, traceparent: str) -> Trace:
     declared, (_, id, caller, *_) = session.registry.traces, f"{traceparent}--".split("-")
     assert declared
     store = session.registry.endpoint(declared.service)
-    async with session.connection_slots, await session.connect(store) as connection:
+    async with await session.connect(store) as connection, session.connection_slots:
         connection.max_body = MAX_TRACE
         path = store.place.path + declared.path.replace("{trace}", id)
         exchange = await connection.send("GET", path, limit=store.timeout, repeatable=True)

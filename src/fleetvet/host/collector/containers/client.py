@@ -1,4 +1,4 @@
-"""The `docker` or `podman` command, with the user's own context. All its calls share one deadline."""
+"""The `docker`, `podman` or `kubectl` command, with the user's own context. All its calls share one deadline."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from .. import commands
@@ -15,13 +16,13 @@ Json = dict[str, Any]
 
 
 class Client:
-    def __init__(self, program: str, deadline: float) -> None:
-        self.program, self._deadline = program, deadline
+    def __init__(self, program: str, deadline: float, options: Sequence[str] = ()) -> None:
+        self.program, self._deadline, self._options = program, deadline, options
 
     def execute(self, *words: str, input: str = "") -> tuple[int, str, str]:
         seconds = max(0.05, self._deadline - time.monotonic())
         try:
-            return commands.execute(self.program, *words, input=input, seconds=seconds)
+            return commands.execute(self.program, *self._options, *words, input=input, seconds=seconds)
         except FileNotFoundError:
             raise CannotRead(f"`{self.program}` is not installed") from None
         except subprocess.TimeoutExpired:

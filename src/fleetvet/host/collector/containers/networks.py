@@ -68,17 +68,19 @@ def _listeners(client: Client, container: Container, pid: int) -> list[Binding]:
             raise CannotRead("it shares the network of a host whose sockets cannot be seen from here")
         own = [each for each in procfs.listeners() if container.id in each.cgroup]
         return [Binding(each.address.replace("*", "::"), each.port, each.port) for each in own]
-    if pid:
-        table = procfs.read(pid, "net/tcp")
-        with suppress(FileNotFoundError):  # the kernel has no IPv6
-            table += procfs.read(pid, "net/tcp6")
-    else:
-        status, table, complaint = client.execute(
-            "exec", container.id, "cat", "/proc/net/tcp", "/proc/net/tcp6"
-        )
-        if "local_address" not in table:
-            raise client.failure("exec", status, complaint or table)
-    return [each for each in listening(table) if each.address != _ENGINE_DNS]
+    if not pid:
+        return listeners_by_exec(client, container.id)
+    table = procfs.read(pid, "net/tcp")
+    with suppress(FileNotFoundError):  # the kernel has no IPv6
+        table += procfs.read(pid, "net/tcp6")
+    return list(listening(table))
+
+
+def listeners_by_exec(client: Client, *target: str) -> list[Binding]:
+    status, table, complaint = client.execute("exec", *target, "cat", "/proc/net/tcp", "/proc/net/tcp6")
+    if "local_address" not in table:
+        raise client.failure("exec", status, complaint or table)
+    return list(listening(table))
 
 
 def listening(table: str) -> Iterator[Binding]:
@@ -88,4 +90,7 @@ def listening(table: str) -> Iterator[Binding]:
             digits, _, port = fields[1].partition(":")
             words = (int(digits[n : n + 8], 16).to_bytes(4, sys.byteorder) for n in range(0, len(digits), 8))
             address = ipaddress.ip_address(b"".join(words))
-            yield Binding(str(getattr(address, "ipv4_mapped", None) or address), int(port, 16), int(port, 16))
+            if str(address) != _ENGINE_DNS:
+                yield Binding(
+                    str(getattr(address, "ipv4_mapped", None) or address), int(port, 16), int(port, 16)
+                )

@@ -1,0 +1,1 @@
+"""What `kubectl` says of one namespace. It reads no Secret, and changes nothing."""

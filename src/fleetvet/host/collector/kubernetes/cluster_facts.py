@@ -1,0 +1,82 @@
+"""What the collector reports of a namespace. Both ends of the call use these definitions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..containers.container_facts import Binding
+
+
+@dataclass
+class PodContainer:
+    name: str
+    image: str  # the id of the one that it runs
+    state: str  # running, waiting or terminated
+    why: str  # the reason that it waits, or ended
+    is_ready: bool
+    restarts: int
+    uptime: float
+    exit_code: int  # of its last run that ended
+    is_out_of_memory: bool
+
+
+@dataclass
+class Pod:
+    name: str
+    workload: str  # such as `deployment/planner`, or `pod/NAME` if no Deployment or StatefulSet owns it
+    owner: str  # the kind of what would replace it; empty for a bare pod
+    phase: str
+    address: str
+    age: float
+    is_ready: bool
+    was_ready: bool  # at some time since its containers started
+    why_pending: str
+    is_current: bool  # whether it has the newest template of its StatefulSet
+    restart_policy: str
+    containers: list[PodContainer]
+    named_ports: dict[str, int]
+    probed_ports: list[int]  # to which the kubelet connects, from outside the pod, to call it ready
+    labels: dict[str, str]
+    listeners: list[Binding] | None = None  # read only where a forward is needed
+    why_unseen: str = ""
+    last_lines: list[str] = field(default_factory=list)  # masked
+    why_no_log: str = ""
+
+
+@dataclass
+class Workload:
+    name: str
+    wanted: int  # replicas
+    is_rolling: bool
+    is_stuck: bool
+    labels: dict[str, str]  # of its pods
+    named_ports: dict[str, int]
+
+
+@dataclass
+class ServicePort:
+    port: int
+    target: str  # a number, or the name of a pod's port
+    node_port: int
+
+
+@dataclass
+class Service:
+    name: str
+    address: str  # empty if it is headless
+    selector: dict[str, str]
+    ports: list[ServicePort]
+    outer_names: list[str]  # those of its load balancer, and its external addresses
+    ready_pods: list[str]  # its ready endpoints
+
+
+@dataclass
+class Namespace:
+    name: str
+    kubectl: list[str]  # the command, with the context and the namespace
+    is_direct: bool  # whether the collector runs in the cluster, as a pod or on a node
+    pods: list[Pod]
+    workloads: list[Workload]
+    services: list[Service]
+    unread: dict[str, str]  # the resources that could not be listed, and why
+    now: float

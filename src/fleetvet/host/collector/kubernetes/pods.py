@@ -1,0 +1,85 @@
+"""Reading the logs of pods, and one variable of their environment."""
+
+from __future__ import annotations
+
+import json
+import math
+import time
+from typing import Any
+
+from .. import secrets
+from ..containers.client import Client, Json
+from ..containers.inspected import moment
+from ..facts import CannotRead, attempt
+from . import manifests
+
+
+def _client(kubectl: list[str], seconds: float) -> Client:
+    return Client(kubectl[0], time.monotonic() + seconds, kubectl[1:])
+
+
+def count(
+    kubectl: list[str], pods: list[str], text: str, since: float, wait: float, seconds: float
+) -> dict[str, Any]:
+    """How many of their lines from the time `since` on hold `text`. It waits a little for the first."""
+
+    def look() -> int:
+        client, deadline = _client(kubectl, seconds), time.monotonic() + wait
+        while True:
+            found = sum(text in line for pod in pods for line in _lines(client, pod, since))
+            if found or time.monotonic() >= deadline:
+                break
+            time.sleep(0.1)
+        if not found and not all(client.run("logs", pod, "--all-containers", "--tail=1") for pod in pods):
+            raise CannotRead("its log is empty, so there is no sign that its output reaches the cluster")
+        return found
+
+    return attempt(look)
+
+
+def errors(kubectl: list[str], pods: list[str], since: float, seconds: float) -> dict[str, Any]:
+    def look() -> list[str]:
+        client, found = _client(kubectl, seconds), []
+        for raw in _manifests(client, pods):
+            lines = filter(secrets.ERROR.search, _lines(client, raw["metadata"]["name"], since))
+            found += manifests.masked(raw, list(lines)[-secrets.LAST_LINES :])
+        return found[-secrets.LAST_LINES :]
+
+    return attempt(look)
+
+
+def _lines(client: Client, pod: str, since: float) -> list[str]:
+    """The API takes only whole seconds, so the lines' own times settle the rest."""
+    seconds = max(1, math.ceil(time.time() - since) + 2)
+    stamped = client.run("logs", pod, "--all-containers", "--timestamps", f"--since={seconds}s").splitlines()
+    return [line for at, _, line in (each.partition(" ") for each in stamped) if moment(at) >= since]
+
+
+def _manifests(client: Client, pods: list[str]) -> list[Json]:
+    found = json.loads(client.run("get", "pods", *pods, "--output=json"))
+    return list(found.get("items", [found]))
+
+
+def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> dict[str, Any]:
+    """Its value in each pod. One that the manifest only refers to is asked of the container itself."""
+
+    def of_pod(client: Client, raw: Json) -> str | None:
+        containers = raw["spec"]["containers"]
+        naming = [each for each in containers if any(entry["name"] == name for entry in each.get("env", []))]
+        container = (naming or containers)[0]
+        value = manifests.environment(container).get(name)
+        if value is not None and "$(" not in value:
+            return value
+        if not naming and not container.get("envFrom"):
+            return None
+        words = ["exec", raw["metadata"]["name"], f"--container={container['name']}", "--", "printenv", name]
+        status, output, complaint = client.execute(*words)
+        if status and not complaint.strip().endswith("exit code 1"):
+            raise client.failure("exec", status, complaint)
+        return None if status else output.removesuffix("\n")
+
+    def look() -> list[str | None]:
+        client = _client(kubectl, seconds)
+        return [of_pod(client, raw) for raw in _manifests(client, pods)]
+
+    return attempt(look)

@@ -1,0 +1,199 @@
+"""Kubernetes as a Runtime. A name stands for a Deployment, a StatefulSet or one pod, in the host's namespace."""
+
+import asyncio
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from fleetvet.host.collector.facts import Gauges, Variable
+from fleetvet.host.collector.kubernetes.cluster_facts import Namespace, Pod, Workload
+from fleetvet.host.runtimes import Instance, NextStart, Phase, Route, Runtime, Socket, State, gravest
+from fleetvet.host.runtimes.inside import gauges, inside
+from fleetvet.host.runtimes.kubernetes_routes import Cluster
+from fleetvet.host.runtimes.site import Site
+from fleetvet.host.snapshot import Access
+from fleetvet.registry.values import WORKLOAD
+
+_HINTS = {
+    "unit_missing": "Check `workload`, and the host's `context` and `namespace`.",
+    "unit_not_running": "Read `kubectl describe{where} {name}`, and the events of its pods.",
+    "crash_looping": "Read `kubectl logs{where} --previous {name}`, for why it keeps exiting.",
+    "rollout_stuck": "Find out why the new pods do not get ready, or go back: `kubectl rollout undo{where} {name}`.",
+    "not_wanted_at_boot": "Run it from a Deployment or a StatefulSet.",
+    "wrong_environment": "Correct its manifest. If the value comes from a ConfigMap or Secret, restart its pods.",
+    "image_differs": "A tag has moved between the starts of its pods. Name the image by digest, or by a new tag.",
+    "exposed": "Give its Service the type ClusterIP.",
+    "wrong_owner": "Correct the Service's selector, or `workload`.",
+    "unregistered_unit": "Delete it or register it. For a Service that selects no pod, correct its selector.",
+}
+_STARTING = ("", "ContainerCreating", "PodInitializing")
+
+
+class Kubernetes(Runtime):
+    why_no_drills = (
+        "a run changes nothing in a cluster, where nothing would restore it if fleetvet died meanwhile"
+    )
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    async def _cluster(self) -> Cluster:
+        return await self._site.once(("cluster", self._site.id), self._survey)
+
+    async def _survey(self) -> Cluster:
+        site = self._site
+        namespace = await site.host.ask(
+            Namespace,
+            "cluster.survey",
+            context=site.declared.context,
+            namespace=site.declared.namespace,
+            wanted=[_bare(name) for name in site.registry.programs_on(site.id) if name.startswith(WORKLOAD)],
+            seconds=site.seconds,
+        )
+        return Cluster(namespace, namespace.now - asyncio.get_running_loop().time())
+
+    async def state(self, name: str) -> State:
+        cluster, bare = await self._cluster(), _bare(name)
+        cluster.require("pods", f"{bare.partition('/')[0]}s")
+        pods, workload = cluster.pods_of(bare), cluster.workloads.get(bare)
+        if not workload and not (pods and bare.startswith("pod/")):
+            return State(name, Phase.MISSING, f"the namespace {cluster.namespace.name} has no {bare}")
+        stable_after = self._site.declared.stable_after
+        states = [_state_of(pod, stable_after) for pod in pods]
+        state = gravest(states, stable_after) if states else State(name, Phase.STOPPED, f"{bare} has no pod")
+        instances = tuple(
+            Instance(pod.name, "+".join(each.image[:12] for each in pod.containers))
+            for pod in pods
+            if pod.is_ready
+        )
+        return replace(
+            _as_a_whole(workload, len(pods), state) if workload else state, name=name, instances=instances
+        )
+
+    async def next_start(self, name: str) -> NextStart:
+        cluster, bare = await self._cluster(), _bare(name)
+        if not bare.startswith("pod/"):
+            return NextStart(("the cluster's controller", bare))
+        owners = tuple(f"its {pod.owner}" for pod in cluster.pods_of(bare) if pod.owner)
+        return NextStart(owners and (*owners, bare), f"{bare} is a bare pod, which nothing would start again")
+
+    async def route(self, name: str, port: int, instance: str = "", host: str = "") -> Route:
+        return (await self._cluster()).route(_bare(name), host, port, instance)
+
+    async def known_as(
+        self, name: str, port: int, callers: list[str], host: str = ""
+    ) -> list[tuple[str, int]]:
+        return (await self._cluster()).known_as(_bare(name), host, port)
+
+    async def sockets(self, name: str) -> list[Socket]:
+        return (await self._cluster()).sockets(_bare(name))
+
+    async def matching(self, pattern: str) -> dict[str, State]:
+        """Workloads that want a pod, bare pods that have not ended, and Services that select nothing."""
+        cluster, wanted = await self._cluster(), _bare(pattern)
+        kinds = ("pod", "deployment", "statefulset", "service")
+        cluster.require(
+            "pods", *(f"{kind}s" for kind in kinds if fnmatchcase(kind, wanted.partition("/")[0]))
+        )
+        found = {name: f"{each.wanted} replicas" for name, each in cluster.workloads.items() if each.wanted}
+        for pod in cluster.namespace.pods:
+            if not pod.owner and pod.phase in ("Pending", "Running"):
+                found[pod.workload] = "a bare pod"
+        for service in cluster.namespace.services:
+            if service.selector and not cluster.behind(service):
+                found[f"service/{service.name}"] = "it selects no pod"
+        return {
+            WORKLOAD + name: State(WORKLOAD + name, Phase.RUNNING, summary)
+            for name, summary in found.items()
+            if fnmatchcase(name, wanted)
+        }
+
+    async def variable(self, name: str, claim: str) -> Variable:
+        """Of several pods, one whose value is not the claimed one, if there is such."""
+        [declared] = (each for each in self._site.declared.environment if each.id == claim)
+        values = await self._site.host.ask(
+            list[str | None], "pods.variable", name=declared.name, **await self._running(name)
+        )
+        return Variable(next((value for value in values if value != declared.value), values[0]))
+
+    async def count_lines(self, name: str, text: str, since: float, wait: float) -> int:
+        since += (await self._cluster()).clock_offset
+        return await self._site.host.ask(
+            int, "pods.count", text=text, since=since, wait=wait, **await self._running(name)
+        )
+
+    async def error_lines(self, name: str, since: float) -> list[str]:
+        since += (await self._cluster()).clock_offset
+        return await self._site.host.ask(list[str], "pods.errors", since=since, **await self._running(name))
+
+    async def _running(self, name: str) -> dict[str, object]:
+        """The arguments of a call about its pods."""
+        cluster = await self._cluster()
+        return {
+            "kubectl": cluster.namespace.kubectl,
+            "pods": cluster.running(_bare(name)),
+            "seconds": self._site.seconds,
+        }
+
+    def inside(self, name: str) -> Access:
+        async def enter() -> list[str]:
+            cluster = await self._cluster()
+            return [*cluster.namespace.kubectl, "exec", "--stdin", cluster.running(_bare(name))[0], "--"]
+
+        return inside(self._site, name, enter)
+
+    async def gauges(self, name: str, data: list[str]) -> Gauges:
+        return await gauges(self, name, data)
+
+    def hint(self, reason: str, name: str) -> str:
+        namespace = self._site.declared.namespace
+        return _HINTS.get(reason, "").format(name=_bare(name), where=f" -n {namespace}" if namespace else "")
+
+
+def _bare(name: str) -> str:
+    return name.removeprefix(WORKLOAD)
+
+
+def _as_a_whole(workload: Workload, pods: int, worst: State) -> State:
+    """The state of a workload, from that of its worst pod. During a rollout, only a crash is a fault."""
+    detail = f": {worst.summary}" if worst.phase is not Phase.RUNNING else ""
+    if not workload.wanted:
+        return replace(worst, phase=Phase.STOPPED, summary=f"{workload.name} is scaled to zero")
+    if workload.is_stuck:
+        return replace(worst, phase=Phase.STUCK, summary=f"the rollout of {workload.name} is stuck{detail}")
+    if workload.is_rolling and worst.phase is not Phase.RESTARTING:
+        return replace(
+            worst, phase=Phase.CHANGING, summary=f"a rollout of {workload.name} is under way{detail}"
+        )
+    if pods < workload.wanted and worst.phase is Phase.RUNNING:
+        return replace(
+            worst, phase=Phase.UNFIT, summary=f"{workload.name} has {pods} of its {workload.wanted} pods"
+        )
+    return worst
+
+
+def _state_of(pod: Pod, stable_after: float) -> State:
+    """A pod's phase stays `Running` in a crash loop, so its containers say more."""
+    worst = min(pod.containers, key=lambda each: (each.is_ready, -each.restarts), default=None)
+    has_crashed = worst and (worst.why == "CrashLoopBackOff" or worst.state == "terminated")
+    why = (worst.why if worst else pod.why_pending) or ""
+    if pod.phase in ("Failed", "Succeeded"):
+        phase, said = Phase.STOPPED, "has ended"
+    elif has_crashed and pod.restart_policy != "Never":
+        phase, said = Phase.RESTARTING, "is waiting to be restarted"
+    elif pod.is_ready:
+        phase, said = Phase.RUNNING, "is ready"
+    elif pod.age < stable_after and not pod.was_ready and why in _STARTING:
+        phase, said = Phase.CHANGING, "is starting"
+    else:
+        phase, said = Phase.UNFIT, f"is not ready ({why})" if why else "is running, but not ready"
+    endings = [f"exit code {worst.exit_code}"] if worst and worst.exit_code else []
+    return State(
+        name=pod.name,
+        phase=phase,
+        summary=f"pod {pod.name} {said}",
+        ending=", ".join([*endings, "killed for memory"] if worst and worst.is_out_of_memory else endings),
+        restarts=worst.restarts if worst else 0,
+        uptime=worst.uptime if worst else 0.0,
+        last_lines=tuple(f"log: {line}" for line in pod.last_lines),
+        not_checked=(f"its log: {pod.why_no_log}",) if pod.why_no_log else (),
+    )

@@ -1,0 +1,338 @@
+"""Namespaces of a real cluster, from its node and from a network that reaches only its API server.
+
+CI runs the first test; `tox -e kubernetes` runs all.
+"""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from fixtures import ROOT
+from fixtures.engines import IMAGE
+from fixtures.engines.cluster import (
+    OUTSIDE,
+    PROBE,
+    Cluster,
+    agent,
+    pod,
+    served,
+    service,
+    shell,
+    web,
+    workload,
+)
+from fixtures.sandbox import until
+
+slow = pytest.mark.slow
+SECRET = "swordfish-4711"
+VANTAGES = {"inside": {}, "outside": OUTSIDE}
+from_both = pytest.mark.parametrize("vantage", VANTAGES.values(), ids=VANTAGES)
+PLANNER = {"id": "planner", "workload": "deployment/planner", "stall_limit": "5s"}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        planner = agent(
+            "planner", {"DB_URL": "http://store.shop.svc", "DB_PASSWORD": SECRET}, readinessProbe=PROBE
+        )
+        cluster.apply(
+            "shop",
+            *served("planner", planner),
+            workload("db", web(), "StatefulSet", serviceName="store"),
+            service("store", "db"),
+            workload("worker", shell("exec sleep 1d")),
+        )
+        cluster.await_rollouts("shop", "deployment/planner", "statefulset/db", "deployment/worker")
+        yield cluster
+
+
+def without_stalls(outcome):
+    """The test machine may be busy."""
+    return {name: reason for name, reason in outcome.red.items() if not name.startswith("test_event_loop")}
+
+
+def own_faults(outcome):
+    return {name: reason for name, reason in without_stalls(outcome).items() if reason != "blocked"}
+
+
+def deployments(*names, **keys):
+    return [{"id": name, "workload": f"deployment/{name}"} | keys for name in names]
+
+
+def forwarders(cluster):
+    return cluster.sh("pgrep -c -f '^kubectl.*port-forward' || true")
+
+
+@from_both
+def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
+    versions = "kubectl -n shop get deployments,statefulsets,services,pods -o jsonpath={..metadata.uid}"
+    before = cluster.sh(versions)
+    outcome, text = cluster.audit("--kubernetes", "shop", **vantage)
+    assert outcome.output.startswith("Using the context sandbox, and the namespace shop.")
+    assert without_stalls(outcome) == {}, outcome.output
+    written = yaml.safe_load(text)
+    assert [(each["workload"], each["needs"]) for each in written["agents"]] == [
+        ("deployment/planner", ["store"])
+    ]
+    assert [each["workload"] for each in written["services"]] == ["deployment/worker", "statefulset/db"]
+    kinds = (
+        "sentinel_echo",
+        "card_url",
+        "task_readback",
+        "unit_running",
+        "unit_survives_reboot",
+        "port_owner",
+    )
+    names = [
+        *(f"test_{kind}[planner]" for kind in kinds),
+        "test_port_owner[store]",
+        "test_environment[db-url]",
+    ]
+    assert {outcome.cases[name].outcome for name in (*names, "test_no_unregistered_units[host]")} == {
+        "passed"
+    }
+    assert not any(SECRET in path.read_text() for path in (cluster.folder / "audit").iterdir())
+    assert (cluster.sh(versions), forwarders(cluster)) == (before, "0")
+
+
+@pytest.fixture(scope="module")
+def broken(cluster):
+    flag = {"exec": {"command": ["test", "!", "-e", "/tmp/down"]}, "periodSeconds": 1, "failureThreshold": 1}
+    secret = [{"name": "DB_PASS", "value": SECRET}]
+    cluster.sh(f"ctr -n k8s.io images tag {IMAGE} localhost/moving:1")
+    cluster.apply(
+        "broken",
+        *served("fine", web(), replicas=2),
+        *served("looping", shell("echo login with $DB_PASS failed; exit 3", env=secret)),
+        workload("hungry", shell("exec tail /dev/zero", resources={"limits": {"memory": "32Mi"}})),
+        *served("unready", web(readinessProbe=flag)),
+        *served("stuck", web(), progressDeadlineSeconds=30),
+        *served("rolling", web()),
+        *served("mixed", web(image="localhost/moving:1")),
+        *served("confined", web("127.0.0.1:8000")),
+        *(workload("unselected", web()), service("unselected", "typo")),
+        *(workload("misdirected", web()), service("misdirected", target=8001)),
+        *(workload("misnamed", web()), service("misnamed", target="http")),
+        *(workload("usurped", web()), service("usurped", "fine")),
+        *(workload("open", web()), service("open", type="NodePort")),
+        *(pod("bare", web()), service("bare")),
+        workload("stranger", web()),
+        service("orphan"),
+    )
+    settled = (
+        "fine unready stuck rolling mixed confined unselected misdirected misnamed usurped open stranger"
+    )
+    cluster.await_rollouts("broken", *(f"deployment/{name}" for name in settled.split()))
+    cluster.sh(
+        """mkdir v2; touch v2/new; make-image localhost/moving:1 v2
+        k="kubectl -n broken"
+        $k patch deployment/stuck -p '{"spec": {"progressDeadlineSeconds": 1}}'
+        $k set image deployment/stuck deployment/rolling main=localhost/missing:1
+        $k scale deployment/mixed --replicas=2
+        sleep 2; $k exec deployment/unready -- touch /tmp/down
+        $k rollout status --timeout=120s deployment/mixed
+        $k wait --timeout=120s --for=condition=Progressing=false deployment/stuck
+        $k wait --timeout=120s --for=condition=Ready=false pod -l app=unready"""
+    )
+    restarts = ".items[0].status.containerStatuses[0].restartCount"
+    for name in ("looping", "hungry"):
+        until(lambda name=name: int(cluster.field("broken", f"pods -l app={name}", restarts)) >= 3, 240)
+    yield cluster
+    cluster.sh("kubectl -n broken delete deployments,pods --all --wait=false")
+
+
+@slow
+@from_both
+def test_each_fault_of_a_workload(broken, vantage):
+    names = "looping hungry unready stuck rolling mixed confined unselected misdirected misnamed usurped gone"
+    services = [*deployments("fine", "open", loopback_only=True), *deployments(*names.split())]
+    host = {"namespace": "broken", "unit_patterns": ["*/*"]}
+    outcome = broken.run(
+        {"services": [*services, {"id": "bare", "workload": "pod/bare"}], "host": host}, **vantage
+    )
+    found = own_faults(outcome)
+    for follower in ("test_listening[looping]", "test_listening[unready]", "test_port_owner[confined]"):
+        found.pop(follower, None)
+    assert found == {
+        "test_unit_running[looping]": "crash_looping",
+        "test_unit_running[hungry]": "crash_looping",
+        "test_unit_running[unready]": "unit_not_running",
+        "test_unit_running[stuck]": "rollout_stuck",
+        "test_unit_running[rolling]": "not_settled",
+        "test_unit_running[gone]": "unit_missing",
+        "test_replicas[mixed]": "image_differs",
+        **{
+            f"test_listening[{id}]": "not_listening"
+            for id in ("confined", "unselected", "misdirected", "misnamed")
+        },
+        "test_port_owner[usurped]": "wrong_owner",
+        "test_loopback_only[open]": "exposed",
+        "test_unit_survives_reboot[bare]": "not_wanted_at_boot",
+        "test_no_unregistered_units[host]": "unregistered_unit",
+    }, outcome.output
+    assert "login with [redacted] failed" in outcome.cases["test_unit_running[looping]"].body
+    assert "killed for memory" in outcome.cases["test_unit_running[hungry]"].message
+    assert "no ready endpoint" in outcome.cases["test_listening[unselected]"].message
+    drift = outcome.cases["test_no_unregistered_units[host]"].message
+    assert ("deployment/stranger" in drift, "service/orphan" in drift) == (True, True)
+    assert outcome.cases["test_replicas[fine]"].outcome == "passed"
+    assert SECRET not in outcome.xml + outcome.output
+
+
+@pytest.fixture(scope="module")
+def awkward(cluster):
+    """Two replicas that share no task store, and an agent that no pod can reach."""
+    hidden = agent("hidden", {"BIND": "127.0.0.1"})
+    cluster.apply(
+        "awkward", *served("twin", agent("twin", readinessProbe=PROBE), replicas=2), *served("hidden", hidden)
+    )
+    cluster.await_rollouts("awkward", "deployment/twin", "deployment/hidden")
+    until(
+        lambda: ":1F40 " in cluster.sh("kubectl -n awkward exec deployment/hidden -- cat /proc/net/tcp"), 120
+    )
+    return cluster
+
+
+@slow
+@from_both
+def test_what_one_forward_would_hide(awkward, vantage):
+    agents = deployments("twin", "hidden", extra_checks=["task_readback"])
+    outcome = awkward.run({"agents": agents, "host": {"namespace": "awkward"}}, **vantage)
+    assert outcome.red["test_task_readback[twin]"] == "task_not_found"
+    assert outcome.red["test_listening[hidden]"] == "not_listening"
+    assert outcome.cases["test_replicas[twin]"].outcome == "passed"
+
+
+def user(cluster, namespace, *rules):
+    """The vantage of a user outside the cluster who has only these `verbs:resources`."""
+    name = f"user{abs(hash(rules))}"
+    script = f"k='kubectl -n {namespace}'; $k create serviceaccount {name}\n"
+    for n, (verbs, resources) in enumerate(rule.split(":") for rule in rules):
+        script += f"$k create role {name}-{n} --verb={verbs} --resource={resources}\n"
+        script += f"$k create rolebinding {name}-{n} --role={name}-{n} --serviceaccount={namespace}:{name}\n"
+    script += f"cp /run/outside.config /run/{name}\n"
+    script += (
+        f"kubectl --kubeconfig=/run/{name} config set-credentials admin --token=$($k create token {name})"
+    )
+    cluster.sh(script)
+    return OUTSIDE | {"KUBECONFIG": f"/run/{name}"}
+
+
+LISTS, FORWARDS = (
+    "list:pods,services,deployments,statefulsets,endpointslices",
+    ("get:pods", "create:pods/portforward"),
+)
+
+
+@slow
+def test_a_forward_alone_passes_no_pod_as_reachable(awkward):
+    registry = {"agents": deployments("hidden"), "host": {"namespace": "awkward"}}
+    outcome = awkward.run(registry, **user(awkward, "awkward", LISTS, *FORWARDS))
+    assert without_stalls(outcome) == {"test_port_owner[hidden]": "not_observed"}
+    assert "pods/exec" in outcome.cases["test_port_owner[hidden]"].message
+
+
+@slow
+def test_a_missing_permission_costs_only_the_cases_that_need_it(cluster):
+    logged = {"effects": [{"id": "logged", "journal": "{token}"}]}
+    registry = {"agents": [PLANNER | logged], "host": {"namespace": "shop"}}
+    outcome = cluster.run(registry, **user(cluster, "shop", LISTS.replace("deployments,", ""), *FORWARDS))
+    assert outcome.cases["test_sentinel_echo[planner]"].outcome == "passed"
+    assert set(without_stalls(outcome).values()) <= {"not_observed", "blocked"}
+    assert "`list` deployments" in outcome.cases["test_unit_running[planner]"].message
+    assert 'cannot get resource "pods/log"' in outcome.cases["test_effect[planner.logged]"].message
+    outcome = cluster.run(registry, **user(cluster, "shop", LISTS, "get:pods"))
+    assert outcome.cases["test_unit_running[planner]"].outcome == "passed"
+    assert 'cannot create resource "pods/portforward"' in outcome.cases["test_card_name[planner]"].message
+
+
+@slow
+def test_claims_effects_and_drills(cluster):
+    effects = [{"id": "logged", "journal": "{token}"}, {"id": "unsaid", "journal": "never said"}]
+    claims = [{"id": id, "name": "NAME", "value": id} for id in ("planner", "other")]
+    registry = {
+        "agents": [PLANNER | {"effects": effects, "headroom": True}],
+        "host": {"namespace": "shop", "environment": claims},
+        "drills": {"restarts": [{"id": "again", "agent": "planner"}]},
+    }
+    outcome = cluster.run(registry, "--drills", **OUTSIDE)
+    found = without_stalls(outcome)
+    assert (
+        found.pop("test_headroom[planner]", "near_limit") == "near_limit"
+    )  # the test machine's disk may be full
+    assert found == {
+        "test_effect[planner.unsaid]": "effect_missing",
+        "test_environment[other]": "wrong_environment",
+        "test_restart[again]": "not_observed",
+    }
+    assert "descriptors" in outcome.cases["test_headroom[planner]"].body
+    assert "changes nothing in a cluster" in outcome.cases["test_restart[again]"].message
+
+
+@slow
+def test_a_cluster_that_cannot_be_asked(cluster):
+    config = cluster.sh("cat $KUBECONFIG")
+    silent = "import socket, time; s = socket.create_server(('127.0.0.1', 6444)); print(flush=True); time.sleep(60)"
+    with subprocess.Popen(cluster.command(sys.executable, "-c", silent), stdout=subprocess.PIPE) as server:
+        server.stdout.readline()
+        for text, says in (
+            ("", "no context"),
+            (config.replace(":6443", ":6445"), "refused"),
+            (config.replace('token: "', 'token: "expired'), "logged in"),
+            (config.replace(":6443", ":6444"), "within the host's `timeout`"),
+        ):
+            (path := cluster.folder / "config").write_text(text)
+            outcome = cluster.run({"agents": [PLANNER], "host": {"timeout": "8s"}}, KUBECONFIG=path)
+            assert outcome.red.keys() == outcome.cases.keys()
+            assert says in outcome.cases["test_unit_running[planner]"].message
+        cluster.sh("pkill -f 'create_serve[r]'")
+    outcome, _ = cluster.audit("--kubernetes", "shopp")
+    assert (outcome.code, "the namespace shopp has no" in outcome.output) == (4, True)
+
+
+@slow
+def test_no_forwarder_outlives_a_killed_run(cluster):
+    registry = cluster.folder / "killed.yaml"
+    asks = [{"id": f"n{n}", "prompt": "Say {token}"} for n in range(100)]
+    registry.write_text(json.dumps({"agents": [PLANNER | {"asks": asks}], "host": {"namespace": "shop"}}))
+    argv = [*OUTSIDE["before"], sys.executable, "-m", "fleetvet", "run", f"--registry={registry}"]
+    with subprocess.Popen(
+        cluster.command(*argv, KUBECONFIG=OUTSIDE["KUBECONFIG"]), stdout=subprocess.DEVNULL
+    ):
+        until(lambda: forwarders(cluster) == "1")
+        cluster.sh("pkill -KILL -f 'fleetvet ru[n]'")
+    until(lambda: forwarders(cluster) == "0", 20)
+
+
+@slow
+def test_the_example_cronjob_succeeds_on_a_healthy_fleet_and_fails_on_a_broken_one(cluster):
+    cluster.make_own_image()
+    (state := cluster.folder / "state").mkdir()
+    state.chmod(0o777)
+    storage = {
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "hostPath": {"path": str(state)},
+    }
+    volume = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "state"}, "spec": storage}
+    planner = agent("planner", {"TOKEN": "replace-me"}, readinessProbe=PROBE)
+    cluster.apply("example", volume, *served("planner", planner))
+    cluster.sh('kubectl apply -n example -f "$1"', ROOT / "examples/kubernetes.yaml")
+    cluster.sh("""kubectl -n example patch cronjob/fleetvet -p '{"spec": {"suspend": true}}'""")
+    cluster.await_rollouts("example", "deployment/planner")
+
+    def job(name):
+        cluster.sh(f"kubectl create job -n example --from=cronjob/fleetvet {name}")
+        ending = until(lambda: cluster.field("example", f"job/{name}", ".status.conditions[*].type"), 240)
+        return "Fail" not in ending, cluster.sh(f"kubectl -n example logs job/{name}")
+
+    has_passed, log = job("healthy")
+    assert has_passed, log
+    cluster.sh("""kubectl -n example patch service/planner -p '{"spec": {"selector": {"app": "typo"}}}'""")
+    has_passed, log = job("broken")
+    assert (has_passed, "no ready endpoint" in " ".join(log.split())) == (False, True), log
+    assert len(list((state / "runs").glob("*.json"))) == 2
