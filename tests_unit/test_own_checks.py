@@ -89,10 +89,11 @@ def test_the_manual_names_the_whole_api():
         ("def test_x(agent): agent.require('listening')", "could_not_tell probe_crashed", "await"),
         ("async def test_x(agent): agent.require('listening')", "could_not_tell probe_crashed", "await"),
         (DECORATED + "agent.card(); return holds('')", "could_not_tell probe_crashed", "await"),
-        (
+        pytest.param(
             "def test_x(agent, subtests):\n    for n in (0, 1):\n        with subtests.test(n=n): assert n",
             "violated assertion_failed",
             "assert 0",
+            marks=pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 brought subtests"),
         ),
         ("def test_x(agent): pytest.skip('no')", "does_not_apply skipped", "no"),
         (
@@ -257,6 +258,10 @@ def test_an_autouse_fixture_of_a_conftest_is_refused_too(run, world):
     )
     session = run(HOLDING)
     assert (session.code, "autouse fixture `login`" in session.output) == (4, True)
+
+
+def test_a_file_and_its_folder_give_each_case_once(run, world):
+    assert reasons(run(HOLDING, f"--checks={world.folder}")) == {"test_x[a]": "holds", "test_x[b]": "holds"}
 
 
 def test_a_failed_teardown_is_red_in_the_saved_run(run, world):

@@ -20,7 +20,9 @@ def own_paths(config: pytest.Config) -> list[Path]:
 
 def _arguments(config: pytest.Config) -> list[str]:
     given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ()
-    return [*map(paths.current, given), *map(os.path.expanduser, config.option.checks)]
+    named = [*map(paths.current, given), *map(os.path.expanduser, config.option.checks)]
+    # pytest 8 would collect a file twice if it is named twice.
+    return list({(_path_of(config, each), each.partition("::")[2]): each for each in named}.values())
 
 
 def _path_of(config: pytest.Config, argument: str) -> Path:
