@@ -49,10 +49,18 @@ def test_a_refusal_of_the_registry_holds_no_canary(planted):
 
 
 def test_the_loop_reaches_every_kind_of_key(planted):
-    assert len(planted.accepted) > 100
+    assert len(planted.accepted) > 110
     assert {
         *("address", "defaults.prompt", "agents.url", "agents.card_path", "agents.asks.prompt"),
-        *("services.requests.body", "host.ssh", "host.environment.value", "waivers.note"),
+        *(
+            "services.requests.body",
+            "host.ssh",
+            "host.code.path",
+            "host.retired.files",
+            "traces.path",
+            "host.environment.value",
+            "waivers.note",
+        ),
     } <= set(planted.accepted)
 
 
