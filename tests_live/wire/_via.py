@@ -100,6 +100,19 @@ async def judge(watch: Watch, turn: Turn, verdict: Verdict, traced: Traced | Ver
     )
 
 
+def explains(watch: Watch, verdict: Verdict, turn: Turn, traced: Traced | Verdict | None) -> bool:
+    """Whether this is why the turn itself failed. A caller whose own model is down makes no call either."""
+    is_tried = isinstance(traced, Traced) and any(call.callee == watch.id for call in traced.calls)
+    return verdict.status is Status.VIOLATED and (
+        verdict.hops[0].is_seen or is_tried or _is_named(watch, turn.text)
+    )
+
+
+def _is_named(watch: Watch, text: str) -> bool:
+    url = watch.caller.fleet.registry.endpoint(watch.id).url
+    return bool(re.search(rf"(?<![\w-]){re.escape(watch.id)}(?![\w-])|{re.escape(url)}\b", text))
+
+
 def _arrived(watch: Watch, verdict: Verdict, detail: str) -> Verdict:
     """Until `judge` has ended, only a verdict on a call that was seen to arrive has a hop."""
     return replace(verdict, hops=(Hop(watch.caller.id, watch.id, True, detail),))
@@ -206,7 +219,7 @@ def _ending(watch: Watch, task: Listed, turn: Turn) -> Verdict:
         hint = f"The answer did not wait for {watch.id}. Check the caller's time limit for that call."
         return _arrived(watch, NOT_OBSERVED(f"the call reached {watch.id}, but {how}").hinting(hint), how)
     # The caller may pass on a question or a refusal.
-    if state != "completed" and state != turn.state:
+    if state != "completed" and not (state == turn.state and state in (*wire.WAITING, "rejected")):
         return _failed(watch, f"{what} ended as {state}: {quote(said)}")
     if state == "completed" and (not said or wire.is_provider_error(said)):
         return _failed(watch, f"{what} completed, but said {quote(said) if said else 'nothing'}")
@@ -228,8 +241,7 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
     entry, card = callee.declared, await callee.parsed_card()
     knows_callers = entry.credential_headers or entry.oauth or entry.client_cert or card.credentials
     shows_others = any(task.message_ids and not task.is_own for task in listing.tasks)
-    names = rf"(?<![\w-]){re.escape(watch.id)}(?![\w-])|{re.escape(entry.url)}\b"
-    if knows_callers and not shows_others and not any(re.search(names, line) for line in log):
+    if knows_callers and not shows_others and not any(_is_named(watch, line) for line in log):
         why = "it has no new task, but it lists only fleetvet's own, and may hide those of other callers"
         return _unclear(
             watch.id, why, f"Give {watch.id} the `headers` with which {watch.caller.id} calls it."

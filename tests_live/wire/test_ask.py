@@ -17,6 +17,8 @@ FOLLOW_UP_FAILED = violation(
 )
 # With these, the turn itself went well, and what happened on its way may be the cause.
 _OF_CONTENT = {"", *(reason.code for reason in (_expect.WRONG_TEXT, *_expect.REASONS))}
+# With these, the agent may only be passing on the failure of a hand-over.
+_PASSED_ON = {reason.code for reason in (_answers.FAILED, _answers.PROVIDER_ERROR, _answers.NO_ANSWER)}
 
 
 @dataclass
@@ -83,9 +85,10 @@ async def _take(agent: Agent, talk: Conversation, question: Question, token: str
     answer = _broken_thread(turn, context) or _answers.judge(agent.declared, turn, question)
     if answer.holds:
         answer = _expect.too_slow(turn.elapsed, question.within, *turn.evidence) or answer
-    if answer.reason not in _OF_CONTENT:
-        return Step(question, turn, answer, [], [])
+    watches = watches if answer.reason in _OF_CONTENT | _PASSED_ON else []
     await asyncio.gather(*(_via.look_after(watch, turn) for watch in watches))
+    if answer.reason not in _OF_CONTENT:
+        return Step(question, turn, answer, watches, [])
     left = (_effects.of_ask(agent, *each, turn) for each in zip(effects, numbers, strict=True))
     return Step(question, turn, answer, watches, await asyncio.gather(*left))
 
@@ -105,15 +108,24 @@ def _broken_thread(turn: Turn, context: str) -> Verdict | None:
 
 async def _judge(agent: Agent, step: Step) -> Verdict:
     question, turn, traced = step.question, step.turn, None
-    if step.answer.reason not in _OF_CONTENT:
+    has_failed = step.answer.reason not in _OF_CONTENT
+    if has_failed and not step.watches:
         return step.answer
     listed = [await _via.by_tasks(watch, turn) for watch in step.watches]
     if agent.fleet.registry.traces:
-        is_needed = not all(verdict.holds for verdict in listed)
-        traced = await _traces.read(agent, turn, question.trace, question.via, is_needed=is_needed)
+        is_needed = not (has_failed or all(verdict.holds for verdict in listed))
+        expected = {} if has_failed else question.trace
+        traced = await _traces.read(agent, turn, expected, question.via, is_needed=is_needed)
     via = [
         await _via.judge(watch, turn, each, traced) for watch, each in zip(step.watches, listed, strict=True)
     ]
+    if has_failed:
+        causes = [
+            each
+            for watch, each in zip(step.watches, via, strict=True)
+            if _via.explains(watch, each, turn, traced)
+        ]
+        return combined([*causes, step.answer])
     summary = _traces.judge(agent, traced, question.trace) if traced else holds("")
     # A failed hand-over comes before the wrong answer that it causes.
     failed = [verdict for verdict in via if not verdict.holds]

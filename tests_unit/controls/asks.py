@@ -7,7 +7,7 @@ import httpx
 
 from fleetvet.testing import dead, declare, healthy, instead, replies, says, unknown, violated
 from fleetvet.testing.fake_agent import Call, FakeAgent
-from fleetvet.testing.replies import direct, rpc_error, rpc_result, task
+from fleetvet.testing.replies import direct, message, rpc_error, rpc_result, task
 from fleetvet.wire.a2a.calls import OWN_MESSAGE
 from tests_unit.controls.calls import (
     HAND_OVER,
@@ -90,6 +90,11 @@ def with_sibling(*, knows):
     return plant
 
 
+def then_fails(world):
+    hand_over = world.agent.reply
+    world.agent.reply = lambda prompt, token: hand_over(prompt, token) and task("FAILED")
+
+
 def with_tools(**more):
     return lambda world: world.declared["services"].append({"id": "tools", "url": TOOLS, **more})
 
@@ -160,6 +165,26 @@ BY_TASKS = (
         says="the task ended",
     ),
     via_fails("wrong_text", "delegated, and wrong", hands_over("{token}"), asks(via="b", text="30 days")),
+    via_fails(
+        "not_delegated",
+        "a refusal that is passed on",
+        says(f"Error code: 401 from {B}/"),
+        says="no call reached b",
+    ),
+    via_fails(
+        "task_failed",
+        "a failure that is passed on",
+        hands_over("{token}", state="FAILED"),
+        then_fails,
+        says="reached b",
+    ),
+    via_fails("provider_error", "the caller's own model is down", says("Error code: 401"), traced(*OWN_WORK)),
+    via_fails(
+        "not_delegated",
+        "a traced refusal that is passed on",
+        says("Error: no"),
+        traced(ROOT, sent(2, 1, status=401)),
+    ),
     via_unclear("the token was dropped", hands_over("How many?"), says="none holds FV"),
     via_unclear("the token is one digit off", miscopies_the_token),
     via_unclear("other traffic, with no history", hands_over("")),
@@ -553,6 +578,21 @@ CONVERSATIONS = (
         in_order((task("FAILED"), {})),
         says="step 1 of 2",
         then=turns(1),
+    ),
+    violated(
+        "no_answer",
+        "only the question is left",
+        THEN,
+        in_order(PAUSED, (task(history=[message("Which?")]), {})),
+    ),
+    violated(
+        "wrong_text",
+        "only the earlier artifact has it",
+        THEN,
+        in_order(
+            (task("INPUT_REQUIRED", artifact=["60 days"]), {}),
+            (task(artifact=["60 days"], status="Sorry"), {}),
+        ),
     ),
     violated("input_required", "the last step waits", THEN, in_order(PAUSED, PAUSED), then=was_cancelled),
     violated(

@@ -67,7 +67,7 @@ async def recent_tasks(client: AgentClient, interface: Interface, earlier: Listi
         if answer.exchange.fault is Fault.TOO_LARGE and params["pageSize"] > 1:
             params["pageSize"] = 1
             continue
-        if not isinstance(answer.result, dict) or not isinstance(answer.result.get("tasks", []), list):
+        if not _is_page(answer.result):
             raise NotObserved(f"ListTasks gave no list: {answer}")
         tasks += map(_listed, objects(answer.result.get("tasks")))
         params["pageToken"] = str(answer.result.get("nextPageToken") or "")
@@ -76,6 +76,14 @@ async def recent_tasks(client: AgentClient, interface: Interface, earlier: Listi
         if listing.is_whole or (listing.is_newest_first and reaches_back):
             return listing
     raise NotObserved(f"its {len(tasks)} first tasks do not reach back to the turn's start, newest first")
+
+
+def _is_page(result: Any) -> bool:
+    """Protobuf's JSON may leave out what is empty, and so everything."""
+    if not isinstance(result, dict):
+        return False
+    is_empty = result.keys() <= {"nextPageToken", "pageSize", "totalSize"} and not result.get("totalSize")
+    return is_empty or isinstance(result.get("tasks"), list)
 
 
 def _listed(task: dict[str, Any]) -> Listed:
