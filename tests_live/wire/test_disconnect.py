@@ -1,5 +1,7 @@
+import asyncio
+
 from fleetvet import TURN_FAILED, Agent, Verdict, holds, inapplicable, invariant, span, violation
-from fleetvet.wire import RUNNING, WAITING, Fault, Refusal
+from fleetvet.wire import RUNNING, WAITING, Fault, Refusal, Turn
 
 from . import _answers, _readback
 
@@ -10,6 +12,7 @@ STUCK = violation(
 TOO_QUICK = inapplicable("too_quick", "Give the agent a `prompt` that takes longer.")
 NO_TASK = inapplicable("no_task", "An agent that answers with a message keeps no task.")
 UNDECLARED = inapplicable("streaming_not_declared", "Take `disconnect` out of this agent's `extra_checks`.")
+_MOMENT = 0.25  # seconds
 _STOPPED = ("canceled", "cancelled", "failed")
 _SETTLED = (*_STOPPED, "completed", "rejected", *WAITING)
 
@@ -39,19 +42,26 @@ async def test_disconnect(agent: Agent) -> Verdict:
             return TOO_QUICK(f"the stream's first event already said {turn.state}", turn)
         if turn.state not in RUNNING:
             return TURN_FAILED(_answers.judge(agent.declared, turn).seen, turn)
+        if not (is_read := await task.get()):  # a task may be stored a moment after its first event
+            await asyncio.sleep(_MOMENT)
+            is_read = await task.get()
         # A task that was stopped has met the hang-up. One that is done by the first read may not have.
-        if await task.get() and turn.state in _SETTLED and turn.state not in _STOPPED:
-            return TOO_QUICK(f"the task was {turn.state} as soon as the stream was closed", turn)
+        if turn.state in _SETTLED and turn.state not in _STOPPED:
+            return TOO_QUICK(f"the task was already {turn.state} at the first read after the hang-up", turn)
+        if not is_read:
+            return _unread(turn)
         await task.wait()
         # The last poll gets only what is left of the time, so the verdict rests on a read of its own.
         is_read = (turn.is_late or turn.last.exchange.fault is Fault.TIMEOUT) and await task.get()
     if turn.state in _SETTLED:
         return holds(f"the stream was closed after its first event, and the task became {turn.state}", turn)
-    if turn.last.refusal is Refusal.TASK_NOT_FOUND:
-        return _readback.NOT_FOUND(f"after its stream was closed, a read of the task got {turn.last}", turn)
     if turn.state not in RUNNING or not is_read:
-        seen = f"after its stream was closed, a read of the task got {turn.last}, with no known state"
-        return _readback.UNREADABLE(seen, turn)
+        return _unread(turn)
     await _answers.require(agent, answered=True)  # it may finish no task at all
     seen = f"the task was still {turn.state} {span(agent.declared.timeout)} after its stream was closed"
     return STUCK(seen, turn, expected="any final state")
+
+
+def _unread(turn: Turn) -> Verdict:
+    reason = _readback.NOT_FOUND if turn.last.refusal is Refusal.TASK_NOT_FOUND else _readback.UNREADABLE
+    return reason(f"after its stream was closed, a read of the task gave no known state: {turn.last}", turn)

@@ -36,7 +36,9 @@ test_controls = table(
         "it waits for input, and is then cancelled", reads("WORKING", "INPUT_REQUIRED"), then=was_cancelled
     ),
     healthy(
-        "it is stored a moment after the first event", reads("COMPLETED"), in_turn("get", rpc_error(-32001))
+        "it is stored a moment after the first event",
+        reads("WORKING", "COMPLETED"),
+        in_turn("get", rpc_error(-32001)),
     ),
     healthy("the first event is a status", reads("WORKING", "COMPLETED"), begins_with(update("WORKING"))),
     healthy("the first event is an artifact", reads("WORKING", "COMPLETED"), begins_with(chunk("x"))),
@@ -45,6 +47,15 @@ test_controls = table(
     skipped("no_task", "a direct message", begins_with(direct("x"))),
     skipped("too_quick", "the first event is the last", begins_with(task())),
     skipped("too_quick", "done by the first read", reads("COMPLETED")),
+    skipped(
+        "too_quick",
+        "done by the first read that works",
+        reads("COMPLETED"),
+        in_turn("get", rpc_error(-32001)),
+    ),
+    violated(
+        "task_unreadable", "a later read crashes", reads("WORKING"), in_turn("get", None, rpc_error(-32603))
+    ),
     unknown("turn_failed", "the stream is refused", instead("stream", rpc_error(-32603))),
     unknown("turn_failed", "no first event", instead("stream", replies.hang)),
     violated("task_stuck", "working for ever", reads("WORKING"), says="still working", then=was_cancelled),
