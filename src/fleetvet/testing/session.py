@@ -21,7 +21,7 @@ from fleetvet.testing.world import FakeNetwork, World
 _STATUSES = {"failure": Status.VIOLATED, "error": Status.UNKNOWN, "skipped": Status.SKIPPED}
 # The surrounding run has these already, and each costs time.
 _LEFT_OUT = (
-    *("cacheprovider", "stepwise", "faulthandler", "unraisableexception", "threadexception"),
+    *("cacheprovider", "stepwise", "faulthandler", "threadexception"),
     *("doctest", "pastebin", "legacypath", "unittest", "debugging", "logging"),
     *("tmpdir", "monkeypatch", "recwarn", "subtests", "terminalprogress"),
 )
@@ -61,6 +61,7 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
         *([] if paths else [str(catalog.FOLDER)]),
         *(*SETTINGS, f"--rootdir={catalog.FOLDER.parent}", f"--registry={registry}", f"--junitxml={junit}"),
         *(FOR_PLAIN_TESTS if has_own else ["--assert=plain", *(f"-pno:{name}" for name in _LEFT_OUT)]),
+        "-pno:unraisableexception",  # it would collect the whole process's garbage five times
         *("-pno:cacheprovider", "-pno:stepwise", "--capture=sys", *given),
     ]
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
