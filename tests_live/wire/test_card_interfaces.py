@@ -72,11 +72,18 @@ async def _capabilities(agent: Agent, card: Card, interface: Interface) -> list[
                     f"the card advertises {what}, but {interface} says: {answer}", answer.exchange
                 )
             )
-        elif answer.result is None and answer.refusal is not Refusal.TASK_NOT_FOUND:
+        elif not _is_configs_or_card(answer.result) and answer.refusal is not Refusal.TASK_NOT_FOUND:
             verdicts.append(
                 holds("untried").leaving_out(f"{what}, since a trial call got {answer.exchange.outcome}")
             )
     return verdicts
+
+
+def _is_configs_or_card(result: object) -> bool:
+    """0.3 lists push configs bare, and protobuf leaves an empty list out."""
+    if isinstance(result, dict):
+        return "name" in result or result.keys() <= {"configs", "nextPageToken"}
+    return isinstance(result, list)
 
 
 async def _streaming(agent: Agent, interfaces: list[Interface]) -> list[Verdict]:

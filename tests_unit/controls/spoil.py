@@ -45,7 +45,13 @@ NOT_RELIED_ON = {
     r"^request: .*it says: in \d+ ms: HTTP \d+$": "only the status was asked for",
     r"^sequence: POST \S+ gives (no body|nonsense)": "only the status was asked for",
     r"^restart: GET \S+card.json gives (no body|nonsense)": "it only shows when to send the next message",
-    r"^ask: .*ListTasks gives.*did the work: POST": "the trace is the evidence instead, and the pass quotes it",
+    r"^ask: .*(ListTasks|/tasks|card.json|/traces/\S+) gives.*did the work": "it quotes the task or span it saw",
+    r"in the row 'no trace, and no claim on it": "nothing is claimed of a trace",
+    r"GetTask gives.*in the row '1.0, with no version on the card": "it only finds out which version to send",
+    r"^(sentinel_echo|disconnect|mcp_call): (.*GetTask|GET \S+/mcp) .*number (\d+) of (?!\3,)": "a poll",
+    r"^overlap: GET \S+card.json.*number 2": "it only times a round trip",
+    r"^card_interfaces: .*'streaming without subscriptions": "streaming is already left out",
+    r"^effect: .*'a number that starts with the turn": "the number before the turn is already left out",
     r"^(ask|effect): journalctl .*--since.* prints nothing": "another call has shown that the journal can be read",
 }
 

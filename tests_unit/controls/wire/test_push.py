@@ -107,6 +107,12 @@ test_controls = table(
             and world.listened == ("route.to.hooks.example", 8443)
         ),
     ),
+    healthy(
+        "behind a proxy, with a URL and a port of its own",
+        declare(proxy="http://proxy.example", push_url="http://hooks.example/in", push_port=8444),
+        pushes(DONE),
+        then=lambda world: world.listened[1] == 8444,
+    ),
     DEAD_AGENT,
     violated("push_not_sent", "accepted, and never sent"),
     violated("push_not_sent", "just too late", pushes(DONE, after=5.5)),
@@ -141,7 +147,9 @@ test_controls = table(
     healthy(
         "where the agent was dialled from",
         pushes(DONE),
-        then=lambda world: world.listened == ("127.0.0.1", 0),
+        then=lambda world: (
+            world.listened == ("127.0.0.1", 0) and world.config["url"].startswith("http://127.0.0.1:9200/")
+        ),
     ),
     healthy("an event after the last", pushes(update("WORKING"), DONE, update("WORKING"))),
     violated(
