@@ -35,11 +35,6 @@ test_controls = table(
     healthy(
         "it waits for input, and is then cancelled", reads("WORKING", "INPUT_REQUIRED"), then=was_cancelled
     ),
-    healthy(
-        "it is stored a moment after the first event",
-        reads("WORKING", "COMPLETED"),
-        in_turn("get", rpc_error(-32001)),
-    ),
     healthy("the first event is a status", reads("WORKING", "COMPLETED"), begins_with(update("WORKING"))),
     healthy("the first event is an artifact", reads("WORKING", "COMPLETED"), begins_with(chunk("x"))),
     DEAD_AGENT,
@@ -59,6 +54,12 @@ test_controls = table(
     unknown("turn_failed", "the stream is refused", instead("stream", rpc_error(-32603))),
     unknown("turn_failed", "no first event", instead("stream", replies.hang)),
     violated("task_stuck", "working for ever", reads("WORKING"), says="still working", then=was_cancelled),
+    violated(
+        "task_stuck",
+        "stored a moment after the first event, and then stuck",
+        reads("WORKING"),
+        in_turn("get", rpc_error(-32001)),
+    ),
     violated("task_stuck", "submitted for ever", reads("SUBMITTED")),
     violated("task_stuck", "the last poll is cut short", reads("WORKING"), agent(latency=0.3)),
     unknown("blocked", "it finishes no task at all", reads("WORKING"), says(lambda p, t: task("WORKING"))),
