@@ -1,4 +1,4 @@
-"""`report` on 6,000 cases, and `history` on 720 runs. Both are the broken demo's run, repeated.
+"""`report` on 6,000 cases, and `history` on 5,000 runs. Both are the broken demo's run, repeated.
 
 python -m benchmarks.report
 """
@@ -6,6 +6,7 @@ python -m benchmarks.report
 import datetime
 import itertools
 import json
+import random
 import subprocess
 import tempfile
 import time
@@ -15,7 +16,8 @@ from benchmarks import METER, reading, spread
 from fixtures.harness import FLEETVET
 from fleetvet.demo.fleet import NAMES
 
-CASES = 6000
+CASES, RUNS = 6000, 5000
+BROKEN = {"status": "violated", "reason": "http_error"}
 
 
 def copies(results):
@@ -27,16 +29,22 @@ def copies(results):
 
 
 def history(run, folder):
-    (month := folder / "month").mkdir()
-    for hour in range(720):
+    """Each case that holds is red in one run of 500, so that incidents begin and end."""
+    (runs := folder / "runs").mkdir()
+    chance = random.Random(0)
+    for hour in range(RUNS):
         started = datetime.datetime(2026, 3, 1, tzinfo=datetime.UTC) + datetime.timedelta(hours=hour)
         times = dict.fromkeys(("started", "finished"), started.isoformat())
-        (month / f"{hour}.json").write_text(json.dumps(run | times))
-    command = [*METER, *FLEETVET, "history", month, "--html", folder / "history.html"]
-    seconds, _, megabytes = zip(
+        results = [
+            each | BROKEN if each["status"] == "holds" and chance.random() < 0.002 else each
+            for each in run["results"]
+        ]
+        (runs / f"{hour}.json").write_text(json.dumps(run | times | {"results": results}))
+    command = [*METER, *FLEETVET, "history", runs, "--html", folder / "history.html"]
+    seconds, cpu, megabytes = zip(
         *(reading(subprocess.check_output(command, text=True)) for _ in range(5)), strict=True
     )
-    print(f"history of 720 runs, as HTML: {spread(seconds)}, {max(megabytes):.0f} MB")
+    print(f"history of {RUNS} runs, as HTML: {spread(seconds)}, CPU {spread(cpu)}, {max(megabytes):.0f} MB")
 
 
 def main(folder):

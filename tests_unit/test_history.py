@@ -6,6 +6,7 @@ from fixtures import EVIL
 from fixtures.runs import agent, case, dead, run
 from fleetvet import cli
 from fleetvet.report import diff, pack, result
+from fleetvet.report.result import Gap
 
 BROKEN = case("sentinel_echo", "a", "violated", "token_missing")
 WAIVED = case("sentinel_echo", "a", "waived", "token_missing")
@@ -66,14 +67,19 @@ def test_history_says_since_when_how_often_and_what_flaps(fleetvet):
         )
         for n in range(8)
     ]
-    code, output = fleetvet("history", [*reversed(runs), runs[0], run(agent("a", turn=4), hour=6.5)])
+    partial = run(agent("a", turn=4), hour=6.5, not_checked=(Gap("test_listening[b]", "not selected"),))
+    code, output = fleetvet("history", [*reversed(runs), runs[0], partial])
     lines = output.splitlines()
     assert (code, lines[0][:7]) == (0, "9 runs,")
-    assert lines[2:6] == [
+    assert [line for line in lines if not line.startswith("    ")][2:10] == [
         "test_listening[b]  not_listening",
-        "  red since 2026-03-01T06:00:00Z; red in 2 of 8 runs",
+        "  red in 2 of 8 runs",
+        "  red since 2026-03-01T06:00:00Z",
+        "",
         "test_sentinel_echo[a]  token_missing",
-        "  recovered; last red 2026-03-01T04:00:00Z; red in 2 of 9 runs; flaps: 2 spells from 2026-03-01T01:00:00Z",
+        "  red in 2 of 9 runs; flaps: 2 incidents",
+        "  began 2026-03-01T04:00:00Z; recovered 2026-03-01T05:00:00Z, after 60 min",
+        "  began 2026-03-01T01:00:00Z; recovered 2026-03-01T02:00:00Z, after 60 min",
     ]
     assert "2 s -> 4 s (+100%)" in output
 

@@ -28,10 +28,10 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     )
     diff.set_defaults(execute=_diff)
 
-    history = command("history", "list the cases that were ever red, and how turn times moved")
+    history = command("history", "list each incident by its root cause, and how turn times moved")
     history.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="saved runs, or folders of them")
     history.add_argument(
-        "--html", type=Path, metavar="FILE", help="write a page with a timeline for each case"
+        "--html", type=Path, metavar="FILE", help="write a page with a timeline for each cause"
     )
     history.set_defaults(execute=_history)
 
@@ -80,16 +80,16 @@ def _history(options: argparse.Namespace) -> int:
     from fleetvet.report import history
 
     found = history.read(options.runs)
-    if found.times and options.html:
+    if found.fleets and options.html:
         sources = [
             file for path in options.runs for file in (path.glob("*.json") if path.is_dir() else [path])
         ]
-        _write(options.html, history.html(found), filter(Path.exists, sources))
-    elif found.times:
+        _write(options.html, history.html(found, options.html.parent), filter(Path.exists, sources))
+    elif found.fleets:
         print(history.text(found))
-    problems = [f"left out {problem}" for problem in found.damaged] + ["there is no saved run to read"] * (
-        not found.times
-    )
+    problems = [f"left out {problem}" for problem in found.damaged]
+    if not found.fleets:
+        problems.append("there is no saved run to read")
     return max(map(fail, problems), default=0)
 
 

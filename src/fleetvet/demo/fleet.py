@@ -121,7 +121,8 @@ def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
             | (_ASKED_FOR.get(name, {}) if broken else {})
             for name, port in zip(NAMES, ports, strict=False)
         ]
-        registry = {"version": 1, "watch_ports": [f"{ports[0]}-{ports[-1]}"], "agents": agents}
+        watched = [f"{ports[0]}-{ports[-1]}"]
+        registry = {"version": 1, "name": "demo", "watch_ports": watched, "agents": agents}
         path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fleetvet-demo-"))) / "demo.yaml"
         path.write_text(yaml.safe_dump(registry, sort_keys=False, default_flow_style=None))
         yield path

@@ -22,7 +22,7 @@ from fleetvet.plugin.items import CASE
 from fleetvet.plugin.junit import Junit
 from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
-from fleetvet.report import explain, gaps, needs, outputs
+from fleetvet.report import explain, fleets, gaps, needs, outputs
 from fleetvet.report.masking import masked
 from fleetvet.report.result import NOT_LOADED, SKIPPED_FILE, Gap, Run, encode
 
@@ -161,6 +161,7 @@ class Record:
             ),
             needs=needs.declared(registry),
             unselected_causes=tuple(self._unselected),
+            fleet=fleets.declared(registry),
         )
 
     def _report_unreached(self, session: pytest.Session) -> None:

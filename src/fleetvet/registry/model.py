@@ -266,6 +266,7 @@ class RegistryFile(Section, frozen=True, kw_only=True):
     """What should be true of a fleet of A2A agents."""
 
     version: Literal[1] = 1
+    name: Id | None = None
     address: Address = msgspec.field(default_factory=lambda: Address("127.0.0.1"))
     watch_ports: tuple[PortRange, ...] = ()
     concurrency: Positive = 50

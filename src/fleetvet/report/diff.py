@@ -8,6 +8,7 @@ from fleetvet.common.scrub import printable
 from fleetvet.common.text import timestamp
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
+from fleetvet.report import fleets
 from fleetvet.report.result import Run
 
 _UNSEEN = (Status.UNKNOWN, Status.SKIPPED)
@@ -47,6 +48,19 @@ def changes(old: Run, new: Run) -> dict[str, list[Change]]:
         if was and now:
             found[MOVED] += _moved(was, now)
     return {heading: listed for heading, listed in found.items() if listed}
+
+
+def warnings(old: Run, new: Run) -> list[str]:
+    """What a reader must know before trusting the changes."""
+    found = [WRONG_ORDER] if old.started > new.started else []
+    in_order = sorted((old, new), key=lambda run: run.started)
+    was, now = (fleets.identity(run.registry, run.fleet, run.results) for run in in_order)
+    if not was.is_same(now):
+        found.append(
+            f"These runs are of different fleets: the older is of {was}, and the newer of {now}. "
+            "What follows is how the two differ, and not what broke or recovered."
+        )
+    return found
 
 
 def _is_seen(result: Result | None) -> bool:
@@ -102,4 +116,4 @@ def text(old: Run, new: Run) -> str:
             lines += [f"  {change.case}", f"    was {change.was}", f"    now {change.now}"]
     if len(lines) == 1:
         lines.append("No claim was overturned, and no fact moved.")
-    return "\n".join(map(printable, [*[WRONG_ORDER] * (old.started > new.started), *lines]))
+    return "\n".join(map(printable, [*warnings(old, new), *lines]))

@@ -7,7 +7,7 @@ lie in a temporary folder, and one file may serve several fleets through its var
 import os
 import re
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Protocol
 
@@ -19,7 +19,8 @@ from fleetvet.registry import Endpoint, Host, Registry
 from fleetvet.report.result import Fleet
 from fleetvet.report.words import listed
 
-_ADDRESS = re.compile(r"\S+?(?=:? )")  # with which the finding of `test_listening` starts
+_ADDRESS = re.compile(r"\S+:\d+")  # with which the finding of `test_listening` starts
+_LOOPBACK = ("127.", "localhost:", "[::1]")
 _CONTAINER_ID = re.compile(r"[0-9a-f]{12}")
 
 
@@ -74,14 +75,16 @@ def _lead(ours: Mapping[str, str], theirs: Mapping[str, str]) -> int | None:
     return sum(1 if ours[id] == theirs[id] else -1 for id in shared) if shared else None
 
 
-def identity(registry: str, declared: Fleet | None, results: Iterable[_Result]) -> Identity:
-    addresses, machine = {}, ""
-    for result in results:
-        if result.invariant == "listening" and (found := _ADDRESS.match(result.seen)) and ":" in found[0]:
-            addresses[result.target], machine = found[0], result.observed_from
-    is_local = all(address.startswith(("127.", "localhost:", "[::1]")) for address in addresses.values())
-    machine = machine if is_local and not _CONTAINER_ID.fullmatch(machine) else ""
-    return Identity(PurePath(registry).name, declared, Fleet(machine=machine, agents=addresses))
+def identity(registry: str, declared: Fleet | None, results: Sequence[_Result]) -> Identity:
+    ports = [result for result in results if result.invariant == "listening"]
+    addresses = {each.target: found[0] for each in ports if (found := _ADDRESS.match(each.seen))}
+    with_card = {result.target for result in results if result.invariant == "card_name"}
+    agents = {id: address for id, address in addresses.items() if id in with_card}
+    services = {id: address for id, address in addresses.items() if id not in with_card}
+    is_local = addresses and all(each.startswith(_LOOPBACK) for each in (agents or services).values())
+    machine = ports[0].observed_from if is_local else ""
+    dialled = Fleet("", "" if _CONTAINER_ID.fullmatch(machine) else machine, agents, services)
+    return Identity(PurePath(registry).name, declared, dialled)
 
 
 def declared(registry: Registry) -> Fleet:

@@ -23,6 +23,7 @@ from fleetvet.report.words import counted, listed, shortened
 
 MOST_TOLD = 3  # the latest incidents of one root cause that are told in full
 MOST_NAMES = 100
+MOST_FLEETS = 200  # that a run is compared with, in case every run has addresses of its own
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -101,17 +102,21 @@ def read(paths: list[Path]) -> History:
             continue
         fleet = fleets.identity(run.registry, run.fleet, run.results)
         kept.append(_keep(run, file, kept[-1].fleet if kept and kept[-1].fleet == fleet else fleet, known))
-    groups: list[list[_Kept]] = []
-    for each in sorted(kept, key=lambda each: each.moment.at):
-        # A run is compared with each fleet's latest, so that a fleet may change by degrees.
-        group = next((group for group in groups if group[-1].fleet.is_same(each.fleet)), None)
-        if not group:
-            groups.append([each])
-        elif group[-1].moment.at != each.moment.at:  # a copy counts once
-            group.append(each)
-    history.fleets = [_of_fleet(group) for group in groups]
+    history.fleets = [_of_fleet(runs) for runs in _by_fleet(kept)]
     history.fleets.sort(key=lambda fleet: not any(each.is_open for each in fleet.troubles))
     return history
+
+
+def _by_fleet(kept: list[_Kept]) -> list[list[_Kept]]:
+    """A run is compared with each fleet's latest, so that a fleet may change by degrees."""
+    groups: list[list[_Kept]] = []  # the fleet that ran last comes first
+    for run in sorted(kept, key=lambda each: each.moment.at):
+        alike = (n for n, runs in enumerate(groups[:MOST_FLEETS]) if runs[-1].fleet.is_same(run.fleet))
+        runs = [] if (found := next(alike, None)) is None else groups.pop(found)
+        if not runs or runs[-1].moment.at != run.moment.at:  # a copy counts once
+            runs.append(run)
+        groups.insert(0, runs)
+    return groups
 
 
 def _keep(run: _Run, file: Path, fleet: fleets.Identity, known: dict[object, Verdicts]) -> _Kept:
@@ -128,9 +133,8 @@ def _keep(run: _Run, file: Path, fleet: fleets.Identity, known: dict[object, Ver
         findings[case] = Finding(*map(sys.intern, (shown.seen, shown.hint, shown.rerun)))
     turns, used = {}, {}
     for result in run.results:
-        if result.invariant == "sentinel_echo" or "turn" in result.seconds:
-            if turn := _turn(result):
-                turns[sys.intern(result.target)] = turn
+        if (result.invariant == "sentinel_echo" or "turn" in result.seconds) and (turn := _turn(result)):
+            turns[sys.intern(result.target)] = turn
         for each in usage.of(result.case, result.facts) if result.facts else ():
             used[result.case, each.fact] = each.value
     return _Kept(Moment(run.started.astimezone(datetime.UTC), file, verdicts, findings), fleet, turns, used)
@@ -142,7 +146,7 @@ def _turn(result: _Result) -> Turn | None:
         return None
     if result.reason == "deadline_exceeded":
         return Turn(Outcome.TIMED_OUT, seconds or 0)
-    # The interface is noted with every turn, but a trace is read only after a good answer.
+    # A trace, which gives the model calls, is read only after a good answer.
     is_good = result.reason in ("", "too_slow", "waiver_unneeded") or "model_calls" in result.facts
     return Turn(Outcome.ANSWERED, seconds) if is_good and seconds is not None else Turn(Outcome.FAILED, 0)
 

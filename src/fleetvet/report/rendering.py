@@ -14,6 +14,7 @@ from fleetvet.report import words
 _MARKDOWN = re.compile(
     r"[\\`*\[\]<>#|~$%=^&{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|:)|(?<=www)\.", re.IGNORECASE
 )
+_IN_BACKTICKS = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 
 
 def render(template: str, **values: Any) -> str:
@@ -30,6 +31,7 @@ def render(template: str, **values: Any) -> str:
     )
     templates.filters |= {"span": span, "timestamp": timestamp, "word": words.WORDS.get, "code": _code}
     templates.filters |= {"counted": words.counted, "listed": words.listed}
+    templates.filters["prose"] = _prose_for_markdown if is_markdown else _prose_for_html
     return templates.get_template(template).render(**values)
 
 
@@ -39,6 +41,21 @@ def _for_html(value: object) -> str:
 
 def _for_markdown(value: object) -> str:
     return value if isinstance(value, Markup) else _MARKDOWN.sub(r"\\\g<0>", printable(str(value)))
+
+
+def _prose_for_html(text: str) -> Markup:
+    """A hint or a promise, with what it has in backticks shown as code."""
+    parts = enumerate(_IN_BACKTICKS.split(printable(text)))
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in parts)
+
+
+def _prose_for_markdown(text: str) -> Markup:
+    """A `|` ends a table's cell even within code, and some note-taking apps run code that starts with = or $."""
+
+    def shown(n: int, part: str) -> str:
+        return f"`{part}`" if n % 2 and not re.search(r"^\s*[=$]|\|", part) else _for_markdown(part)
+
+    return Markup("".join(shown(*each) for each in enumerate(_IN_BACKTICKS.split(printable(text)))))
 
 
 def _code(name: str) -> str:

@@ -29,6 +29,15 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str = ""  # the registry key that would close it
 
 
+class Fleet(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What tells a run's fleet from others."""
+
+    name: str = ""
+    machine: str = ""  # the one that it was checked from, if its addresses are local to that
+    agents: dict[str, str] = {}  # where each is, by its id
+    services: dict[str, str] = {}
+
+
 class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     # These two are always written, which a plain default would not be.
     format: str = msgspec.field(default_factory=lambda: FORMAT)
@@ -44,6 +53,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     not_checked: tuple[Gap, ...]
     needs: dict[str, tuple[str, ...]] = {}  # by the id of each target that declares any
     unselected_causes: tuple[Result, ...] = ()  # cases outside the run, that explain a failure within it
+    fleet: Fleet | None = None
 
     @property
     def left_out(self) -> int:

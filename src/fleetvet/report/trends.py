@@ -36,6 +36,7 @@ class Turns:
         self._tried = [(at, turn) for at, turn in zip(self.times, self.turns, strict=True) if turn]
         self._answered = [turn.seconds for _, turn in self._tried if turn.outcome is Outcome.ANSWERED]
         self.now = self._tried[-1][1].outcome
+        self.is_answering = self.now is Outcome.ANSWERED
         self.worst = max([0.001, *self._answered])
 
     @property
@@ -50,7 +51,7 @@ class Turns:
         """A change is given only for an agent that still answers."""
         outcomes = [turn.outcome for _, turn in self._tried]
         first, last, change = _trend(self._answered or [0])
-        if self.now is Outcome.ANSWERED:
+        if self.is_answering:
             parts = [f"{span(first)} -> {span(last)}{change}, at worst {span(self.worst)}"]
         else:
             *_, (since, _) = itertools.takewhile(lambda each: each[1].outcome is self.now, self._tried[::-1])
@@ -85,6 +86,12 @@ class Turns:
             stretch = [(n, turn.seconds) for n, turn in group if turn]
             if outcome is not None:
                 yield outcome.name.lower(), stretch[0][0], [seconds for _, seconds in stretch]
+
+    def points(self, start: int, seconds: list[float]) -> str:
+        """The line of one stretch. It spans the whole width of its runs, so that a lone answer shows too."""
+        heights = [round(100 - 100 * value / self.worst) for value in seconds]
+        middles = (f"{n}.5,{height}" for n, height in enumerate(heights, start))
+        return " ".join([f"{start},{heights[0]}", *middles, f"{start + len(heights)},{heights[-1]}"])
 
 
 @dataclass
