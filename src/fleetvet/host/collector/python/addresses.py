@@ -155,7 +155,7 @@ class _Module(Folder):
                 )
             is_host = isinstance(host, str) and re.fullmatch(r"localhost|::1|[\w-]+(\.[\w-]+)+", host)
             if is_host and (port := references.port_number(str(number))):
-                yield Reference(host, port)
+                yield Reference(str(host), port)
 
     def _value(self, node: ast.AST | None) -> Any:
         with suppress(Unfoldable, RecursionError):
