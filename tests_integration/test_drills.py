@@ -25,7 +25,9 @@ def drill(lab, **drills):
 
 
 def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
-    relations = ("Requisite", "Requires", "BindsTo", "PartOf", "StopPropagatedFrom")
+    relations = ["Requisite", "Requires", "BindsTo", "PartOf"]
+    if int(lab.sh("systemctl --version").split()[1]) >= 249:
+        relations.append("StopPropagatedFrom")
     for relation in relations:
         lab.service(f"under-{relation}", "ExecStart=/bin/sleep 999")
         lab.service(
@@ -45,10 +47,10 @@ def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
     before = lab.sh("systemctl --user list-units --state=active --type=service --no-legend")
     outages = [
         {"id": name, "stop": name, "agent": "a", "journal": "victim is down"}
-        for name in (*units[:5], "hidden")
+        for name in (*units[: len(relations)], "hidden")
     ]
     outcome = drill(lab, outages=outages)
-    assert outcome.red == {f"test_outage[{name}]": "not_observed" for name in units[:5]} | {
+    assert outcome.red == {f"test_outage[{name}]": "not_observed" for name in units[: len(relations)]} | {
         "test_outage[hidden]": "units_disturbed"
     }
     assert "started again: victim.service; came up, and stopped again: idle.service" in outcome.xml

@@ -159,7 +159,7 @@ StandardError=append:%h/new
 RootDirectory=%h/gone
 LoadCredential=key:%h/gone
 ExecStartPre=/gone
-Type=dbus
+ExecStart=/bin/true
 """
 UNEVALUATED = r"""
 ExecCondition=/bin/false
@@ -352,7 +352,7 @@ def test_ports_at_other_addresses_and_behind_proxies(lab):
     }
     caller = "import socket, time\nwhile True: socket.create_connection(('127.0.0.1', 9503)).close(); time.sleep(0.2)"
     lab.write("caller.py", caller)
-    lab.sh(f"systemd-run --user -q -u caller {PYTHON} /home/lab/caller.py")
+    lab.sh("systemd-run --user -q -u caller /usr/bin/python3 /home/lab/caller.py")
     red = lab.run({"services": services, "host": {}}, "-k", "owner").red
     lab.sh("systemctl --user stop caller")
     assert list(red) == ["test_port_owner[hidden]"]  # a violation, or could-not-tell if the machine is slow
