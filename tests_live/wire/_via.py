@@ -75,9 +75,15 @@ async def _list(caller: Agent, id: str, earlier: Listing | None = None) -> Listi
 
 async def by_tasks(watch: Watch, turn: Turn) -> Verdict:
     """What the callee's list shows. It may wait for other agents, so it comes after the caller's turns."""
-    verdict = _by_tasks(watch, turn)
-    if verdict.holds and (other := await _also_has_it(watch, turn)):
-        return _unclear(watch.id, f"{other} has the same task, so they share a task store")
+    verdict, agents = _by_tasks(watch, turn), watch.caller.fleet.agents
+    # Another agent that the caller needs, and that knows the same task, may be the one that did the work.
+    for id in watch.caller.declared.needs if verdict.holds else ():
+        if id in agents and id != watch.id:
+            has_it = await _has_task(agents[id], _new_tasks(watch, turn)[0][0], turn.token)
+            if has_it:
+                return _unclear(watch.id, f"{id} has the same task, so they share a task store")
+            if has_it is None:
+                verdict = verdict.leaving_out(f"whether {id} shares a task store with {watch.id}")
     return verdict
 
 
@@ -183,15 +189,13 @@ def _new_tasks(watch: Watch, turn: Turn) -> tuple[list[Listed], list[Listed]]:
     return handed, unexplained
 
 
-async def _also_has_it(watch: Watch, turn: Turn) -> str:
-    """Another agent that the caller needs, which knows the same task, and so may be the one that did the work."""
-    task_id, agents = _new_tasks(watch, turn)[0][0].reply.task_id, watch.caller.fleet.agents
-    for other in (agents[id] for id in watch.caller.declared.needs if id in agents and id != watch.id):
-        with suppress(*STOPS):
-            answer = await other.client.aside().call(await other.interface(), "get", {"id": task_id})
-            if turn.token in json.dumps(answer.result):
-                return other.id
-    return ""
+async def _has_task(agent: Agent, task: Listed, token: str) -> bool | None:
+    """None if it did not say."""
+    with suppress(*STOPS):
+        answer = await agent.client.aside().call(await agent.interface(), "get", {"id": task.reply.task_id})
+        if answer.refusal is wire.Refusal.TASK_NOT_FOUND or wire.dig(answer.result, "status"):
+            return token in json.dumps(answer.result)
+    return None
 
 
 def _shares_store_with(watch: Watch, listing: Listing, turn: Turn) -> str:

@@ -197,6 +197,13 @@ BY_TASKS = (
         says="c has the same",
     ),
     via_holds("another specialist lacks the task", hands_over("{token}"), with_sibling(knows=False)),
+    via_holds(
+        "another specialist does not say",
+        hands_over("{token}"),
+        with_sibling(knows=False),
+        lambda world: world.servers[9003].routes["get"].mock(side_effect=replies.html),
+        shows="whether c shares",
+    ),
     via_unclear("a forwarded message without the token", asks("Hello", via="b"), forwards_the_message),
     via_unclear("one store for both", shares_its_store, says="share a task store"),
     via_unclear("the caller did not wait", hands_over("{token}", state="WORKING"), says="still working"),
