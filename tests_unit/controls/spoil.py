@@ -27,6 +27,7 @@ _A_READ = r"GetTask|tasks/get|GET \S+/tasks/"
 _A_CANCEL = r"(CancelTask|:cancel|tasks/cancel) gives"
 # Passes that do not rest on what was spoiled. Each pattern is searched for in the line that would be printed.
 NOT_RELIED_ON = {
+    r"^ask: .*:9003/ GetTask.*specialist does not say": "whether it shares the store is already left out",
     rf"^(?!auth_enforced|background|caller_isolation|protocol).*{_A_CANCEL}": "it only tidies up",
     rf"^protocol: .*({_A_CANCEL}|GetTask gives).*still waits": "the rules on a finished task are already left out",
     r"^protocol: .*Config.*no config for a finished task": "keeping a config is already left out",
