@@ -14,7 +14,7 @@ from fleetvet import STOPS, Agent, Status, Verdict, holds, quote, verdict_of, vi
 from fleetvet.engine.verdict import NOT_OBSERVED, Hop
 from fleetvet.registry import Service
 from fleetvet.wire import Turn
-from fleetvet.wire.a2a.listing import Listed, Listing, recent_tasks
+from fleetvet.wire.a2a.listing import Listed, Listing, NoListing, recent_tasks
 from fleetvet.wire.traces.calls import Call
 
 from . import _answers
@@ -38,6 +38,7 @@ class Watch:
     id: str
     before: Listing | Verdict
     after: Listing | Verdict
+    is_list_lost: bool = False  # whether the callee may have a list, which could not be read this time
 
     @property
     def callee(self) -> Agent:
@@ -52,25 +53,30 @@ async def prepare(caller: Agent, id: str) -> None:
 
 
 async def look_before(caller: Agent, id: str) -> Watch:
-    before = await _list(caller, id)
-    return Watch(caller, id, before, before)
+    before, is_lost = await _list(caller, id)
+    return Watch(caller, id, before, before, is_lost)
 
 
 async def look_after(watch: Watch, turn: Turn) -> None:
     for pause in (0, STORE_LAG):
         if isinstance(watch.before, Listing) and not _by_tasks(watch, turn).holds:
             await asyncio.sleep(pause)
-            watch.after = await _list(watch.caller, watch.id, watch.before)
+            after, is_lost = await _list(watch.caller, watch.id, watch.before)
+            if isinstance(after, Listing) or not _by_tasks(watch, turn).hops:  # a task that was seen stays so
+                watch.after, watch.is_list_lost = after, is_lost
 
 
-async def _list(caller: Agent, id: str, earlier: Listing | None = None) -> Listing | Verdict:
+async def _list(caller: Agent, id: str, earlier: Listing | None = None) -> tuple[Listing | Verdict, bool]:
+    """The list, or why there is none; and whether it was lost this time."""
     if not (callee := caller.fleet.agents.get(id)):
-        return _unclear(id, "it is a service, which lists no tasks")
+        return _unclear(id, "it is a service, which lists no tasks"), False
     try:
-        return await recent_tasks(callee.client.aside(), await callee.interface(), earlier)
+        return await recent_tasks(callee.client.aside(), await callee.interface(), earlier), False
     except STOPS as stop:
         verdict = verdict_of(stop)
-        return verdict if verdict.cause else _unclear(id, verdict.seen)
+        if verdict.cause:
+            return verdict, False
+        return _unclear(id, verdict.seen), not isinstance(stop, NoListing)
 
 
 async def by_tasks(watch: Watch, turn: Turn) -> Verdict:
@@ -93,7 +99,7 @@ async def judge(watch: Watch, turn: Turn, verdict: Verdict, traced: Traced | Ver
     if verdict.reason == NOT_DELEGATED.code:
         verdict = await _doubt(watch, log) or verdict
     if isinstance(traced, Traced):
-        verdict = verdict if verdict.hops else _by_trace(watch, traced, verdict)
+        verdict = verdict if verdict.hops else _by_trace(watch, turn, traced, verdict)
     elif traced and verdict.status is Status.UNKNOWN and not (verdict.cause or verdict.hops):
         verdict = traced if traced.cause else replace(traced, seen=f"{verdict.seen}; and {traced.seen}")
     if verdict.holds:
@@ -237,7 +243,7 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
     if not listing.tasks:  # a task of our own shows that it keeps any
         with suppress(*STOPS):
             await callee.echo()
-        listing = await _list(watch.caller, watch.id)
+        listing, watch.is_list_lost = await _list(watch.caller, watch.id)
         if isinstance(listing, Verdict):
             return listing
         if not listing.tasks:
@@ -253,20 +259,18 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
     return None
 
 
-def _by_trace(watch: Watch, traced: Traced, listed: Verdict) -> Verdict:
+def _by_trace(watch: Watch, turn: Turn, traced: Traced, listed: Verdict) -> Verdict:
     """`listed` is what the list gave: no such task, or could-not-tell."""
     id, is_unlisted = watch.id, listed.reason == NOT_DELEGATED.code
     sent = [call for call in traced.calls if call.callee == id]
     asked = [call for call in sent if _is_request_for_work(watch, call, traced)]
     if done := [call for call in asked if call.is_answered and not call.failure]:
-        # JSON-RPC gives its errors with HTTP 200, and another deployment may have the same service name.
-        has_worked = any(not call.is_by_name and any(s.is_model_call for s in call.work) for call in done)
-        if is_unlisted and not has_worked:
-            return NOT_OBSERVED(f"{done[-1].span}, but {id} lists no task for it").hinting(
-                f"Read the log of {id}: it may have refused the call with an A2A error, or the call went elsewhere."
-            )
-        verdict = _done(watch, str(done[-1].span))
-        return verdict if has_worked else verdict.leaving_out(f"what {id} answered, which no trace shows")
+        lasting = [call for call in asked if call.went_wrong and not any(c.makes_good(call) for c in done)]
+        if not lasting:
+            return _by_answered_calls(watch, turn, done, listed)
+        if all(call.is_turned_away for call in lasting):
+            return NOT_DELEGATED(f"a call did not reach {id}: {lasting[-1].span}")
+        asked = lasting
     if arrived := [call for call in asked if not call.is_turned_away]:
         return _failed(watch, str(arrived[-1].failure or arrived[-1].span))
     strays = [
@@ -292,10 +296,36 @@ def _by_trace(watch: Watch, traced: Traced, listed: Verdict) -> Verdict:
     )
 
 
+def _by_answered_calls(watch: Watch, turn: Turn, done: list[Call], listed: Verdict) -> Verdict:
+    """A2A gives its errors and its failed tasks with HTTP 200, so whatever the list says against it counts."""
+    id, last = watch.id, done[-1].span
+    # Another deployment may have the same service name.
+    has_worked = any(call.calls_a_model and not call.is_by_name for call in done)
+    unexplained = _new_tasks(watch, turn)[1] if isinstance(watch.after, Listing) else []
+    endings = [_ending(watch, task, turn) for task in unexplained]
+    if endings and not any(ending.holds for ending in endings):
+        return NOT_OBSERVED(
+            f"{last}, but no new task of {id} ended well: {endings[0].hops[0].detail}"
+        ).hinting(
+            f"Read the log of {id}. Put `{{token}}` where the question needs it, to tell its task from others."
+        )
+    if has_worked:
+        return _done(watch, str(last))
+    if watch.is_list_lost:
+        return NOT_OBSERVED(f"{last}, as a failed task does too, and {listed.seen}").hinting(
+            f"Read the log of {id} for why its tasks could not be listed, and run it again."
+        )
+    if listed.reason == NOT_DELEGATED.code:
+        return NOT_OBSERVED(f"{last}, but {id} lists no task for it").hinting(
+            f"Read the log of {id}: it may have refused the call with an A2A error, or the call went elsewhere."
+        )
+    return _done(watch, str(last)).leaving_out(f"what {id} answered, which no trace shows")
+
+
 def _is_request_for_work(watch: Watch, call: Call, traced: Traced) -> bool:
     entry, request = watch.caller.fleet.registry.endpoint(watch.id), call.span
     if isinstance(entry, Service) and not entry.mcp:
-        return True
+        return not call.is_discovery
     if call.is_discovery or request.method not in ("POST", ""):
         return False
     if not isinstance(entry, Service) or any(each and each.is_tool_call for each in (call.within, request)):

@@ -95,6 +95,21 @@ def then_fails(world):
     world.agent.reply = lambda prompt, token: hand_over(prompt, token) and task("FAILED")
 
 
+def lists_only(count, then):
+    """The callee gives its list that many times."""
+
+    def plant(world):
+        route = world.neighbour.routes["list"]
+        page = route.side_effect
+        route.mock(side_effect=lambda request: page(request) if len(route.calls) < count else then(request))
+
+    return plant
+
+
+def hangs_up(request):
+    raise httpx.ReadError("reset")
+
+
 def with_tools(**more):
     return lambda world: world.declared["services"].append({"id": "tools", "url": TOOLS, **more})
 
@@ -335,6 +350,56 @@ BY_TRACE = (
         with_tools(),
         asks(via="tools"),
         traced(ROOT, sent(2, 1, TOOLS, 500)),
+    ),
+    via_unclear("HTTP 200, and a list that is cut off", callee_lists(hangs_up), traced(*UNTRACED)),
+    via_unclear(
+        "HTTP 200, and a list that fails after it",
+        lists_only(1, lambda _: rpc_error(-32603)),
+        traced(*UNTRACED),
+    ),
+    via_holds("HTTP 200, and no ListTasks at all", callee_lists(rpc_error(-32601)), traced(*UNTRACED)),
+    via_fails(
+        "task_failed",
+        "a failed task, and then no list",
+        hands_over("{token}", state="FAILED"),
+        lists_only(2, hangs_up),
+        traced(*HAND_OVER),
+    ),
+    via_unclear(
+        "the only new task failed, without the token",
+        hands_over("How many?", state="FAILED"),
+        traced(*HAND_OVER),
+        says="ended as failed",
+    ),
+    via_fails(
+        "task_failed",
+        "a failure, and then a poll",
+        OLD_CALLEE,
+        traced(*UNTRACED, served(6, 5), model(7, 6, "b", error=True), sent(8, 4), served(9, 8)),
+    ),
+    via_fails(
+        "not_delegated", "a read, and then a refusal", OLD_CALLEE, traced(*UNTRACED, sent(6, 4, status=401))
+    ),
+    via_holds(
+        "a refusal, and then a new token", OLD_CALLEE, traced(ROOT, sent(2, 1, status=401), sent(3, 1))
+    ),
+    via_holds("a redirect", OLD_CALLEE, traced(ROOT, sent(2, 1, f"{B}/a", 307), sent(3, 1, f"{B}/a/"))),
+    via_fails(
+        "task_failed",
+        "a service's other request failed",
+        with_tools(),
+        asks(via="tools"),
+        traced(ROOT, sent(2, 1, f"{TOOLS}/route", 500), sent(3, 1, f"{TOOLS}/usage")),
+    ),
+    *(
+        via_fails(
+            "not_delegated",
+            f"only a GET of {path}",
+            with_tools(),
+            asks(via="tools"),
+            traced(ROOT, sent(2, 1, TOOLS + path, method="GET")),
+        )
+        for path in ("/healthz", "/v1/models", "/.well-known/openid-configuration")
     ),
     via_unclear("HTTP 200, and no task", traced(*UNTRACED), says="lists no task for it"),
     via_unclear(

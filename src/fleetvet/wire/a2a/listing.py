@@ -16,6 +16,10 @@ from fleetvet.wire.http.exchange import Fault, dig, objects
 _PAGE_SIZE, _PAGES = 10, 10
 
 
+class NoListing(NotObserved):
+    """The agent offers no list that could be used, as opposed to one that was lost this time."""
+
+
 @dataclass(frozen=True)
 class Listed:
     reply: Reply
@@ -58,7 +62,7 @@ class Listing:
 async def recent_tasks(client: AgentClient, interface: Interface, earlier: Listing | None = None) -> Listing:
     """One page, or as many as reach back to an `earlier` listing. Raises NotObserved if there is no such list."""
     if interface.is_v03:
-        raise NotObserved("it speaks A2A 0.3, which lists no tasks")
+        raise NoListing("it speaks A2A 0.3, which lists no tasks")
     known = {(task.reply.task_id, task.status) for task in earlier.tasks} if earlier else set()
     params: dict[str, Any] = {"pageSize": _PAGE_SIZE, "historyLength": 100, "includeArtifacts": True}
     tasks: list[Listed] = []
@@ -68,14 +72,15 @@ async def recent_tasks(client: AgentClient, interface: Interface, earlier: Listi
             params["pageSize"] = 1
             continue
         if not _is_page(answer.result):
-            raise NotObserved(f"ListTasks gave no list: {answer}")
+            is_lost = answer.exchange.fault or answer.exchange.status in (502, 503, 504)
+            raise (NotObserved if is_lost or earlier else NoListing)(f"ListTasks gave no list: {answer}")
         tasks += map(_listed, objects(answer.result.get("tasks")))
         params["pageToken"] = str(answer.result.get("nextPageToken") or "")
         listing = Listing(tuple(tasks), is_whole=not params["pageToken"])
         reaches_back = not earlier or any((task.reply.task_id, task.status) in known for task in tasks)
         if listing.is_whole or (listing.is_newest_first and reaches_back):
             return listing
-    raise NotObserved(f"its {len(tasks)} first tasks do not reach back to the turn's start, newest first")
+    raise NoListing(f"its {len(tasks)} first tasks do not reach back to the turn's start, newest first")
 
 
 def _is_page(result: Any) -> bool:

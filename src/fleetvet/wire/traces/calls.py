@@ -11,6 +11,8 @@ from fleetvet.registry import Registry
 from fleetvet.wire.traces.spans import Span
 from fleetvet.wire.traces.trace import Trace
 
+_PROBE = re.compile(r"/(healthz?(/\w+)?|healthcheck|livez|readyz|ping|v1/models)/?$")
+
 
 @dataclass
 class Call:
@@ -23,10 +25,11 @@ class Call:
 
     @property
     def is_discovery(self) -> bool:
-        """A client fetches a card, or lists an MCP server's tools, whether or not it then uses them."""
+        """A client fetches a card, checks health, or lists tools or models, whether or not it then asks for work."""
         span = self.span
         is_for_card = re.search(r"/(\.well-known/.*|[\w-]*card\.json)$", span.url) or "AgentCard" in span.name
-        return bool(is_for_card) or span.mcp_method not in ("", "tools/call")
+        is_probe = span.method in ("GET", "HEAD") and _PROBE.search(span.url)
+        return bool(is_for_card or is_probe) or span.mcp_method not in ("", "tools/call")
 
     @property
     def is_answered(self) -> bool:
@@ -47,6 +50,22 @@ class Call:
         failed = (span for span in self.work if span.is_error and span.method not in ("GET", "DELETE"))
         lasting = [span for span in failed if succeeded.get(span.work, 0.0) < span.end]
         return min(lasting, key=lambda span: span.end, default=None)
+
+    @property
+    def calls_a_model(self) -> bool:
+        return any(span.is_model_call for span in self.work)
+
+    @property
+    def went_wrong(self) -> bool:
+        """A redirect, or a 4xx such as "not found", may be a step on a client's usual way."""
+        status = self.span.status
+        is_refused = status in (401, 403, 429) or status >= 500 or (not status and self.span.is_error)
+        return is_refused or bool(self.failure)
+
+    def makes_good(self, failed: "Call") -> bool:
+        """Whether this is a later try of that call. A poll has the same address as a send, but runs no model."""
+        is_again = self.span.work == failed.span.work and self.span.start >= failed.span.start
+        return is_again and (self.calls_a_model or not failed.calls_a_model)
 
 
 class _Context(NamedTuple):
