@@ -1,6 +1,7 @@
 """An agent on the official SDK whose model is a pause, served on a socket that its parent opened."""
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -152,16 +153,35 @@ def exit_with_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def main(spec: str, *descriptors: str) -> None:
+def _close_output() -> None:
+    """The parent reads until each agent has either said that it is ready, or died."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def serve(spec: Spec, descriptors: list[int]) -> None:
     exit_with_parent()
-    logging.disable(logging.ERROR)  # the SDK logs each refusal that a check provokes
-    config = uvicorn.Config(application(Executor(Spec(**json.loads(spec)))), log_level="critical")
+    config = uvicorn.Config(application(Executor(spec)), log_level="critical")
     config.load()
-    sockets = [socket.socket(fileno=int(descriptor)) for descriptor in descriptors]
+    sockets = [socket.socket(fileno=descriptor) for descriptor in descriptors]
     for each in sockets:
         each.listen()
-    print("ready", flush=True)
+    os.write(1, b"ready\n")
+    _close_output()
     uvicorn.Server(config).run(sockets)
+
+
+def main(agents: str) -> None:
+    """Forks a process for each agent, so that the SDK is imported only once."""
+    logging.disable(logging.ERROR)  # the SDK logs each refusal that a check provokes
+    gc.freeze()
+    specs = json.loads(agents)
+    for spec, descriptors in specs:
+        if os.fork() == 0:
+            serve(Spec(**spec), descriptors)
+            return
+    _close_output()
+    for _ in specs:
+        os.wait()
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
     with ExitStack() as stack:
         sockets = stack.enter_context(reserve(len(NAMES) + 1))
         ports = [each.getsockname()[1] for each in sockets]
-        processes = []
+        specs = []
         for n, (name, fault) in enumerate(zip(NAMES, _faults(ports), strict=True)):
             if broken and fault is None:
                 continue
@@ -98,22 +98,16 @@ def demo_fleet(broken: bool = False, seconds: float = 0.6) -> Iterator[Path]:
                 "specialist": f"http://127.0.0.1:{ports[-2]}" if name == "concierge" else "",
             }
             descriptors = [each.fileno() for each in (sockets[n:] if broken and not fault else [sockets[n]])]
-            command = [
-                sys.executable,
-                "-m",
-                "fleetvet.demo.agent",
-                json.dumps(spec | (fault if broken and fault else {})),
-            ]
-            process = subprocess.Popen(
-                [*command, *map(str, descriptors)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                pass_fds=descriptors,
-                start_new_session=True,
-            )
-            processes.append(stack.enter_context(process))
-            stack.callback(process.kill)
-        if not all(process.stdout and process.stdout.readline() for process in processes):
+            specs.append((spec | (fault if broken and fault else {}), descriptors))
+        process = subprocess.Popen(
+            [sys.executable, "-m", "fleetvet.demo.agent", json.dumps(specs)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=[each.fileno() for each in sockets],
+            start_new_session=True,
+        )
+        stack.enter_context(process)  # leaving it closes their standard input, which ends the agents
+        if not process.stdout or len(process.stdout.readlines()) != len(specs):
             raise OSError("a demo agent did not start")
         agents = [
             {"id": name, "port": port, "card_name": name.title()}
