@@ -53,6 +53,21 @@ def test_it_waits_for_the_card_and_runs_anyway_at_the_deadline(world, wait, code
     assert "b is not ready" not in session.output
 
 
+@pytest.mark.parametrize(("wait", "code"), [("60s", 0), ("20s", 1)])
+def test_it_waits_for_a_service_that_listens_but_is_still_loading(world, wait, code):
+    methods = []
+
+    async def loading(request):
+        methods.append(request.method)
+        return httpx.Response(200 if asyncio.get_running_loop().time() > 50 else 503)
+
+    world.servers[9100] = loading
+    world.declared["services"][0]["requests"] = [{"id": "w", "method": "POST"}, {"id": "r", "path": "/up"}]
+    session = testing.run(world, f"--wait={wait}", "--only=s", "-k", "request")
+    assert (session.code, methods.count("POST")) == (code, 1), session.output
+    assert ("s is not ready after 20 s: GET /up: HTTP 503" in session.output) == bool(code)
+
+
 def test_it_waits_for_the_runtime_too(world):
     world.runtime.programs["a"].phase = "restarting"
     session = testing.run(world, "--wait=9s", "-k", "card_name")

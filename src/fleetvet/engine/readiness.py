@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from fleetvet.engine.targets import Agent, Endpoint, Fleet
+from fleetvet.engine.targets import Agent, Endpoint, Fleet, Service
 from fleetvet.engine.verdict import STOPS, verdict_of
+from fleetvet.wire.http.services import send_request
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0  # seconds between two looks
+_STARTING = (502, 503, 504)  # from a proxy with nothing behind it yet, or a server that is still loading
 
 
 async def wait(new_fleet: Callable[[], Fleet], ids: Iterable[str], limit: float) -> dict[str, str]:
@@ -48,7 +50,21 @@ async def _why_not_ready(target: Endpoint) -> str:
 async def _why_not_serving(target: Endpoint) -> str:
     if target.declared.port:
         await target.reach()
-    if not isinstance(target, Agent):
-        return ""
+    if isinstance(target, Service):
+        return await _why_not_answering(target)
+    assert isinstance(target, Agent)
     card = await target.client.card_again()
     return "" if card.ok and isinstance(card.json, dict) else f"it serves no card: {card.outcome}"
+
+
+async def _why_not_answering(service: Service) -> str:
+    """A proxy or a container's published port listens before the service does, so its first plain read is tried."""
+    waived = {waiver.case for waiver in service.fleet.registry.waivers}
+    for request in service.declared.requests:
+        is_read = request.method in ("GET", "HEAD") and not request.for_each_agent
+        if is_read and f"test_request[{service.id}.{request.id}]" not in waived:
+            reply = await send_request(service.session, service.declared, request)
+            is_expected = any(reply.status in allowed for allowed in request.status)
+            is_starting = reply.fault or (reply.status in _STARTING and not is_expected)
+            return f"{request.method} {request.path}: {reply.outcome}" if is_starting else ""
+    return ""
