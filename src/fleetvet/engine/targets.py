@@ -318,10 +318,12 @@ class Agent(Endpoint):
     async def echo(self) -> Turn:
         """The one echo turn that all checks share, however it ended."""
         turn = await self.client.echo(await self.interface())
-        if turn.last.exchange.status == 429 and self.client.is_throttled:
+        exchange = turn.last.exchange
+        is_refused = exchange.status == 429 or (exchange.status == 503 and exchange.json is None)
+        if is_refused and self.client.is_throttled:
             raise NotObserved(
-                "HTTP 429 for the turn and for the card: the samples of the event loop may have used up a rate "
-                "limit. Exempt the card from it, or leave them out with -k 'not event_loop'"
+                f"HTTP {exchange.status} for the turn, after the card was refused: the samples of the event loop may "
+                "have used up a rate limit. Exempt the card from it, or leave them out with -k 'not event_loop'"
             )
         await traces.offer(self.fleet, turn, at_once=_caller() in _UNAWAITED)
         return turn

@@ -40,6 +40,25 @@ def card_fails_after(count, status=503):
     return plant
 
 
+def behind_nginx(*, every):
+    """Its `limit_req` takes a burst of five requests, then one in `every` seconds, and refuses with a bare 503."""
+
+    def plant(world):
+        busy_until = 0.0
+
+        async def serve(request):
+            nonlocal busy_until
+            now = asyncio.get_running_loop().time()
+            if busy_until > now + 4 * every:
+                return httpx.Response(503)
+            busy_until = max(busy_until, now) + every
+            return await world.agent(request)
+
+        world.servers[9001] = serve
+
+    return plant
+
+
 def keeps_connections(world):
     """Each reply is seen to come on the same connection, so the turn is sent on a reused one."""
 
@@ -119,6 +138,8 @@ test_controls = table(
         card_fails_after(4, 429),
         instead("send", httpx.Response(429)),
     ),
+    unknown("not_sampled", "a bare 503 that spares the turn", behind_nginx(every=1), then=turns(1)),
+    unknown("not_observed", "a bare 503 that lasts", behind_nginx(every=60), says="rate limit"),
     unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),
     unknown("not_sampled", "a server that is slow at rest", agent(latency=0.6)),
     skipped("turn_too_short", "a turn just under the limit", agent(seconds=0.24)),

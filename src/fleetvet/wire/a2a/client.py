@@ -23,6 +23,7 @@ from fleetvet.wire.traces.store import fresh_traceparent
 
 CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache", **ACCEPTS_GZIP}
 _WARMING = 2.0  # seconds allowed for opening the sampling connections
+_REFILL = 2.0  # seconds in which a rate limit that they have used up may allow a message again
 _AWAKE = 0.1  # seconds within which a card comes from a host that was awake
 _RAN_NOTHING = (
     Refusal.VERSION,
@@ -248,6 +249,9 @@ class AgentClient:
                     with suppress(NotObserved):
                         turn.samples.is_elsewhere = await self._is_alone(interface, turn, own, connections)
                 return turn
+        # The rate limit of nginx says no more than 503. Here it has just served the same request.
+        self.is_throttled |= any(each.status == 503 for each in warmed) and any(each.ok for each in warmed)
+        await asyncio.sleep(_REFILL if self.is_throttled else 0)
         return await self.say(interface, turn)  # it cannot take several connections, so it goes unsampled
 
     async def _is_alone(
