@@ -39,6 +39,7 @@ _FAILED_CALL = {
 # These are defects of its own, unless the agent ended the stream with an error.
 _CUT_SHORT = {"stream_cut", "stream_refused", "subscription_incomplete"}
 _OF_ITS_WORK = ("sentinel_echo", "request", "mcp_tools", "mcp_call", "ask")  # the most telling first
+_OF_A_TRACE = re.compile(r"(step \d+ of \d+: )?in its trace, ")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"?')
 
 
@@ -175,6 +176,11 @@ def _is_failed_call(result: Result) -> bool:
     is_call = result.grid != "host" and not result.invariant.startswith(("card_", "oauth"))
     has_error = "error" in result.seen.lower() or _http_status(result) >= 500
     has_failed = reason in _FAILED_CALL or (reason in _CUT_SHORT and has_error)
+    if (result.invariant, reason) == (
+        "ask",
+        "follow_up_failed",
+    ):  # it answered, but in another task or context
+        return False
     return is_call and has_failed and _http_status(result) not in (401, 403)
 
 
@@ -211,10 +217,9 @@ def _why_down(results: list[Result]) -> Result | None:
 
 
 def _why_failing(results: list[Result]) -> Result | None:
-    """A target that is only slow, or that fails an optional feature, still does its work."""
-    failed = [
-        each for each in results if _is_open(each) and _is_failed_call(each) and each.reason != "too_slow"
-    ]
+    """A target that is only slow, fails an optional feature or has an unexpected trace still does its work."""
+    failed = [each for each in results if _is_open(each) and _is_failed_call(each)]
+    failed = [each for each in failed if each.reason != "too_slow" and not _OF_A_TRACE.match(each.seen)]
     return next(filter(None, (_first(failed, invariant) for invariant in _OF_ITS_WORK)), None)
 
 

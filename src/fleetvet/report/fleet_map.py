@@ -39,7 +39,6 @@ class Member:
     id: str
     noun: str
     state: State
-    link: str  # the anchor of its most telling case
     calls: dict[str, Call]
 
 
@@ -96,24 +95,19 @@ def _members(run: Run, causes: list[RootCause], known: dict[tuple[str, str], Cal
     for (caller, callee), call in known.items():
         made[caller][callee] = call
 
-    def state_and_link(id: str) -> tuple[State, str]:
+    def state(id: str) -> State:
         if not results[id]:
-            return UNCHECKED, "not-checked"
+            return UNCHECKED
         if own := [each for each in results[id] if each.case in roots and each.status.is_red]:
-            return CAUSE if worst(own).status is Status.VIOLATED else UNKNOWN, worst(own).case
-        result = worst(results[id])
+            return CAUSE if worst(own).status is Status.VIOLATED else UNKNOWN
+        status = worst(results[id]).status
         states = {Status.WAIVED: WAIVED, Status.HOLDS: OK, Status.SKIPPED: UNCHECKED}
-        return AT_RISK if id in at_risk and not result.status.is_red else states.get(
-            result.status, AFFECTED
-        ), result.case
+        return AT_RISK if id in at_risk and not status.is_red else states.get(status, AFFECTED)
 
     ids = dict.fromkeys(
         [*filter(None, results), *(id for ends in known for id in ends), *sorted(targets.endpoints)]
     )
-    return [
-        Member(id, "agent" if id in targets.agents else "service", *state_and_link(id), made[id])
-        for id in ids
-    ]
+    return [Member(id, "agent" if id in targets.agents else "service", state(id), made[id]) for id in ids]
 
 
 def _folded(members: list[Member]) -> list[list[Member]]:

@@ -8,7 +8,7 @@ from fleetvet.engine.invariant import Invariant
 from fleetvet.engine.result import Result
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.report.needs import Call, calls, declared
-from fleetvet.report.result import NOT_REACHED, NOT_SELECTED, Gap
+from fleetvet.report.result import NO_DRILLS, NOT_REACHED, NOT_SELECTED, Gap
 
 
 def not_checked(
@@ -21,7 +21,7 @@ def not_checked(
         if name in selected and name not in judged:
             yield Gap(name, NOT_REACHED)
         elif name not in judged:
-            yield Gap(name, "a drill that was not asked for" if name in drills else NOT_SELECTED)
+            yield Gap(name, NO_DRILLS if name in drills else NOT_SELECTED)
     if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
         yield Gap("card_name", "no name is pinned", unpinned, "card_name")
     yield from _unproven_calls(registry, judged.values())

@@ -11,8 +11,13 @@ from fleetvet.report.targets import Targets
 _SEVERITY = {Status.VIOLATED: 0, Status.UNKNOWN: 1, Status.WAIVED: 2, Status.HOLDS: 3, Status.SKIPPED: 4}
 
 
+def severity(result: Result) -> int:
+    """The worst is the lowest."""
+    return _SEVERITY[result.status]
+
+
 def worst(results: Iterable[Result]) -> Result:
-    return min(results, key=lambda result: _SEVERITY[result.status])
+    return min(results, key=severity)
 
 
 @dataclass

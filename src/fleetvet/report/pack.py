@@ -8,7 +8,7 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report import diff, fleet_map, grid, rendering, words
 from fleetvet.report.causes import root_causes
-from fleetvet.report.result import LEFT_OUT, Gap, Run
+from fleetvet.report.result import LEFT_OUT, NO_DRILLS, Gap, Run
 from fleetvet.report.targets import Targets, split
 
 MAX_BARS = 24
@@ -18,6 +18,8 @@ _OF_TIME = (
     "loop_blocked",
     "stall_not_repeated",
 )  # reasons that a bar can show
+_IN_WORDS = ("expected", "how", "untried", "hint")  # the rows that a check wrote, and not its target
+_FIRST = ("cause", "expected", "observed", "hop", "at risk", "hint", "rerun")
 
 
 class Bar(NamedTuple):
@@ -52,10 +54,16 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         legend=words.LEGEND,
         plots=[p for p in (_plot(run, "Turn times", "turn"), _plot(run, "Worst stalls", "stall")) if p.bars],
         gaps=gaps,
-        rest=_rest(run, {r.case for cause in causes for r in (*cause.cases, *cause.fails)}, targets),
+        by_target=_by_target(run, targets),
+        in_orders={r.case for cause in causes for r in (*cause.cases, *cause.fails)},
+        details=_details,
+        in_words=_IN_WORDS,
+        unchecked=_unchecked(run, gaps),
         old=old,
-        order=diff.WRONG_ORDER if old and old.started > run.started else "",
+        is_reversed=old and old.started > run.started,
+        warnings=diff.warnings(old, run) if old else [],
         changes=diff.changes(old, run) if old else {},
+        alarming=(diff.BROKEN, diff.UNWAIVED, diff.UNCHECKED),
     )
 
 
@@ -85,13 +93,36 @@ def _gaps(run: Run) -> list[Gap]:
     return [Gap(what, why, tuple(targets), key) for (what, why, key), targets in merged.items()]
 
 
-def _rest(run: Run, shown: set[str], targets: Targets) -> dict[str, list[Result]]:
-    """The results that are no root cause, by their agent or service."""
+def _unchecked(run: Run, gaps: list[Gap]) -> list[str]:
+    """How much even a whole run says nothing of, in a few counts."""
+    counts = {
+        "check": len({gap.what for gap in gaps if gap.key}),
+        "drill": sum(gap.why == NO_DRILLS for gap in run.not_checked),
+        "case": sum(result.status is Status.SKIPPED for result in run.results),
+        "part": sum(len(result.not_checked) for result in run.results),
+    }
+    endings = {
+        "check": "that the registry does not ask for, or not of every target",
+        "drill": "that did not run",
+        "case": "that did not apply",
+        "part": "of a case that could not be tried",
+    }
+    return [
+        f"{words.counted(counts[noun], noun)} {ending}" for noun, ending in endings.items() if counts[noun]
+    ]
+
+
+def _by_target(run: Run, targets: Targets) -> dict[str, list[Result]]:
+    """All the cases of each agent or service, the worst first. Those of the fleet and its hosts have no id."""
     found = defaultdict[str, list[Result]](list)
-    for result in run.results:
-        if result.case not in shown:
-            found[targets.owner(result) or "The fleet and its hosts"].append(result)
-    return found
+    for result in (*run.results, *run.unselected_causes):
+        found[targets.owner(result)].append(result)
+    return {id: sorted(results, key=grid.severity) for id, results in found.items()}
+
+
+def _details(result: Result) -> list[tuple[str, str]]:
+    """What to do comes before the raw evidence, which can fill several screens of a phone."""
+    return sorted(result.details(), key=lambda row: row[0] not in _FIRST)
 
 
 def _plot(run: Run, title: str, measure: str) -> Plot:

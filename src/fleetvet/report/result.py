@@ -17,6 +17,7 @@ FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
 NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
 NOT_LOADED, SKIPPED_FILE = "this file of checks could not be imported", "this file of checks skipped itself"
+NO_DRILLS = "a drill that was not asked for"
 LEFT_OUT = (NOT_SELECTED, NOT_REACHED, NOT_LOADED, SKIPPED_FILE)  # these make a run partial
 
 
