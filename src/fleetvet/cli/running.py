@@ -147,4 +147,8 @@ def run_demo(broken: bool, serve: bool, arguments: list[str]) -> int:
             signal.pause()
         # Its agents and its registry are gone when it ends, so a failure says how to start them again.
         again = f"fleetvet_rerun=fleetvet demo{' --broken' if broken else ''}"
+        # One case is named after the watched ports, which are new each time.
+        arguments = [
+            re.sub(r"(test_no_unregistered_listeners)\[\d+-\d+\]", r"\1", each) for each in arguments
+        ]
         return run_pytest(str(registry), ["-o", again, *arguments])

@@ -141,6 +141,11 @@ def overdue(name: str, limit: float) -> Verdict:
     return NOT_OBSERVED(f"{name} did not finish within {span(limit)}; --timeout sets that deadline")
 
 
+def keyword_of(case: Case) -> str:
+    """What `-k` takes to select this case alone. A bare `test_x` would select `test_x_too` as well."""
+    return case.name if case.name.endswith("]") else f"{case.name}[{case.target.id}]"
+
+
 def result_of(
     case: Case, verdict: Verdict, duration: float, vantage: str, command: str, scrub: Scrubber
 ) -> Result:
@@ -153,6 +158,8 @@ def result_of(
         else:
             lines += item.lines()
             moments.append(item.at)
+    if len(lines) > MAX_EVIDENCE:
+        lines[MAX_EVIDENCE - 1 :] = [f"and {len(lines) - MAX_EVIDENCE + 1} more lines, which are not kept"]
     return Result(
         case=case.name,
         invariant=invariant.name,
@@ -164,12 +171,12 @@ def result_of(
         seen=scrub(str(verdict.seen)),
         expected=scrub(str(verdict.expected or invariant.promise)),
         hint=verdict.hint if invariant.is_built_in else scrub(verdict.hint),
-        evidence=tuple(scrub(line, 200 if verdict.holds else 800) for line in lines[:MAX_EVIDENCE]),
+        evidence=tuple(scrub(line, 200 if verdict.holds else 800) for line in lines),
         observed_at=datetime.datetime.fromtimestamp(max(moments, default=time.time()), datetime.UTC),
         observed_from=vantage,
         how=invariant.how or f"the check test_{invariant.name}",
         duration=duration,
-        rerun=f"{command}{' --drills' if invariant.kind == 'drill' else ''} -k {shlex.quote(case.name)}",
+        rerun=f"{command}{' --drills' if invariant.kind == 'drill' else ''} -k {shlex.quote(keyword_of(case))}",
         cause=verdict.cause,
         facts={scrub(name): scrub(value) for name, value in verdict.facts.items()},
         seconds=dict(verdict.seconds),

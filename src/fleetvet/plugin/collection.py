@@ -10,6 +10,7 @@ import pytest
 from fleetvet.common.scrub import printable
 from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Case, Declared, Invariant, invariant_of
+from fleetvet.engine.judging import keyword_of
 from fleetvet.engine.verdict import violation
 from fleetvet.plugin import selection
 from fleetvet.plugin.items import CASE, BuiltInFile, items_of
@@ -112,9 +113,22 @@ class Collection:
                 )
         if not session.testsfailed and not getattr(self._config.option, "lf", False):
             self._check_completeness()
-        if left_out := {item for item in items if CASE in item.stash and self._is_left_out(item.stash[CASE])}:
+        left_out = {item for item in items if CASE in item.stash and self._is_left_out(item.stash[CASE])}
+        if left_out := left_out | self._all_but_the_named(items):
             self._config.hook.pytest_deselected(items=[item for item in items if item in left_out])
             items[:] = [item for item in items if item not in left_out]
+
+    def _all_but_the_named(self, items: list[pytest.Item]) -> set[pytest.Item]:
+        """A `-k` that is one case's whole name selects that case alone, as its rerun command promises.
+
+        pytest would ignore letter case, match longer names too, and refuse a name with a space or a quote in it.
+        """
+        keyword = self._config.option.keyword
+        named = {item for item in items if CASE in item.stash and keyword_of(item.stash[CASE]) == keyword}
+        if not named:
+            return set()
+        self._config.option.keyword = ""
+        return set(items) - named
 
     def _is_left_out(self, case: Case) -> bool:
         option = self._config.option
