@@ -75,9 +75,12 @@ async def _drill(outage: Outage, fleet: Fleet) -> Verdict:
     if not downtime.stayed_down:
         return CAME_BACK(f"{outage.stop} was up again before the drill ended")
     if not during.holds:
-        return NO_ANSWER(f"with {outage.stop} stopped: {during.reason}: {during.seen}", *during.evidence)
+        seen = f"with {outage.stop} stopped: {during.reason}: {during.seen}"
+        return NO_ANSWER(f"{downtime.recovery}; {seen}", *during.evidence)
     seen = f"with {outage.stop} stopped, {outage.agent} answered"
-    return holds(f"{seen}, with {sign}") if is_shown else NO_SIGN(f"{seen} without {sign}", expected=sign)
+    if not is_shown:
+        return NO_SIGN(f"{seen} without {sign}; {downtime.recovery}", expected=sign)
+    return holds(f"{seen}, with {sign}; {downtime.recovery}")
 
 
 async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Verdict, bool]:

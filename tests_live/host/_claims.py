@@ -55,6 +55,12 @@ async def for_each(fleet: Fleet, claim: OfUnits, judge: Callable[[str], Awaitabl
     return replace(first, seen=f"{who}: {first.seen}", evidence=first.evidence + rest)
 
 
+def files_read(search: facts.Search) -> str:
+    """So that a reader can tell whether the file that they have in mind is live at all."""
+    more = search.files - len(search.paths)
+    return f"read: {', '.join(search.paths)}" + (f" and {more} more" if more else "")
+
+
 def require_current(search: facts.Search) -> None:
     """Files that changed after the start say nothing about the code that runs."""
     if search.changed:

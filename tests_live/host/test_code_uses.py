@@ -33,6 +33,7 @@ async def test_code_uses(use: Use, fleet: Fleet) -> Verdict:
             return holds("; ".join([f"{sure} {what}", *search.doubts])).noting({"used at": sure})
         if doubts := [f"{site.where} {what}, but {site.doubt}" for site in search.sites] + search.doubts:
             return _claims.UNSURE("; ".join(doubts))
-        return NOT_USED(f"none of the {search.files} live files {what}", expected=f"live code {what}")
+        seen = f"none of the {search.files} live files {what}; {_claims.files_read(search)}"
+        return NOT_USED(seen, expected=f"live code {what}")
 
     return await _claims.for_units(fleet, use, judge)

@@ -48,7 +48,9 @@ async def test_failure_reported(fallback: Fallback, fleet: Fleet) -> Verdict:
         if doubts := [f"{site.where} {_DOUBTS[site.kind]}" for site in search.sites if site.kind in _DOUBTS]:
             return _claims.UNSURE("; ".join(doubts)).hinting(f"Look at the named place. {_OTHER_WAYS}")
         if not search.sites:
-            return CALL_NOT_FOUND(f"none of the {search.files} live files makes {call}")
+            return CALL_NOT_FOUND(
+                f"none of the {search.files} live files makes {call}; {_claims.files_read(search)}"
+            )
         return holds(
             "; ".join(f"{site.where} {_VERBS[site.kind]} an exception from {call}" for site in search.sites)
         )

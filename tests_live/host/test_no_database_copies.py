@@ -6,15 +6,15 @@ from . import _claims, _databases
 
 BEHIND = violation(
     "copy_behind",
-    "If it is a backup, or another program's own, add it to `exclude`. "
-    "If nothing uses it, delete it or replace it with a link.",
+    "Keep the live database. If the copy is a backup, or another program's own, add it to `exclude`. "
+    "If nothing uses the copy, delete it or replace it with a link.",
 )
 FORKED = violation(
     "copy_forked", "Merge the copy's own rows into the live database, and find what writes to it."
 )
 UNCOMPARED = violation(
     "copy_not_compared",
-    "It may hold rows of its own, so keep it. Find out what it is, or add it to `exclude`.",
+    "The copy may hold rows of its own, so keep it too. Find out what it is, or add it to `exclude`.",
 )
 
 

@@ -4,7 +4,11 @@ from fleetvet.registry import Code
 
 from . import _claims
 
-LOOKALIKE = violation("lookalike_found", "Delete it, replace it with a link, or add it to `exclude`.")
+LOOKALIKE = violation(
+    "lookalike_found",
+    "Keep the declared file. Delete each look-alike, replace it with a link, or add it to `exclude`. "
+    "First see that `test_live_code` holds, or a look-alike may be what runs.",
+)
 
 
 @invariant(
@@ -24,7 +28,7 @@ async def test_no_lookalikes(code: Code, fleet: Fleet) -> Verdict:
     """
     found = (await fleet.snapshot(code)).get(facts.Found, "lookalikes", code.id)
     if found.paths:
-        seen = f"{len(found.paths)} more besides {code.path}: {', '.join(found.paths)}"
+        seen = f"look-alikes ({len(found.paths)}): {', '.join(found.paths)}; the file to keep: {code.path}"
         return LOOKALIKE(seen, *found.unread, *found.notes).noting({"look-alikes": len(found.paths)})
     if found.unread:
         return _claims.INCOMPLETE("; ".join(found.unread))

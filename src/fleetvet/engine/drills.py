@@ -33,6 +33,7 @@ _TO_STOP, _TO_RESTORE, _TO_SETTLE = 7.0, 14.0, 5.0
 class Downtime:
     stayed_down: bool = False
     failure: str = ""  # why it is not up again
+    recovery: str = ""  # that it is up again, and after how long
 
 
 @asynccontextmanager
@@ -49,6 +50,8 @@ async def stopped(
         f"Stopping {unit}. If this run is killed, it may be down until {guard}.timer starts it, "
         f"after {span(guard_after)}."
     )
+    clock = asyncio.get_running_loop().time
+    started = clock()
     try:
         ports = await _uninterrupted(runtime.stop(unit, guard, guard_after), _TO_STOP)
     except NoAnswer as error:
@@ -71,6 +74,10 @@ async def stopped(
             earlier = f"; before that: {cause}" if isinstance(cause, NotObserved) else ""
             raise NotObserved(downtime.failure + earlier) from None
         return
+    downtime.recovery = f"{unit} is up again, {span(clock() - started)} after it was stopped"
+    NOTICES.warning(f"{downtime.recovery}.")
+    if isinstance(cause, NotObserved):
+        raise NotObserved(f"{cause}; {downtime.recovery}") from None
     if cause:
         raise cause
     _raise_if_interrupted()

@@ -75,7 +75,7 @@ def fire_the_guard(world):
 
 test_controls = table(
     "outage",
-    healthy("a journal line", then=restored),
+    healthy("a journal line", then=restored, says="is up again, "),
     healthy("a metric that rises", METRIC, then=restored),
     DEAD_AGENT,
     NO_SSH,

@@ -46,7 +46,7 @@ test_controls = table(
         app("seen = reply.get('flag')\nreturn {'flag': bool(reply['flag'])}"),
     ),
     violated("not_used", "a longer name", app("return reply['flags'], reply.flag_x")),
-    violated("not_used", "a log message", app("log.info('flag')")),
+    violated("not_used", "a log message", app("log.info('flag')"), says="read: /"),
     violated(
         "not_used",
         "a backup, and a displaced tree",

@@ -13,7 +13,12 @@ test_controls = table(
     healthy("an excluded archive", *OTHER_TREE, claim("code", exclude=["oth*"])),
     healthy("a symlink loop, which is named", link("loop", "loop"), link("lib/up", ""), says="loop"),
     NO_SSH,
-    violated("lookalike_found", "a second tree", *OTHER_TREE, says="other/lib/core/app.py"),
+    violated(
+        "lookalike_found",
+        "a second tree",
+        *OTHER_TREE,
+        says="other/lib/core/app.py; the file to keep: ~/lib/core/app.py",
+    ),
     unknown(
         "search_incomplete",
         "the original does not exist either",

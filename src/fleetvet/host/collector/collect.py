@@ -211,7 +211,8 @@ class Collector:
             self._indexes[key] = Index(code)
         changed, swapped = code.changed()
         gaps = code.gaps if key else [f"{code.entry} leads to no code outside the libraries", *code.gaps]
-        return Search(len(key), find(self._indexes[key]), gaps, changed + swapped)
+        paths = [path for _, path, _, _ in key[:10]]
+        return Search(len(key), find(self._indexes[key]), gaps, changed + swapped, paths)
 
     def use(self, claim: Claim, unit: str) -> Search:
         return self._search(unit, lambda index: _uses(index, claim["name"], claim["string"]))

@@ -127,6 +127,7 @@ class Search:
     sites: list[Site]
     doubts: list[str] = field(default_factory=list)  # why a site may have been missed
     changed: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)  # of the first of those files
 
 
 @dataclass
