@@ -12,6 +12,7 @@ from fixtures.fake_host import HostedWorld
 from fixtures.runs import agent, case, dead, run, run_of, shop
 from fleetvet.report import history, pack, result
 from fleetvet.report.explain import explain
+from fleetvet.testing import World
 from fleetvet.testing.replies import direct
 
 WIDTHS = {"phone": 390, "tablet": 800, "desktop": 1280}
@@ -39,6 +40,8 @@ def pages(tmp_path_factory):
         )
         world.declared["agents"][0]["needs"] = ["b", "s"]
         mixed = run_of(world, f"--checks={checks}", "--drills", "--recheck")
+    with World() as world:
+        green = run_of(world)
     slow = case("sentinel_echo", "a150", "violated", "token_missing", seconds={"turn": 9})
     large = run(
         *(dead(f"a{n}") if 100 <= n < 150 else agent(f"a{n}", *[slow] * (n == 150)) for n in range(200))
@@ -49,8 +52,9 @@ def pages(tmp_path_factory):
     texts = {
         "mixed": pack.render(mixed, "html", run(*(agent(f"a{n}") for n in range(3)), dead("a"))),
         "large": pack.render(large, "html"),
+        "green": pack.render(green, "html"),
         "shop": pack.render(shop(), "html"),
-        "history": history.html(history.read([folder])),
+        "history": history.html(history.read([folder]), folder),
     }
     for name, text in texts.items():
         (folder / f"{name}.html").write_text(text)
@@ -133,6 +137,7 @@ def test_the_map_can_be_read_and_leads_to_the_cases(visit, width):
     page.locator(".map svg a", has_text="billing").hover()
     assert page.locator(".map path.missing").evaluate("arc => getComputedStyle(arc).opacity") != "1"
     page.locator(".map svg a", has_text="concierge").click()
+    page.locator(":target a").first.click()
     assert page.locator(":target").get_attribute("id") == "test_ask[concierge.refund]"
     assert page.locator(":target dt:visible").all_inner_texts().count("hop") == 2
 
@@ -161,3 +166,69 @@ def test_print_keeps_open_items_whole_and_the_rest_brief(visit):
         text in shown for text in ("How to fix token_missing.", "< 200 from a150", "test_listening[a149]")
     )
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf())) <= 10
+    assert page.locator(".grid tbody tr:visible").count() == 51
+    assert "Not printed: 149 of the 200 targets" in shown
+    assert page.locator("article.open dl:visible").count() == 4
+    assert "Not printed: the evidence of the last 47 cases" in shown
+    assert "Not printed: the other 1,349 cases" in shown
+    assert "The map in words, of 200 targets, is not printed" in shown
+
+
+def follow(page, link):
+    """By the keyboard alone."""
+    for _ in range(150):
+        page.keyboard.press("Tab")
+        if link.evaluate("link => link === document.activeElement"):
+            return page.keyboard.press("Enter")
+    pytest.fail(f"Tab does not reach {link}")
+
+
+def test_the_first_screen_of_a_phone_says_what_changed_and_what_was_left_out(visit):
+    page = visit("mixed", WIDTHS["phone"])
+    for words in ("Newly broken", "No longer checked"):
+        assert page.locator(".since").get_by_text(words).bounding_box()["y"] < 700
+    follow(page, page.locator(".since li a").first)
+    assert page.locator("article:target.violated").count() == 1
+    assert page.locator(".list a[href='#test_listening[b]']").count() == 1
+    line = visit("green", WIDTHS["phone"]).get_by_text("checks that the registry does not ask for")
+    assert line.bounding_box()["y"] < 400
+
+
+def test_an_agents_name_leads_to_all_its_cases_and_the_hint_comes_before_the_evidence(visit):
+    page = visit("mixed", WIDTHS["phone"])
+    page.get_by_text("Skip the grid").focus()
+    follow(page, page.locator("#row-wire-a th a"))
+    cases = page.locator(":target h4 code").all_inner_texts()
+    assert sorted(cases) == sorted(
+        each.get_attribute("id") for each in page.locator("article[id$='[a]']").all()
+    )
+    assert page.locator(":target h4").first.inner_text().startswith("FAIL")
+    follow(page, page.locator(":target").get_by_role("link", name="test_sentinel_echo[a]"))
+    rows = page.locator(":target dt").all_inner_texts()
+    assert rows.index("hint") < rows.index("evidence")
+    assert page.locator(":target .prose code").first.inner_text() == "journalctl --user -u b.service"
+    assert "`" not in "".join(
+        page.locator(".prose, .causes .dim, .key, #not-checked + table").all_text_contents()
+    )
+
+
+@pytest.mark.parametrize("media", ["screen", "print"])
+def test_the_history_tells_an_outage_in_words_and_leads_to_its_run(visit, pages, media):
+    page = visit("history", WIDTHS["phone"])
+    page.emulate_media(media=media)
+    shown = page.locator("article").inner_text()  # of which there is one
+    for words in (
+        "red since 2026-03-01T05:00:00Z",
+        "began 2026-03-01T01:00:00Z; recovered 2026-03-01T02:00:00Z",
+        "6 cases: test_card_name[a]",
+        "How to fix not_listening.",
+    ):
+        assert words in shown
+    labels = [each.bounding_box() for each in page.locator("article .axis g:visible").all()]
+    edges = [
+        x for box in sorted(labels, key=lambda box: box["x"]) for x in (box["x"], box["x"] + box["width"])
+    ]
+    assert (len(labels), edges) == (3, sorted(edges)), "no two labels overlap"
+    assert page.locator(".turns polyline").count() == page.locator(".turns rect").count() == 3
+    follow(page, page.locator("article").get_by_text("1.json"))
+    page.wait_for_url((pages / "1.json").as_uri())

@@ -13,7 +13,7 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from fixtures import ROOT
-from fixtures.runs import agent, case, run
+from fixtures.runs import agent, case, dead, run
 from fixtures.sandbox import UNITS, Sandbox, until
 from fleetvet.cli import main
 from fleetvet.report import result
@@ -155,3 +155,21 @@ def test_green_red_red_green_on_the_example_timer_gives_two_notices(tmp_path):
         assert ("could not start" in not_started, "prot" in not_started) == (True, True), not_started
         assert "No news" in lab.sh("journalctl --user -u fleetvet-notify")
         assert "s3cr3t" not in lab.sh("journalctl --user -u fleetvet -u fleetvet-notify")
+
+
+@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
+def test_a_green_run_of_another_fleet_is_no_recovery(hook, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLEETVET_NOTIFY", f"json://127.0.0.1:{hook.server_port}/")
+    counts = []
+    for name, results in (
+        ("prod", dead("a")),
+        ("staging", agent("a")),
+        ("prod", dead("a")),
+        ("prod", agent("a")),
+    ):
+        now = datetime.datetime.now(datetime.UTC)
+        saved = run(results, started=now, finished=now, fleet=result.Fleet(name))
+        result.save(saved, tmp_path / f"{now:%H%M%S%f}.json")
+        assert main(["notify", str(tmp_path)]) == 0
+        counts.append(len(hook.received))
+    assert counts == [1, 1, 1, 2]

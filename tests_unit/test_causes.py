@@ -156,3 +156,26 @@ def test_the_map_in_words():
     )
     assert "| billing | agent | at risk | gateway (declared only), orders (declared only) |" in text
     assert "- **hop:** concierge -\\> shipping: not seen: HTTP 401 from /shipping" in text
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_explained"),
+    [
+        *((reason, True) for reason in ("task_failed", "deadline_exceeded", "wrong_text", "wrong_value")),
+        *(
+            (reason, False)
+            for reason in ("follow_up_failed", "not_delegated", "wrong_state", "malformed_reply")
+        ),
+    ],
+)
+def test_a_stopped_gateway_explains_only_the_asks_that_it_can_fail(reason, is_explained):
+    ask = case("ask", "a.refund", "violated", reason, grid="")
+    found = explain(run(agent("a"), ask, dead("gateway"), needs={"a": ("gateway",)}))
+    assert any(result.because for result in found.results) is is_explained
+
+
+@pytest.mark.parametrize("step", ["", "step 2 of 2: "])
+def test_a_callee_whose_trace_is_unexpected_explains_nothing(step):
+    ask = case("ask", "b.cost", "violated", "wrong_value", grid="", seen=f"{step}in its trace, tokens is 9")
+    found = explain(run(failed_turn("a"), agent("b"), ask, needs={"a": ("b",)}))
+    assert not any(result.because for result in found.results)

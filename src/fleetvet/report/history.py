@@ -24,6 +24,8 @@ from fleetvet.report.words import counted, listed, shortened
 MOST_TOLD = 3  # the latest incidents of one root cause that are told in full
 MOST_NAMES = 100
 MOST_FLEETS = 200  # that a run is compared with, in case every run has addresses of its own
+# A timed turn with one of these reasons was answered. The last two then mean that its trace could not be read.
+_AFTER_AN_ANSWER = ("", "too_slow", "waiver_unneeded", "not_observed", "blocked")
 
 
 class _Result(msgspec.Struct, gc=False):
@@ -146,8 +148,7 @@ def _turn(result: _Result) -> Turn | None:
         return None
     if result.reason == "deadline_exceeded":
         return Turn(Outcome.TIMED_OUT, seconds or 0)
-    # A trace, which gives the model calls, is read only after a good answer.
-    is_good = result.reason in ("", "too_slow", "waiver_unneeded") or "model_calls" in result.facts
+    is_good = result.reason in _AFTER_AN_ANSWER or result.seen.startswith("in its trace, ")
     return Turn(Outcome.ANSWERED, seconds) if is_good and seconds is not None else Turn(Outcome.FAILED, 0)
 
 

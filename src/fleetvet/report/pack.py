@@ -116,7 +116,7 @@ def _by_target(run: Run, targets: Targets) -> dict[str, list[Result]]:
     """All the cases of each agent or service, the worst first. Those of the fleet and its hosts have no id."""
     found = defaultdict[str, list[Result]](list)
     for result in (*run.results, *run.unselected_causes):
-        found[targets.owner(result)].append(result)
+        found[result.target if result.invariant == "restart" else targets.owner(result)].append(result)
     return {id: sorted(results, key=grid.severity) for id, results in found.items()}
 
 

@@ -31,6 +31,7 @@ def render(template: str, **values: Any) -> str:
     )
     templates.filters |= {"span": span, "timestamp": timestamp, "word": words.WORDS.get, "code": _code}
     templates.filters |= {"counted": words.counted, "listed": words.listed}
+    templates.filters["command"] = _command
     templates.filters["prose"] = _prose_for_markdown if is_markdown else _prose_for_html
     return templates.get_template(template).render(**values)
 
@@ -56,6 +57,11 @@ def _prose_for_markdown(text: str) -> Markup:
         return f"`{part}`" if n % 2 and not re.search(r"^\s*[=$]|\|", part) else _for_markdown(part)
 
     return Markup("".join(shown(*each) for each in enumerate(_IN_BACKTICKS.split(printable(text)))))
+
+
+def _command(text: str) -> str:
+    """As a code span, so that it can be copied from the Markdown's source too."""
+    return text if "`" in text else _prose_for_markdown(f"`{text}`")
 
 
 def _code(name: str) -> str:

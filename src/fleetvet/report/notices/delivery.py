@@ -12,13 +12,11 @@ import apprise
 import msgspec
 
 from fleetvet.common.scrub import Scrubber
-from fleetvet.report import outputs
+from fleetvet.report import fleets, outputs
 from fleetvet.report.notices import news, state
 from fleetvet.report.notices.news import Notice, Open
 
-TOLD = (
-    ".notified"  # the open causes as each destination knows them, by its place in the list. It holds no URL
-)
+TOLD = ".notified"  # it holds no URL
 _LOCK = ".notifying"
 _BETWEEN_URLS = re.compile(r"[\s,;]+(?=\w+://)")  # a URL may hold commas of its own
 _TIMEOUT = 20  # seconds, for one destination
@@ -30,11 +28,22 @@ class Outcome(NamedTuple):
     error: str = ""
 
 
+class _Told(msgspec.Struct):
+    """The open causes of one fleet as each destination knows them, by its place in the list."""
+
+    fleet: fleets.Identity | None  # None if there was no run to tell it by
+    causes: list[Open]
+
+
 def notify(folder: Path, urls: str, max_age: float) -> Iterator[Outcome]:
     """Each destination gets what it has not been told, so that one that fails causes no repeat for the others."""
     with open(folder / _LOCK, "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        now, known = state.read(folder, max_age), _told(folder)
+        now, records = state.read(folder, max_age), _told(folder)
+        fleet = now.run and fleets.identity(now.run.registry, now.run.fleet, now.run.results)
+        # A run of another fleet in the same folder ends none of this one's causes.
+        own = next((r for r in records if not (fleet and r.fleet) or r.fleet.is_same(fleet)), _Told(None, []))
+        others, known = [record for record in records if record is not own], own.causes or [{}]
         destinations = _BETWEEN_URLS.split(urls.strip(" ,;\r\n"))
         told = [known[n] if n < len(known) else known[0] for n in range(len(destinations))]
         for n, url in enumerate(destinations):
@@ -46,15 +55,17 @@ def notify(folder: Path, urls: str, max_age: float) -> Iterator[Outcome]:
             error = _send(service, url, notice) if notice else ""
             if notice and not error:
                 told[n] = news.still_open(now, told[n])
-                outputs.publish(folder / TOLD, msgspec.json.encode(told))
+                outputs.publish(
+                    folder / TOLD, msgspec.json.encode([_Told(fleet or own.fleet, told), *others])
+                )
             yield Outcome(f"{name} ({service.service_name})", notice, error)
 
 
-def _told(folder: Path) -> list[Open]:
+def _told(folder: Path) -> list[_Told]:
     """If the record is lost, whatever is open is told again."""
     with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
-        return msgspec.json.decode((folder / TOLD).read_bytes(), type=list[Open]) or [{}]
-    return [{}]
+        return msgspec.json.decode((folder / TOLD).read_bytes(), type=list[_Told])
+    return []
 
 
 def _send(service: apprise.NotifyBase, url: str, notice: Notice) -> str:
