@@ -135,7 +135,9 @@ BAD = violation("bad", "Fix it.")
 """
 
 
-@pytest.mark.parametrize("flags", [["-vv", "-rA", "-l"], ["-s", "--log-cli-level=INFO"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags", [["-vv", "-rA", "-l"], ["-s", "--log-cli-level=INFO"], ["--capture=tee-sys"]], ids=" ".join
+)
 def test_nothing_that_a_check_says_leaks(flags, world, capsys, monkeypatch):
     def source(name, text):
         return re.sub(r"@(?![a-z])", f"os.environ['TOKEN_{name}']", text).replace("_N", f"_{name}") + "\n"

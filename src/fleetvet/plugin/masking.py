@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from fleetvet.plugin.internals import capture_begun_anew
 from fleetvet.report.masking import Mask
 
 
@@ -14,10 +15,11 @@ def mask_terminal(config: pytest.Config, mask: Mask) -> None:
         writer = config.get_terminal_writer()
         write = writer.write
         vars(writer)["write"] = lambda text, **style: write(mask(text), **style)
-    if config.option.capture == "no":  # otherwise what is printed comes back through that writer
+    if config.option.capture in ("no", "tee-sys"):  # otherwise what is printed comes back through that writer
         config.add_cleanup((undo := ExitStack()).close)
-        undo.enter_context(redirect_stdout(_MaskedOutput(sys.stdout, mask)))
-        undo.enter_context(redirect_stderr(_MaskedOutput(sys.stderr, mask)))
+        with capture_begun_anew(config, undo):  # or it would copy to the streams that it found at its start
+            undo.enter_context(redirect_stdout(_MaskedOutput(sys.stdout, mask)))
+            undo.enter_context(redirect_stderr(_MaskedOutput(sys.stderr, mask)))
 
 
 class _MaskedOutput:
