@@ -1,18 +1,22 @@
 """The docs cover the product, and the source keeps to its layout."""
 
+import configparser
 import json
 import re
 import sys
+from itertools import pairwise
 
 import pytest
 import yaml
+from markdown_it import MarkdownIt
 
 from fixtures import ROOT
 from fleetvet import registry
 from fleetvet.engine import catalog, runner, verdict, waivers
 from fleetvet.registry.schema import schema
 
-DOCS = "\n".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+DOCS = "\n".join(path.read_text() for path in PAGES)
 SOURCE = {path: path.read_text() for path in (ROOT / "src").rglob("*.py")}
 
 
@@ -41,6 +45,65 @@ def test_each_example_in_the_docs_is_valid(text):
     example = yaml.safe_load(text)
     data = json.dumps(example if "agents" in example else around | example, default=str).encode()
     assert catalog.cases(registry.parse(data, "docs", {"PLANNER_TOKEN": "t"}, catalog.case_problems))
+
+
+def test_the_docs_name_every_tox_environment():
+    (tox := configparser.ConfigParser()).read(ROOT / "tox.ini")
+    names = {name for section in tox for name in re.findall(r"\w+", section.partition("testenv:")[2])}
+    assert set(re.findall(r"tox -e (\w+)", (ROOT / "docs/developing.md").read_text())) == names
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    tokens = MarkdownIt().parse(page.read_text())
+    headings = (text.content for opening, text in pairwise(tokens) if opening.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def relative_links(page):
+    blocks = MarkdownIt().enable("table").parse(page.read_text())
+    targets = (
+        each.attrs.get("href") or each.attrs.get("src") for block in blocks for each in block.children or ()
+    )
+    return [target for target in targets if target and "://" not in target]
+
+
+def broken_links(page):
+    for link in relative_links(page):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def test_every_link_resolves(page):
+    assert list(broken_links(page)) == []
+
+
+def test_a_broken_link_is_noticed(tmp_path):
+    (page := tmp_path / "a.md").write_text(
+        "# Run `it`, now\n[a](#run-it-now) [b](a.md#run-it) ![c](c.png) [d](https://d.example)\n"
+        "\n| e |\n|---|\n| [e](e.md) [f](#comment) |\n```\n# comment\n```\n"
+    )
+    assert list(broken_links(page)) == ["a.md#run-it", "c.png", "e.md", "#comment"]
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / link.partition("#")[0] for link in relative_links(ROOT / "README.md")}
+    assert set(PAGES) - linked == set()
+
+
+def test_every_page_that_another_file_names_exists():
+    others = (
+        *(ROOT / "examples").iterdir(),
+        *(ROOT / "registry").iterdir(),
+        *(ROOT / "tests_live").rglob("*.py"),
+    )
+    text = "\n".join((*SOURCE.values(), *(path.read_text() for path in others)))
+    named = {ROOT / name for name in re.findall(r"(?<![\w/])docs/[\w-]+\.md", text)}
+    assert named
+    assert named - set(PAGES) == set()
 
 
 def test_lab_is_data():
