@@ -45,8 +45,16 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> Verdict:
     ]:
         verdict = DUPLICATE_NAME(f"{', '.join(twins)} has the same name, {quote(card.name)}", exchange)
     else:
-        how = "the pinned" if agent.declared.card_name else "a unique but unpinned"
-        verdict = holds(f"a valid card, with {how} name {quote(card.name)}", exchange)
+        unnamed = len((await fleet.once("names", lambda: _names(fleet))).get("", ()))
+        how = (
+            "the pinned"
+            if agent.declared.card_name
+            else "an unpinned"
+            if unnamed
+            else "a unique but unpinned"
+        )
+        doubt = f"; the names of {unnamed} of the other agents are not known" if unnamed else ""
+        verdict = holds(f"a valid card, with {how} name {quote(card.name)}{doubt}", exchange)
     offered = offers.of_card(exchange.json, [(each.binding, each.version) for each in card.interfaces])
     return verdict.noting({"card name": card.name, "card version": card.version, **offered})
 

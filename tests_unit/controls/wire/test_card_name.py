@@ -32,7 +32,7 @@ test_controls = table(
     healthy("the pinned name", declare(card_name="Sol")),
     healthy("another case, and outer spaces", declare(card_name="sol"), card(name=" SOL ")),
     healthy("a 0.3 card", V03_CARD),
-    healthy("a dead neighbour", dead(9002)),
+    healthy("a dead neighbour", dead(9002), says="the names of 1 of the other agents are not known"),
     healthy("a neighbour one letter apart", card(name="Lun")),
     healthy("a card path of its own", declare(card_path="/card.json")),
     healthy(
