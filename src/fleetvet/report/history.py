@@ -17,7 +17,7 @@ from fleetvet.common.text import timestamp
 from fleetvet.engine.verdict import Cause, Status
 from fleetvet.report import fleets, incidents, rendering, usage
 from fleetvet.report.incidents import Finding, Incident, Moment, Trouble, Verdicts
-from fleetvet.report.result import Fleet, Gap, Run, RunFileError, load_as
+from fleetvet.report.result import Fleet, Header, Run, RunFileError, load_as
 from fleetvet.report.trends import SPARK_WIDTH, Moves, Outcome, Turn, Turns
 from fleetvet.report.words import counted, listed, shortened
 
@@ -49,14 +49,18 @@ class _Result(msgspec.Struct, gc=False):
     facts: dict[str, str] = {}
 
 
-class _Run(msgspec.Struct):
+class _Gap(msgspec.Struct, frozen=True, gc=False):
+    what: str
+
+
+class _Run(Header):
     registry: str
     started: datetime.datetime
     exit_code: int
     interrupted: bool
     results: list[_Result]
-    not_checked: tuple[Gap, ...]
-    unselected_causes: list[_Result] = []
+    not_checked: tuple[_Gap, ...]
+    unselected_causes: tuple[_Result, ...] = ()
     fleet: Fleet | None = None
 
 
@@ -95,7 +99,7 @@ class History:
 def read(paths: list[Path]) -> History:
     """A folder stands for the .json files in it."""
     files = (file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path]))
-    history, kept, known = History(), list[_Kept](), dict[object, Verdicts]()
+    history, kept, known = History(), list[_Kept](), dict[bytes, Verdicts]()
     for file in files:
         try:
             run = load_as(_Run, file)
@@ -121,14 +125,15 @@ def _by_fleet(kept: list[_Kept]) -> list[list[_Kept]]:
     return groups
 
 
-def _keep(run: _Run, file: Path, fleet: fleets.Identity, known: dict[object, Verdicts]) -> _Kept:
+def _keep(run: _Run, file: Path, fleet: fleets.Identity, known: dict[bytes, Verdicts]) -> _Kept:
     results = {result.case: result for result in (*run.results, *run.unselected_causes)}
     concluded = (
-        tuple((sys.intern(r.case), r.status, r.reason, r.cause, not r.because) for r in results.values()),
+        [(r.case, r.status, r.reason, r.cause, not r.because) for r in results.values()],
         (run.exit_code, run.interrupted, run.not_checked),
     )
-    if not (verdicts := known.get(concluded)):
-        verdicts = known[concluded] = incidents.verdicts_of(cast(Run, run))
+    key = msgspec.msgpack.encode(concluded)
+    if not (verdicts := known.get(key)):
+        verdicts = known[key] = incidents.verdicts_of(cast(Run, run))
     findings = {}
     for case, root in verdicts.roots.items():
         shown = results[root.shown_by]

@@ -2,11 +2,13 @@
 
 import datetime
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from fleetvet.common.text import span, timestamp
 from fleetvet.engine.result import Result
@@ -78,7 +80,7 @@ def _by_root(effects: list[Result], members: set[str], by_case: dict[str, Result
     return found
 
 
-class Finding(NamedTuple):
+class Finding(msgspec.Struct, gc=False):
     seen: str
     hint: str
     rerun: str
@@ -132,7 +134,7 @@ class Trouble:
         self.latest = self.incidents[0]
         self.cases, self.is_open = self.latest.cases, not self.latest.end
         self.reasons = list(dict.fromkeys(reason for each in self.incidents for reason in each.reasons))
-        self._marks = [_mark(moment.verdicts, self.cases[0]) for moment in self.moments]
+        self._marks = [_mark(moment.verdicts, self.cases) for moment in self.moments]
 
     @property
     def title(self) -> str:
@@ -140,8 +142,9 @@ class Trouble:
 
     @property
     def frequency(self) -> str:
-        seen = [mark for mark in self._marks if mark and mark is not Status.SKIPPED]
-        red = f"red in {sum(mark.is_red for mark in seen):,} of {counted(len(seen), 'run')}"
+        runs = Counter(self._marks)
+        judged = runs.total() - runs[None] - runs[Status.SKIPPED]
+        red = f"red in {runs[Status.VIOLATED] + runs[Status.UNKNOWN]:,} of {counted(judged, 'run')}"
         if self.incidents[1:] or "flapping" in self.reasons:
             return f"{red}; flaps: {counted(len(self.incidents), 'incident')}"
         return red
@@ -156,12 +159,12 @@ class Trouble:
             start += length
 
 
-def _mark(verdicts: Verdicts, case: str) -> Status | None:
-    """While another fault blocks or explains the case, it says nothing of this one."""
-    status = verdicts.statuses.get(case)
-    if case in verdicts.roots:
+def _mark(verdicts: Verdicts, cases: list[str]) -> Status | None:
+    """A run in which another fault blocks or explains a case, or only some of the cases fail, leaves a blank."""
+    status = verdicts.statuses.get(cases[0])
+    if cases[0] in verdicts.roots and all(case in verdicts.roots for case in cases):
         return status or Status.VIOLATED
-    return None if status and status.is_red else status
+    return status if status in _ENDINGS else None
 
 
 def troubles(moments: list[Moment]) -> list[Trouble]:

@@ -2,6 +2,7 @@
 
 import datetime
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -80,7 +81,7 @@ def save(run: Run, path: Path) -> None:
     outputs.publish(path, encode(run))
 
 
-class _Header(msgspec.Struct):
+class Header(msgspec.Struct, kw_only=True):
     format: object = None
     version: object = None
 
@@ -90,14 +91,19 @@ def load(path: Path) -> Run:
 
 
 def load_as(kind: type[T], path: Path) -> T:
-    """`kind` may have only some of a run's fields, which is quicker."""
+    """`kind` may have only some of a run's fields, which is quicker. A Header is quicker still: it takes one pass."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise RunFileError(f"{path}: larger than the limit of {MAX_BYTES} bytes")
         text = data.decode("utf-8-sig")
-        header = msgspec.json.decode(text, type=_Header)
+        if issubclass(kind, Header):
+            with suppress(msgspec.ValidationError):  # the header may tell the cause better
+                found = msgspec.json.decode(text, type=kind)
+                if (found.format, found.version) == (FORMAT, VERSION):
+                    return found
+        header = msgspec.json.decode(text, type=Header)
         if header.format != FORMAT:
             raise RunFileError(f"{path}: not a run saved by fleetvet")
         if header.version != VERSION:

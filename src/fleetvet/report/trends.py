@@ -6,7 +6,8 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+
+import msgspec
 
 from fleetvet.common.text import span, timestamp
 from fleetvet.report.words import counted
@@ -21,7 +22,7 @@ class Outcome(IntEnum):
     TIMED_OUT, FAILED, ANSWERED = range(3)
 
 
-class Turn(NamedTuple):
+class Turn(msgspec.Struct, gc=False):
     outcome: Outcome
     seconds: float
 
