@@ -89,9 +89,13 @@ def test_what_is_broken_is_not_left_out(tmp_path):
     opens = "import sqlite3\nHELD = [sqlite3.connect(name) for name in ('gone.db', 'torn.db')]\n"
     opens += "[each.executescript('CREATE TABLE t (x); INSERT INTO t VALUES (1)') for each in HELD]\n"
     with Sandbox(tmp_path) as lab:
+        # With this checkout's own Python, all of fleetvet's source would be read as the agent's live code.
+        install(lab, "/home/lab/shop", "lab")
         lab.write("fleet/app.py", opens + AGENT + "QUEUE = 'http://127.0.0.1:7300'\n")
         store = "Environment=STORE_URL=http://127.0.0.1:7100"
-        lab.service("bot", f"ExecStart={sys.executable} -m app 7001\nWorkingDirectory=%h/fleet\n{store}")
+        lab.service(
+            "bot", f"ExecStart=%h/shop/venv/bin/python -m app 7001\nWorkingDirectory=%h/fleet\n{store}"
+        )
         for name, port in (("store", 7100), ("retired", 7200), ("queue", 7300)):
             lab.service(name, f"ExecStart=/usr/bin/python3 -m http.server -b 127.0.0.1 {port}")
         lab.service("dump", "Type=oneshot\nExecStart=/bin/cp %h/fleet/data/x /gone/", "")
@@ -104,6 +108,7 @@ def test_what_is_broken_is_not_left_out(tmp_path):
     assert {name: reason for name, reason in outcome.red.items() if "_used" not in name} == {
         "test_unit_survives_reboot[store]": "not_wanted_at_boot",
         "test_unit_running[queue]": "unit_not_running",
+        "test_identified[queue]": "blocked",
         "test_unit_survives_reboot[queue]": "not_wanted_at_boot",
         "test_database_tables[gone-db]": "database_missing",
         "test_database_tables[torn-db]": "database_unreadable",
@@ -128,7 +133,10 @@ def test_system_units(tmp_path):
         machine.sh("sleep 0.1; systemctl -q enable --now shop-agent shop-queue", user="root")
         until(lambda: ":7001 " in machine.sh("ss -Hltn", user="root"))
         outcome, text = machine.audit(user="root")
-    assert outcome.red == {"test_unit_running[shop-queue]": "unit_not_running"}, text
+    assert outcome.red == {
+        "test_unit_running[shop-queue]": "unit_not_running",
+        "test_identified[shop-queue]": "blocked",
+    }, text
     assert "unit: system/shop-agent" in text
 
 

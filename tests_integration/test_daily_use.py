@@ -68,9 +68,10 @@ def test_init_pins_what_is_sound_and_flags_the_rest(served, tmp_path):
 def test_init_from_urls(served, tmp_path):
     alive, down = (f"http://127.0.0.1:{served[id].port}" for id in ("slow", "spare0"))
     text = fleetvet(tmp_path, "init", f"{alive}/.well-known/agent-card.json", down, "-o", "-").output
+    pins = {"card_name": "slow", "card": {"skills[?id=='repeat'].id": {"present": True}}}
     assert yaml.safe_load(text)["agents"] == [
-        {"id": "slow", "port": served["slow"].port, "card_name": "slow", "extra_checks": ["task_readback"]},
-        {"id": f"agent-{served['spare0'].port}", "port": served["spare0"].port},
+        {"id": "slow", "port": served["slow"].port, "extra_checks": ["task_readback"], "asks": None} | pins,
+        {"id": f"agent-{served['spare0'].port}", "port": served["spare0"].port, "asks": None},
     ]
     assert "CHECK not_listening" in text
 

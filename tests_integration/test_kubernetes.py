@@ -10,7 +10,7 @@ import sys
 import pytest
 import yaml
 
-from fixtures import ROOT
+from fixtures import ROOT, shop
 from fixtures.engines import IMAGE
 from fixtures.engines.cluster import (
     OUTSIDE,
@@ -97,6 +97,30 @@ def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
     }
     assert not any(SECRET in path.read_text() for path in (cluster.folder / "audit").iterdir())
     assert (cluster.sh(versions), forwarders(cluster)) == (before, "0")
+
+
+@slow
+def test_one_edit_proves_a_hand_over_and_what_was_down_is_identified_later(cluster):
+    command = [sys.executable, "-m", "fixtures.shop"]
+    callees = {"BILLING_URL": "http://billing", "STOCK_URL": "http://stock"}
+    for name, variables in {"front": callees, "billing": {}, "stock": {}}.items():
+        cluster.apply("first", *served(name, agent(name, variables, command=command, readinessProbe=PROBE)))
+    cluster.await_rollouts("first", "deployment/front", "deployment/billing", "deployment/stock")
+    _, text = cluster.audit("--kubernetes", "first", "--no-turns")
+    shop.assert_one_proven_hand_over(cluster.run(shop.with_hand_over(text)))
+
+    cluster.sh("""kubectl -n first patch service/stock -p '{"spec": {"selector": {"app": "typo"}}}'""")
+    until(lambda: not cluster.field("first", "endpoints/stock", ".subsets"))
+    _, text = cluster.audit("--kubernetes", "first", "-k", "identified")
+    cluster.apply("first", service("stock"))
+    outcome = until(
+        lambda: (
+            (found := cluster.run(text, "-k", "identified")).red.get("test_identified[stock]") != "blocked"
+            and found
+        )
+    )
+    cluster.sh("kubectl -n first delete deployments --all --wait=false")
+    assert outcome.red == {"test_identified[stock]": "unregistered_agent"}, text
 
 
 @pytest.fixture(scope="module")

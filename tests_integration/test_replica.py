@@ -27,6 +27,8 @@ FOUND = {  # with no hint
     "test_unit_survives_reboot[alpha]": "not_wanted_at_boot",
     "test_unit_running[lab-8433]": "unit_not_running",
     "test_unit_running[lab-conductor]": "unit_not_running",
+    "test_identified[lab-8433]": "blocked",
+    "test_identified[lab-conductor]": "blocked",
     "test_no_lookalikes[core-agent-app]": "lookalike_found",
     "test_no_database_copies[solos-db]": "copy_behind",
     "test_failure_reported[lab-costgov]": "silent_fallback",
@@ -60,7 +62,7 @@ class TestAsAudited:
             "module: core.agent_app",
             "port: 4100",
             "unit: solos-persona-sync.timer",
-            "  # retired:",
+            "watch_agents: true",
             "memory_recall",
         ):
             assert line in text

@@ -16,7 +16,7 @@ NOT_OPEN = unknown(
     over=_claims.claims("databases"),
     reasons=(OTHER, NOT_OPEN),
     label="db used",
-    how="the units' open descriptors, or else their HOME (inferred)",
+    how="the units' open descriptors, or else their HOME, settings and code (inferred)",
     kind="host",
     key="host.databases",
     order=500,
@@ -25,7 +25,8 @@ async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
     """The units use the declared database.
 
     An open descriptor is proof. A unit that connects for each request seldom shows one, so the path is then
-    inferred from the process's own HOME and the declared `home_path`.
+    inferred from the process's own HOME and the declared `home_path`, or else from the path that its
+    environment, command line or code gives.
     """
     path = _databases.require(await fleet.snapshot(declared), declared).path
 
@@ -35,6 +36,8 @@ async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
             return OTHER(f"it has {', '.join(others)} open", expected=path)
         if usage.opened:
             return holds(f"it has {path} open")
+        if path in usage.named:
+            return holds(f"inferred, as no descriptor was open: its settings or code name {path}")
         if not usage.inferred:
             return NOT_OPEN(f"it did not have {path} open at that moment")
         seen = f"inferred from its HOME, as no descriptor was open: {usage.inferred}"

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -60,22 +59,24 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def _init(options: argparse.Namespace) -> None:
-    from fleetvet.discover import scaffold, survey
+    from fleetvet.discover import advice, scaffold
+    from fleetvet.discover.unpinned import unpinned
     from fleetvet.engine import catalog
 
     if options.unpinned:
         registry = catalog.load(options.unpinned)
-        print(scaffold.unpinned(survey.unpinned(registry), bool(registry.all_hosts)))
+        print(scaffold.unpinned(unpinned(registry), bool(registry.all_hosts)))
     elif options.output == "-":
         print(scaffold.registry(_survey(options)), end="")
     else:
-        _write_registry(Path(options.output), options)
-        print(f"Read it, then: fleetvet run --registry={shlex.quote(options.output)}")
+        print(advice.next_steps(_write_registry(Path(options.output), options), options.output))
 
 
 def _survey(options: argparse.Namespace) -> "Survey":
     """A bare `audit` tries each kind of host in turn, starting with the Compose project of its folder."""
-    from fleetvet.discover.survey import Source, survey
+    from fleetvet.discover import advice
+    from fleetvet.discover.survey import NothingFound, Source, survey
+    from fleetvet.registry import RegistryError
 
     sources = []
     if options.kubernetes is not None:
@@ -85,39 +86,48 @@ def _survey(options: argparse.Namespace) -> "Survey":
     elif options.command == "audit" and not options.ports:
         is_in_project = not options.ssh and any(map(os.path.isfile, _COMPOSE_FILES))
         sources = [*([Source("compose")] if is_in_project else []), Source("units"), Source("containers")]
+    elif options.command == "audit" and not options.ssh:  # the machine need not have systemd
+        sources = [Source("units"), Source("ports")]
     elif options.host or options.ssh:
         sources = [Source("units")]
-    return survey(options.urls, options.address, options.ports, options.ssh, sources)
+    try:
+        return survey(options.urls, options.address, options.ports, options.ssh, sources)
+    except NothingFound as error:
+        raise RegistryError(advice.nothing_found(error.tried)) from None
 
 
-def _write_registry(path: Path, options: argparse.Namespace) -> None:
-    from fleetvet.discover import scaffold
+def _write_registry(path: Path, options: argparse.Namespace) -> str:
+    from fleetvet.discover import advice, scaffold
 
     if os.path.lexists(path):
         raise FileExistsError(
             f"{path} exists, and {options.command} overwrites nothing; choose another --output"
         )
     found = _survey(options)
+    text = scaffold.registry(found)
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "x", encoding="utf-8") as file:
-        file.write(scaffold.registry(found))
-    print(scaffold.summary(found, str(path)), flush=True)
+        file.write(text)
+    print(advice.summary(found, text, str(path)), flush=True)
+    return text
 
 
 def _audit(options: argparse.Namespace) -> int:
     from fleetvet.cli.running import run_pytest
+    from fleetvet.discover import advice
     from fleetvet.engine import catalog
     from fleetvet.report import outputs, pack, result
 
     folder = Path(os.path.expanduser(options.output or time.strftime("fleetvet-audit-%Y%m%d-%H%M%S")))
     registry, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"
-    _write_registry(registry, options)
+    text = _write_registry(registry, options)
     turns = 0 if options.no_turns else catalog.turns(catalog.cases(catalog.load(registry)))
     more = " A stall to confirm, or a 0.3 send that is let in, costs one more each. --no-turns spends none."
-    print(f"Turns to be spent: {turns}.{more * bool(turns)}", flush=True)
-    arguments = [f"--junitxml={folder / 'junit.xml'}", f"--save={saved}", *["--no-turns"] * options.no_turns]
+    print(f"Turns to be spent: {turns}.{more if turns else ''}", flush=True)
+    arguments = [f"--junitxml={folder / 'junit.xml'}", f"--save={saved}"]
+    arguments += ["--no-turns"] if options.no_turns else []
     code = run_pytest(str(registry), [*arguments, *options.rest])
     if saved.exists():
         outputs.publish(page, pack.render(result.load(saved), "html", None).encode())
-        print(f"Wrote {page}\nReview {registry}, then: fleetvet run --registry={shlex.quote(str(registry))}")
+        print(f"Wrote {page}\n\n{advice.next_steps(text, str(registry))}")
     return code

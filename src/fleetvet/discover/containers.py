@@ -69,6 +69,8 @@ def settle(found: Survey, is_named: bool) -> None:
         found.claims.append(Claim("code", name.rpartition("/")[2], {"units": [name]}))
     patterns = [f"{project}/*" for project in sorted({_project(each) for each in found.seen} - {""})]
     found.top["host"] = found.top["host"] | ({"unit_patterns": patterns} if patterns else {})
+    if not all(map(_project, found.seen)):
+        found.top["host"]["watch_agents"] = True
 
 
 def _project(seen: Seen) -> str:

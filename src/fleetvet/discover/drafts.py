@@ -2,14 +2,21 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+import yaml
 
 from fleetvet import registry as registries
 from fleetvet.common.addresses import Place
+from fleetvet.common.errors import NotObserved
+from fleetvet.host import Access
 from fleetvet.host.collector.facts import Claim
 from fleetvet.host.collector.references import Reference
-from fleetvet.registry import Registry
+from fleetvet.registry import Registry, RegistryError
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -22,6 +29,8 @@ class Seen:
     flags: list[str] = field(default_factory=list)  # what needs a person's decision
     offers: list[str] = field(default_factory=list)  # extra checks that its card allows, and that cost turns
     example: str = ""  # of a request, from its card's skills
+    credentials: dict[str, Any] = field(default_factory=dict)  # keys to fill in, if it lets nobody in without
+    serves_v03: bool = False
     label: str = ""  # what its id is made from, if it has no name and its runtime's name does not serve
 
     # Its runtime's discovery gives these three, from which `needs.link` works out who calls whom.
@@ -30,12 +39,17 @@ class Seen:
     networks: set[str] = field(default_factory=set)  # if two have some, they must share one to meet
 
     id: str = ""  # given once all are found
-    asks: list[dict[str, str]] = field(default_factory=list)  # that are offered as comments
+    asks: list[dict[str, Any]] = field(default_factory=list)  # that are offered as comments
 
     @property
     def runs_as(self) -> str:
         """The name by which its runtime knows it, if it has one."""
         return str(self.entry.get("unit") or self.entry.get("container") or self.entry.get("workload") or "")
+
+    def leave_unidentified(self, why: str = "") -> None:
+        """It may be an agent, so each run is to look at it again. A reason makes that a person's decision too."""
+        self.entry = self.entry | {"unidentified": True}
+        self.flags = [*self.flags, f"it may be an agent: {why}"] if why else self.flags
 
 
 def port_of(seen: Seen) -> int:
@@ -73,10 +87,34 @@ class Survey:
     dormant: list[str] = field(default_factory=list)  # units that have no process, and are not meant to
     tried: list[str] = field(default_factory=list)  # what was looked at first, and why it was passed over
 
+    @property
+    def agents(self) -> list[Seen]:
+        return [each for each in self.seen if each.is_agent]
+
 
 def draft(top: dict[str, Any], entries: list[dict[str, Any]], section: str = "agents") -> Registry:
     """The arguments and findings become a registry of their own, so that they are validated and dialled as one."""
     listed = [{"id": f"target-{n}", **entry} for n, entry in enumerate(entries, 1)]
     timed = [entry | {"timeout": "5s"} for entry in listed]
-    text = json.dumps(top | {section: timed}).replace("${", "$${")
-    return registries.parse(text.encode(), "the arguments", {})
+    return registries.parse(as_yaml(top | {section: timed}).encode(), "the arguments", {})
+
+
+def as_yaml(value: Any) -> str:
+    """One line that a registry reads back as exactly this value."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_yaml(key)}: {as_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_yaml, value))}]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if re.fullmatch(r"[A-Za-z0-9/][\w./@-]*", value, re.ASCII) and value.lower() != "null":
+        return value
+    text = value.replace("${", "$${")
+    return yaml.dump(text, default_style='"', allow_unicode=text.isprintable(), width=sys.maxsize).strip()
+
+
+async def ask(host: Access, kind: type[T], entry: str, **arguments: Any) -> T:
+    try:
+        return await host.ask(kind, entry, **arguments)
+    except NotObserved as error:
+        raise RegistryError(f"cannot look at the host: {error}") from None

@@ -9,7 +9,7 @@ from fleetvet.registry import Endpoint, Service
 from fleetvet.registry.contracts import Mcp
 from fleetvet.registry.model import CARD_PATH
 from fleetvet.wire.a2a.client import CARD_HEADERS
-from fleetvet.wire.http.exchange import Exchange, dig
+from fleetvet.wire.http.exchange import Exchange, Fault, dig
 from fleetvet.wire.mcp import client as mcp
 from fleetvet.wire.session import Session
 
@@ -22,6 +22,7 @@ _LISTINGS = {"/agents": "/a2a/agents/{}", "/teams": "/a2a/teams/{}", "/list-apps
 
 async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: bool) -> list[Seen]:
     """The agents at this address, or else the service that it is. One that `is_named` was given as an agent."""
+    flags = list(seen.flags)
 
     async def get(path: str) -> Exchange:
         async with await session.connect(endpoint) as connection, session.connection_slots:
@@ -31,28 +32,31 @@ async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: b
 
     def agent(base: str, **keys: Any) -> Seen:
         entry = {key: value for key, value in seen.entry.items() if key != "port" or not base}
+        entry.pop("unidentified", None)
         return replace(
             seen,
             entry=entry | ({"url": endpoint.url + base} if base else {}) | keys,
             is_agent=True,
-            flags=list(seen.flags),
+            flags=list(flags),
         )
 
     first = await get(f"/{CARD_PATH}")
-    if _is_card(first) or (is_named and not first.status):
+    if is_card(first) or (is_named and not first.status):
         return [agent("")]
     if first.status in (401, 403, 500, 502, 503) and (
         is_named or (await get("/no-such-page")).status != first.status
     ):
         return [agent("")]
     if first.status in (401, 403):
-        seen.flags.append(
-            f"it answers HTTP {first.status} to everything. If it is an agent, move it and give `headers`"
+        seen.leave_unidentified(
+            f"it answers HTTP {first.status} to everything. If it is one, move it to `agents` and give `headers`"
         )
+    elif first.status >= 500 or first.fault in (Fault.TIMEOUT, Fault.CONNECT):
+        seen.leave_unidentified(f"a request for its card got {first.outcome}")
     if not first.status:
         return [seen]
-    if _is_card(await get(f"/{_OLD_CARD_PATH}")):
-        seen.flags.append("its card is at the path of A2A 0.2, where current clients do not look")
+    if is_card(await get(f"/{_OLD_CARD_PATH}")):
+        flags.append("its card is at the path of A2A 0.2, where current clients do not look")
         return [agent("", card_path=_OLD_CARD_PATH)]
     bases = ["/a2a"]
     for listing, base in _LISTINGS.items():
@@ -63,17 +67,17 @@ async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: b
             for id in ids
             if isinstance(id, str) and re.fullmatch(r"\w[\w.-]{0,99}", id, re.ASCII)
         )
-    if agents := [agent(base) for base in dict.fromkeys(bases) if _is_card(await get(f"{base}/{CARD_PATH}"))]:
+    if agents := [agent(base) for base in dict.fromkeys(bases) if is_card(await get(f"{base}/{CARD_PATH}"))]:
         return agents
     if (await get("/mcp")).status in (400, 405, 406) and (
         tools := await _tools(session, endpoint)
     ) is not None:
-        seen.entry["mcp"] = {"path": "/mcp", "tools": tools}
-        return [seen]
+        seen.entry.pop("unidentified", None)
+        return [replace(seen, entry=seen.entry | {"mcp": {"path": "/mcp", "tools": tools}}, flags=flags)]
     return [agent("")] if is_named else [seen]
 
 
-def _is_card(exchange: Exchange) -> bool:
+def is_card(exchange: Exchange) -> bool:
     marks = ("skills", "capabilities", "supportedInterfaces", "protocolVersion")
     return exchange.ok and any(dig(exchange.json, key) is not None for key in marks)
 

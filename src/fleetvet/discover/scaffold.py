@@ -1,50 +1,101 @@
 """A survey of a fleet, written out as a commented registry. What looks wrong is flagged, never pinned."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from fleetvet.common.scrub import Scrubber, printable
-from fleetvet.discover.drafts import Seen, Survey, unique_ids
-from fleetvet.engine.catalog import catalog
+from fleetvet.discover.drafts import Seen, Survey, as_yaml, unique_ids
+from fleetvet.engine import catalog
+from fleetvet.host.collector.facts import Claim
+from fleetvet.registry import RegistryError, parse
+from fleetvet.report.words import listed
 
 _HEADER = """\
 # Written by `fleetvet init`. It describes the fleet as it was found, which may not be as it should be:
 # read it before you trust a green run. Lines marked CHECK need a decision.
 version: 1"""
-_DEFAULTS = """
-defaults:
-  timeout: 30s  # for one turn
-  v03: reject  # or `accept`, if they should also serve A2A 0.3"""
-_NOT_GUESSED = """\
-  # These cannot be guessed. To use one, give it your own values and remove the `#`.
-  # retired:
-  #   - {id: old-stack, terms: [OldName], ports: [7000], files: [~/prompts]}
-  # documents:
-  #   - {id: runbook, path: ~/docs/RUNBOOK.md, stamp: verified, max_age: 30d}
-  # uses:
-  #   - {id: budget, name: over_budget}  # a name that the agents' live code must read"""
+_NO_HOST = "# host: {}  # turns on checks of units, code and databases; see `fleetvet audit`"
+_NOT_WATCHED = "# CHECK a new agent would go unnoticed: give the fleet's range as `watch_ports`"
+_REMARKS = {
+    "unidentified": "each run looks at it again; remove this if it is no agent",
+    "unit_patterns": "whatever fits must be registered",
+    "watch_agents": "nothing unregistered on the host may serve a card",
+    "tables": "fewer rows than this mean that it was replaced or emptied",
+}
 
 
 def registry(survey: Survey) -> str:
-    agent_ids = [seen.id for seen in survey.seen if seen.is_agent]
-    lines = [_HEADER, f"address: {_text(survey.top['address'])}  # where `port:` is dialled"]
-    lines += (
-        f"watch_ports: [{_text(span)}]  # nothing unregistered may listen here"
-        for span in survey.top["watch_ports"]
-    )
-    lines.append(_DEFAULTS)
+    agent_ids = [seen.id for seen in survey.agents]
+    lines = [_HEADER, f"address: {as_yaml(survey.top['address'])}  # where `port:` is dialled"]
+    if spans := survey.top["watch_ports"]:
+        lines.append(f"watch_ports: {as_yaml(spans)}  # nothing unregistered may listen here")
+    elif not {"unit_patterns", "watch_agents"} & survey.top.get("host", {}).keys():
+        lines.append(_NOT_WATCHED)
+    lines += _defaults(survey)
+    is_v03_open = any(seen.serves_v03 for seen in survey.seen)
     for section, is_agent in (("agents", True), ("services", False)):
         members = [seen for seen in survey.seen if seen.is_agent == is_agent]
         lines += ["", f"{section}:"] if members else []
         for seen in members:
             lines += [f"  - id: {seen.id}", *_entry(seen, agent_ids)]
+            # The answer in `defaults` must not turn those red that refuse 0.3.
+            if is_v03_open and is_agent and not (seen.serves_v03 or seen.credentials or "v03" in seen.entry):
+                lines.append("    v03: reject")
+            lines += _offers(seen) if is_agent else []
     for why, units in (("unrelated", survey.left_out), ("idle", survey.dormant)):
         if units:
             lines += ["", f"# CHECK these units were left out, as {why}: {printable(', '.join(units))}"]
-    no_host = "# host: {}  # turns on checks of units, code and databases; see `fleetvet audit`"
-    return "\n".join([*lines, "", *(_host(survey) if "host" in survey.top else [no_host])]) + "\n"
+    lines += ["", *(_host(survey) if "host" in survey.top else [_NO_HOST])]
+    return _loadable("\n".join(lines).split("\n"))
+
+
+def _loadable(lines: list[str]) -> str:
+    """A host may have a name or a path that no registry can hold. The entry with it becomes a comment."""
+    while True:
+        text = "\n".join(lines) + "\n"
+        try:
+            parse(text.encode(), "", {}, catalog.case_problems)
+            return text
+        except RegistryError as error:
+            number, _, problem = str(error).removeprefix(":").partition(": ")
+            if not number.isdigit() or not lines[int(number) - 1].partition("#")[0].strip():
+                raise RegistryError(f"what was found makes no registry: {problem}") from None
+        start = int(number) - 1
+        if "repeated card name" in problem:
+            start = next(n for n in range(start, len(lines)) if lines[n].startswith("    card_name:"))
+        elif not lines[start].lstrip().startswith(("card_name:", "needs:", "mcp:", "public_url:")):
+            start = _start_of_entry(lines, start)
+        indent, end = _indent(lines[start]), start + 1
+        while end < len(lines) and _indent(lines[end]) > indent:
+            end += 1
+        lines[start:end] = [
+            f"{' ' * indent}# CHECK this is left out, as a registry cannot hold it: {printable(problem)}",
+            *(f"{' ' * indent}# {line[indent:]}" for line in lines[start:end]),
+        ]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def _start_of_entry(lines: list[str], own: int) -> int:
+    """The line with the id of the entry that a line belongs to, or else that line."""
+    for n in range(own, -1, -1):
+        if lines[n].lstrip().startswith("- id:"):
+            return n
+        if not _indent(lines[n]):
+            break
+    return own
+
+
+def _defaults(survey: Survey) -> Iterator[str]:
+    yield from ("", "defaults:", "  timeout: 30s  # for one turn")
+    if serving := [seen.id for seen in survey.seen if seen.serves_v03]:
+        yield (
+            f"  # CHECK should A2A 0.3 be served? It is by {listed(serving, 5)}, and no card says so. Turn it off "
+            "and keep `reject`, write `accept` if callers need it, or write `any` if either will do"
+        )
+    yield "  v03: reject  # or `accept`, if they should also serve A2A 0.3, or `any`"
 
 
 def unpinned(found: dict[str, Seen], has_host: bool) -> str:
@@ -58,67 +109,68 @@ def unpinned(found: dict[str, Seen], has_host: bool) -> str:
     return "\n".join([*(lines or ["# Nothing that could be found is left unpinned."]), *note])
 
 
-def summary(survey: Survey, path: str) -> str:
-    agents = sum(seen.is_agent for seen in survey.seen)
-    flagged = len(re.findall(r"^ *# CHECK ", registry(survey), re.MULTILINE))
-    counts = f"Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}."
-    return "\n".join([*(f"Also tried: {each}" for each in survey.tried), f"Wrote {path}. {counts}"])
-
-
 def _entry(seen: Seen, agent_ids: list[str]) -> Iterator[str]:
     first = {key: seen.entry[key] for key in ("container", "workload", "port", "url") if key in seen.entry}
     for key, value in (first | ({"card_name": seen.name} if seen.name else {}) | seen.entry).items():
-        yield f"    {key}: {_value(value)}"
-    if seen.asks:
-        yield "    # Each of these would prove one call, for one turn. The prompts come from the callees' cards:"
-        yield "    # make sure that one changes nothing before you remove its `#`."
-        yield "    # asks:"
-        yield from (f"    #   - {_value(ask)}" for ask in seen.asks)
-    if seen.offers:
-        costs = ", ".join(f"{name} ({catalog()[name].turns(None)})" for name in seen.offers)
-        yield f"    # More `extra_checks`, with the turns that each costs: {costs}"
+        if key == "card":
+            yield "    card:  # the skills that it must keep"
+            yield from (
+                f"      {as_yaml(selector)}: {as_yaml(pin)}" for selector, pin in seen.entry[key].items()
+            )
+        else:
+            yield f"    {_line(key, value)}"
     for flag in seen.flags:  # a flag names other agents by their provisional ids
         named = (
             re.sub(r"\btarget-(\d+)\b", lambda n: agent_ids[(int(n[1]) - 1) % len(agent_ids)], flag)
             if agent_ids
             else flag
         )
-        yield f"    # CHECK {named}"
+        yield f"    # CHECK {printable(named)}"
+    if seen.credentials:
+        stem = re.sub(r"^(?=\d)", "AGENT_", seen.id.upper().replace("-", "_"))
+        lines = [_line(*each).replace("$${{id}", "${" + stem) for each in seen.credentials.items()]
+        variables = " and ".join(dict.fromkeys(re.findall(r"\$\{(\w+)", " ".join(lines))))
+        keys = " and ".join(f"`{key}`" for key in seen.credentials)
+        yield f"    # CHECK it wants credentials: set {variables}, and remove the `#` before {keys}"
+        yield from (f"    # {line}" for line in lines)
+
+
+def _offers(agent: Seen) -> Iterator[str]:
+    if agent.offers:
+        costs = ", ".join(f"{name} ({catalog.catalog()[name].turns(None)})" for name in agent.offers)
+        yield f"    # More `extra_checks`, with the turns that each costs: {costs}"
+    yield "    asks:  # each costs one turn. Make sure that its prompt changes nothing, then remove its `#`"
+    question = {
+        "prompt": agent.example.strip() or "YOUR QUESTION",
+        "text": {"contains": "WORDS OF THE RIGHT ANSWER"},
+    }
+    for ask in agent.asks or [{"id": "example"} | question]:
+        yield f"    #   - {as_yaml(ask)}"
+
+
+def claims_by_id(survey: Survey, section: str) -> dict[str, Claim]:
+    claims = [claim for claim in survey.claims if claim.section == section]
+    return dict(zip(unique_ids([claim.name for claim in claims]), claims, strict=True))
 
 
 def _host(survey: Survey) -> Iterator[str]:
     scrub = Scrubber(())
     yield "host:"
-    yield from (f"  {key}: {_value(value)}" for key, value in survey.top["host"].items())
+    yield from (f"  {_line(*each)}" for each in survey.top["host"].items())
     for section in ("code", "fallbacks", "databases", "environment", "timers"):
-        claims = [claim for claim in survey.claims if claim.section == section]
+        claims = claims_by_id(survey, section)
         yield from [f"  {section}:"] if claims else []
-        for id, claim in zip(unique_ids([claim.name for claim in claims]), claims, strict=True):
+        for id, claim in claims.items():
             if remark := claim.doubt or claim.note:
-                yield f"    # CHECK {scrub(remark, 400)}"
+                yield f"    # CHECK {section} {id}: {scrub(remark, 400)}"
             fields = {
                 key: [u.removesuffix(".service") for u in v] if key == "units" else v
                 for key, v in claim.fields.items()
             }
-            lines = (
-                [f"- id: {id}", *(f"  {key}: {_value(value)}" for key, value in fields.items())]
-                if fields
-                else []
-            )
+            lines = [f"- id: {id}", *(f"  {_line(*each)}" for each in fields.items())] if fields else []
             yield from (f"    # {line}" if claim.doubt else f"    {line}" for line in lines)
-    yield _NOT_GUESSED
+    yield "  # What cannot be found by looking is yours to add: see `retired`, `documents` and `uses` in the manual."
 
 
-def _value(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_value(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    return _text(value) if isinstance(value, str) else json.dumps(value)
-
-
-def _text(value: str) -> str:
-    """A YAML scalar that reads back as exactly this text."""
-    if re.fullmatch(r"[A-Za-z0-9/][\w./@-]*", value, re.ASCII) and value.lower() != "null":
-        return value
-    return json.dumps(value.replace("${", "$${"), ensure_ascii=not value.isprintable())
+def _line(key: str, value: object) -> str:
+    return f"{key}: {as_yaml(value)}" + (f"  # {_REMARKS[key]}" if key in _REMARKS else "")

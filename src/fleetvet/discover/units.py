@@ -5,11 +5,104 @@ import re
 from typing import Any
 
 from fleetvet.common.addresses import Place, canonical, is_loopback, is_wildcard, netloc
-from fleetvet.discover.drafts import Seen, Survey, port_of
-from fleetvet.host.collector.facts import Listener, Overview, Sighting
+from fleetvet.discover.drafts import Seen, Survey, ask, draft, port_of
+from fleetvet.engine.connections import FleetSession
+from fleetvet.host import Access
+from fleetvet.host.collector.facts import Claim, Listener, Overview, Sighting
 from fleetvet.host.collector.references import Reference
+from fleetvet.wire import ports as wire_ports
 
 _EPHEMERAL = 32768
+
+
+async def candidates(session: FleetSession, named: list[Seen], overview: Overview | None) -> list[Seen]:
+    """The named URLs, the open ports of the range, and the ports that the user's own units hold."""
+    address, found = session.registry.address, dict[int, Seen]()
+    for span in session.registry.watch_ports:
+        dials = await wire_ports.sweep(session, list(range(span.low, span.high + 1)))
+        found |= {port: Seen({"port": port}) for port, dial in dials.items() if dial.accepted}
+        for listener in overview.listeners if overview else ():
+            if listener.port in span and is_loopback(listener.address):
+                found.setdefault(listener.port, Seen(entry_of([listener], address)))
+    if overview:
+        for each in [*named, *found.values()]:
+            unit, problem = owner(overview, port_of(each))
+            each.entry |= {"unit": unit} if unit else {}
+            each.flags += filter(None, [problem])
+        for sighting in overview.sightings:
+            for each in of_sighting(sighting, address):
+                found.setdefault(port_of(each), each)
+    taken = {port_of(each) for each in named}
+    return [*named, *(found[port] for port in sorted(found) if port not in taken)]
+
+
+async def add_host(found: Survey, host: Access, overview: Overview) -> None:
+    """Keeps the units that belong to the fleet, adds those that have no port, and proposes the claims."""
+    agent_units = [each.runs_as for each in found.agents if each.runs_as]
+    names = sorted({*(each.unit for each in overview.sightings), *(f"{u}.service" for u in agent_units)})
+    referred = await ask(host, dict[str, list[Reference]], "callers.referred_to", units=names)
+    fleet, traits = members(overview, set(agent_units), referred)
+    _keep(found, overview, fleet)
+    others = [each.runs_as for each in found.seen if each.runs_as]
+    ports = [*filter(None, map(port_of, found.seen)), *(port for each in fleet for port in each.named_ports)]
+    add_addresses(found, overview, referred)
+    _watch(found, overview, agent_units)
+    found.claims = await ask(
+        host,
+        list[Claim],
+        "discover.claims",
+        agents=[f"{unit}.service" for unit in dict.fromkeys(agent_units)],
+        others=[f"{unit}.service" for unit in others],
+        ports=ports,
+        traits=sorted(traits),
+    )
+
+
+def _keep(found: Survey, overview: Overview, fleet: list[Sighting]) -> None:
+    rest = [each for each in overview.sightings if each not in fleet]
+    unrelated = [short(each.unit) for each in rest if not each.is_dormant]
+    watched = draft(found.top, [{"port": 1}]).watch_ports
+    found.seen = [
+        each
+        for each in found.seen
+        if each.runs_as not in unrelated or any(port_of(each) in span for span in watched)
+    ]
+    listed = {each.runs_as for each in found.seen}
+    found.left_out = [unit for unit in unrelated if unit not in listed]
+    found.dormant = [short(each.unit) for each in rest if each.is_dormant]
+    for member in (each for each in fleet if short(each.unit) not in listed):
+        found.seen.append(seen := Seen({"unit": short(member.unit)}))
+        if not member.is_running:
+            seen.leave_unidentified("it is not running, so its port is not known")
+        elif member.is_fresh:
+            seen.leave_unidentified()
+
+
+def _watch(found: Survey, overview: Overview, agent_units: list[str]) -> None:
+    """Has each run look for what is new: by the units' names, by their cards, and among the agents' ports."""
+    if prefix := pattern(agent_units, found.left_out):
+        found.top["host"] = found.top["host"] | {"unit_patterns": [prefix]}
+    if any(each.runs_as for each in found.seen):
+        found.top["host"] = found.top["host"] | {"watch_agents": True}
+    if not found.top["watch_ports"]:
+        # A target with a `url` may be at another address, where the range would not know it.
+        taken = {each.port for each in overview.listeners} - {each.entry.get("port") for each in found.seen}
+        agent_ports = {each.entry["port"] for each in found.agents if "port" in each.entry}
+        found.top["watch_ports"] = blocks(agent_ports, taken)
+
+
+def blocks(agent_ports: set[int], taken: set[int]) -> list[str]:
+    """Where agents have neighbouring ports, the range from the first of them to the end of that ten.
+
+    It ends before a port that is `taken` by something else. One agent alone shows no plan for the ports beside it.
+    """
+    spans = []
+    for ten, group in itertools.groupby(sorted(agent_ports), lambda port: port // 10):
+        first, *more = group
+        last = min({ten * 10 + 10, *(port for port in taken if port > first)}) - 1
+        if more and more[0] <= last < _EPHEMERAL:
+            spans.append(f"{first}-{last}")
+    return spans
 
 
 def short(unit: str) -> str:

@@ -139,6 +139,7 @@ class Host(Section, frozen=True, kw_only=True):
     timeout: Timeout = msgspec.field(default_factory=lambda: Timeout(60))
     stable_after: Duration = msgspec.field(default_factory=lambda: Duration(60))
     unit_patterns: tuple[ProgramPattern, ...] = ()
+    watch_agents: bool = False
     import_paths: tuple[ImportPath, ...] = ()
     code: tuple[Code, ...] = ()
     uses: tuple[Use, ...] = ()

@@ -224,6 +224,7 @@ class Service(Endpoint, frozen=True, kw_only=True):
 
     requests: tuple[Request, ...] = ()
     mcp: Mcp | None = None
+    unidentified: bool = False  # it may be an agent
 
 
 class Waiver(Section, frozen=True, kw_only=True):

@@ -132,7 +132,7 @@ class GrpcAddress(Text):
 class UnitName(Text):
     """`name` is a user unit and `system/name` a system unit."""
 
-    pattern = r"(system/)?\w[\w:.\\-]*(@[\w:\\-][\w:.\\-]*)?"
+    pattern = r"(system/)?(?!--)[\w:\\-][\w:.\\-]*(@(?!\.(?:service|timer)$)[\w:.@\\-]+)?"
     example = "a systemd unit, such as `my-agent`, `agent@one.service` or `system/nginx`"
     suffix: ClassVar[str] = ".service"
 
@@ -147,12 +147,12 @@ class TimerName(UnitName):
 
 
 class UnitPattern(UnitName):
-    pattern = r"(system/)?[\w*][\w:.*\\-]*(@[\w:*\\-][\w:.*\\-]*)?"
+    pattern = r"(system/)?(?!--)[\w:*\\-][\w:.*\\-]*(@(?!\.service$)[\w:.*@\\-]+)?"
     example = "a systemd unit or a pattern of them, such as `my-agent`, `agent-*` or `system/nginx`"
 
 
 class ContainerName(Text):
-    pattern = r"(?:[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*"
+    pattern = r"(?:[A-Za-z0-9][\w.-]*/)?\w[\w.-]*"
     example = "PROJECT/SERVICE of Compose, or the name of a container"
 
 

@@ -1,6 +1,6 @@
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.databases import COMMON, GONE, database
-from tests_unit.controls.plants import NO_SSH, claim, environment, table
+from tests_unit.controls.plants import NO_SSH, claim, environment, file, table
 
 
 def holds_open(*names):
@@ -9,10 +9,16 @@ def holds_open(*names):
     )
 
 
+READS_DB = file("lib/core/app.py", "import os\nPATH = os.getenv('DB', 'data/main.db')")
+
 test_controls = table(
     "database_used",
     healthy("an open descriptor", holds_open("data/main.db", "data/main.db-wal", "cache.db")),
     healthy("inferred from HOME", claim("databases", home_path="data/main.db"), says="inferred"),
+    healthy("named in its code", file("lib/core/app.py", "DB = 'data/main.db'"), says="inferred"),
+    healthy("named by a variable that it reads", READS_DB, environment(DB="sqlite:///$HOME/data/main.db")),
+    unknown("database_not_open", "a variable that it does not read", environment(DB="$HOME/data/main.db")),
+    unknown("database_not_open", "a default that is overridden", READS_DB, environment(DB="staging.db")),
     NO_SSH,
     unknown("blocked", "no database", GONE),
     unknown("database_not_open", "no descriptor, and nothing to infer from"),

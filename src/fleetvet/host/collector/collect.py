@@ -33,7 +33,7 @@ from .python.handlers import Handlers
 from .python.imports import LiveCode
 from .python.usage import Index
 from .python.view import View
-from .sqlite import databases
+from .sqlite import databases, naming
 from .systemd import boot, journal, systemctl
 
 Claim = dict[str, Any]
@@ -174,12 +174,17 @@ class Collector:
             for path in opened
             if os.path.basename(re.sub(r" \((deleted|in its .*)\)$", "", path)) in names
         ]
-        return Usage(
+        found = Usage(
             sorted(alike or (path for path in opened if databases.has_tables(path, list(claim["tables"])))),
             View(processes[0].root).name(os.path.join(home, claim["home_path"]))
             if home and claim["home_path"]
             else "",
         )
+        if not (found.opened or found.inferred):
+            with suppress(CannotRead):
+                code = self.code(unit) if processes[0].is_python else None
+                found.named = sorted(naming.databases_of(processes[0], code))
+        return found
 
     def _code(self, unit: str) -> LiveCode:
         packages = {claim["module"].partition(".")[0] for claim in self._host["code"]}

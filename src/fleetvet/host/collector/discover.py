@@ -32,6 +32,7 @@ _PROGRAMS = (
     "/snap/",
     "/var/lib/flatpak/",
 )
+_STARTING_TAKES = 60  # seconds, as the default of `stable_after`
 _DESKTOP = re.compile(r"graphical|gnome|plasma|xdg-desktop|\b(WAYLAND_)?DISPLAY\b")
 
 
@@ -108,6 +109,7 @@ def overview() -> dict[str, Any]:
                 sighting = Sighting(unit.name, unit.is_running, traits=_traits(files, name), listeners=held)
                 sighting.is_dormant = bool(is_waiting or is_job) and not held
                 sighting.is_of_fleet = name in boots.chains and _runs_own_code(files, name)
+                sighting.is_fresh = unit.uptime < _STARTING_TAKES
                 command = "" if unit.is_running else " ".join(files.values(name, "ExecStart", "Environment"))
                 sighting.named_ports = [int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)]
                 sightings.append(sighting)

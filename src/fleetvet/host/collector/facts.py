@@ -88,6 +88,9 @@ class Usage:
 
     opened: list[str]  # its open files that have the declared one's name, or else its tables
     inferred: str  # the real path under its own HOME, if one is declared
+    named: list[str] = field(
+        default_factory=list
+    )  # failing both, the databases that its settings or code name
 
 
 @dataclass
@@ -197,6 +200,7 @@ class Sighting:
     traits: list[str] = field(default_factory=list)  # that related units share, such as an environment file
     listeners: list[Listener] = field(default_factory=list)
     named_ports: list[int] = field(default_factory=list)  # numbers in its command that may be its port
+    is_fresh: bool = False  # it started so lately that it may be yet to open its port
     is_dormant: bool = False  # it is neither running nor started at boot
 
 

@@ -6,8 +6,10 @@ import ast
 import difflib
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from . import files, procfs
 from .facts import CannotRead, Claim, Unit
@@ -15,13 +17,15 @@ from .procfs import Running
 from .python.handlers import SETTLED, SILENT, Handlers
 from .python.imports import LiveCode, Source
 from .python.usage import Index
-from .sqlite import databases
+from .sqlite import databases, lasting, naming
 
 # Other copies of a module or a database are normal in these.
 _SKIPPED = ["site-packages", "dist-packages", ".cache", ".local/share/Trash"]
 _SERVERS = {"uvicorn", "gunicorn", "hypercorn"}
 _DATABASE = re.compile(r"[^\0]*\.(db|sqlite3?)")
 _DELETED = re.compile(r"(/.*\.(?:db|sqlite3?))(?:-wal)? \(deleted\)")
+_DELETION = re.compile(r"\b(?:delete\s+from|drop\s+table(?:\s+if\s+exists)?)\s+\W?(\w+)", re.I)
+_LOOKS, _BETWEEN_LOOKS = 5, 0.05  # to tell a connection that is kept from one that is made for a request
 _BACKUP = re.compile(r"/\.?backups?/", re.I)
 _PORT = re.compile(r"^(?:\w+://)?[\w.\[\]:-]+:(\d{2,5})(?:/|$)")
 
@@ -40,9 +44,8 @@ class Proposals:
                     if process.is_python:
                         self._code[name] = live_code(process)
             except (CannotRead, OSError) as error:
-                self._unread += [Claim("code", name, {}, f"{name} cannot be read: {error}")] * (
-                    name in agents
-                )
+                if name in agents:
+                    self._unread.append(Claim("code", name, {}, f"{name} cannot be read: {error}"))
 
     def all(self) -> list[Claim]:
         code, stores = list(self._modules()), list(self._databases())
@@ -58,7 +61,7 @@ class Proposals:
         live |= {  # a unit's own database need not be open
             os.path.realpath(os.path.join(self._processes[unit][0].cwd, text))
             for unit, each in self._code.items()
-            for text in filter(_DATABASE.fullmatch, _texts(each))
+            for text in filter(_DATABASE.fullmatch, naming.texts(each))
             if not text.startswith(("/", "~"))
         }
         for claim, endings in searched:
@@ -91,30 +94,57 @@ class Proposals:
             yield claim
 
     def _databases(self) -> Iterator[Claim]:
-        opened: dict[str, list[str]] = {}
-        named: dict[str, dict[str, list[str]]] = {}  # by path, and by the path under a HOME
-        for unit, processes in self._processes.items():
-            with suppress(OSError):
-                for path in {path for process in processes for path in procfs.open_files(process.pid)}:
-                    opened.setdefault(path, []).append(unit)
-            home = processes[0].environment.get("HOME", "")
-            texts = _texts(self._code[unit]) if unit in self._code and home else ()
+        """A claim lists the units that a run can tie to the file: by a descriptor that stays, or by its name."""
+        held, glimpsed = self._open_files()
+        named: dict[str, set[str]] = {}
+        at_home: dict[str, str] = {}  # the path under a HOME, by the real one
+        for unit, (process, *_) in self._processes.items():
+            for path in naming.databases_of(process, self._code.get(unit)):
+                named.setdefault(path, set()).add(unit)
+            home = process.environment.get("HOME", "")
+            texts = naming.texts(self._code[unit]) if unit in self._code and home else ()
             for text in (each for each in texts if each.startswith("~/") and _DATABASE.fullmatch(each)):
-                named.setdefault(os.path.realpath(home + text[1:]), {}).setdefault(text[2:], []).append(unit)
-        deleted = {gone[1]: users for path, users in opened.items() if (gone := _DELETED.fullmatch(path))}
-        opened |= deleted
-        for path in sorted({*deleted, *filter(databases.is_database, {*opened, *named})}):
-            home_path, units = next(iter(named.get(path, {}).items()), ("", []))
-            fields = {"path": path, **({"home_path": home_path} if home_path else {})}
-            found = databases.describe(path, [])
-            is_damaged = path in deleted or "malformed" in found.error
-            doubt = "" if is_damaged else found.error or ("" if found.rows else "it has no tables")
-            yield Claim(
-                "databases",
-                os.path.basename(path),
-                {**fields, "units": sorted({*units, *opened.get(path, [])})},
-                doubt,
+                path = os.path.realpath(home + text[1:])
+                named.setdefault(path, set()).add(unit)
+                at_home.setdefault(path, text[2:])
+        deleted = {gone[1]: users for path, users in held.items() if (gone := _DELETED.fullmatch(path))}
+        held |= deleted
+        for path in sorted({*deleted, *filter(databases.is_database, {*glimpsed, *named})}):
+            fields: dict[str, Any] = {"path": path} | (
+                {"home_path": at_home[path]} if path in at_home else {}
             )
+            units, found = held.get(path, set()) | named.get(path, set()), databases.describe(path, [])
+            if path in deleted or "malformed" in found.error:
+                doubt = ""
+            elif not units:
+                doubt = "it is open only now and then, and nothing shows who uses it. Give `home_path`"
+            else:
+                doubt = found.error or ("" if found.rows else "it has no tables")
+            if not found.error and (pins := lasting.least_rows(found, self._deleted_from())):
+                fields["tables"] = pins
+            fields["units"] = sorted(units or glimpsed[path])
+            yield Claim("databases", os.path.basename(path), fields, doubt)
+
+    def _open_files(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+        """The units that have each file open at every one of several looks, and those that have at any."""
+        looks = []
+        for n in range(_LOOKS):
+            time.sleep(_BETWEEN_LOOKS if n else 0)
+            looks.append(pairs := set[tuple[str, str]]())
+            for unit, processes in self._processes.items():
+                with suppress(OSError):
+                    pairs |= {(path, unit) for each in processes for path in procfs.open_files(each.pid)}
+        held: dict[str, set[str]] = {}
+        glimpsed: dict[str, set[str]] = {}
+        for path, unit in set.union(*looks):
+            glimpsed.setdefault(path, set()).add(unit)
+            if all((path, unit) in pairs for pairs in looks):
+                held.setdefault(path, set()).add(unit)
+        return held, glimpsed
+
+    def _deleted_from(self) -> set[str]:
+        texts = (text for code in self._code.values() for text in naming.texts(code))
+        return {table.lower() for text in texts for table in _DELETION.findall(text)}
 
     def _fallbacks(self) -> Iterator[Claim]:
         """An address of another service, in the code or in a variable that the code reads, marks a call to it."""
@@ -152,13 +182,14 @@ class Proposals:
                     (string, doubt),
                     Claim("fallbacks", f"port-{port}", {"string": string, "units": []}, doubt),
                 )
-                claim.fields["units"] += [unit] * (unit not in claim.fields["units"])
+                if unit not in claim.fields["units"]:
+                    claim.fields["units"].append(unit)
         yield from claims.values()
 
 
 def _addresses(code: LiveCode, process: Running) -> Iterator[tuple[str, int]]:
     """Each port that the code names, with the string that marks it: an address, or a variable that holds it."""
-    for text in (each for each in _texts(code) if "@" not in each):
+    for text in (each for each in naming.texts(code) if "@" not in each):
         value = process.environment.get(text, text)
         if address := _PORT.match(value):
             yield text if text in process.environment else address[0].rstrip("/"), int(address[1])
@@ -176,17 +207,6 @@ def live_code(process: Running) -> LiveCode:
         started += (str(node.module) for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
     packages = {name.partition(".")[0] for name in started} - _SERVERS
     return LiveCode(process, packages) if packages & code.libraries else code
-
-
-def _texts(code: LiveCode) -> list[str]:
-    nodes = (node for source in code.sources if source.tree for node in ast.walk(source.tree))
-    return sorted(
-        {
-            n.value
-            for n in nodes
-            if isinstance(n, ast.Constant) and isinstance(n.value, str) and len(n.value) < 300
-        }
-    )
 
 
 def _rank(code: LiveCode, name: str, source: Source) -> tuple[bool, ...]:

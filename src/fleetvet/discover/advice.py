@@ -1,0 +1,51 @@
+"""What `init` and `audit` tell the user: what was found, and what is left to decide."""
+
+import re
+import shlex
+
+from fleetvet.discover.drafts import Survey
+from fleetvet.report.words import listed, shortened
+
+ELSEWHERE = """\
+Say where the fleet is:
+  --ports LOW-HIGH          for agents that are plain processes, with --address for another machine
+  --compose [PROJECT]       for a Compose project
+  --kubernetes [NAMESPACE]  for a namespace of a cluster"""
+_MAX_DECISIONS = 8
+
+
+def nothing_found(tried: list[str]) -> str:
+    return "\n".join(["found no agent. Tried:", *(f"  {each}" for each in tried), ELSEWHERE])
+
+
+def summary(survey: Survey, text: str, path: str) -> str:
+    """`text` is the registry that was written to `path`."""
+    agents, flagged = len(survey.agents), len(re.findall(r"^ *# CHECK ", text, re.MULTILINE))
+    lines = [f"Also tried {each}" for each in survey.tried]
+    lines.append(
+        f"Wrote {path}. Agents: {agents}. Services: {len(survey.seen) - agents}. Marked CHECK: {flagged}."
+    )
+    return "\n".join(lines if agents else [*lines, f"No agent answered. {ELSEWHERE}"])
+
+
+def next_steps(text: str, path: str) -> str:
+    """The decisions that the registry marks, each with its line, and then the command to run."""
+    marked, hand_overs, target = dict[str, list[tuple[int, str]]](), [], ""
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.startswith("    "):
+            target = line.removeprefix("  - id: ") if line.startswith("  - id: ") else ""
+        if line.lstrip().startswith("# CHECK "):
+            marked.setdefault(line.partition("# CHECK ")[2], []).append((number, target))
+        elif line.startswith("    #   - {id: via-"):
+            hand_overs.append(str(number))
+    decisions = []
+    for question, places in marked.items():
+        ids = listed([id for _, id in places if id], 4)
+        decisions.append(f"line {places[0][0]}{f' ({ids})' if ids else ''}: {shortened(question, 260)}")
+    if more := decisions[_MAX_DECISIONS:]:
+        decisions[_MAX_DECISIONS:] = [f"and {len(more)} more, each marked CHECK"]
+    if hand_overs:
+        decisions.append(f"line {listed(hand_overs, 6)}: remove the `#` of an ask to prove that hand-over")
+    heading = f"Left to decide, in {path}:" if decisions else f"Nothing in {path} is left to decide."
+    command = f"Next: fleetvet run --registry={shlex.quote(path)}"
+    return "\n".join([heading, *(f"  {each}" for each in decisions), command])

@@ -1,0 +1,44 @@
+from dataclasses import dataclass
+
+from fleetvet import Fleet, Verdict, holds, invariant, violation
+from fleetvet.registry import Registry
+
+UNREGISTERED = violation(
+    "unregistered_agent", "Stop it, or add it to `agents`; `fleetvet init` writes its entry."
+)
+
+
+@dataclass(frozen=True)
+class Watched:
+    id: str
+    host: str
+
+
+def targets(registry: Registry) -> list[Watched]:
+    return [Watched(id or "host", id) for id, host in registry.all_hosts.items() if host.watch_agents]
+
+
+@invariant(
+    over=targets,
+    reasons=(UNREGISTERED,),
+    label="new agents",
+    how="a request for a card at each unregistered port of the user's own units, or of containers",
+    kind="host",
+    key="host.watch_agents",
+    order=445,
+)
+async def test_no_unregistered_agents(target: Watched, fleet: Fleet) -> Verdict:
+    """No unit or container outside the registry serves an agent's card.
+
+    It needs no common prefix or range of ports, and programs that serve no card raise no alarm. It cannot see
+    an agent that is down, that refuses every request, or that was started by hand.
+    """
+    from fleetvet.discover import strangers  # most runs do without discovery
+
+    found = await strangers.ask_for_cards(fleet.session, target)
+    places = [(each, f"{each.runs_as} at {each.entry.get('url') or each.entry['port']}") for each in found]
+    if agents := [place for each, place in places if each.is_agent]:
+        return UNREGISTERED(f"not in the registry, and serving a card: {', '.join(agents)}")
+    return holds(f"no card is served at the {len(found)} unregistered ports").leaving_out(
+        *(f"what {place} is, which gave no card" for _, place in places)
+    )
