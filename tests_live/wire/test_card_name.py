@@ -64,10 +64,12 @@ async def _unusable(agent: Agent, exchange: Exchange, card: Card | None) -> Verd
     if fault := _faults.faulted(exchange):
         return fault
     if not exchange.ok:
-        gateway = _answers.GATEWAY if _answers.is_from_gateway(exchange) else ""
+        hint = _answers.GATEWAY if _answers.is_from_gateway(exchange) else ""
+        if exchange.status in (401, 403):
+            hint = "Give the agent working credentials, in `headers` or `oauth`."
         return HTTP_ERROR(
             f"{exchange.outcome} from {agent.declared.card_location}", exchange, expected="HTTP 200"
-        ).hinting(await _where_it_is(agent) if exchange.status == 404 else gateway)
+        ).hinting(await _where_it_is(agent) if exchange.status == 404 else hint)
     if not card:
         return INVALID(f"not a JSON object, but {exchange.media or 'untyped content'}", exchange)
     return INVALID("; ".join(card.problems), exchange)

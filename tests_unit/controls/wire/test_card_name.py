@@ -61,6 +61,7 @@ test_controls = table(
     violated("card_invalid", "jsonrpc", agent(interfaces=[("jsonrpc", "1.0")]), says='write "JSONRPC"'),
     violated("card_invalid", "REST", agent(interfaces=[("REST", "1.0")]), says='write "HTTP+JSON"'),
     violated("card_invalid", "no version", agent(interfaces=[("JSONRPC", None)]), says="`protocolVersion`"),
+    violated("card_http_error", "a guarded card", instead("card", httpx.Response(401)), shows="credentials"),
     violated(
         "card_http_error", "at the old path", only_at("/.well-known/agent.json"), shows="The card is at"
     ),
