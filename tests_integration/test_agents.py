@@ -89,7 +89,8 @@ FLEET = {
 def outcome(tmp_path_factory):
     with serve({id: spec for id, (spec, _, _) in FLEET.items()}) as served:
         agents = [served[id].entry(**entry) for id, (_, entry, _) in FLEET.items()]
-        found = check(tmp_path_factory.mktemp("run"), {"agents": agents}, "-k", "not event_loop")
+        registry = {"agents": agents, "concurrency": 12}  # they share one process, which more would hold up
+        found = check(tmp_path_factory.mktemp("run"), registry, "-k", "not event_loop")
         found.counts = {id: agent.counts() for id, agent in served.items()}
     return found
 

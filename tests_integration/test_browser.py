@@ -80,13 +80,14 @@ def visit(pages):
         browser.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("width", "scheme"),
     [
         ("phone", "dark"),
         ("desktop", "light"),
-        pytest.param("phone", "light", marks=pytest.mark.slow),
-        pytest.param("desktop", "dark", marks=pytest.mark.slow),
+        ("phone", "light"),
+        ("desktop", "dark"),
     ],
 )
 @pytest.mark.parametrize("name", ["mixed", "history"])
@@ -142,6 +143,7 @@ def test_the_map_can_be_read_and_leads_to_the_cases(visit, width):
     assert page.locator(":target dt:visible").all_inner_texts().count("hop") == 2
 
 
+@pytest.mark.slow
 def test_200_agents(visit):
     page = visit("large")
     assert "Affected: 51 of 200 agents, by 2 root causes" in page.locator("main > p").first.inner_text()

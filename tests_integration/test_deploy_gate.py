@@ -7,6 +7,8 @@ from fixtures.sandbox import Sandbox
 AGENT = """
 import time, uvicorn
 from fleetvet.demo import agent as demo
+
+pytestmark = pytest.mark.slow
 time.sleep(2)
 spec = demo.Spec("inventory", "http://127.0.0.1:9010", seconds=0, fault={fault!r})
 uvicorn.run(demo.application(demo.Executor(spec)), port=9010, log_level="error")

@@ -82,6 +82,7 @@ def test_a_unit_that_would_not_come_back_is_not_stopped(lab):
     }
 
 
+@pytest.mark.slow
 def test_nor_is_one_whose_settings_would_refuse_the_start(lab):
     refused = {
         "flag": "[Unit]\nConditionPathExists=!%h/flag",

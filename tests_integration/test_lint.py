@@ -10,6 +10,5 @@ from fixtures import ROOT
 
 @pytest.mark.parametrize("command", ["ruff check .", "ruff format --check .", "mypy"])
 def test_it_finds_nothing(command):
-    behind_the_timed_tests = ["nice", sys.executable, "-m", *command.split()]
-    done = subprocess.run(behind_the_timed_tests, cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", *command.split()], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

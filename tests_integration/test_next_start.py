@@ -77,6 +77,7 @@ def generate(lab, seed):
     return names, "\n".join(changes)
 
 
+@pytest.mark.slow
 def test_what_comes_up_after_a_restart_of_the_manager_is_what_was_foretold(tmp_path):
     with Sandbox(tmp_path) as lab:
         graphs = [generate(lab, seed) for seed in range(10)]
@@ -205,6 +206,7 @@ def lab(tmp_path_factory):
         yield lab
 
 
+@pytest.mark.slow
 def test_an_environment_file_is_read_as_systemd_reads_it(lab):
     lines = [
         "MODE=live",

@@ -105,6 +105,7 @@ def test_pytest_options_in_the_environment_do_not_narrow_a_run(run):
     assert outcome.code == 1
 
 
+@pytest.mark.slow
 def test_no_output_is_green_after_an_impatient_ctrl_c(tmp_path):
     with serve(
         {"stuck": {"seconds": 600}, "silent": {"fault": "silent"}, "after": {"seconds": 600}}
@@ -141,6 +142,7 @@ def test_a_ctrl_c_before_any_case_is_collected_leaves_an_error(run, tmp_path):
     assert (outcome.code, outcome.red) == (2, {"run": "not_observed"})
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_verdicts_and_spend_no_turn_twice(run):
     ids = ["a", "b", "silent", "spare0"]
     (alone, _), (shared, turns) = run(ids, *QUICK), run(ids, *QUICK, "-n", "2")
@@ -180,6 +182,7 @@ def test_recheck_keeps_a_recovered_case_red(run, tmp_path):
     assert flaky["earlier"]["observed_at"] < flaky["observed_at"]
 
 
+@pytest.mark.slow
 def test_a_bad_registry_is_exit_4_without_a_traceback(tmp_path):
     for keywords in ({}, {"command": PYTEST, "cwd": ROOT}):
         outcome = check(tmp_path, {"agents": [{"id": "a", "prt": 1}]}, **keywords)

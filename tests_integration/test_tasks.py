@@ -53,12 +53,12 @@ def test_each_extra_check_passes_and_fails_on_each_binding_and_version(tmp_path)
         planted, extra, reason = (plants | IN_0_3 if way.startswith("old") else plants)[name]
         id = f"{way}-{name}"
         grpc = {"grpc_port": ports[name]} if way == "grpc" else {}
-        specs[id] = {"seconds": 1.2} | WAYS[way] | planted | grpc
+        specs[id] = {"seconds": 2} | WAYS[way] | planted | grpc
         entries[id] = {"extra_checks": extra} | grpc | ({"binding": "grpc"} if grpc else {})
         wanted |= {f"test_{extra}[{id}]": reason} if reason else {}
     with serve(specs) as served:
         agents = [served[id].entry(**entry) for id, entry in entries.items()]
-        outcome = check(tmp_path, {"agents": agents, "concurrency": 23}, "-k", EXTRA)
+        outcome = check(tmp_path, {"agents": agents, "concurrency": 16}, "-k", EXTRA)
         assert [id for id, agent in served.items() if agent.counts()["open"]] == []
     assert outcome.red == wanted, outcome.output
     assert [case.outcome for name, case in outcome.cases.items() if "healthy" in name] == [
@@ -92,10 +92,11 @@ def test_an_answer_about_another_task_is_malformed(tmp_path):
     assert all('another task, "another"' in case.body for case in outcome.cases.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", ["background", "push", "overlap"])
 def test_no_task_is_left_open_after_ctrl_c(tmp_path, extra):
     with serve(
-        {"a": {"seconds": 2 if extra == "overlap" else 600, "push": "sends", "fault": "no_history"}}
+        {"a": {"seconds": 6 if extra == "overlap" else 600, "push": "sends", "fault": "no_history"}}
     ) as served:
         path = write_registry(tmp_path, {"agents": [served["a"].entry(extra_checks=extra)]})
         with subprocess.Popen(

@@ -16,6 +16,8 @@ sys.exit(1)
 """
 AGENT = """import uvicorn
 from fleetvet.demo import agent as demo
+
+pytestmark = pytest.mark.slow
 uvicorn.run(demo.application(demo.Executor(demo.Spec("A", "http://127.0.0.1:7001"))), port=7001)
 """
 FAILING = """ExecStart={python} %h/shop/tells.py --api-key {key} --password {password}

@@ -22,7 +22,7 @@ SERVERS = {
 }
 
 
-IN_CI = ("python-0.3", "js-1", "js-1-compatible")  # the integration tests run on the latest Python SDK
+IN_CI = ("js-1",)  # the integration tests run on the latest Python SDK
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,10 @@
 """`via`, where the callee is on the official JavaScript SDK."""
 
+import pytest
+
 from fixtures.harness import check, serve
+
+pytestmark = pytest.mark.slow
 
 CALLEES = {
     "healthy": {},

@@ -39,7 +39,7 @@ def coverage_of_the_controls(tmp_path_factory):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "src"), "COVERAGE_FILE": str(data)}
 
     def coverage(*arguments):
-        command = ["nice", sys.executable, "-m", "coverage", *arguments]
+        command = [sys.executable, "-m", "coverage", *arguments]
         return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
 
     def measure():
