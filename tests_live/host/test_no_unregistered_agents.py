@@ -39,6 +39,6 @@ async def test_no_unregistered_agents(target: Watched, fleet: Fleet) -> Verdict:
     places = [(each, f"{each.runs_as} at {each.entry.get('url') or each.entry['port']}") for each in found]
     if agents := [place for each, place in places if each.is_agent]:
         return UNREGISTERED(f"not in the registry, and serving a card: {', '.join(agents)}")
-    return holds(f"no card is served at the {len(found)} unregistered ports").leaving_out(
+    return holds(f"none of the {len(found)} unregistered ports gave a card").leaving_out(
         *(f"what {place} is, which gave no card" for _, place in places)
     )

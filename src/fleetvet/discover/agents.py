@@ -39,7 +39,12 @@ async def ask_for_cards(
 
 
 async def identify_all(
-    top: dict[str, Any], network: Connections, candidates: list[Seen], named: int = 0
+    top: dict[str, Any],
+    network: Connections,
+    candidates: list[Seen],
+    named: int = 0,
+    *,
+    only_cards: bool = False,
 ) -> list[Seen]:
     """Each candidate as a service, or else the agents behind its port."""
     usable, refused = candidates[:named], []
@@ -54,11 +59,15 @@ async def identify_all(
         return refused
     session = FleetSession(draft(top, [each.entry for each in usable]), network)
     pairs = enumerate(zip(session.registry.agents, usable, strict=True))
-    identified = await asyncio.gather(*(_identify(session, *pair, n < named) for n, pair in pairs))
+    identified = await asyncio.gather(
+        *(_identify(session, *pair, n < named, only_cards) for n, pair in pairs)
+    )
     return [*(each for group in identified for each in group), *refused]
 
 
-async def _identify(session: FleetSession, endpoint: Endpoint, seen: Seen, is_named: bool) -> list[Seen]:
+async def _identify(
+    session: FleetSession, endpoint: Endpoint, seen: Seen, is_named: bool, only_cards: bool
+) -> list[Seen]:
     try:
         if (route := await session.route(endpoint)) and route.refusal:
             state = await session.host().runtime(endpoint.runs_as).state(endpoint.runs_as)
@@ -67,7 +76,7 @@ async def _identify(session: FleetSession, endpoint: Endpoint, seen: Seen, is_na
             if state.phase is not Phase.RUNNING or state.uptime < Host().stable_after:
                 seen.leave_unidentified()  # a worker, unless it has yet to open its port
             return [seen]
-        return await places.identify(session, endpoint, seen, is_named)
+        return await places.identify(session, endpoint, seen, is_named, only_cards)
     except NotObserved as error:
         if is_named:
             return [replace(seen, is_agent=True, flags=[*seen.flags, str(error)])]

@@ -20,8 +20,13 @@ _OLD_CARD_PATH = ".well-known/agent.json"
 _LISTINGS = {"/agents": "/a2a/agents/{}", "/teams": "/a2a/teams/{}", "/list-apps": "/a2a/{}"}
 
 
-async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: bool) -> list[Seen]:
-    """The agents at this address, or else the service that it is. One that `is_named` was given as an agent."""
+async def identify(
+    session: Session, endpoint: Endpoint, seen: Seen, is_named: bool, only_cards: bool
+) -> list[Seen]:
+    """The agents at this address, or else the service that it is. One that `is_named` was given as an agent.
+
+    With `only_cards`, it sends nothing but GET, and so opens no MCP session.
+    """
     flags = list(seen.flags)
 
     async def get(path: str) -> Exchange:
@@ -69,6 +74,8 @@ async def identify(session: Session, endpoint: Endpoint, seen: Seen, is_named: b
         )
     if agents := [agent(base) for base in dict.fromkeys(bases) if is_card(await get(f"{base}/{CARD_PATH}"))]:
         return agents
+    if only_cards:
+        return [seen]
     if (await get("/mcp")).status in (400, 405, 406) and (
         tools := await _tools(session, endpoint)
     ) is not None:

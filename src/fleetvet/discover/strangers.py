@@ -1,6 +1,7 @@
 """What runs on a host beside the registered fleet, for the check that no agent was added."""
 
 from fnmatch import fnmatchcase
+from typing import Any
 
 from fleetvet.discover import agents, containers, units
 from fleetvet.discover.drafts import Seen, Survey, port_of
@@ -15,7 +16,7 @@ async def ask_for_cards(session: FleetSession, target: object) -> list[Seen]:
     """Asks the unregistered ports of the user's own units, and of containers, as `audit` does.
 
     It looks only at the runtimes that the registry uses on the target's host. What `unit_patterns` or
-    `watch_ports` would report is left to them. A stranger is sent no credentials.
+    `watch_ports` would report is left to them. A stranger is sent only GET, and no credentials.
     """
     registry, host = session.registry, session.host(target)
     declared = registry.all_hosts[id := registry.host_of(target)]
@@ -55,11 +56,9 @@ async def ask_for_cards(session: FleetSession, target: object) -> list[Seen]:
             and not is_watched(CONTAINER + each.runs_as)
         ]
         found += filter(port_of, containers.candidates(engine, referred, Survey({})))
-    if not id:
-        return await agents.identify_all(
-            {"address": address, "host": {"local": True}}, session.network, found
-        )
-    for each in found:
-        each.entry["host"] = id
-    top = {"hosts": [{"id": id, "address": address}]}
-    return await agents.identify_all(top, session.network, found)
+    top: dict[str, Any] = {"address": address, "host": {"local": True}}
+    if id:
+        top = {"hosts": [{"id": id, "address": address}]}
+        for each in found:
+            each.entry["host"] = id
+    return await agents.identify_all(top, session.network, found, only_cards=True)
