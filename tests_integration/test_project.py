@@ -157,8 +157,4 @@ def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, sourc
     assert len(outcome.cases) == (69 if source == "wheel" else 65), outcome.output
     assert 'classname="tests_live.test_wire"' in outcome.xml
     failures = {case.reason for case in outcome.cases.values() if case.outcome == "failure"}
-    # On a busy machine, the demo's short turn can be too quick to show that a send waited for it.
-    failures |= {
-        case.reason for case in outcome.cases.values() if case.reason == "too_quick" and source == "wheel"
-    }
     assert (outcome.code, len(failures)) == ((1, 13) if source == "wheel" else (0, 0)), outcome.output

@@ -73,7 +73,11 @@ def _faults(ports: list[int]) -> list[dict[str, Any] | None]:
         {"url": f"http://0.0.0.0:{ports[2]}", "fault": "shared_prompt"},
         {"fault": "silent"},
         {"fault": "provider_error"},
-        {"serves_v03": True, "fault": "late_task"},
+        {
+            "serves_v03": True,
+            "fault": "late_task",
+            "seconds": 2,
+        },  # long enough to show, on a busy machine too, that a send waits
         {"fault": "blocking"},
         {"specialist": f"http://127.0.0.1:{ports[0]}"},  # a stale URL
         {},
