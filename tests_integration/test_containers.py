@@ -187,6 +187,42 @@ def test_a_moved_tag_and_an_edited_file_are_changes(engine, project):
 
 
 @slow
+def test_networks_of_every_kind(engine, project):
+    project(
+        {
+            "hosted": web("8101", network_mode="host"),
+            "gate": web("9000", ports=["127.0.0.1:8102:8000"]),
+            "rider": web(network_mode="service:gate"),
+            "choosy": web("10.77.0.9:8000", networks={"a": {}, "b": {"ipv4_address": "10.77.0.9"}}),
+            "six": web(ports=["[::]:8103:8000"]),
+            "many": web(ports=["127.0.0.1:8104-8105:8000"], deploy={"replicas": 2})
+            if engine.kind == "docker"  # Podman gives the first replica the whole range
+            else web(),
+            "stranger": web("127.0.0.1:8000", network_mode="host"),
+        },
+        networks={"a": {}, "b": {"ipam": {"config": [{"subnet": "10.77.0.0/24"}]}}},
+    )
+    engine.await_ports("test-rider-1", "test-six-1", "test-stranger-1")
+    inherited = (
+        "-l com.docker.compose.project=test -l com.docker.compose.service=six"  # as from a built image
+    )
+    engine.sh(f"docker create --name by-hand {inherited} {IMAGE} true; touch test/compose.yaml")
+    registry = {
+        "services": services("hosted", "gate", "rider", "choosy", "six", "many"),
+        "watch_ports": ["8000-8001", "8101-8105"],
+        "host": {"code": [{"id": "rider", "units": ["rider"]}]},
+    }
+    outcome = engine.run(registry, DOCKER_HOST="unix:///run/docker.sock")
+    engine.sh("docker rm by-hand")
+    assert outcome.red == {
+        "test_no_unregistered_listeners[8000-8001]": "unregistered_listener",
+        "test_live_code[rider]": "code_unsure",
+    }, outcome.output
+    assert "gate:9000" in outcome.cases["test_listening[gate]"].body
+    assert "127.0.0.1" not in outcome.cases["test_listening[six]"].body
+
+
+@slow
 def test_each_replica_is_dialled_and_split_task_stores_are_caught(engine, project):
     project({"twin": agent("twin", deploy={"replicas": 2})})
     engine.await_ports("test-twin-1", "test-twin-2")
@@ -324,6 +360,21 @@ def test_an_engine_that_cannot_be_asked(engine):
         assert time.monotonic() - started < 60
     outcome, _ = engine.audit("--compose", "shopp", DOCKER_HOST="unix:///run/docker.sock")
     assert (outcome.code, "has no Compose project `shopp`; it has shop" in outcome.output) == (4, True)
+
+
+@slow
+def test_nothing_is_sent_to_what_takes_the_address_of_a_removed_container(engine, project):
+    project({"brief": web(ports=["127.0.0.1:8031:8000"])})
+    engine.await_ports("test-brief-1")
+    successor = f"$real run -d --name successor -p 127.0.0.1:8031:8000 {IMAGE} httpd -f -v -p 8000"
+    script = f'[ "$1" != image ] || {{ $real rm -f test-brief-1; {successor}; }} >/dev/null; exec $real "$@"'
+    registry = {
+        "services": services("brief", requests=[{"id": "root", "path": "/", "status": 404}]),
+        "host": {"code": [{"id": "image", "units": ["brief"]}], "timeout": "60s"},
+    }
+    outcome = engine.run(registry, **stand_in(engine, script))
+    assert engine.sh("docker logs successor 2>&1; docker rm -f successor") == "successor"
+    assert "was removed during this run" in outcome.cases["test_listening[brief]"].message
 
 
 @slow

@@ -2,14 +2,18 @@
 
 import datetime
 import ipaddress
+import os
 import sys
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetvet import registry
+from fleetvet import NotObserved, registry
+from fleetvet.engine.watched import Watched
 from fleetvet.host.collector.containers import inspected, networks
+from fleetvet.host.runtimes import Process
 
 
 def load(text):
@@ -31,6 +35,23 @@ def test_a_listening_socket_is_read_from_the_kernels_table(address, port):
     table = f"sl local_address rem_address st\n0: {digits}:{port:04X} 0:0 0A\n1: {digits}:0001 0:0 01\n"
     found = [(ipaddress.ip_address(each.address), each.port) for each in networks.listening(table)]
     assert found == [(getattr(address, "ipv4_mapped", None) or address, port)]
+
+
+def test_a_secret_is_masked_in_each_form_that_a_log_may_show():
+    variables = ["SIGNING_KEY=first-line\r\nsecond-line", "AUTH=Basic dXNlcjpw", 'DB_PASS="in-quotes"']
+    check = {"Test": ["CMD-SHELL", "ping --password opensesame"]}
+    lines = ["first-line", "second-line", "dXNlcjpw", "in-quotes", "opensesame"]
+    assert set(inspected.masked({"Config": {"Env": variables, "Healthcheck": check}}, lines)) == {
+        "[redacted]"
+    }
+
+
+async def test_no_request_follows_the_end_of_a_containers_process():
+    sent = []
+    transport = Watched(httpx.MockTransport(sent.append), Process(os.getpid(), "another id", "container a"))
+    with pytest.raises(NotObserved, match="container a has stopped"):
+        await transport.handle_async_request(httpx.Request("GET", "http://a"))
+    assert not sent
 
 
 @pytest.mark.parametrize("typed", ["deployment/a", "Deployment/a", "deploy/a", "deployments.apps/a"])

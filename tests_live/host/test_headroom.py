@@ -77,7 +77,7 @@ async def _or_unseen(part: Awaitable[Verdict]) -> Verdict:
 
 async def _certificates(endpoint: Endpoint) -> Verdict:
     declared, now = endpoint.declared, datetime.datetime.now(datetime.UTC)
-    transport = await endpoint.session.network.transport(declared)
+    transport = await endpoint.session.transport(declared)
     try:
         chain = await certificates.chain(transport, declared.url, min(QUICK, declared.timeout))
     except certificates.Expired as error:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.engine.forwarded import Forwarded
+from fleetvet.engine.watched import Watched, require_running
 from fleetvet.host.forwards import Forwarder, Forwarders
 from fleetvet.host.machine import Machine
 from fleetvet.host.runtimes import Route, Runtime
@@ -130,6 +131,12 @@ class FleetSession(Session):
         route = await self.route(endpoint)
         return (route.address, route.port) if route else await super().address(endpoint)
 
+    async def published_ports(self, endpoint: Endpoint) -> set[int]:
+        sockets = await self.host(endpoint).runtime(endpoint.runs_as).sockets(endpoint.runs_as)
+        published = [each for each in sockets if each.is_own and not each.is_private]
+        route = await self.route(endpoint) if published else None
+        return {each.port for each in published if route and each.leads_to == route.own_port}
+
     async def dial(self, endpoint: Endpoint, limit: float) -> Dial:
         if route := await self.route(endpoint):
             return await self._dial_route(endpoint, route, limit)
@@ -142,7 +149,10 @@ class FleetSession(Session):
             return Dial(False, route.refusal, refused=True)
         if route.forward:
             return await self._dial_forward(endpoint, route, limit)
-        if route.is_on_host and await self.network.is_remote(endpoint.host or ""):
+        is_remote = await self.network.is_remote(endpoint.host or "")
+        if route.process and not is_remote:
+            require_running(route.process)
+        if route.is_on_host and is_remote:
             ask = self.host(endpoint).ask
             dial = _on_the_host(await ask(str, "collect.dial", host=route.address, port=route.port))
         else:
@@ -189,6 +199,8 @@ class FleetSession(Session):
         transport = await super().transport(_at(endpoint, route), **how)
         host_header = route.known_as if endpoint.hostname == endpoint.network_name else ""
         rerouted = Rerouted(transport, route.address, route.port, host_header)
+        if route.process and not await self.network.is_remote(endpoint.host or ""):
+            return Watched(rerouted, route.process)
         return Forwarded(rerouted, forwarder) if forwarder else rerouted
 
 

@@ -15,12 +15,17 @@ class Forwarded(httpx.AsyncBaseTransport):
         self._transport, self._forwarder, self._is_closed = transport, forwarder, False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if self._forwarder.running.done():  # its local port may be another's by now
+            raise self._ending()
         try:
             return await self._transport.handle_async_request(request)
         except (httpx.TransportError, OSError):
             if await self._forwarder.has_ended(_LAST_WORDS):
-                raise NotObserved(f"the forward ended: {self._forwarder.complaint}") from None
+                raise self._ending() from None
             raise
+
+    def _ending(self) -> NotObserved:
+        return NotObserved(f"the forward ended: {self._forwarder.complaint}")
 
     async def aclose(self) -> None:
         if not self._is_closed:

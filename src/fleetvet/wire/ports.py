@@ -61,7 +61,7 @@ async def registered(session: Session, ports: PortRange) -> set[int]:
     found = set()
     for endpoint in session.registry.servers:
         if endpoint.is_routed:
-            found |= set() if endpoint.host else {(await session.address(endpoint))[1]}
+            found |= set() if endpoint.host else await session.published_ports(endpoint)
             continue
         if endpoint.unit_port and not endpoint.host:
             found.add(endpoint.unit_port)

@@ -68,6 +68,10 @@ class Session:
         """The host and port at which it is dialled."""
         return endpoint.hostname, endpoint.port
 
+    async def published_ports(self, endpoint: Endpoint) -> set[int]:
+        """The ports of its host that lead to a target which has a network of its own, or to one of its replicas."""
+        return set()
+
     async def dial(self, endpoint: Endpoint, limit: float) -> Dial:
         async with self.connection_slots:
             return await self.network.dial(endpoint.hostname, endpoint.port, limit)

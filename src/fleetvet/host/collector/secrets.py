@@ -23,10 +23,17 @@ def of(environment: Mapping[str, str], commands: Iterable[Sequence[str]]) -> lis
     for name, value in (*environment.items(), *(pair for words in commands for pair in _options(words))):
         if re.search(_NAME, name, re.I):
             variable = re.fullmatch(r"\$\{?(\w+)\}?", value)
-            found.add(environment.get(variable[1], "") if variable else value)
+            found.update(_forms(environment.get(variable[1], "") if variable else value))
         for password in _IN_URL.findall(value):
             found |= {password, unquote(password)}
     return sorted((each for each in found if len(each) > 3), key=len, reverse=True)
+
+
+def _forms(secret: str) -> Iterator[str]:
+    """A log is masked line by line, and may show a secret without its quotes or a scheme such as `Bearer`."""
+    yield secret
+    for line in secret.splitlines():
+        yield re.sub(r"^(basic|bearer|token) +", "", line.strip(" \t\"'"), flags=re.I)
 
 
 def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:

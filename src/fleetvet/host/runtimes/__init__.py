@@ -92,6 +92,15 @@ class Socket:
 
 
 @dataclass(frozen=True)
+class Process:
+    """The main process of a container, on its host."""
+
+    pid: int
+    cgroup: str  # a part of that group's name, which tells it from a later process with the same pid
+    of: str  # in words
+
+
+@dataclass(frozen=True)
 class Route:
     """Where a program's port is dialled."""
 
@@ -104,6 +113,7 @@ class Route:
     known_as: str = ""  # the host and port that its callers name
     forward: Forward | None = None  # what leads to `own_port`, if `address` cannot be reached from here
     unproven: str = ""  # why an answer by this route does not show that its callers would get one
+    process: Process | None = None  # once this has ended, the address may be a stranger's
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fleetvet.common.addresses import canonical, is_loopback, is_wildcard
 from fleetvet.common.errors import NotObserved
-from fleetvet.host.collector.containers.container_facts import Container, Engine
+from fleetvet.host.collector.containers.container_facts import Attachment, Container, Engine
 from fleetvet.host.runtimes import Route, Socket
 
 _RUN_INSIDE = "Publish the port, or run fleetvet inside that network, as examples/compose.yaml does"
@@ -27,21 +27,35 @@ def route(engine: Engine, container: Container, port: int, host_address: str) ->
         raise NotObserved(
             f"the engine is on another machine, {engine.elsewhere}: give that one as `host.ssh`"
         )
-    own = next((each.address for each in container.attachments if each.is_routable), "")
+    own = next((each.address for each in _served_on(container, port) if each.is_routable), "")
     outside = container.listeners if container.is_on_host_network else container.published
     addresses = [
         (each.address, each.port) for each in outside if each.leads_to == port and not engine.is_inside
     ]
-    for address, published in sorted(addresses, key=lambda each: (not is_wildcard(each[0]), ":" in each[0])):
-        if is_wildcard(address):
-            return Route(host_address, published, port, own_address=own)
-        return Route(address, published, port, is_on_host=is_loopback(address), own_address=own)
+    for address, published in sorted(addresses, key=lambda each: (":" in each[0], not is_wildcard(each[0]))):
+        if address == "::" and own:
+            break  # not every engine passes ::1 on, and the same port on IPv4 may be a stranger's
+        dialled = {"0.0.0.0": host_address, "::": "::1"}.get(address, address)
+        return Route(
+            dialled,
+            published,
+            port,
+            is_on_host=address == "::" or is_loopback(address),
+            own_address=dialled if container.is_on_host_network else own,
+        )
     if not own:
-        networks = ", ".join(each.network for each in container.attachments) or "of the host"
+        networks = ", ".join(each.network for each in _served_on(container, port)) or "of the host"
         raise NotObserved(
             f"{name} is reached only on the network {networks}, and fleetvet is not on it. {_RUN_INSIDE}"
         )
     return Route(own, port, port, is_on_host=True, own_address=own)
+
+
+def _served_on(container: Container, port: int) -> list[Attachment]:
+    """A program that binds its address on one network cannot be reached on the others."""
+    bound = {each.address for each in container.listeners if each.port == port}
+    chosen = [each for each in container.attachments if each.address in bound]
+    return chosen if chosen and not any(map(is_wildcard, bound)) else container.attachments
 
 
 def only_port(container: Container) -> int:
@@ -87,18 +101,20 @@ def known_as(
 ) -> Iterator[tuple[str, int]]:
     """The addresses that lead to it from each of the containers that call it, or from anywhere if none does."""
     places: list[tuple[str, int]] = []
-    for attachment in container.attachments:
+    for attachment in _served_on(container, port):
         places += ((name, port) for name in (*attachment.names, attachment.address) if name)
     places.sort(key=lambda place: place[0] != container.runs_as.rpartition("/")[2])
     for caller in callers:
         shared = {each.network for each in caller.attachments}
         known = {
             name
-            for each in container.attachments
+            for each in _served_on(container, port)
             if each.network in shared
             for name in (*each.names, each.address)
         }
         places = [place for place in places if place[0] in known]
+    if callers and all(each.network_holder == container.network_holder for each in callers):
+        places.append(("localhost", port))
     for each in container.listeners if container.is_on_host_network else container.published:
         names = ["localhost", "host.docker.internal", "host.containers.internal", *host_names]
         for name in (names if is_wildcard(each.address) else [each.address]) if each.leads_to == port else ():

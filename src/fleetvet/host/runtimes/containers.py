@@ -9,7 +9,18 @@ from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.containers.container_facts import Container, Engine
 from fleetvet.host.collector.facts import Gauges, Variable
-from fleetvet.host.runtimes import Changes, Instance, NextStart, Phase, Route, Runtime, Socket, State, gravest
+from fleetvet.host.runtimes import (
+    Changes,
+    Instance,
+    NextStart,
+    Phase,
+    Process,
+    Route,
+    Runtime,
+    Socket,
+    State,
+    gravest,
+)
 from fleetvet.host.runtimes import container_routes as routes
 from fleetvet.host.runtimes.inside import gauges, inside
 from fleetvet.host.runtimes.site import Site
@@ -93,8 +104,13 @@ class Containers(Runtime):
         seen = await self._seen()
         if not (replicas := await self._replicas(instance or name)):
             return Route("", 0, port, refusal=f"there is no {name}")
-        route = routes.route(seen.engine, replicas[0], port, self._site.address)
-        return replace(route, known_as=netloc(host, route.own_port) if host else "")
+        first = replicas[0]
+        route = routes.route(seen.engine, first, port, self._site.address)
+        return replace(
+            route,
+            known_as=netloc(host, route.own_port) if host else "",
+            process=Process(first.pid, first.id, f"container {first.name}") if first.pid else None,
+        )
 
     async def known_as(
         self, name: str, port: int, callers: list[str], host: str = ""

@@ -53,8 +53,22 @@ def _compare_with_files(client: Client, container: Container, raw: Json) -> None
         except CannotRead as error:
             container.doubt = f"{newer} changed after it was made, and could not be compared: {error}"
             return
-        if hashes.get(service) != inspected.label(raw, "config-hash"):
+        if hashes.get(service) == inspected.label(raw, "config-hash"):
+            return
+        if _borrows(raw):
+            container.doubt = (
+                f"{newer} changed after it was made, and Compose cannot compare a service "
+                "that shares another's namespaces or volumes"
+            )
+        else:
             container.changes.append(f"its settings in {newer} changed after it was made")
+
+
+def _borrows(raw: Json) -> bool:
+    """Compose hashes such a service with the other container's id, which `compose config` does not know."""
+    settings = raw["HostConfig"]
+    modes = (settings.get(key) or "" for key in ("NetworkMode", "IpcMode", "PidMode"))
+    return bool(settings.get("VolumesFrom")) or any(mode.startswith("container:") for mode in modes)
 
 
 @functools.cache

@@ -43,6 +43,8 @@ class Container:
     is_out_of_memory: bool = False
     last_lines: list[str] = field(default_factory=list)  # masked
     attachments: list[Attachment] = field(default_factory=list)
+    pid: int = 0  # of its main process, if the collector can see that
+    network_holder: str = ""  # the id of the container whose network it uses, which is usually its own
     is_on_host_network: bool = False
     sees_host_processes: bool = False
     exposed: list[int] = field(default_factory=list)

@@ -14,8 +14,10 @@ _RESTART_PAUSE = 2.0  # seconds. Podman has no state for a container that it is 
 
 
 def label(raw: Json, name: str) -> str:
-    """One of those that Compose sets."""
-    return labels(raw).get(f"com.docker.compose.{name}", "")
+    """One of those that Compose sets. Any container inherits some of them from an image that Compose has built."""
+    found, prefix = labels(raw), "com.docker.compose."
+    is_composed = f"{prefix}container-number" in found or f"{prefix}oneoff" in found
+    return found.get(prefix + name, "") if is_composed else ""
 
 
 def labels(raw: Json) -> dict[str, str]:
@@ -33,8 +35,9 @@ def command(raw: Json) -> list[str]:
 
 
 def masked(raw: Json, lines: list[str]) -> list[str]:
-    words = command(raw)
-    known = secrets.of(environment(raw), [words, " ".join(words).split()])  # a shell's script is one word
+    commands = [command(raw), (raw["Config"].get("Healthcheck") or {}).get("Test") or []]
+    scripts = [" ".join(words).split() for words in commands]  # a shell's script is one word
+    known = secrets.of(environment(raw), [*commands, *scripts])
     return [secrets.mask(line, known) for line in lines]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import ipaddress
 import re
 import socket
@@ -19,10 +20,15 @@ _ENGINE_DNS = "127.0.0.11"  # Docker's resolver listens there, in every containe
 
 
 def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json], is_inside: bool) -> None:
-    mode = raw["HostConfig"].get("NetworkMode", "")
-    holder = next((each for each in everyone if mode == f"container:{each['Id']}"), raw)  # of its network
+    holder = next((each for each in everyone if _mode(raw) == f"container:{each['Id']}"), raw)
     cgroup = _cgroup(raw)
-    container.is_on_host_network, container.published = mode == "host", inspected.published(holder)
+    container.pid, container.network_holder = raw["State"]["Pid"] if cgroup else 0, holder["Id"]
+    container.is_on_host_network, container.published = _mode(holder) == "host", inspected.published(holder)
+    sharers = [
+        each["Id"]
+        for each in everyone
+        if each is not raw and (each is holder or _mode(each) == f"container:{holder['Id']}")
+    ]
     # A rootless engine's networks are hidden from the host, where the same address may be a stranger's.
     may_be_routable = is_inside or (bool(cgroup) and "/user@" not in cgroup)
     for name, network in (holder["NetworkSettings"].get("Networks") or {}).items():
@@ -37,12 +43,16 @@ def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json
         container.attachments.append(Attachment(name, address, names if has_names else [], is_routable))
     if container.status == "running":
         try:
-            container.listeners = _listeners(client, container, raw["State"]["Pid"] if cgroup else 0)
+            _add_listeners(client, container, sharers)
         except (CannotRead, OSError) as error:
             has_ended = re.search(
                 "not running|restarting|state improper|no such (container|process)", str(error), re.I
             )
             container.why_unseen = "" if has_ended or isinstance(error, FileNotFoundError) else str(error)
+
+
+def _mode(raw: Json) -> str:
+    return str(raw["HostConfig"].get("NetworkMode", ""))
 
 
 def _cgroup(raw: Json) -> str:
@@ -62,25 +72,47 @@ def _is_on_link(address: str, prefix: int) -> bool:
     return False
 
 
-def _listeners(client: Client, container: Container, pid: int) -> list[Binding]:
+def _add_listeners(client: Client, container: Container, sharers: list[str]) -> None:
+    """A port that is seen to be held by one of the `sharers` of its network is not its own."""
     if container.is_on_host_network:
-        if not pid:
+        if not container.pid:
             raise CannotRead("it shares the network of a host whose sockets cannot be seen from here")
         own = [each for each in procfs.listeners() if container.id in each.cgroup]
-        return [Binding(each.address.replace("*", "::"), each.port, each.port) for each in own]
-    if not pid:
-        return listeners_by_exec(client, container.id)
+        container.listeners = [Binding(e.address.replace("*", "0.0.0.0"), e.port, e.port) for e in own]
+        return
+    table = _table(container.pid) if container.pid else _table_by_exec(client, container.id)
+    inodes = {inode for id in sharers for inode in _open_sockets(client, id)}
+    inodes -= _open_sockets(client, container.id) if inodes else set()
+    of_others = [line for line in table.splitlines() if inodes.intersection(line.split()[9:10])]
+    taken = {each.port for each in listening("\n".join(of_others))}
+    container.listeners = [each for each in listening(table) if each.port not in taken]
+    container.published = [each for each in container.published if each.leads_to not in taken]
+    container.exposed = [port for port in container.exposed if port not in taken]
+
+
+@functools.cache
+def _open_sockets(client: Client, id: str) -> set[str]:
+    """Their inodes. There are none to see in a container that has no shell."""
+    _, links, _ = client.execute("exec", id, "sh", "-c", "ls -l /proc/[0-9]*/fd")
+    return set(re.findall(r"socket:\[(\d+)\]", links))
+
+
+def _table(pid: int) -> str:
     table = procfs.read(pid, "net/tcp")
     with suppress(FileNotFoundError):  # the kernel has no IPv6
         table += procfs.read(pid, "net/tcp6")
-    return list(listening(table))
+    return table
 
 
 def listeners_by_exec(client: Client, *target: str) -> list[Binding]:
+    return list(listening(_table_by_exec(client, *target)))
+
+
+def _table_by_exec(client: Client, *target: str) -> str:
     status, table, complaint = client.execute("exec", *target, "cat", "/proc/net/tcp", "/proc/net/tcp6")
     if "local_address" not in table:
         raise client.failure("exec", status, complaint or table)
-    return list(listening(table))
+    return table
 
 
 def listening(table: str) -> Iterator[Binding]:
