@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 import time
 
 import pytest
 import yaml
 
-from fixtures import ROOT
-from fixtures.engines import IMAGE
+from fixtures import ROOT, shop
+from fixtures.engines import AGENT, IMAGE
 from fixtures.engines.compose import OWN_IMAGE, VOLUMES, Engine, agent, shell, web
 from fixtures.harness import Outcome
 from fixtures.sandbox import until
@@ -90,8 +91,53 @@ def test_a_healthy_project_is_green_with_no_edit(engine):
 def test_a_bare_audit_elsewhere_finds_the_containers_and_says_what_it_tried(engine):
     outcome, text = engine.audit("--no-turns", DOCKER_HOST="unix:///run/docker.sock")
     assert "container: shop/planner" in text
-    assert "Also tried: cannot look at the host" in outcome.output
+    assert "Also tried the units of systemd: cannot look at the host" in outcome.output
     assert outcome.cases["test_port_owner[planner]"].outcome == "passed"
+
+
+@slow
+def test_one_edit_proves_a_hand_over_and_what_was_hidden_is_identified_later(engine, project):
+    def member(name, **variables):
+        command = [sys.executable, "-m", "fixtures.shop"]
+        return agent(name, {"CARD_URL": f"http://{name}:8000", **variables}, command=command)
+
+    front = member("front", BILLING_URL="http://billing:8000", STOCK_URL="http://stock:8000")
+    fleet = {"front": front, "billing": member("billing"), "stock": member("stock")}
+    project(fleet)
+    engine.await_ports("test-front-1", "test-billing-1", "test-stock-1")
+    _, text = engine.audit("--compose", "test", "--no-turns")
+    shop.assert_one_proven_hand_over(engine.run(shop.with_hand_over(text)))
+
+    project(fleet | {"hidden": web("127.0.0.1:8000"), "looping": shell("exit 3")})
+    engine.await_ports("test-hidden-1")
+    _, text = engine.audit("--compose", "test", "-k", "identified")
+    project(fleet | {"hidden": web(), "looping": member("looping")})
+    engine.await_ports("test-hidden-1", "test-looping-1")
+    assert engine.run(text, "-k", "identified").red == {
+        "test_identified[hidden]": "not_identified",
+        "test_identified[looping]": "unregistered_agent",
+    }, text
+
+
+@slow
+def test_a_new_agent_beside_standalone_containers_is_red(engine):
+    def start(name):
+        options = [f"--volume={each}" for each in VOLUMES]
+        options += (f"--env={key}={value}" for key, value in agent(name)["environment"].items())
+        engine.sh('docker run --detach "$@"', f"--name={name}", *options, IMAGE, *AGENT)
+        engine.await_ports(name)
+
+    try:
+        start("solo")
+        engine.sh(f"docker run --detach --name=blog {IMAGE} httpd -f -p 8000")
+        outcome, text = engine.audit("-k", "unregistered_agents")
+        assert outcome.cases["test_no_unregistered_agents[host]"].outcome == "passed", outcome.output
+        start("newcomer")
+        outcome = engine.run(text, "-k", "unregistered_agents")
+    finally:
+        engine.sh("docker rm --force solo blog newcomer || true")
+    assert outcome.red == {"test_no_unregistered_agents[host]": "unregistered_agent"}
+    assert "newcomer at 8000" in outcome.cases["test_no_unregistered_agents[host]"].message
 
 
 @slow
