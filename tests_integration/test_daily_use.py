@@ -70,8 +70,8 @@ def test_init_from_urls(served, tmp_path):
     text = fleetvet(tmp_path, "init", f"{alive}/.well-known/agent-card.json", down, "-o", "-").output
     pins = {"card_name": "slow", "card": {"skills[?id=='repeat'].id": {"present": True}}}
     assert yaml.safe_load(text)["agents"] == [
-        {"id": "slow", "port": served["slow"].port, "extra_checks": ["task_readback"], "asks": None} | pins,
-        {"id": f"agent-{served['spare0'].port}", "port": served["spare0"].port, "asks": None},
+        {"id": "slow", "port": served["slow"].port, "extra_checks": ["task_readback"]} | pins,
+        {"id": f"agent-{served['spare0'].port}", "port": served["spare0"].port},
     ]
     assert "CHECK not_listening" in text
 

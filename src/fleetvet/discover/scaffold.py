@@ -139,12 +139,12 @@ def _offers(agent: Seen) -> Iterator[str]:
     if agent.offers:
         costs = ", ".join(f"{name} ({catalog.catalog()[name].turns(None)})" for name in agent.offers)
         yield f"    # More `extra_checks`, with the turns that each costs: {costs}"
-    yield "    asks:  # each costs one turn. Make sure that its prompt changes nothing, then remove its `#`"
-    question = {
-        "prompt": agent.example.strip() or "YOUR QUESTION",
-        "text": {"contains": "WORDS OF THE RIGHT ANSWER"},
-    }
-    for ask in agent.asks or [{"id": "example"} | question]:
+    if agent.asks:  # the key is ready, so that proving a hand-over takes one edit
+        yield "    asks:  # each costs one turn. Make sure that its prompt changes nothing, then remove its `#`"
+    else:
+        yield "    # asks:  # a question whose answer you know, for one turn"
+    prompt, answer = agent.example.strip() or "YOUR QUESTION", {"contains": "WORDS OF THE RIGHT ANSWER"}
+    for ask in agent.asks or [{"id": "example", "prompt": prompt, "text": answer}]:
         yield f"    #   - {as_yaml(ask)}"
 
 
