@@ -19,7 +19,7 @@ _IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 
 def of(environment: Mapping[str, str], commands: Iterable[Sequence[str]]) -> list[str]:
     """The values of variables and flags that are named as secrets, and the passwords in URLs, longest first."""
-    found = set()
+    found: set[str] = set()
     for name, value in (*environment.items(), *(pair for words in commands for pair in _options(words))):
         if re.search(_NAME, name, re.I):
             variable = re.fullmatch(r"\$\{?(\w+)\}?", value)
