@@ -85,7 +85,8 @@ class Kubernetes(Runtime):
         return (await self._cluster()).known_as(_bare(name), host, port)
 
     async def sockets(self, name: str) -> list[Socket]:
-        return (await self._cluster()).sockets(_bare(name))
+        ports = {each.own_port for each in self._site.registry.endpoints if each.runs_as == name}
+        return (await self._cluster()).sockets(_bare(name), ports)
 
     async def matching(self, pattern: str) -> dict[str, State]:
         """Workloads that want a pod, bare pods that have not ended, and Services that select nothing."""
@@ -173,7 +174,11 @@ def _as_a_whole(workload: Workload, pods: int, worst: State) -> State:
 
 def _state_of(pod: Pod, stable_after: float) -> State:
     """A pod's phase stays `Running` in a crash loop, so its containers say more."""
-    worst = min(pod.containers, key=lambda each: (each.is_ready, -each.restarts), default=None)
+    worst = min(
+        pod.containers,
+        key=lambda each: (each.is_ready, not (each.restarts and each.uptime < stable_after), -each.restarts),
+        default=None,
+    )
     has_crashed = worst and (worst.why == "CrashLoopBackOff" or worst.state == "terminated")
     why = (worst.why if worst else pod.why_pending) or ""
     if pod.phase in ("Failed", "Succeeded"):

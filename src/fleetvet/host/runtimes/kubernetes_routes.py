@@ -82,10 +82,24 @@ class Cluster:
                 service, port, int(port.target) if port.target.isdigit() else named.get(port.target, 0)
             )
 
+    def _portless(self, name: str, port: int) -> list[Entrance]:
+        """A headless Service need declare no port, and then leads to whichever one its callers dial."""
+        return [
+            Entrance(each, ServicePort(port, str(port), 0), port)
+            for each in (self.namespace.services if port else ())
+            if each.selector and not each.address and not each.ports and name in self.behind(each)
+        ]
+
     def _chosen(self, name: str, host: str, port: int) -> list[Entrance]:
         """`host` may name the Service, and `port` is the Service's or else the pods'."""
         self.require("services")
-        found, service = self.entrances(name), host.partition(".")[0]
+        is_own_name = host == name.partition("/")[2]  # which, unlike a Service's, may have dots
+        service, namespace, *_ = (host, "") if is_own_name else f"{host}.".split(".")
+        if namespace not in ("", self.namespace.name):
+            raise NotObserved(
+                f"its `url` is in the namespace {namespace}, but its host's `namespace` is {self.namespace.name}"
+            )
+        found = self.entrances(name) or self._portless(name, port)
         if service and (service != name.partition("/")[2] or any(e.service.name == service for e in found)):
             found = [each for each in found if each.service.name == service]
         if port:
@@ -146,7 +160,9 @@ class Cluster:
         if port not in proven and pod.listeners is not None:
             return replace(route, refusal=f"nothing in pod {pod.name} listens on the target port {port}")
         # kubectl exits at the first use of a closed port, so one that may be closed shares no forward.
-        ports = sorted(proven & {each.target for each in self.entrances(name)}) if port in proven else [port]
+        ports = (
+            sorted(proven & {port, *(e.target for e in self.entrances(name))}) if port in proven else [port]
+        )
         command = (
             *self.namespace.kubectl,
             "port-forward",
@@ -180,11 +196,15 @@ class Cluster:
             places += [(pod.address, entrance.target) for pod in pods]
         return [(canonical(each), number) for each, number in places if each]
 
-    def sockets(self, name: str) -> list[Socket]:
-        """The ports of the Services that should lead to it, and those of its pods behind them."""
+    def sockets(self, name: str, ports: set[int]) -> list[Socket]:
+        """The ports of the Services that should lead to it, and those of its pods behind them.
+
+        `ports` are those that the registry gives for it.
+        """
         self.require("pods", "services", "endpointslices")
         pods, found = [pod for pod in self.pods_of(name) if pod.is_ready], list[Socket]()
-        for service, port, target in self.entrances(name):
+        portless = (each for port in ports for each in self._portless(name, port))
+        for service, port, target in self.entrances(name) or portless:
             is_own = any(pod.name in service.ready_pods for pod in pods)
             leads_to = name if is_own else ", ".join(service.ready_pods) or "no pod"
             is_confined = any(_is_confined(pod, target) for pod in pods)
@@ -201,6 +221,12 @@ class Cluster:
             found += [inner] if service.address else []
             found += [replace(inner, address=pod.address, port=target) for pod in pods]
             found += [replace(inner, address=each, is_private=False) for each in service.outer_names]
+            found += [
+                replace(inner, address=each.address, port=each.port, is_private=False)
+                for pod in pods
+                for each in pod.host_ports
+                if each.leads_to == target
+            ]
             if port.node_port:
                 found.append(replace(inner, address="0.0.0.0", port=port.node_port, is_private=False))
         return found

@@ -46,7 +46,7 @@ def survey(context: str | None, namespace: str | None, wanted: list[str], second
 
     def look() -> Namespace:
         client, found, raw_pods = _list(context, namespace, seconds)
-        chosen = [pod for pod in found.pods if pod.workload in wanted]
+        chosen = [pod for pod in found.pods if {pod.workload, f"pod/{pod.name}"} & {*wanted}]
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda pod: _look_inside(client, found, pod, raw_pods[pod.name]), chosen))
         found.now = time.time()
@@ -64,7 +64,7 @@ def overview(context: str | None, namespace: str | None, seconds: float) -> dict
         for pod in found.pods:
             referred[pod.workload] = [
                 reference
-                for container in raw_pods[pod.name]["spec"]["containers"]
+                for container in manifests.lasting_containers(raw_pods[pod.name]["spec"])
                 for reference in (
                     *references.in_environment(manifests.environment(container)),
                     *references.in_command(manifests.command(container)),
@@ -150,7 +150,8 @@ def _look_inside(client: Client, found: Namespace, pod: Pod, raw: Json) -> None:
         each for each in found.services if pod.name in each.ready_pods or "endpointslices" in found.unread
     ]
     targets = {pod.named_ports.get(port.target, port.target) for each in services for port in each.ports}
-    if not found.is_direct and pod.is_ready and {*map(str, targets)} - {*map(str, pod.probed_ports)}:
+    is_unproven = {*map(str, targets)} - {*map(str, pod.probed_ports)} or (services and not targets)
+    if not found.is_direct and pod.is_ready and is_unproven:
         try:
             pod.listeners = networks.listeners_by_exec(client, pod.name, "--")
         except CannotRead as error:

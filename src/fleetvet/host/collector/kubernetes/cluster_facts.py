@@ -36,6 +36,7 @@ class Pod:
     containers: list[PodContainer]
     named_ports: dict[str, int]
     probed_ports: list[int]  # to which the kubelet connects, from outside the pod, to call it ready
+    host_ports: list[Binding]  # of its node, that lead to it
     labels: dict[str, str]
     listeners: list[Binding] | None = None  # read only where a forward is needed
     why_unseen: str = ""

@@ -6,6 +6,7 @@ import time
 
 from .. import secrets
 from ..containers.client import Json
+from ..containers.container_facts import Binding
 from ..containers.inspected import moment
 from .cluster_facts import Pod, PodContainer, Service, ServicePort, Workload
 
@@ -26,8 +27,13 @@ def pod(raw: Json, revisions: dict[str, str]) -> Pod:
         workload = f"statefulset/{owner['name']}"
     elif owner.get("kind") == "ReplicaSet" and owner["name"].endswith(suffix):
         workload = f"deployment/{owner['name'].removesuffix(suffix)}"
-    # An init container counts until it has finished.
-    unfinished = [each for each in status.get("initContainerStatuses", []) if not each.get("ready")]
+    # An init container counts until it has finished, which a sidecar never does.
+    lasting = {each["name"] for each in lasting_containers(raw["spec"])}
+    unfinished = [
+        each
+        for each in status.get("initContainerStatuses", [])
+        if each["name"] in lasting or not each.get("ready")
+    ]
     containers = [_container(each, now) for each in (*unfinished, *status.get("containerStatuses", []))]
     ready, started = conditions.get("Ready", {}), now - max((each.uptime for each in containers), default=0)
     return Pod(
@@ -45,8 +51,15 @@ def pod(raw: Json, revisions: dict[str, str]) -> Pod:
         containers=containers,
         named_ports=_named_ports(raw["spec"]),
         probed_ports=_probed_ports(raw["spec"]),
+        host_ports=_host_ports(raw["spec"]),
         labels=labels,
     )
+
+
+def lasting_containers(spec: Json) -> list[Json]:
+    """Its containers, and then its sidecars, which are declared among its init containers."""
+    sidecars = [each for each in spec.get("initContainers", []) if each.get("restartPolicy") == "Always"]
+    return [*spec["containers"], *sidecars]
 
 
 def _conditions(raw: Json) -> dict[str, Json]:
@@ -71,14 +84,26 @@ def _container(status: Json, now: float) -> PodContainer:
 
 
 def _named_ports(spec: Json) -> dict[str, int]:
-    ports = (port for container in spec["containers"] for port in container.get("ports", []))
-    return {port["name"]: port["containerPort"] for port in ports if "name" in port}
+    return {port["name"]: port["containerPort"] for port in _ports(spec) if "name" in port}
+
+
+def _host_ports(spec: Json) -> list[Binding]:
+    """On the host's network, the API server gives each declared port a `hostPort`."""
+    return [
+        Binding(port.get("hostIP") or "0.0.0.0", port["hostPort"], port["containerPort"])
+        for port in _ports(spec)
+        if port.get("hostPort") and port.get("protocol", "TCP") == "TCP"
+    ]
+
+
+def _ports(spec: Json) -> list[Json]:
+    return [port for container in lasting_containers(spec) for port in container.get("ports", [])]
 
 
 def _probed_ports(spec: Json) -> list[int]:
     """A probe with a `host` goes elsewhere, and on the host's network the kubelet may share the pod's loopback."""
     named, found = _named_ports(spec), []
-    for container in [] if spec.get("hostNetwork") else spec["containers"]:
+    for container in [] if spec.get("hostNetwork") else lasting_containers(spec):
         for kind in ("httpGet", "tcpSocket", "grpc"):
             if (probe := container.get("readinessProbe", {}).get(kind)) and not probe.get("host"):
                 found.append(named.get(probe["port"], probe["port"]))
@@ -129,7 +154,7 @@ def service(raw: Json, slices: list[Json]) -> Service:
         endpoint.get("targetRef", {}).get("name", "")
         for each in slices
         for endpoint in each.get("endpoints") or []
-        if endpoint.get("conditions", {}).get("ready", True) and each.get("ports")
+        if endpoint.get("conditions", {}).get("ready", True) and (each.get("ports") or not spec.get("ports"))
     ]
     address = "" if spec.get("clusterIP") in (None, "None") else spec["clusterIP"]
     return Service(raw["metadata"]["name"], address, spec.get("selector") or {}, ports, outer, ready)

@@ -61,17 +61,28 @@ def _manifests(client: Client, pods: list[str]) -> list[Json]:
 
 
 def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> dict[str, Any]:
-    """Its value in each pod. One that the manifest only refers to is asked of the container itself."""
+    """Its value in each pod. Unless that stands in the manifest, it is asked of the containers themselves.
+
+    It may come from a ConfigMap, a Secret or the image.
+    """
 
     def of_pod(client: Client, raw: Json) -> str | None:
-        containers = raw["spec"]["containers"]
+        containers, failure = manifests.lasting_containers(raw["spec"]), None
         naming = [each for each in containers if any(entry["name"] == name for entry in each.get("env", []))]
-        container = (naming or containers)[0]
+        for container in naming[:1] or sorted(containers, key=lambda each: not each.get("envFrom")):
+            try:
+                if (value := of_container(client, raw, container)) is not None:
+                    return value
+            except CannotRead as error:
+                failure = failure or error
+        if failure:
+            raise failure
+        return None
+
+    def of_container(client: Client, raw: Json, container: Json) -> str | None:
         value = manifests.environment(container).get(name)
         if value is not None and "$(" not in value:
             return value
-        if not naming and not container.get("envFrom"):
-            return None
         words = ["exec", raw["metadata"]["name"], f"--container={container['name']}", "--", "printenv", name]
         status, output, complaint = client.execute(*words)
         if status and not complaint.strip().endswith("exit code 1"):

@@ -1,0 +1,86 @@
+"""Pods and Services in shapes that the tests on a real cluster leave out."""
+
+import datetime
+
+import pytest
+
+from fleetvet import NotObserved
+from fleetvet.host.collector.containers.client import Client
+from fleetvet.host.collector.kubernetes import manifests, pods
+from fleetvet.host.collector.kubernetes.cluster_facts import Namespace
+from fleetvet.host.runtimes.kubernetes import _state_of
+from fleetvet.host.runtimes.kubernetes_routes import Cluster
+
+SIDECAR = {
+    "name": "side",
+    "restartPolicy": "Always",
+    "ports": [{"name": "http", "containerPort": 8000, "hostPort": 8555}],
+}
+
+
+def ago(seconds):
+    return (datetime.datetime.now(datetime.UTC) - datetime.timedelta(seconds=seconds)).isoformat()
+
+
+def running(name, restarts, seconds):
+    return {
+        "name": name,
+        "ready": True,
+        "restartCount": restarts,
+        "state": {"running": {"startedAt": ago(seconds)}},
+    }
+
+
+def raw_pod():
+    """Its main container was often restarted long ago, and its sidecar is restarting now."""
+    return {
+        "kind": "Pod",
+        "metadata": {"name": "a", "labels": {"app": "a"}, "creationTimestamp": ago(9000)},
+        "spec": {"containers": [{"name": "main"}], "initContainers": [SIDECAR]},
+        "status": {
+            "phase": "Running",
+            "podIP": "10.0.0.2",
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "containerStatuses": [running("main", 9, 8000)],
+            "initContainerStatuses": [running("side", 4, 5)],
+        },
+    }
+
+
+def cluster(**spec):
+    raw = {"metadata": {"name": "a"}, "spec": {"selector": {"app": "a"}} | spec}
+    slices = [{"ports": spec.get("ports"), "endpoints": [{"targetRef": {"name": "a"}}]}]
+    found = [manifests.pod(raw_pod(), {})], [], [manifests.service(raw, slices)]
+    return Cluster(Namespace("shop", ["kubectl"], True, *found, {}, 0.0))
+
+
+def test_a_sidecar_that_keeps_restarting_shows_while_it_is_ready():
+    state = _state_of(manifests.pod(raw_pod(), {}), 60)
+    assert (state.restarts, state.uptime < 60) == (4, True)
+
+
+def test_a_service_may_name_a_sidecars_port_and_a_host_port_is_not_private():
+    found = cluster(clusterIP="10.96.0.2", ports=[{"port": 80, "targetPort": "http"}])
+    assert found.route("pod/a", "a", 0, "").own_port == 8000
+    assert [each.port for each in found.sockets("pod/a", set()) if not each.is_private] == [8555]
+
+
+def test_a_headless_service_needs_no_port():
+    route = cluster(clusterIP="None").route("pod/a", "a", 9000, "")
+    assert (route.address, route.port, route.refusal) == ("10.0.0.2", 9000, "")
+
+
+def test_a_service_of_another_namespace_is_not_taken_for_its_namesake():
+    found = cluster(clusterIP="10.96.0.2", ports=[{"port": 80}])
+    assert found.route("pod/a", "a.shop.svc", 0, "").address == "10.96.0.2"
+    with pytest.raises(NotObserved, match="namespace staging"):
+        found.route("pod/a", "a.staging.svc", 0, "")
+
+
+def test_a_variable_that_no_manifest_names_is_asked_of_each_container(monkeypatch):
+    def execute(_, *words):
+        return (0, "live\n", "") if "--container=side" in words else (1, "", "terminated with exit code 1")
+
+    monkeypatch.setattr(pods, "_manifests", lambda *_: [raw_pod()])
+    monkeypatch.setattr(Client, "execute", execute)
+    assert list(pods.variable(["kubectl"], ["a"], "MODE", 5).values()) == [["live"]]
