@@ -4,7 +4,7 @@ import sys
 
 import yaml
 
-from fixtures import ROOT, shop
+from fixtures import shop
 from fixtures.harness import Outcome
 from fixtures.sandbox import Sandbox
 
@@ -47,12 +47,7 @@ TABLES = "CREATE TABLE notes (x); CREATE TABLE queue (x);"
 
 def test_one_edit_proves_a_hand_over(tmp_path):
     with Sandbox(tmp_path) as lab:
-        callees = "BILLING_URL=http://127.0.0.1:7002 STOCK_URL=http://127.0.0.1:7003"
-        for port, (name, more) in enumerate({"front": callees, "billing": "", "stock": ""}.items(), 7001):
-            variables = f"NAME={name} PORT={port} CARD_URL=http://127.0.0.1:{port} PYTHONPATH={ROOT} {more}"
-            lab.service(name, f"ExecStart={sys.executable} -m fixtures.shop\nEnvironment={variables}")
-        lab.sh("sleep 0.1; systemctl --user -q enable --now front billing stock")
-        lab.await_ports(7001, 7002, 7003)
+        shop.start_units(lab)
         outcome, text = lab.audit("--no-turns")
         assert outcome.red == {}, outcome.output
         *_, decision, command = outcome.output.strip().splitlines()
