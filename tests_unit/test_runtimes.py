@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from fleetvet import NotObserved, registry
 from fleetvet.engine.watched import Watched
-from fleetvet.host.collector.containers import inspected, networks
+from fleetvet.host.collector.containers import engine, inspected, networks
+from fleetvet.host.collector.containers.client import Client
 from fleetvet.host.runtimes import Process
 
 
@@ -92,3 +93,17 @@ def test_a_claim_names_a_container_by_id_or_as_its_target_does():
 def test_what_cannot_work_is_refused(text, says):
     with pytest.raises(registry.RegistryError, match=says):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("address", "is_elsewhere"),
+    [
+        ("unix:///run/podman.sock", False),
+        ("ssh://core@127.0.0.1:5000/run/x", False),
+        ("ssh://me@far/run/x", True),
+    ],
+)
+def test_a_podman_on_another_machine_is_known_as_such(monkeypatch, address, is_elsewhere):
+    monkeypatch.setenv("CONTAINER_HOST", address)
+    version = {"Client": {"OsArch": "linux/amd64"}, "Server": {"Version": "5.8.0"}}
+    assert bool(engine.describe(Client("podman", 0), version, [], []).elsewhere) == is_elsewhere

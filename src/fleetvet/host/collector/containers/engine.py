@@ -84,9 +84,10 @@ def describe(client: Client, version: Json, pairs: Pairs, chosen: Pairs) -> Engi
     own_name, everyone = socket.gethostname(), [raw for _, raw in pairs]
     engine = Engine(client.program, [container for container, _ in pairs], [], host_names=[own_name])
     engine.is_inside = len(own_name) >= 12 and any(each.id.startswith(own_name) for each in engine.containers)
-    if client.program == "docker" and not _is_podman_command(version):
-        address = client.json("context", "inspect")["Endpoints"]["docker"]["Host"]
-        engine.elsewhere = "" if re.match(r"unix:|tcp://(localhost|127\.0\.0\.1):", address) else address
+    address = _address(client, version)
+    engine.elsewhere = (
+        "" if re.match(r"unix:|\w+://(\w+@)?(localhost|127\.0\.0\.1)[:/]", address) else address
+    )
 
     def fill_in(pair: tuple[Container, Json]) -> None:
         container, raw = pair
@@ -98,6 +99,21 @@ def describe(client: Client, version: Json, pairs: Pairs, chosen: Pairs) -> Engi
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill_in, chosen))
     return engine
+
+
+def _address(client: Client, version: Json) -> str:
+    """Of the engine. Podman names a server only if it is not the engine itself."""
+    if not _is_podman_command(version):
+        return str(client.json("context", "inspect")["Endpoints"]["docker"]["Host"])
+    if not version.get("Server"):
+        return "unix:"
+    if address := os.environ.get("CONTAINER_HOST"):
+        return address
+    named = os.environ.get("CONTAINER_CONNECTION")
+    listed = json.loads(client.run("system", "connection", "list", "--format=json"))
+    return next(
+        (each["URI"] for each in listed if (each["Name"] == named if named else each["Default"])), "unix:"
+    )
 
 
 def _is_podman_command(version: Json) -> bool:
