@@ -1,16 +1,20 @@
 """Whatever discovery finds, the registry that it writes loads, and asks each question once."""
 
+import asyncio
+
 import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fleetvet.discover import advice, credentials, scaffold, units
-from fleetvet.discover.drafts import Seen, Survey, give_ids
+from fixtures.fake_host import HostedWorld
+from fleetvet.discover import advice, credentials, scaffold, trial, units
+from fleetvet.discover.drafts import Seen, Survey, draft, give_ids
 from fleetvet.host.collector.facts import Claim, Database
 from fleetvet.host.collector.sqlite import lasting
 from fleetvet.registry import parse
 from fleetvet.report import plan
+from fleetvet.testing.world import FakeNetwork
 
 PIECES = [*"\n\r\x85\u2028\x1b\0\ufeff\"'\\#{}[]:,@-*/~.é😀 a1", "${X}", "$${", "null"]
 texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
@@ -116,3 +120,18 @@ def test_only_rows_that_last_are_pinned(monkeypatch):
     found = Database("/db", {table: count for table, (count, _) in marks.items()} | {"empty": 0})
     assert lasting.least_rows(found, {"carts"}) == {"notes": 4, "facts": 100}
     assert lasting.least_rows(found, {"carts", "notes", "facts"}) == {"pruned": 1}
+
+
+def test_a_claim_that_could_only_be_unsure_is_set_aside_and_a_fault_is_not():
+    code = "import httpx\ndef build():\n    httpx.get('http://unhandled:1')\n    try:\n"
+    code += "        httpx.get('http://silent:2')\n    except Exception:\n        pass\n"
+    claims = [Claim("fallbacks", name, {"string": f"//{name}:"}) for name in ("unhandled", "silent")]
+    survey = Survey({"address": "127.0.0.1", "watch_ports": [], "host": {}}, claims=claims)
+    survey.seen = [Seen({"port": 9001, "unit": "a"}, True, id="a")]
+    with HostedWorld() as world:
+        world.host.write("lib/core/app.py", code)
+        asyncio.run(trial.set_aside_unsure_claims(survey, FakeNetwork(world, draft({}, [{"port": 1}]))))
+    assert "no handler was found" in claims[0].doubt
+    assert [each.id for each in parse(scaffold.registry(survey).encode(), "f", {}).host.fallbacks] == [
+        "silent"
+    ]
