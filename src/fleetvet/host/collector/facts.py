@@ -200,8 +200,9 @@ class Sighting:
     traits: list[str] = field(default_factory=list)  # that related units share, such as an environment file
     listeners: list[Listener] = field(default_factory=list)
     named_ports: list[int] = field(default_factory=list)  # numbers in its command that may be its port
-    is_fresh: bool = False  # it started so lately that it may be yet to open its port
+    called_ports: list[int] = field(default_factory=list)  # no longer filled in, but a released field
     is_dormant: bool = False  # it is neither running nor started at boot
+    is_fresh: bool = False  # it started so lately that it may be yet to open its port
 
 
 @dataclass

@@ -14,8 +14,8 @@ CONNECTIONS = 6  # a server with several workers shows a blocked one only on tha
 # Fractions of the stall limit. A first turn only has to raise a doubt, which a closely sampled second one settles.
 _OPENING = 0.2  # between samples, until each connection has had one
 _SPARSE = 0.5  # between the later ones
-_SPARSE_SLACK = 0.25  # by which a stall may exceed the limit and, if it falls badly, raise no doubt
-_CLOSE = 0.1  # the step and the slack of close sampling
+_SPARSE_RESOLUTION = 0.25  # by which a stall may exceed the limit and, if it falls badly, raise no doubt
+_CLOSE = 0.1  # the step and the resolution of close sampling
 _TICK = 0.01
 
 
@@ -65,13 +65,13 @@ class Sample:
 @dataclass
 class Samples:
     baseline: float
-    slack: float  # by which `gap` may understate a stall
+    resolution: float  # by which `gap` may understate a stall
     start: float
     end: float = 0.0
-    unsampled: float = 0.0  # the rest of the turn, if a rate limit ended the samples
     failures: int = 0  # samples that ended without the card
     is_elsewhere: bool = False  # they are known to have reached other workers than the turn did
     taken: list[Sample] = field(default_factory=list)
+    unsampled: float = 0.0  # the rest of the turn, if a rate limit ended the samples
 
     @property
     def stall(self) -> float:
@@ -80,12 +80,12 @@ class Samples:
 
     @property
     def gap(self) -> float:
-        """No stall can have been longer than this, give or take the slack."""
+        """No stall can have been longer than this, give or take the resolution."""
         alive, longest = self.start, 0.0
         for sample in sorted(self.taken, key=lambda sample: sample.start):
             longest = max(longest, sample.end - alive - self.baseline)
             alive = sample.start if sample.answered else alive
-        return max(max(longest, self.end - alive - self.baseline) - self.slack, self.stall)
+        return max(max(longest, self.end - alive - self.baseline) - self.resolution, self.stall)
 
 
 class Sampler:
@@ -103,7 +103,7 @@ class Sampler:
         closely: bool,
     ) -> AsyncIterator[Samples]:
         """Samples the connections in rotation, until the block ends or a rate limit refuses a sample."""
-        samples = Samples(baseline, limit * (_CLOSE if closely else _SPARSE_SLACK), now())
+        samples = Samples(baseline, limit * (_CLOSE if closely else _SPARSE_RESOLUTION), now())
         idle: asyncio.Queue[Connection] = asyncio.Queue()
         for connection in connections:
             idle.put_nowait(connection)
