@@ -131,7 +131,9 @@ def test_a_broken_second_binding_is_not_excused(tmp_path):
 
 def test_event_loop(tmp_path):
     slow = {"seconds": 1.5}
-    with serve({"async": slow, "quick": {}}, {"blocking": slow | {"fault": "blocking"}}) as served:
+    with serve(
+        {"async": slow, "quick": {}}, {"blocking": slow | {"fault": "blocking", "seconds": 3}}
+    ) as served:
         registry = {
             "defaults": {"stall_limit": "700ms"},
             "agents": [agent.entry() for agent in served.values()],

@@ -38,7 +38,7 @@ def test_server(server, install, tmp_path):
     together = dict.fromkeys(declared, slow) | {
         fault: spec | {"seconds": 0, "fault": fault} for fault in faults
     }
-    apart = {"blocking": slow | {"fault": "blocking"}}
+    apart = {"blocking": slow | {"fault": "blocking", "seconds": 3}}
     with serve(together, apart, command=install(requirement, program)) as served:
         agents = [agent.entry(**declared.get(id, {})) for id, agent in served.items()]
         registry = {"defaults": {"v03": right, "stall_limit": "700ms"}, "agents": agents}
