@@ -39,13 +39,19 @@ def kubernetes():
             for id, name in places.items()
         ]
         routed = {"agents": by_workload, "host": {"namespace": "many"}}
+        counter, calls = cluster.folder / "kubectl", cluster.folder / "calls"
+        counter.write_text(f'#!/bin/sh\necho "$*" >>{calls}\nexec {cluster.sh("command -v kubectl")} "$@"\n')
+        counter.chmod(0o755)
+        path = f"{cluster.folder}:{cluster.sh('echo $PATH')}"
         for what, registry, vantage in (
             ("the wire only", {"agents": by_url}, {}),
             ("as workloads, from the node", routed, {}),
             ("as workloads, through forwards", routed, k8s.OUTSIDE),
         ):
-            runs = [cluster.run(registry, **vantage) for _ in range(3)]
+            calls.write_text("")
+            runs = [cluster.run(registry, PATH=path, **vantage) for _ in range(3)]
             print(f"{what}: {spread([r.seconds for r in runs])}, red: {[len(r.red) for r in runs]}")
+            print(f"  kubectl ran {len(calls.read_text().splitlines()) / len(runs):.0f} times in a run")
 
 
 if __name__ == "__main__":

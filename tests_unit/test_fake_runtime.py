@@ -3,6 +3,7 @@
 import pytest
 
 from fleetvet.testing import World, declare, program, registry, run
+from tests_unit.controls.plants import in_container
 
 CHECK = '''
 import fleetvet
@@ -52,3 +53,10 @@ def test_the_built_in_checks_judge_another_runtime(changes, red):
         declare(loopback_only=True)(world)
         program(**{"environment": {"MODE": "on"}} | changes)(world)
         assert reasons(run(world)) == red
+
+
+@pytest.mark.parametrize("fault", [{"is_confined": True}, {"phase": "stopped"}])
+def test_one_fault_of_a_container_is_one_root_cause(fault):
+    with World() as world:
+        in_container(**fault)(world)
+        assert "by 1 root cause" in run(world).output

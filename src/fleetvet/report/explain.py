@@ -100,6 +100,8 @@ def _within_target(results: list[Result]) -> Iterator[Result]:
         yield from (_caused(each, echo, "its echo turn fails too") for each in alike)
     if refused := _refused(red):
         yield from (_caused(each, refused[0], "it does not let fleetvet in") for each in refused[1:])
+    if confined := next((each for each in red if each.reason == "bound_to_loopback"), None):
+        yield from (_caused(each, confined, "no caller can reach it") for each in red if _is_silence(each))
     if unit := _stopped_unit(red):
         silent = (each for each in red if _is_silence(each) or each.reason == "unit_missing")
         yield from (_caused(each, unit, "it is not running") for each in silent if each is not unit)
