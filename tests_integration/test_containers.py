@@ -47,6 +47,7 @@ def engine(request, tmp_path_factory):
 def project(engine):
     """Starts the project `test`, and removes it afterwards."""
     yield lambda services, *options, **top: engine.up("test", services, *options, **top)
+    engine.sh("docker ps -q --filter status=paused | xargs -r docker unpause")
     engine.compose("test", "down", "--timeout=0", "--remove-orphans")
 
 
@@ -109,10 +110,11 @@ def test_one_edit_proves_a_hand_over_and_what_was_hidden_is_identified_later(eng
     shop.assert_one_proven_hand_over(engine.run(shop.with_hand_over(text)))
 
     project(fleet | {"hidden": web("127.0.0.1:8000"), "looping": shell("exit 3")})
-    engine.await_ports("test-hidden-1")
+    members = [f"test-{name}-1" for name in fleet]  # on Podman, Compose makes them all anew
+    engine.await_ports("test-hidden-1", *members)
     _, text = engine.audit("--compose", "test", "-k", "identified")
     project(fleet | {"hidden": web(), "looping": member("looping")})
-    engine.await_ports("test-hidden-1", "test-looping-1")
+    engine.await_ports("test-hidden-1", "test-looping-1", *members)
     assert engine.run(text, "-k", "identified").red == {
         "test_identified[hidden]": "not_identified",
         "test_identified[looping]": "unregistered_agent",
@@ -142,7 +144,7 @@ def test_a_new_agent_beside_standalone_containers_is_red(engine):
 
 @slow
 def test_each_state_of_a_container(engine, project):
-    health = {"test": ["CMD", "sh", "-c", "echo no database; false"], "interval": "1s", "retries": 1}
+    health = {"test": ["CMD-SHELL", "echo no database; false"], "interval": "1s", "retries": 1}
     project(
         {
             "fine": web(healthcheck=health | {"test": ["CMD", "true"]}),
@@ -180,7 +182,6 @@ def test_each_state_of_a_container(engine, project):
         "host": {"unit_patterns": ["test/*"]},
     }
     outcome = engine.run(registry)
-    engine.sh("docker unpause test-paused-1")
     own = {name: reason for name, reason in outcome.red.items() if reason != "blocked"}
     own.pop("test_listening[by-url]", None)  # Podman refuses the connection, and Docker's proxy accepts it
     assert own == {
@@ -302,7 +303,11 @@ def test_claims_and_effects_inside_a_container(engine, project):
     (source / "logic.py").write_text("")
     time.sleep(0.2)  # or the code would seem to have changed as the process started
     project(
-        {"app": shell("exec python3 /app/main.py", volumes=[*VOLUMES, f"{source}:/app:ro"], mem_limit="200m")}
+        {
+            "app": shell(
+                "exec python3 -S /app/main.py", volumes=[*VOLUMES, f"{source}:/app:ro"], mem_limit="200m"
+            )
+        }
     )
     effects = [
         {"id": "logged", "journal": "{token}"},
