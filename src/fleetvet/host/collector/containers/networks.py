@@ -16,6 +16,8 @@ from . import inspected
 from .client import Client, Json
 from .container_facts import Attachment, Binding, Container
 
+# What `exec` says if the container has ended meanwhile. With 137, it ended while the command ran.
+_ENDED = re.compile("not running|restarting|state improper|no such (container|process)|status 137", re.I)
 _ENGINE_DNS = "127.0.0.11"  # Docker's resolver listens there, in every container
 
 
@@ -45,9 +47,7 @@ def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json
         try:
             _add_listeners(client, container, sharers)
         except (CannotRead, OSError) as error:
-            has_ended = re.search(
-                "not running|restarting|state improper|no such (container|process)", str(error), re.I
-            )
+            has_ended = _ENDED.search(str(error))
             container.why_unseen = "" if has_ended or isinstance(error, FileNotFoundError) else str(error)
 
 
