@@ -40,7 +40,7 @@ NOT_RELIED_ON = {
     r"^caller_isolation: GET \S+/tasks/\* .*number 1": "a send with no message shows that the interface is alive",
     r"^auth_enforced: .*gives no reply.*certificate": "hanging up is how TLS refuses a caller",
     r"^no_unregistered_agents: GET.*'a new unit that is no agent": "what that unit is, is already left out",
-    r"^listening: HEAD": "any 2xx through the proxy is an answer, and so is a tunnel",
+    r"^\w+: HEAD": "any 2xx through the proxy is an answer, and so is a tunnel",
     r"^port_owner: GET": "the request is sent only to see the connection that it causes",
     r"^event_loop: (GET|.*GetTask)": "a failed sample widens the gap that the pass states",
     r"^card_name: GET :9002": "a neighbour with no card is compared by its pinned name, and fails by itself",

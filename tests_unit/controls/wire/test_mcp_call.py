@@ -89,6 +89,12 @@ test_controls = table(
     healthy("JSON in the text", returns(tool_result('{"found": 1}'))),
     healthy("a declared refusal", calls(**REFUSAL), returns(tool_result("it is read-only", is_error=True))),
     healthy("it fits its output schema", COUNTS),
+    violated(
+        "output_schema_broken",
+        "a null where the schema needs a schema",
+        service(described={"outputSchema": {"type": "object", "properties": {"error": None}}}),
+        says="no valid schema",
+    ),
     violated("output_schema_broken", "no structured content", COUNTS, returns(tool_result('{"found": 1}'))),
     violated(
         "output_schema_broken",

@@ -132,8 +132,11 @@ def output_flaw(tool: dict[str, Any], result: dict[str, Any]) -> str:
         _passes,
     )
     try:
+        base.check_schema(schema)
         validator = jsonschema.validators.extend(base, unrun)(schema, registry=referencing.Registry())  # type: ignore[no-untyped-call]
         error = next(validator.iter_errors(result["structuredContent"]), None)
+    except jsonschema.SchemaError as invalid:
+        return f"the tool's `outputSchema` is no valid schema at {invalid.json_path}: {invalid.message}"
     except Exception as failure:
         raise NotObserved(f"the tool's `outputSchema` cannot be applied: {type(failure).__name__}") from None
     return (
