@@ -91,8 +91,8 @@ test_controls = table(
     healthy("it fits its output schema", COUNTS),
     violated(
         "output_schema_broken",
-        "a null where the schema needs a schema",
-        service(described={"outputSchema": {"type": "object", "properties": {"error": None}}}),
+        "a schema that is itself invalid",
+        service(described={"outputSchema": {"type": "object", "minProperties": -1}}),
         says="no valid schema",
     ),
     violated("output_schema_broken", "no structured content", COUNTS, returns(tool_result('{"found": 1}'))),
