@@ -88,6 +88,7 @@ def test_a_venv_with_console_scripts_beside_a_desktop(tmp_path):
         ) == (0, True, False)
 
 
+@pytest.mark.slow
 def test_what_is_broken_is_not_left_out(tmp_path):
     opens = "import sqlite3\nHELD = [sqlite3.connect(name) for name in ('gone.db', 'torn.db')]\n"
     opens += "[each.executescript('CREATE TABLE t (x); INSERT INTO t VALUES (1)') for each in HELD]\n"

@@ -112,7 +112,7 @@ def test_every_way_to_name_a_dependency_and_a_stale_url_is_red_without_a_turn(tm
         lab.sh(
             f"sed -i s/7101/7108/ {UNITS}/front.service; systemctl --user daemon-reload; systemctl --user restart front"
         )
-        lab.sh("sed -i s/7002/7009/ fleet/env")
+        lab.sh("sleep 0.5; sed -i s/7002/7009/ fleet/env")
         outcome = lab.check("--registry=/run/out/fleet.yaml", "--no-turns", "-k", "test_environment")
     assert len(outcome.cases) == 8
     assert outcome.red == {

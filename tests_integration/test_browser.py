@@ -98,6 +98,7 @@ def test_it_is_accessible(visit, name, width, scheme):
     assert "pwned" not in page.title()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("name", ["mixed", "large", "shop", "history"])
 def test_nothing_lies_off_to_the_side(visit, name, width):

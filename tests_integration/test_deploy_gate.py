@@ -2,13 +2,14 @@
 
 import sys
 
+import pytest
+
 from fixtures.sandbox import Sandbox
 
 AGENT = """
 import time, uvicorn
 from fleetvet.demo import agent as demo
 
-pytestmark = pytest.mark.slow
 time.sleep(2)
 spec = demo.Spec("inventory", "http://127.0.0.1:9010", seconds=0, fault={fault!r})
 uvicorn.run(demo.application(demo.Executor(spec)), port=9010, log_level="error")
@@ -19,6 +20,7 @@ REGISTRY = {
 }
 
 
+@pytest.mark.slow
 def test_a_good_version_gives_0_and_a_bad_one_1(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.service("inventory", f"ExecStart={sys.executable} /home/lab/agent.py")

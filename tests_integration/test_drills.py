@@ -24,6 +24,7 @@ def drill(lab, **drills):
     return lab.run(registry, "--drills", "-m", "drill")
 
 
+@pytest.mark.slow
 def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
     relations = ["Requisite", "Requires", "BindsTo", "PartOf"]
     if int(lab.sh("systemctl --version").split()[1]) >= 249:

@@ -1,6 +1,6 @@
 """Namespaces of a real cluster, from its node and from a network that reaches only its API server.
 
-CI runs the first test; `tox -e kubernetes` runs all.
+CI runs the first test from outside; `tox -e kubernetes` runs all.
 """
 
 import json
@@ -67,7 +67,9 @@ def forwarders(cluster):
     return cluster.sh("pgrep -c -f '^kubectl.*port-forward' || true")
 
 
-@from_both
+@pytest.mark.parametrize(
+    "vantage", [pytest.param({}, id="inside", marks=slow), pytest.param(OUTSIDE, id="outside")]
+)
 def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
     versions = "kubectl -n shop get deployments,statefulsets,services,pods -o jsonpath={..metadata.uid}"
     before = cluster.sh(versions)

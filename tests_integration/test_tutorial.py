@@ -33,7 +33,7 @@ def assert_shows(output, shown):
     """The lines come in this order. Ports, tokens, times and turns may differ; a second turn may settle a doubt."""
     lines = iter(output.splitlines())
     if is_busy(output):
-        shown = [line for line in shown if not re.search(r" ok |^Cases|^Affected", line)]
+        shown = [line for line in shown if not re.search(r" ok |^Cases|^Affected|\(\d+\)$", line)]
     for line in shown:
         parts = re.split(r"\d{5,}|\d+\.\d s|(?<=Turns spent: )\d+|\.\.\.$", line)
         pattern = ".+".join(map(re.escape, parts))

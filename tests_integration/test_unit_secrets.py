@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from fixtures.canaries import canary, leaked
 from fixtures.sandbox import Sandbox, until
 
@@ -17,7 +19,6 @@ sys.exit(1)
 AGENT = """import uvicorn
 from fleetvet.demo import agent as demo
 
-pytestmark = pytest.mark.slow
 uvicorn.run(demo.application(demo.Executor(demo.Spec("A", "http://127.0.0.1:7001"))), port=7001)
 """
 FAILING = """ExecStart={python} %h/shop/tells.py --api-key {key} --password {password}
@@ -30,6 +31,7 @@ ExecStartPost="/opt/shop --api-key {quoted}"
 """
 
 
+@pytest.mark.slow
 def test_audit_copies_no_secret_of_a_unit(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.write("shop/tells.py", TELLS)

@@ -78,6 +78,12 @@ test_controls = table(
         card(securitySchemes=SCHEMES, security=[{"k": []}]),
         declare(headers={"X-Team": "a"}),
     ),
+    healthy(
+        "a turn that fails shows nothing of its security",
+        requires("b"),
+        instead("send", httpx.Response(500)),
+        shows="untried:  whether the card's security",
+    ),
     healthy("credentials are optional", requires("b", ""), then=turns(0)),
     healthy("a scheme that nothing requires", requires(), then=turns(0)),
     healthy(
