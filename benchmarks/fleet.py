@@ -46,7 +46,10 @@ def fleet(count, processes, planted=()):
     """`planted` maps ids to faults. An agent that blocks has a process to itself."""
     specs = {f"agent-{n}": {"seconds": TURN} | dict(planted).get(f"agent-{n}", {}) for n in range(count)}
     alone = [{id: specs.pop(id)} for id in list(specs) if specs[id].get("fault") == "blocking"]
-    return serve(*(dict(list(specs.items())[n::processes]) for n in range(processes)), *alone)
+    groups = (dict(list(specs.items())[n::processes]) for n in range(processes))
+    return serve(
+        *groups, *alone, command=(sys.executable, "-m", "fixtures.agents")
+    )  # too many sockets for a fork
 
 
 def run(served, *arguments, **defaults):

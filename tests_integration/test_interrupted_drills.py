@@ -17,6 +17,7 @@ SAMPLE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_a_drill_that_is_broken_off_leaves_no_unit_down_unsaid(tmp_path):
     with bench(tmp_path) as lab, ThreadPoolExecutor(100) as pool:

@@ -174,6 +174,7 @@ ReadWritePaths=%h/gone
 """
 
 
+@pytest.mark.slow
 def test_a_setting_that_refuses_the_start_is_foretold_or_listed_as_not_checked(tmp_path):
     evaluated, unevaluated = (text.strip().splitlines() for text in (EVALUATED, UNEVALUATED))
     units = {f"s{n}": line for n, line in enumerate(evaluated + unevaluated)}

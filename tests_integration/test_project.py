@@ -93,6 +93,7 @@ def test_breaking_the_way_to_junit_turns_the_controls_red(checkout, file, sound,
     assert done.returncode == 1
 
 
+@pytest.mark.slow
 def test_an_invariant_in_the_released_form_still_runs(checkout, tmp_path):
     (checkout / "src/fleetvet/invariants/has_skills.py").write_text(RELEASED_MODULE)
     (checkout / "tests_live/test_wire.py").write_text(RELEASED_CASES)

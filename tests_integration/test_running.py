@@ -200,6 +200,7 @@ def test_concurrency_has_a_cap(tmp_path):
         assert served["a0"].counts()["most"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, "-x"], ids=str)
 def test_stopping_early_cancels_open_tasks_and_saves_the_run(tmp_path, stop):
     with serve(

@@ -57,8 +57,21 @@ def start_coverage_early(request):
         request.getfixturevalue("coverage_of_the_controls")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    mark_repeated_outcomes(items)
     items.sort(key=lambda item: needs_coverage(item) != hasattr(config, "workerinput"))
+
+
+def mark_repeated_outcomes(items):
+    """CI takes one row for each outcome of a check through pytest. The coverage gate verifies all rows without it."""
+    seen = set()
+    for item in items:
+        if item.nodeid.startswith("tests_unit/controls/") and item.originalname == "test_controls":
+            control = item.callspec.params["control"]
+            if (outcome := (item.path, control.status, control.reason)) in seen:
+                item.add_marker("slow")
+            seen.add(outcome)
 
 
 def needs_coverage(item):
