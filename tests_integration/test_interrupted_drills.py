@@ -1,6 +1,6 @@
 """Wherever a drill is broken off, the unit runs, or the run says that it may be down and the guard restores it.
 
-`tox -e drills` tries every fault at every step. Otherwise a few of the steps that matter most stand for them.
+`tox -e drills` tries every fault at every step. In `tox -e slow`, a few of the steps that matter most stand for them.
 """
 
 import os
