@@ -56,7 +56,6 @@ class Connection:
         self.max_body = MAX_BODY
         self._socket: object = None  # that carried the last reply
         self._is_used = self._stays_open = False
-        self._last: tuple[object, httpx.Request] | None = None  # samples repeat one request many times
 
     async def __aenter__(self) -> "Connection":
         return self
@@ -88,9 +87,7 @@ class Connection:
         sent = "" if body is None else body if isinstance(body, str) else json.dumps(body)
         own = {"Content-Type": "application/json"} if body is not None and not isinstance(body, str) else {}
         added = [own, headers or {}, await self._authorize() if self._authorize else {}]
-        if not self._last or self._last[0] != (method, path, query, sent, added):
-            self._last = (method, path, query, sent, added), self._request(method, path, query, sent, added)
-        request = self._last[1]
+        request = self._request(method, path, query, sent, added)
         if self._is_used and not (repeatable or self._stays_open):
             await self._transport.aclose()
             self._is_used = False
@@ -126,12 +123,10 @@ class Connection:
         merged = {
             name.lower(): (name, value) for each in (*self._headers, *added) for name, value in each.items()
         }
-        return httpx.Request(
-            method,
-            _resolve(self._origin, target),
-            headers=list(merged.values()),
-            content=sent.encode() or None,
-        )
+        if not sent:
+            return _without_body(method, self._origin, target, tuple(merged.values()))
+        url = _resolve(self._origin, target)
+        return httpx.Request(method, url, headers=list(merged.values()), content=sent.encode())
 
     async def _attempt(
         self, request: httpx.Request, sent: str, deadline: float, limit: float, until: Until, linger: float
@@ -218,6 +213,13 @@ def pause_for(exchange: Exchange, tries: int) -> float | None:
         )
         return max(seconds, float(least))
     return least if exchange.is_rate_limit or tries < 2 else None
+
+
+@functools.lru_cache(256)  # a turn's samples repeat one request on several connections
+def _without_body(
+    method: str, origin: str, target: str, headers: tuple[tuple[str, str], ...]
+) -> httpx.Request:
+    return httpx.Request(method, _resolve(origin, target), headers=headers)
 
 
 @functools.lru_cache(1024)

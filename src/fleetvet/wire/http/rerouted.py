@@ -1,6 +1,7 @@
 """Dialling a target somewhere other than its URL says, as `curl --connect-to` does."""
 
 import copy
+import functools
 
 import httpx
 
@@ -17,7 +18,7 @@ class Rerouted(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         rerouted = copy.copy(request)
         rerouted.stream = request.stream  # a copy leaves it out
-        rerouted.url = request.url.copy_with(host=self._address, port=self._port)
+        rerouted.url = _moved(request.url, self._address, self._port)
         rerouted.extensions = {**request.extensions, "sni_hostname": request.url.host}
         if self._host and request.headers["Host"] == request.url.netloc.decode():
             rerouted.headers = request.headers.copy()
@@ -26,3 +27,8 @@ class Rerouted(httpx.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         await self._transport.aclose()
+
+
+@functools.lru_cache(1024)  # a turn's samples repeat one URL, and parsing it is slow
+def _moved(url: httpx.URL, address: str, port: int) -> httpx.URL:
+    return url.copy_with(host=address, port=port)
