@@ -16,10 +16,7 @@ from fleetvet.engine.watched import Watched, require_running
 from fleetvet.host.forwards import Forwarder, Forwarders
 from fleetvet.host.machine import Machine
 from fleetvet.host.runtimes import Route, Runtime
-from fleetvet.host.runtimes.containers import Containers
-from fleetvet.host.runtimes.kubernetes import Kubernetes
 from fleetvet.host.runtimes.site import Site
-from fleetvet.host.runtimes.systemd import Systemd
 from fleetvet.host.snapshot import Access, Snapshot, plan
 from fleetvet.registry import Endpoint, Host, OfUnits, Registry
 from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
@@ -48,10 +45,18 @@ class Connections(Network):
         return await super().transport(endpoint, with_certificate=with_certificate, is_plain=is_plain)
 
     def runtime(self, site: Site, name: str) -> Runtime:
-        """What runs the program of that name."""
+        """What runs the program of that name. A run imports only the runtimes that its fleet uses."""
         if name.startswith(WORKLOAD):
+            from fleetvet.host.runtimes.kubernetes import Kubernetes
+
             return Kubernetes(site)
-        return Containers(site) if name.startswith(CONTAINER) else Systemd(site.host)
+        if name.startswith(CONTAINER):
+            from fleetvet.host.runtimes.containers import Containers
+
+            return Containers(site)
+        from fleetvet.host.runtimes.systemd import Systemd
+
+        return Systemd(site.host)
 
     async def is_remote(self, host: str = "") -> bool:
         return await self._machines[host].destination() is not None
