@@ -25,6 +25,7 @@ from fleetvet.plugin.items import CASE, RESULT, CaseItem
 
 SKIPPED = inapplicable("skipped", "The check skipped itself, or is marked to be skipped.")
 _FIRST_RED = pytest.StashKey[Result]()
+_PASSES = pytest.StashKey[list[tuple[str, str]]]()  # what was seen, as sections that are scrubbed already
 
 
 class Outcomes:
@@ -50,6 +51,7 @@ class Outcomes:
         if not (case := item.stash.get(CASE, None)):
             return report
         report.sections = [(title, self._scrub.lines(text)) for title, text in report.sections]
+        report.sections += item.stash.get(_PASSES, [])
         report.user_properties = [(name, self._scrub(str(value))) for name, value in report.user_properties]
         vars(report)["junit_class"] = junit_class(item, case)
         if result := self._final(item, case, call, report):
@@ -113,7 +115,7 @@ class Outcomes:
         elif result.status is Status.SKIPPED:
             report.outcome, report.longrepr = "skipped", (str(item.path), 1, f"Skipped: {result.headline}")
         else:
-            item.add_report_section(report.when, "stdout", result.text())
+            item.stash.setdefault(_PASSES, []).append((f"Captured stdout {report.when}", result.text()))
             report.outcome, report.longrepr = "passed", None
             if result.status is Status.WAIVED:
                 report.outcome, report.wasxfail = "skipped", result.headline
