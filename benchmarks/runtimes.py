@@ -5,14 +5,14 @@ python -m benchmarks.runtimes [compose | kubernetes]
 
 import sys
 import tempfile
+from collections import Counter
 
 from benchmarks import TURN, spread
 from fixtures.engines import cluster as k8s
 from fixtures.engines import compose
+from fixtures.engines.crowd import counting_kubectl, crowd
 
 RUNS = 5
-PODS, AGENTS = 4, 200
-STUBS = "import uvicorn, benchmarks.stub as s; uvicorn.run(s.app, host='0.0.0.0', port=8000, lifespan='off')"
 
 
 def audit_of_compose():
@@ -25,33 +25,23 @@ def audit_of_compose():
 
 
 def kubernetes():
-    """Stub agents, each under a path of its pod's one port."""
     with tempfile.TemporaryDirectory() as folder, k8s.Cluster(folder) as cluster:
-        names = [f"stubs{n}" for n in range(PODS)]
-        stubs = k8s.agent("stubs", command=[sys.executable, "-c", STUBS], readinessProbe=k8s.PROBE)
-        cluster.apply("many", *(each for name in names for each in k8s.served(name, stubs)))
-        cluster.await_rollouts("many", *(f"deployment/{name}" for name in names))
-        addresses = {name: cluster.field("many", f"service/{name}", ".spec.clusterIP") for name in names}
-        places = {f"a{n}": names[n % PODS] for n in range(AGENTS)}
-        by_url = [{"id": id, "url": f"http://{addresses[name]}/{id}"} for id, name in places.items()]
-        by_workload = [
-            {"id": id, "url": f"http://{name}/{id}", "workload": f"deployment/{name}"}
-            for id, name in places.items()
-        ]
-        routed = {"agents": by_workload, "host": {"namespace": "many"}}
-        counter, calls = cluster.folder / "kubectl", cluster.folder / "calls"
-        counter.write_text(f'#!/bin/sh\necho "$*" >>{calls}\nexec {cluster.sh("command -v kubectl")} "$@"\n')
-        counter.chmod(0o755)
-        path = f"{cluster.folder}:{cluster.sh('echo $PATH')}"
-        for what, registry, vantage in (
-            ("the wire only", {"agents": by_url}, {}),
-            ("as workloads, from the node", routed, {}),
-            ("as workloads, through forwards", routed, k8s.OUTSIDE),
-        ):
-            calls.write_text("")
-            runs = [cluster.run(registry, PATH=path, **vantage) for _ in range(3)]
-            print(f"{what}: {spread([r.seconds for r in runs])}, red: {[len(r.red) for r in runs]}")
-            print(f"  kubectl ran {len(calls.read_text().splitlines()) / len(runs):.0f} times in a run")
+        for pods, agents in ((4, 200), (30, 30)):
+            by_url, by_workload = crowd(cluster, f"of{pods}", pods, agents)
+            ways = {
+                "the wire only": (by_url, {}),
+                "as workloads, from the node": (by_workload, {}),
+                "as workloads, through forwards": (by_workload, k8s.OUTSIDE),
+            }
+            runs = {what: [] for what in ways}
+            for _ in range(RUNS):  # in rotation, since the machine's speed drifts
+                for what, (registry, vantage) in ways.items():
+                    runs[what].append(counting_kubectl(cluster, registry, **vantage))
+            for what, each in runs.items():
+                outcomes, listings, forwarders = zip(*each, strict=True)
+                red = Counter(reason for outcome in outcomes for reason in outcome.red.values())
+                print(f"{agents} agents in {pods} pods, {what}: {spread([o.seconds for o in outcomes])}")
+                print(f"  red: {dict(red)}; listings: {max(listings)}; forwarders at once: {max(forwarders)}")
 
 
 if __name__ == "__main__":

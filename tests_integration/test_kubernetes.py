@@ -24,6 +24,7 @@ from fixtures.engines.cluster import (
     web,
     workload,
 )
+from fixtures.engines.crowd import counting_kubectl, crowd
 from fixtures.sandbox import until
 
 slow = pytest.mark.slow
@@ -332,6 +333,15 @@ def test_no_forwarder_outlives_a_killed_run(cluster):
         until(lambda: forwarders(cluster) == "1")
         cluster.sh("pkill -KILL -f 'fleetvet ru[n]'")
     until(lambda: forwarders(cluster) == "0", 20)
+
+
+@slow
+def test_a_crowd_behind_forwards_raises_no_false_alarm_and_costs_one_listing(cluster):
+    _, registry = crowd(cluster, "crowd", pods=4, agents=200)
+    outcome, listings, _ = counting_kubectl(cluster, registry, **OUTSIDE)
+    cluster.sh("kubectl -n crowd delete deployments --all --wait=false")
+    assert (without_stalls(outcome), listings) == ({}, 1)
+    assert "loop_blocked" not in outcome.red.values()
 
 
 @slow

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import functools
 import socket
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import httpx
@@ -188,6 +189,17 @@ class FleetSession(Session):
                 "its host is not in the cluster, and forwards do not go through ssh: run fleetvet there"
             )
         return await self.network.forwarders.acquire(route.forward, self.registry.all_hosts[host].timeout)
+
+    async def room_to_connect(self, endpoint: Endpoint) -> AbstractAsyncContextManager[None]:
+        """Through forwards, one turn connects at a time.
+
+        Each new connection is work for kubectl, the API server and the kubelet. Many at once delay the samples
+        of the turns under way, which would read as stalls of those agents.
+        """
+        route = await self.route(endpoint)
+        if route and route.forward:
+            return self.network.forwarders.connecting
+        return await super().room_to_connect(endpoint)
 
     async def transport(self, endpoint: Endpoint, **how: bool) -> httpx.AsyncBaseTransport:
         if not (route := await self.route(endpoint)):

@@ -79,6 +79,7 @@ class Forwarders:
 
     def __init__(self) -> None:
         self._open: dict[Forward, Forwarder] = {}
+        self.connecting = asyncio.Lock()  # one for all, since they share the API server
 
     async def acquire(self, forward: Forward, limit: float) -> Forwarder:
         """The caller must `release` it."""

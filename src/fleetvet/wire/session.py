@@ -4,6 +4,7 @@ import asyncio
 import resource
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -100,6 +101,10 @@ class Session:
             return {"Authorization": f"Bearer {grant.token}"}
 
         return authorize
+
+    async def room_to_connect(self, endpoint: Endpoint) -> AbstractAsyncContextManager[None]:
+        """What a sampled turn holds while it opens its connections."""
+        return nullcontext()
 
     async def pace(self) -> None:
         """Waits until the prober has room to sample one more turn: the first few at once, then one by one."""

@@ -273,12 +273,13 @@ class AgentClient:
         return True
 
     async def _open(self, connections: list[Connection], limit: float) -> list[Exchange]:
-        opening = [asyncio.create_task(self._get_card(connection, limit)) for connection in connections]
-        try:
-            return await asyncio.gather(*opening)
-        finally:
-            for task in opening:
-                task.cancel()
+        async with await self._session.room_to_connect(self._agent):
+            opening = [asyncio.create_task(self._get_card(connection, limit)) for connection in connections]
+            try:
+                return await asyncio.gather(*opening)
+            finally:
+                for task in opening:
+                    task.cancel()
 
     async def _get_card(
         self, connection: Connection, limit: float, busy: tuple[int, ...] = (), location: str = ""
