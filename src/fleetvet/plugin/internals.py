@@ -47,3 +47,4 @@ class JunitWriter:
             self._writer.logfile = os.devnull
             self._config.pluginmanager.unregister(self._writer)
             del self._config.stash[xml_key]
+            self._writer.node_reporters_ordered.clear()  # or it keeps every case, and writes them once more
