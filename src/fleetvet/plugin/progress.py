@@ -1,6 +1,7 @@
 """The terminal during a run: saying what it is waiting for, past pytest's capture."""
 
 import os
+import sys
 import time
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -14,6 +15,7 @@ class Progress:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._started, self._next_line = time.monotonic(), 0.0
+        self._can_draw = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"  # before capture begins
         self._is_drawn = False
 
     @property
@@ -25,7 +27,7 @@ class Progress:
         elapsed = time.monotonic() - self._started
         text = f"{elapsed:.0f} s, {judged}/{total} judged, {len(in_flight)} turns in flight"
         text += f": {', '.join(in_flight[:3])}{', ...' if in_flight[3:] else ''}" if in_flight else ""
-        if self._terminal and self._terminal.isatty() and os.environ.get("TERM") != "dumb":
+        if self._terminal and self._can_draw:
             self._draw(f" [{text}]")
         elif elapsed >= self._next_line and self._config.option.verbose >= 0:
             self._next_line = elapsed + _LOG_EVERY
