@@ -26,6 +26,7 @@ from fixtures.engines.cluster import (
 )
 from fixtures.engines.crowd import counting_kubectl, crowd
 from fixtures.sandbox import until
+from fleetvet.host.forwards import MAX_OPEN
 
 slow = pytest.mark.slow
 SECRET = "swordfish-4711"
@@ -342,6 +343,15 @@ def test_a_crowd_behind_forwards_raises_no_false_alarm_and_costs_one_listing(clu
     cluster.sh("kubectl -n crowd delete deployments --all --wait=false")
     assert (without_stalls(outcome), listings) == ({}, 1)
     assert "loop_blocked" not in outcome.red.values()
+
+
+@slow
+def test_more_pods_than_forwarders_are_all_checked_with_one_listing(cluster):
+    _, registry = crowd(cluster, "spread", pods=MAX_OPEN + 2, agents=MAX_OPEN + 2)
+    outcome, listings, at_once = counting_kubectl(cluster, registry, **OUTSIDE)
+    cluster.sh("kubectl -n spread delete deployments --all --wait=false")
+    assert (without_stalls(outcome), listings) == ({}, 1)
+    assert 1 < at_once <= MAX_OPEN
 
 
 @slow

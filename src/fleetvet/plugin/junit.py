@@ -47,7 +47,8 @@ class Junit:
         for each in suite.iterfind("properties/property"):
             each.attrib = {key: scrub(value) for key, value in each.items()}
         mask_junit(root, scrub.mask)
-        return b'<?xml version="1.0" encoding="utf-8"?>' + ElementTree.tostring(root, "utf-8")
+        xml: bytes = ElementTree.tostring(root, "utf-8")
+        return b'<?xml version="1.0" encoding="utf-8"?>' + xml
 
     def _of_pytest(self) -> ElementTree.Element:
         if hasattr(os, "memfd_create"):  # a full or read-only temporary folder must not cost the record
