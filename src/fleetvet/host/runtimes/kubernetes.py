@@ -23,7 +23,7 @@ _HINTS = {
     "image_differs": "A tag has moved between the starts of its pods. Name the image by digest, or by a new tag.",
     "exposed": "Give its Service the type ClusterIP.",
     "wrong_owner": "Correct the Service's selector, or `workload`.",
-    "unregistered_unit": "Delete it or register it. For a Service that selects no pod, correct its selector.",
+    "unregistered_unit": "Delete it or register it. For a Service, correct its selector or start its pods.",
 }
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 
@@ -89,7 +89,7 @@ class Kubernetes(Runtime):
         return (await self._cluster()).sockets(_bare(name), ports)
 
     async def matching(self, pattern: str) -> dict[str, State]:
-        """Workloads that want a pod, bare pods that have not ended, and Services that select nothing."""
+        """Workloads that want a pod, bare pods that have not ended, and Services that lead nowhere."""
         cluster, wanted = await self._cluster(), _bare(pattern)
         kinds = ("pod", "deployment", "statefulset", "service")
         cluster.require(
@@ -99,9 +99,13 @@ class Kubernetes(Runtime):
         for pod in cluster.namespace.pods:
             if not pod.owner and pod.phase in ("Pending", "Running"):
                 found[pod.workload] = "a bare pod"
+        # A Service is judged with the workload behind it, if that is found here or is registered.
+        judged = {*found, *map(_bare, self._site.registry.programs_on(self._site.id))}
         for service in cluster.namespace.services:
-            if service.selector and not cluster.behind(service):
-                found[f"service/{service.name}"] = "it selects no pod"
+            behind = cluster.behind(service)
+            is_served = any(pod.is_ready for name in behind for pod in cluster.pods_of(name))
+            if service.selector and not is_served and judged.isdisjoint(behind):
+                found[f"service/{service.name}"] = "it selects no ready pod"
         return {
             WORKLOAD + name: State(WORKLOAD + name, Phase.RUNNING, summary)
             for name, summary in found.items()
