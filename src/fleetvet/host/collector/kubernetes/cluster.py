@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from .. import references, secrets
@@ -62,8 +63,9 @@ def overview(context: str | None, namespace: str | None, seconds: float) -> dict
         _, found, raw_pods = _list(context, namespace, seconds)
         referred = {}
         for pod in found.pods:
+            own = manifests.own_containers(raw_pods[pod.name])  # a claim is judged on those alone
             referred[pod.workload] = [
-                reference
+                reference if container in own else replace(reference, pins={})
                 for container in manifests.lasting_containers(raw_pods[pod.name]["spec"])
                 for reference in (
                     *references.in_environment(manifests.environment(container)),

@@ -10,6 +10,7 @@ from ..containers.container_facts import Binding
 from ..containers.inspected import moment
 from .cluster_facts import Pod, PodContainer, Service, ServicePort, Workload
 
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _ROLLOUT_DEADLINE = 600.0  # seconds. A StatefulSet has none, so it gets a Deployment's default
 
 
@@ -60,6 +61,13 @@ def lasting_containers(spec: Json) -> list[Json]:
     """Its containers, and then its sidecars, which are declared among its init containers."""
     sidecars = [each for each in spec.get("initContainers", []) if each.get("restartPolicy") == "Always"]
     return [*spec["containers"], *sidecars]
+
+
+def own_containers(raw: Json) -> list[Json]:
+    """The container that the pod names as its default, or else all that last."""
+    default = raw["metadata"].get("annotations", {}).get(DEFAULT_CONTAINER)
+    containers = lasting_containers(raw["spec"])
+    return [each for each in containers if each["name"] == default] or containers
 
 
 def _conditions(raw: Json) -> dict[str, Json]:

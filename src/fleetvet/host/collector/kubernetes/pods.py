@@ -67,17 +67,32 @@ def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> 
     """
 
     def of_pod(client: Client, raw: Json) -> str | None:
-        containers, failure = manifests.lasting_containers(raw["spec"]), None
-        naming = [each for each in containers if any(entry["name"] == name for entry in each.get("env", []))]
-        for container in naming[:1] or sorted(containers, key=lambda each: not each.get("envFrom")):
+        values: dict[str, str] = {}
+        failure = None
+        for container in sorted(manifests.own_containers(raw), key=lambda each: not may_set_it(each)):
+            if values and not may_set_it(container):
+                break
             try:
                 if (value := of_container(client, raw, container)) is not None:
-                    return value
+                    values[container["name"]] = value
             except CannotRead as error:
                 failure = failure or error
-        if failure:
+                if may_set_it(container):
+                    raise
+        if len(set(values.values())) > 1:
+            raise CannotRead(
+                f"{name} differs between the containers {', '.join(values)}: "
+                f"name the one that counts in the pod's annotation {manifests.DEFAULT_CONTAINER}"
+            )
+        if failure and not values:
             raise failure
-        return None
+        return next(iter(values.values()), None)
+
+    def may_set_it(container: Json) -> bool:
+        """By its manifest. Any other has it only from its image."""
+        return bool(container.get("envFrom")) or any(
+            each["name"] == name for each in container.get("env", [])
+        )
 
     def of_container(client: Client, raw: Json, container: Json) -> str | None:
         value = manifests.environment(container).get(name)
