@@ -14,12 +14,12 @@ from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.engine.forwarded import Forwarded
 from fleetvet.engine.watched import Watched, require_running
-from fleetvet.host.forwards import Forwarder, Forwarders
+from fleetvet.host.forwards import Forward, Forwarder, Forwarders
 from fleetvet.host.machine import Machine
 from fleetvet.host.runtimes import Route, Runtime
 from fleetvet.host.runtimes.site import Site
 from fleetvet.host.snapshot import Access, Snapshot, plan
-from fleetvet.registry import Endpoint, Host, OfUnits, Registry
+from fleetvet.registry import Agent, Endpoint, Host, OfUnits, Registry
 from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
 from fleetvet.wire.http.rerouted import Rerouted
 from fleetvet.wire.network import Dial, Network, socket_transport
@@ -168,27 +168,33 @@ class FleetSession(Session):
     async def _dial_forward(self, endpoint: Endpoint, route: Route, limit: float) -> Dial:
         """A forwarder accepts every connection, and exits soon after if the pod has refused it."""
         assert route.forward
-        if not route.unproven:
-            return Dial(True, f"is open in {route.forward.to}, as its readiness probe or its sockets show")
-        forwarder = await self._forwarder(endpoint, route)
+        to = route.forward.to
+        is_open = Dial(True, f"is open in {to}, as its readiness probe or its sockets show")
+        if not route.unproven and isinstance(endpoint, Agent):  # its card is fetched next
+            return is_open
+        # A pod stays ready for a while after its port has closed. The dial may end its forwarder, so under
+        # another name it gets one that no turn uses.
+        alone = route.forward._replace(to=f"port {route.own_port} of {to}")
+        forwarder = await self._forwarder(endpoint, alone)
         try:
             await self.network.dial("127.0.0.1", forwarder.ports[route.own_port], limit)
             if not await forwarder.has_ended(_REFUSAL_TAKES):
-                return Dial(True, f"accepts connections through a forward to {route.forward.to}")
+                return Dial(True, f"accepts connections through a forward to {to}")
         finally:
             forwarder.release()
-        if "connection refused" not in forwarder.complaint:
+        if "connection refused" in forwarder.complaint:
+            return Dial(False, f"nothing in {to} listens on the target port {route.own_port}", True)
+        if route.unproven:
             raise NotObserved(f"the forward ended: {forwarder.complaint}")
-        return Dial(False, f"nothing in {route.forward.to} listens on the target port {route.own_port}", True)
+        return is_open  # a server that speaks first can end a forward whose caller has hung up
 
-    async def _forwarder(self, endpoint: Endpoint, route: Route) -> Forwarder:
-        assert route.forward
+    async def _forwarder(self, endpoint: Endpoint, forward: Forward) -> Forwarder:
         host = self.registry.host_of(endpoint)
         if await self.network.is_remote(host):
             raise NotObserved(
                 "its host is not in the cluster, and forwards do not go through ssh: run fleetvet there"
             )
-        return await self.network.forwarders.acquire(route.forward, self.registry.all_hosts[host].timeout)
+        return await self.network.forwarders.acquire(forward, self.registry.all_hosts[host].timeout)
 
     async def room_to_connect(self, endpoint: Endpoint) -> AbstractAsyncContextManager[None]:
         """Through forwards, one turn connects at a time.
@@ -208,7 +214,7 @@ class FleetSession(Session):
             raise NotObserved(route.refusal)
         if endpoint.place.scheme == "https":
             how["is_plain"] = False  # that transport would verify the address, and not the name
-        forwarder = route.forward and await self._forwarder(endpoint, route)
+        forwarder = route.forward and await self._forwarder(endpoint, route.forward)
         if forwarder:
             route = Route(
                 "127.0.0.1", forwarder.ports[route.own_port], route.own_port, known_as=route.known_as
