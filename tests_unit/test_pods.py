@@ -1,6 +1,7 @@
 """Pods and Services in shapes that the tests on a real cluster leave out."""
 
 import datetime
+from dataclasses import replace
 
 import pytest
 
@@ -70,11 +71,48 @@ def test_a_headless_service_needs_no_port():
     assert (route.address, route.port, route.refusal) == ("10.0.0.2", 9000, "")
 
 
+def test_from_outside_the_turns_do_not_always_go_to_one_replica():
+    found = cluster(clusterIP="10.96.0.2", ports=[{"port": 80}]).namespace
+    found.is_direct, found.pods = (
+        False,
+        [replace(found.pods[0], name=n, workload="deployment/a") for n in "ab"],
+    )
+    routes = [Cluster(found).route("deployment/a", "a", 0, "") for _ in range(60)]
+    assert {route.forward.to for route in routes} == {"pod a", "pod b"}
+
+
 def test_a_service_of_another_namespace_is_not_taken_for_its_namesake():
     found = cluster(clusterIP="10.96.0.2", ports=[{"port": 80}])
     assert found.route("pod/a", "a.shop.svc", 0, "").address == "10.96.0.2"
     with pytest.raises(NotObserved, match="namespace staging"):
         found.route("pod/a", "a.staging.svc", 0, "")
+
+
+@pytest.mark.parametrize(
+    ("default", "main", "found"),
+    [
+        ("main", {"env": [{"name": "MODE", "value": "debug"}]}, "['debug']"),
+        ("main", {}, "[None]"),
+        ("", {"env": [{"name": "MODE", "value": "prod"}]}, "['prod']"),
+        ("", {"env": [{"name": "MODE", "value": "debug"}]}, "differs between the containers proxy, main"),
+        (
+            "",
+            {"envFrom": [{"configMapRef": {"name": "debug"}}]},
+            "differs between the containers proxy, main",
+        ),
+    ],
+)
+def test_a_variable_of_one_container_does_not_stand_for_another(monkeypatch, default, main, found):
+    raw = raw_pod()
+    raw["metadata"]["annotations"] = {manifests.DEFAULT_CONTAINER: default} if default else {}
+    raw["spec"]["containers"] = [
+        {"name": "proxy", "env": [{"name": "MODE", "value": "prod"}]},
+        {"name": "main"} | main,
+    ]
+    printed = (0, "debug\n", "") if "envFrom" in main else (1, "", "terminated with exit code 1")
+    monkeypatch.setattr(pods, "_manifests", lambda *_: [raw])
+    monkeypatch.setattr(Client, "execute", lambda *_: printed)
+    assert found in str(pods.variable(["kubectl"], ["a"], "MODE", 5))
 
 
 def test_a_variable_that_no_manifest_names_is_asked_of_each_container(monkeypatch):

@@ -68,7 +68,8 @@ async def test_replicas(endpoint: Endpoint, fleet: Fleet) -> Verdict:
     for name, (_, card) in found.items():
         if differing := _differences(found[first.name][1], card):
             return CARD_DIFFERS(f"the cards of {first.name} and {name} differ in {', '.join(differing)}")
-    return holds(f"{seen}, and each {verdict.seen}")
+    untried = ["a turn on each replica, since a turn reaches only one"] * isinstance(declared, registry.Agent)
+    return holds(f"{seen}, and each {verdict.seen}").leaving_out(*untried)
 
 
 async def _look_at(

@@ -1,5 +1,6 @@
 """Which Services lead to a workload, and how one of its ports is reached from here."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -139,11 +140,12 @@ class Cluster:
         self.require("pods")
         if not pods:
             return replace(route, refusal=f"{name} has no ready pod")
+        pod = random.choice(pods)  # as a Service would, so that no bad replica is missed by every run
         if instance or not service.address:
-            route = replace(route, address=pods[0].address, port=entrance.target)
+            route = replace(route, address=pod.address, port=entrance.target)
         if self.namespace.is_direct:
-            return replace(route, own_address=pods[0].address)
-        return self._forwarded(name, route, pods[0])
+            return replace(route, own_address=pod.address)
+        return self._forwarded(name, route, pod)
 
     def _forwarded(self, name: str, route: Route, pod: Pod) -> Route:
         """A forward enters by the pod's loopback, so it proves nothing about other pods. Its sockets or probes may."""
