@@ -46,7 +46,10 @@ def _judge(state: State, stable_after: float) -> Verdict:
     if is_fresh:
         seen = f"{state.summary}, but was restarted automatically {span(state.uptime)} ago"
         return JUST_RESTARTED(f"{seen}, after {state.ending}" if state.ending else seen, *state.last_lines)
-    return holds(f"{state.summary}, for {span(state.uptime)}").noting({"automatic restarts": state.restarts})
+    before = f", after {state.ending}" if state.restarts and state.ending else ""
+    return holds(f"{state.summary}, for {span(state.uptime)}{before}").noting(
+        {"automatic restarts": state.restarts}
+    )
 
 
 async def require(fleet: Fleet, claim: object, name: str) -> None:

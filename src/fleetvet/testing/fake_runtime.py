@@ -28,6 +28,7 @@ class FakeProgram:
     phase: str = "running"  # or changing, stuck, restarting, unfit, stopped or missing
     restarts: int = 0
     uptime: float = 600.0
+    ending: str = ""  # how it last failed
     starts_at_boot: bool = True
     sockets: list[tuple[str, int]] = field(default_factory=list)  # addresses and ports
     environment: dict[str, str] = field(default_factory=dict)
@@ -66,7 +67,7 @@ class FakeRuntime(Runtime):
         replicas = tuple(Instance(f"replica {port}", image) for port, image in program.replicas)
         instances = () if phase in (Phase.STOPPED, Phase.MISSING) else replicas or (Instance(name),)
         summary, log = f"{name} is {phase}", tuple(program.log)
-        return State(name, phase, summary, "", program.restarts, program.uptime, log, instances)
+        return State(name, phase, summary, program.ending, program.restarts, program.uptime, log, instances)
 
     async def next_start(self, name: str) -> NextStart:
         starters = ("the fake runtime", name) if self._program(name).starts_at_boot else ()

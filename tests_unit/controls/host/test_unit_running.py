@@ -6,6 +6,7 @@ test_controls = table(
     "unit_running",
     healthy("running"),
     healthy("restarted often, but long ago", unit(NRestarts=9, up=61)),
+    healthy("killed a while ago", program(restarts=2, ending="exit code 137"), says="after exit code 137"),
     healthy("just started by hand", unit(up=1)),
     healthy("whichever unit of a pattern holds the port", declare(unit="*"), says="a.service"),
     violated(
