@@ -248,6 +248,9 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
             return listing
         if not listing.tasks:
             return _unclear(watch.id, "it lists no tasks, not even that of its echo")
+    if replica := await _replica_without(callee, listing.tasks[0]):
+        why = f"{replica} does not know the tasks that were listed, so it has a store of its own"
+        return _unclear(watch.id, why, f"Give all replicas of {watch.id} one task store.")
     entry, card = callee.declared, await callee.parsed_card()
     knows_callers = entry.credential_headers or entry.oauth or entry.client_cert or card.credentials
     shows_others = any(task.message_ids and not task.is_own for task in listing.tasks)
@@ -257,6 +260,17 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
             watch.id, why, f"Give {watch.id} the `headers` with which {watch.caller.id} calls it."
         )
     return None
+
+
+async def _replica_without(agent: Agent, task: Listed) -> str:
+    """The name of a replica that says that it has no such task, if there is one."""
+    with suppress(*STOPS):
+        for name, session in (await agent.session.replicas(agent.declared)).items():
+            client = wire.AgentClient(session, agent.declared)
+            answer = await client.call(await agent.interface(), "get", {"id": task.reply.task_id})
+            if answer.refusal is wire.Refusal.TASK_NOT_FOUND:
+                return name
+    return ""
 
 
 def _by_trace(watch: Watch, turn: Turn, traced: Traced, listed: Verdict) -> Verdict:

@@ -27,6 +27,7 @@ from tests_unit.controls.calls import (
     tool,
     traced,
 )
+from tests_unit.controls.plants import in_container
 from tests_unit.controls.turns import turns, was_cancelled
 
 
@@ -52,6 +53,15 @@ def shares_its_store(world):
         return task(artifact=["3 in stock"])
 
     world.agent.reply = reply
+
+
+def replicated_callee(*, shares_store):
+    def plant(world):
+        in_container("b", replicas=[(9002, "image"), (9012, "image")])(world)
+        world.neighbour.routes["get"].mock(side_effect=lambda request: Call(request, "1.0").answer(OWN))
+        world.servers[9012] = world.neighbour if shares_store else FakeAgent("Other", B)
+
+    return plant
 
 
 def forwards_the_message(world):
@@ -200,6 +210,8 @@ BY_TASKS = (
         says("Error: no"),
         traced(ROOT, sent(2, 1, status=401)),
     ),
+    via_fails("not_delegated", "replicas with one store", replicated_callee(shares_store=True)),
+    via_unclear("replicas with a store each", replicated_callee(shares_store=False), says="store of its own"),
     via_unclear("the token was dropped", hands_over("How many?"), says="none holds FV"),
     via_unclear("the token is one digit off", miscopies_the_token),
     via_unclear("other traffic, with no history", hands_over("")),
