@@ -113,6 +113,12 @@ def test_one_edit_proves_a_hand_over_and_what_was_down_is_identified_later(clust
     _, text = cluster.audit("--kubernetes", "first", "--no-turns")
     shop.assert_one_proven_hand_over(cluster.run(shop.with_hand_over(text)))
 
+    cluster.sh("kubectl -n first scale deployment/billing --replicas=2")  # each with a task store of its own
+    cluster.await_rollouts("first", "deployment/billing")
+    for _ in range(4):
+        outcome = cluster.run(shop.with_hand_over(text), "-k", "test_ask", **OUTSIDE)
+        assert set(outcome.red.values()) <= {"not_observed"}, outcome.output
+
     cluster.sh("""kubectl -n first patch service/stock -p '{"spec": {"selector": {"app": "typo"}}}'""")
     until(lambda: not cluster.field("first", "endpoints/stock", ".subsets"))
     _, text = cluster.audit("--kubernetes", "first", "-k", "identified")
@@ -299,6 +305,35 @@ def test_claims_effects_and_drills(cluster):
     }
     assert "descriptors" in outcome.cases["test_headroom[planner]"].body
     assert "changes nothing in a cluster" in outcome.cases["test_restart[again]"].message
+
+
+@slow
+@from_both
+def test_what_a_ready_pod_or_an_idle_workload_would_hide(cluster, vantage):
+    namespace, patient = f"hiding{len(vantage)}", PROBE | {"failureThreshold": 1000}
+    two = workload("two", web(env=[{"name": "MODE", "value": "debug"}]))
+    proxy = shell("exec sleep 1d", name="proxy", env=[{"name": "MODE", "value": "prod"}])
+    two["spec"]["template"]["spec"]["containers"].insert(0, proxy)
+    two["spec"]["template"]["metadata"]["annotations"] = {"kubectl.kubernetes.io/default-container": "main"}
+    cluster.apply(
+        namespace,
+        *served("closed", shell("httpd -p 8000 -h /tmp; exec sleep 1d", readinessProbe=patient)),
+        *served("greeter", shell("exec nc -ll -p 8000 -e yes", readinessProbe=PROBE)),
+        *(workload("blue", web(), replicas=0), service("api", "blue")),
+        *(two, service("two")),
+    )
+    cluster.await_rollouts(namespace, "deployment/closed", "deployment/greeter", "deployment/two")
+    cluster.sh(f"kubectl -n {namespace} exec deployment/closed -- killall httpd")
+    claim = {"id": "prod", "name": "MODE", "value": "prod", "units": ["two"]}
+    host = {"namespace": namespace, "unit_patterns": ["*/*"], "environment": [claim]}
+    outcome = cluster.run({"services": deployments("closed", "greeter", "two"), "host": host}, **vantage)
+    cluster.sh(f"kubectl -n {namespace} delete deployments --all --wait=false")
+    assert own_faults(outcome) == {
+        "test_listening[closed]": "not_listening",
+        "test_environment[prod]": "wrong_environment",
+        "test_no_unregistered_units[host]": "unregistered_unit",
+    }, outcome.output
+    assert "service/api" in outcome.cases["test_no_unregistered_units[host]"].message
 
 
 @slow
