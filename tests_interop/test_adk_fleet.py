@@ -114,6 +114,13 @@ def test_the_healthy_fleet_is_green_in_20_runs(shop, tmp_path):
         }
 
 
+def test_a_trace_is_awaited_though_the_store_gives_500_until_it_arrives(shop, tmp_path):
+    """With so short a delay, the first read comes before the spans."""
+    shop.run(tmp_path, "", "-k", "record", path="/api/v3/traces/{trace}", delay="300ms")
+    result = saved(tmp_path, "test_ask[concierge.record]")
+    assert result["status"] == "holds", result["seen"]
+
+
 def test_via_needs_no_traces(shop, tmp_path):
     assert shop.run(tmp_path, traces=False).red == {}
     red = shop.run(tmp_path, "stale_token", traces=False).red

@@ -489,6 +489,12 @@ SUMMARIES = (
         says="HTTP 401",
     ),
     unknown("not_observed", "no trace", LIMITS, traced(), says="is not in the store"),
+    unknown("not_observed", "a store that keeps failing", LIMITS, traced(missing=500), says="HTTP 500"),
+    healthy(
+        "a store that fails until the trace has arrived",
+        LIMITS,
+        traced(*(each | {"at": 6} for each in HAND_OVER), missing=500),
+    ),
     unknown(
         "not_observed",
         "a trace that keeps growing",

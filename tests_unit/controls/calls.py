@@ -110,8 +110,8 @@ def as_jaeger(spans, trace_id, caller):
     return {"data": [{"spans": list(map(spelt, spans)), "processes": processes}]}
 
 
-def traced(*spans):
-    """Every turn of `a` has these spans. The parent 0 is fleetvet's own."""
+def traced(*spans, missing=404):
+    """Every turn of `a` has these spans. The parent 0 is fleetvet's own. `missing` is the status until one arrives."""
 
     def plant(world):
         TRACES(world)
@@ -127,7 +127,7 @@ def traced(*spans):
         def store(request):
             caller, ended = turns[trace_id := request.url.path.rpartition("/")[2]]
             arrived = [each for each in spans if ended + each["at"] <= asyncio.get_running_loop().time()]
-            return httpx.Response(200 if arrived else 404, json=as_jaeger(arrived, trace_id, caller))
+            return httpx.Response(200 if arrived else missing, json=as_jaeger(arrived, trace_id, caller))
 
         world.servers[9001] = agent
         world.service.routes["http"].mock(side_effect=store)

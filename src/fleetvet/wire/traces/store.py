@@ -46,14 +46,14 @@ async def read(
     deadline = now() + (max(delay, PATIENCE) + 2 * _POLL if is_needed else 2 * _POLL)
     size, settled = 0, 0.0
     for reads in itertools.count(1):
-        trace = await _fetch(session, traceparent)
+        trace, outcome = await _fetch(session, traceparent)
         is_last = now() >= deadline and reads > 2
         has_grown, size = len(trace.spans) != size, len(trace.spans)
         # Spans that came late, or whose work outlasted the turn, may be followed by another batch.
         if has_grown and (reads > 2 or trace.seconds > elapsed + _POLL):
             settled = now() + delay + _POLL
         if not trace.spans:
-            problem = "is not in the store"
+            problem = f"is not in the store, by its last answer: {outcome}"
         elif has_grown or now() < settled:
             problem = f"was still growing, at {len(trace.spans)} spans"
         elif trace.detached:
@@ -66,8 +66,11 @@ async def read(
     raise NotObserved(f"{span(now() - ended)} after the turn, the trace {trace.id} {problem}")
 
 
-async def _fetch(session: Session, traceparent: str) -> Trace:
-    """No part of the reply is quoted, since spans hold prompts."""
+async def _fetch(session: Session, traceparent: str) -> tuple[Trace, str]:
+    """What has arrived, and how the request ended. No part of the reply is quoted, since spans hold prompts.
+
+    A server error counts as no spans yet: Jaeger 1.31's v3 API gives 500 for a trace that it does not have.
+    """
     declared, (_, id, caller, *_) = session.registry.traces, f"{traceparent}--".split("-")
     assert declared
     store = session.registry.endpoint(declared.service)
@@ -75,9 +78,9 @@ async def _fetch(session: Session, traceparent: str) -> Trace:
         connection.max_body = MAX_TRACE
         path = store.place.path + declared.path.replace("{trace}", id)
         exchange = await connection.send("GET", path, limit=store.timeout, repeatable=True)
-    if not exchange.ok and exchange.status != 404:
+    if not exchange.ok and exchange.status != 404 and exchange.status < 500:
         raise NotObserved(f"{store.id} gave no trace: {exchange.request}: {exchange.outcome}")
     found = spans.read(exchange.json, id) if exchange.ok and exchange.json != {} else []
     if found is None:
         raise NotObserved(f"{exchange.request} gave neither Jaeger's JSON nor OTLP JSON: check `traces.path`")
-    return Trace(id, caller, tuple(found))
+    return Trace(id, caller, tuple(found)), exchange.outcome
