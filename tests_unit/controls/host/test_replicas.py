@@ -16,6 +16,10 @@ async def broken(request):
     return httpx.Response(500, json={"name": "Sol"})
 
 
+async def nameless(request):
+    return httpx.Response(200, json={"status": "ok"})
+
+
 def only_service(**changes):
     return in_container("s", **changes), registry(agents=[])
 
@@ -43,7 +47,18 @@ test_controls = table(
         lambda world: world.servers.pop(9011),
     ),
     violated("card_differs", "one patch version apart", second(version="1.0.1"), says="differ in version"),
-    violated("card_differs", "the second fails", lambda world: world.servers.update({9011: broken})),
+    violated(
+        "card_differs",
+        "the second fails",
+        lambda world: world.servers.update({9011: broken}),
+        says="HTTP 500",
+    ),
+    violated(
+        "card_differs",
+        "both serve the same thing, which is no card",
+        lambda world: world.servers.update({9001: nameless, 9011: nameless}),
+        says="serves no card",
+    ),
     violated("image_differs", "an older image", in_container(replicas=[(9001, "image"), (9011, "imagf")])),
     common=[in_container(replicas=TWO_REPLICAS), second()],
 )

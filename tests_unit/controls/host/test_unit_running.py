@@ -35,6 +35,21 @@ test_controls = table(
         shows="journal: login with [redacted] failed, api_key=[redacted]",
     ),
     unknown("just_restarted", "two", unit(NRestarts=2, up=5)),
+    unknown(
+        "just_restarted",
+        "killed a moment ago",
+        program(restarts=1, uptime=5, ending="exit code 137"),
+        says="after exit code 137",
+    ),
+    violated(
+        "crash_looping",
+        "killed again and again",
+        program(phase="restarting", ending="exit code 137"),
+        says="ended with exit code 137",
+    ),
+    violated(
+        "unit_not_running", "stopped after many restarts", program(phase="stopped", restarts=9, uptime=5)
+    ),
     unknown("not_settled", "its health check has not passed yet", program(phase="changing")),
     violated("unit_not_running", "an unhealthy container", in_container(phase="unfit")),
     violated("rollout_stuck", "the old version still serves", program(phase="stuck")),
