@@ -304,9 +304,11 @@ def test_timers_and_units_that_are_down(lab):
         )
     lab.service("bot-one", "ExecStart=/bin/sleep 999")
     lab.service("bot-two", "ExecStart=/bin/false")
+    # journald cannot tell the unit of a process that has ended, so this one waits until its line is there.
+    logged = "until journalctl --user -qu died | grep -q refused; do sleep 0.1; done"
     lab.service(
         "died",
-        "Environment=API_KEY=swordfish\nExecStart=/bin/sh -c 'echo refused $API_KEY >&2; sleep 0.1; exit 7'",
+        f"Environment=API_KEY=swordfish\nExecStart=/bin/sh -c 'echo refused $API_KEY >&2; {logged}; exit 7'",
     )
     lab.sh(
         "systemctl --user -q enable --now reset.timer bot-one bot-two died; systemctl --user start disabled.timer"
