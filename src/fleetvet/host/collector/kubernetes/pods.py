@@ -67,26 +67,30 @@ def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> 
     """
 
     def of_pod(client: Client, raw: Json) -> str | None:
-        values: dict[str, str] = {}
-        failure = None
-        for container in sorted(manifests.own_containers(raw), key=lambda each: not may_set_it(each)):
-            if values and not may_set_it(container):
-                break
-            try:
-                if (value := of_container(client, raw, container)) is not None:
-                    values[container["name"]] = value
-            except CannotRead as error:
-                failure = failure or error
-                if may_set_it(container):
-                    raise
+        containers = manifests.own_containers(raw)
+        found = {each["name"]: of_container(client, raw, each) for each in containers if may_set_it(each)}
+        values = {container: value for container, value in found.items() if value is not None}
         if len(set(values.values())) > 1:
             raise CannotRead(
                 f"{name} differs between the containers {', '.join(values)}: "
                 f"name the one that counts in the pod's annotation {manifests.DEFAULT_CONTAINER}"
             )
-        if failure and not values:
+        if values:
+            return next(iter(values.values()))
+        return of_an_image(client, raw, [each for each in containers if not may_set_it(each)])
+
+    def of_an_image(client: Client, raw: Json, containers: list[Json]) -> str | None:
+        """The first value found. A container that cannot be asked matters only if no other has one."""
+        failure = None
+        for container in containers:
+            try:
+                if (value := of_container(client, raw, container)) is not None:
+                    return value
+            except CannotRead as error:
+                failure = failure or error
+        if failure:
             raise failure
-        return next(iter(values.values()), None)
+        return None
 
     def may_set_it(container: Json) -> bool:
         """By its manifest. Any other has it only from its image."""
