@@ -12,8 +12,7 @@ from fleetvet import cli, registry, testing
 from fleetvet.wire.traces import spans
 from fleetvet.wire.traces.calls import calls_of
 from fleetvet.wire.traces.trace import Trace
-from tests_unit.controls.asks import asks
-from tests_unit.controls.calls import HAND_OVER, OWN_WORK, ROOT, as_jaeger, model, sent, traced
+from tests_unit.controls.calls import HAND_OVER, OWN_WORK, ROOT, as_jaeger, asks, model, sent, traced
 
 TRACE, CALLER = "0" + "a" * 31, "b" * 16
 SUMMARY = {

@@ -5,12 +5,20 @@ import json
 
 import httpx
 
-from fleetvet.testing import registry
+from fleetvet.testing import declare, registry
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import message, task
 
 B, TOOLS = "http://127.0.0.1:9002", "http://127.0.0.1:9200"
 TRACES = registry(traces={"service": "s"})
+
+
+def asks(prompt="How many of item {token}", **expected):
+    return declare(asks=[{"id": "q", "prompt": prompt, **expected}])
+
+
+def logs(line):
+    return lambda world: world.runtime.programs["a"].log.append(line)
 
 
 def stored(id, request, state="COMPLETED", answer="30 days", context="", message_id="m"):
@@ -89,6 +97,7 @@ def tool(id, parent, name="billing", **more):
 
 ROOT = served(1, 0, "a")
 OWN_WORK = (ROOT, model(2, 1), sent(3, 2, "http://model.example/v1/chat"))
+UNTRACED = (*OWN_WORK, tool(4, 1), sent(5, 4))
 HAND_OVER = (*OWN_WORK, tool(4, 1), sent(5, 4), served(6, 5), model(7, 6, "b"))
 
 

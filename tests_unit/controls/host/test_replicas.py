@@ -26,8 +26,12 @@ def only_service(**changes):
 
 test_controls = table(
     "replicas",
-    healthy("two alike", says="2 replicas", then=lambda world: not world.agent.routes["send"].called),
-    healthy("no turn is taken", shows="untried:  a turn on each replica"),
+    healthy(
+        "two alike",
+        says="2 replicas",
+        shows="untried:  a turn on each replica",
+        then=lambda world: not world.agent.routes["send"].called,
+    ),
     healthy("each advertises its own address", second("http://10.0.0.3:9001")),
     healthy("of a service", *only_service(replicas=[(9100, "x"), (9011, "x")]), says="accepts connections"),
     healthy("of a worker", *only_service(keep_port=False, sockets=[], replicas=[(1, "x"), (2, "x")])),

@@ -2,9 +2,11 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, violated
 from fleetvet.testing.replies import direct, rpc_error, task
-from tests_unit.controls.asks import ROWS, asks
+from tests_unit.controls.asks import ROWS
+from tests_unit.controls.calls import asks
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import edits, turns, was_cancelled
+from tests_unit.controls.via import VIA_ROWS
 
 
 def data(*parts):
@@ -101,6 +103,7 @@ test_controls = table(
         asks(json={"count": 3}),
         data({"unit": "box"}, {"count": 2}),
     ),
+    *VIA_ROWS,
     *ROWS,
     common=[asks(text={"contains": "in stock"}), says("3 in stock")],
 )
