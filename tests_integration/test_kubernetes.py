@@ -337,6 +337,21 @@ def test_what_a_ready_pod_or_an_idle_workload_would_hide(cluster, vantage):
 
 
 @slow
+def test_a_pod_that_runs_again_says_how_it_last_ended(cluster):
+    script = "[ -e /kept/ran ] || { touch /kept/ran; exit 7; }; exec httpd -f -p 8000 -h /tmp"
+    once = workload("once", shell(script, readinessProbe=PROBE))
+    spec = once["spec"]["template"]["spec"]
+    spec["volumes"] = [{"name": "kept", "emptyDir": {}}]
+    spec["containers"][0]["volumeMounts"] = [{"name": "kept", "mountPath": "/kept"}]
+    cluster.apply("again", once, service("once"))
+    cluster.await_rollouts("again", "deployment/once")
+    registry = {"services": deployments("once"), "host": {"namespace": "again", "stable_after": "1ms"}}
+    outcome = cluster.run(registry, "-k", "unit_running")
+    assert outcome.red == {}, outcome.output
+    assert "after exit code 7" in outcome.xml
+
+
+@slow
 def test_a_cluster_that_cannot_be_asked(cluster):
     config = cluster.sh("cat $KUBECONFIG")
     silent = "import socket, time; s = socket.create_server(('127.0.0.1', 6444)); print(flush=True); time.sleep(60)"
