@@ -78,7 +78,7 @@ def _faults(ports: list[int]) -> list[dict[str, Any] | None]:
             "fault": "late_task",
             "seconds": 2,
         },  # long enough to show, on a busy machine too, that a send waits
-        {"fault": "blocking"},
+        {"fault": "blocking", "seconds": 1.5},  # long enough to be measured on a busy machine too
         {"specialist": f"http://127.0.0.1:{ports[0]}"},  # a stale URL
         {},
     ]
