@@ -12,7 +12,6 @@ SUITES = ("unit", "integration", "interop")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: too slow for CI, so `tox -e slow` runs it")
     if not plugin.is_live(config) or plugin.named_markers(config) & set(
         SUITES
     ):  # a live run needs no dev extra

@@ -20,12 +20,12 @@ from a2a.helpers import new_text_part
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from fleetvet.demo.agent import Executor, Spec, application
+from fleetvet.judges import answers
 from fleetvet.registry import Agent
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.calls import Caller
 from fleetvet.wire.a2a.card import JSONRPC, Interface
 from fleetvet.wire.http.connection import Connection
-from tests_live.wire import _answers
 
 PROMPTS = (
     "Reply with exactly this code and nothing else: {token}",
@@ -78,7 +78,7 @@ async def echo(url, prompt, token):
     async with Connection(httpx.AsyncHTTPTransport(verify=False), url, {}) as link:
         turn = turns.Turn(prompt.replace("{token}", token), token)
         await turns.take(Caller(link, Interface(url, JSONRPC, "1.0")), turn, 900)
-    return _answers.judge(Agent(id="model"), turn).reason
+    return answers.judge(Agent(id="model"), turn).reason
 
 
 async def main(name, count):

@@ -3,8 +3,6 @@
 import sys
 from contextlib import contextmanager
 
-import pytest
-
 from fixtures import ROOT
 from fixtures.harness import check, serve
 from fixtures.sandbox import Sandbox
@@ -123,7 +121,6 @@ def test_headers_and_the_trace_reach_a_check_of_ones_own(tmp_path):
     assert (outcome.red, len(outcome.cases)) == ({"test_unrecorded": "not_observed"}, 4), outcome.output
 
 
-@pytest.mark.slow
 def test_a_failed_hand_over_shows_the_callers_errors_from_a_real_journal(tmp_path):
     agent, secret = f"ExecStart={sys.executable} -m fixtures.replica.single", "hunter2-hunter2"
     with Sandbox(tmp_path) as lab:

@@ -3,8 +3,6 @@
 import sys
 import sysconfig
 
-import pytest
-
 from fixtures import ROOT
 from fixtures.sandbox import HOST, UNITS, Sandbox, until
 
@@ -43,7 +41,6 @@ def install(sandbox, folder, user):
     sandbox.sh(INSTALL, sys.executable, folder, sysconfig.get_path("purelib"), ROOT, user=user, input=AGENT)
 
 
-@pytest.mark.slow
 def test_a_venv_with_console_scripts_beside_a_desktop(tmp_path):
     with Sandbox(tmp_path) as lab:
         install(lab, "/home/lab/shop", "lab")
@@ -88,7 +85,6 @@ def test_a_venv_with_console_scripts_beside_a_desktop(tmp_path):
         ) == (0, True, False)
 
 
-@pytest.mark.slow
 def test_what_is_broken_is_not_left_out(tmp_path):
     opens = "import sqlite3\nHELD = [sqlite3.connect(name) for name in ('gone.db', 'torn.db')]\n"
     opens += "[each.executescript('CREATE TABLE t (x); INSERT INTO t VALUES (1)') for each in HELD]\n"
@@ -122,7 +118,6 @@ def test_what_is_broken_is_not_left_out(tmp_path):
     assert "within: 4227m" in text, "a weekend of 64 hours, a tenth and two minutes"
 
 
-@pytest.mark.slow
 def test_system_units(tmp_path):
     with Sandbox(tmp_path, "system") as machine:
         install(machine, "/run/shop", "root")
@@ -145,7 +140,6 @@ def test_system_units(tmp_path):
     assert "unit: system/shop-agent" in text
 
 
-@pytest.mark.slow
 def test_each_of_several_hosts_gets_one_ssh_call_and_blocks_only_its_own_cases(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.start_sshd()

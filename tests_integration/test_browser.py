@@ -10,8 +10,10 @@ from playwright.sync_api import sync_playwright
 from fixtures import EVIL, require_program
 from fixtures.fake_host import HostedWorld
 from fixtures.runs import agent, case, dead, run, run_of, shop
-from fleetvet.report import history, pack, result
-from fleetvet.report.explain import explain
+from fleetvet.report import result
+from fleetvet.report.many_runs import history
+from fleetvet.report.one_run import pack
+from fleetvet.report.one_run.explain import explain
 from fleetvet.testing import World
 from fleetvet.testing.replies import direct
 
@@ -80,7 +82,6 @@ def visit(pages):
         browser.close()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("width", "scheme"),
     [
@@ -98,7 +99,6 @@ def test_it_is_accessible(visit, name, width, scheme):
     assert "pwned" not in page.title()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("name", ["mixed", "large", "shop", "history"])
 def test_nothing_lies_off_to_the_side(visit, name, width):
@@ -144,7 +144,6 @@ def test_the_map_can_be_read_and_leads_to_the_cases(visit, width):
     assert page.locator(":target dt:visible").all_inner_texts().count("hop") == 2
 
 
-@pytest.mark.slow
 def test_200_agents(visit):
     page = visit("large")
     assert "Affected: 51 of 200 agents, by 2 root causes" in page.locator("main > p").first.inner_text()

@@ -1,4 +1,4 @@
-"""Compose projects on a real Docker and a real Podman. CI runs the first test on Docker; `tox -e containers` all."""
+"""Compose projects on a real Docker and a real Podman."""
 
 import json
 import re
@@ -14,7 +14,6 @@ from fixtures.engines.compose import OWN_IMAGE, VOLUMES, Engine, agent, shell, w
 from fixtures.harness import Outcome
 from fixtures.sandbox import until
 
-slow = pytest.mark.slow
 SECRET = "swordfish-4711"
 SHOP = {
     "planner": agent(
@@ -35,7 +34,7 @@ SHOP = {
 PLANNER = {"id": "planner", "container": "shop/planner", "stall_limit": "5s"}
 
 
-@pytest.fixture(scope="module", params=["docker", pytest.param("podman", marks=slow)])
+@pytest.fixture(scope="module", params=["docker", "podman"])
 def engine(request, tmp_path_factory):
     with Engine(tmp_path_factory.mktemp(request.param), request.param) as engine:
         engine.up("shop", SHOP)
@@ -88,7 +87,6 @@ def test_a_healthy_project_is_green_with_no_edit(engine):
     assert containers(engine) == before
 
 
-@slow
 def test_a_bare_audit_elsewhere_finds_the_containers_and_says_what_it_tried(engine):
     outcome, text = engine.audit("--no-turns", DOCKER_HOST="unix:///run/docker.sock")
     assert "container: shop/planner" in text
@@ -96,7 +94,6 @@ def test_a_bare_audit_elsewhere_finds_the_containers_and_says_what_it_tried(engi
     assert outcome.cases["test_port_owner[planner]"].outcome == "passed"
 
 
-@slow
 def test_one_edit_proves_a_hand_over_and_what_was_hidden_is_identified_later(engine, project):
     def member(name, **variables):
         command = [sys.executable, "-m", "fixtures.shop"]
@@ -121,7 +118,6 @@ def test_one_edit_proves_a_hand_over_and_what_was_hidden_is_identified_later(eng
     }, text
 
 
-@slow
 def test_a_new_agent_beside_standalone_containers_is_red(engine):
     def start(name):
         options = [f"--volume={each}" for each in VOLUMES]
@@ -142,7 +138,6 @@ def test_a_new_agent_beside_standalone_containers_is_red(engine):
     assert "newcomer at 8000" in outcome.cases["test_no_unregistered_agents[host]"].message
 
 
-@slow
 def test_each_state_of_a_container(engine, project):
     health = {"test": ["CMD-SHELL", "echo no database; false"], "interval": "1s", "retries": 1}
     project(
@@ -213,7 +208,6 @@ def test_each_state_of_a_container(engine, project):
     assert SECRET not in outcome.xml + outcome.output
 
 
-@slow
 def test_a_moved_tag_and_an_edited_file_are_changes(engine, project):
     (engine.folder / "v2").mkdir(exist_ok=True)
     (engine.folder / "v2/version").write_text("2")
@@ -233,7 +227,6 @@ def test_a_moved_tag_and_an_edited_file_are_changes(engine, project):
     assert engine.run(registry, "-k", "replicas").red == {"test_replicas[retagged]": "image_differs"}
 
 
-@slow
 def test_networks_of_every_kind(engine, project):
     project(
         {
@@ -269,7 +262,6 @@ def test_networks_of_every_kind(engine, project):
     assert "127.0.0.1" not in outcome.cases["test_listening[six]"].body
 
 
-@slow
 def test_each_replica_is_dialled_and_split_task_stores_are_caught(engine, project):
     project({"twin": agent("twin", deploy={"replicas": 2})})
     engine.await_ports("test-twin-1", "test-twin-2")
@@ -284,7 +276,6 @@ def test_each_replica_is_dialled_and_split_task_stores_are_caught(engine, projec
     assert engine.run(registry, "-k", "replicas").red == {"test_replicas[twin]": "card_differs"}
 
 
-@slow
 def test_localhost_on_a_card_is_wrong_once_a_container_needs_the_agent(engine, project):
     project(
         {"local": agent("local", {"CARD_URL": "http://localhost:8021"}, ports=["8021:8000"]), "caller": web()}
@@ -296,7 +287,6 @@ def test_localhost_on_a_card_is_wrong_once_a_container_needs_the_agent(engine, p
     assert engine.run(registry, "-k", "card_url").red == {"test_card_url[local]": "loopback_host"}
 
 
-@slow
 def test_claims_and_effects_inside_a_container(engine, project):
     (source := engine.folder / "app").mkdir()
     (source / "main.py").write_text("import logic, time\ntime.sleep(1000)\n")
@@ -345,7 +335,6 @@ def test_claims_and_effects_inside_a_container(engine, project):
     assert SECRET not in outcome.xml + outcome.output
 
 
-@slow
 def test_a_drill_is_refused(engine):
     before = containers(engine)
     outage = {"id": "db", "agent": "planner", "stop": "db", "journal": "down"}
@@ -357,7 +346,6 @@ def test_a_drill_is_refused(engine):
     assert containers(engine) == before
 
 
-@slow
 def test_where_containers_cannot_be_reached_it_says_to_run_inside_and_the_example_does(engine):
     apart = ["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"]
     outcome = engine.run({"agents": [PLANNER]}, "-k", "listening or unit_running", before=apart)
@@ -375,7 +363,6 @@ def test_where_containers_cannot_be_reached_it_says_to_run_inside_and_the_exampl
     assert {outcome.cases[f"test_sentinel_echo[{id}]"].outcome for id in ("planner", "billing")} == {"passed"}
 
 
-@slow
 def test_over_ssh(engine):
     laptop = engine.start_sshd()
     outcome, text = engine.audit("--ssh", "engine", "--compose", "shop", before=laptop)
@@ -393,7 +380,6 @@ def stand_in(engine, script):
     return {"PATH": f"{folder}:{engine.sh('echo $PATH')}"}
 
 
-@slow
 def test_an_engine_that_cannot_be_asked(engine):
     registry = {"agents": [PLANNER], "host": {"timeout": "5s"}}
     no_podman = '[ "${0##*/}" = docker ] || exit 125; exec $real "$@"'
@@ -413,7 +399,6 @@ def test_an_engine_that_cannot_be_asked(engine):
     assert (outcome.code, "has no Compose project `shopp`; it has shop" in outcome.output) == (4, True)
 
 
-@slow
 def test_nothing_is_sent_to_what_takes_the_address_of_a_removed_container(engine, project):
     project({"brief": web(ports=["127.0.0.1:8031:8000"])})
     engine.await_ports("test-brief-1")
@@ -428,7 +413,6 @@ def test_nothing_is_sent_to_what_takes_the_address_of_a_removed_container(engine
     assert "was removed during this run" in outcome.cases["test_listening[brief]"].message
 
 
-@slow
 def test_a_container_that_vanishes_and_the_number_of_calls(engine, project):
     project({"brief": web(), "many": web(deploy={"replicas": 6})})
     script = (

@@ -15,7 +15,7 @@ from fixtures import ROOT, require_program
 from fixtures.harness import FLEETVET, Outcome, check, serve, write_registry
 from fixtures.runs import dead, run
 from fixtures.sandbox import Sandbox, until
-from fleetvet.report.metrics import textfile
+from fleetvet.report.one_run.metrics import textfile
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,6 @@ def test_init_from_urls(served, tmp_path):
     assert "CHECK not_listening" in text
 
 
-@pytest.mark.slow
 def test_progress_is_redrawn_in_a_terminal_and_is_plain_lines_in_a_log(served, tmp_path):
     registry = {"agents": [served["slow"].entry()]}
     log = check(tmp_path, registry, "-k", "echo").output
@@ -123,7 +122,6 @@ def test_the_systemd_example_runs_from_its_timer(tmp_path):
     assert "fleetvet_run_success 0.0" in (state / "fleetvet.prom").read_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("example", ["github-actions.yml", "gitlab-ci.yml"])
 def test_the_commands_of_a_ci_example_write_the_files_that_it_publishes(served, tmp_path, example):
     write_registry(tmp_path, {"agents": [served["twin"].entry()]})

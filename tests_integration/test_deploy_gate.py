@@ -2,8 +2,6 @@
 
 import sys
 
-import pytest
-
 from fixtures.sandbox import Sandbox
 
 AGENT = """
@@ -20,7 +18,6 @@ REGISTRY = {
 }
 
 
-@pytest.mark.slow
 def test_a_good_version_gives_0_and_a_bad_one_1(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.service("inventory", f"ExecStart={sys.executable} /home/lab/agent.py")

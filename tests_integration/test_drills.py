@@ -24,7 +24,6 @@ def drill(lab, **drills):
     return lab.run(registry, "--drills", "-m", "drill")
 
 
-@pytest.mark.slow
 def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
     relations = ["Requisite", "Requires", "BindsTo", "PartOf"]
     if int(lab.sh("systemctl --version").split()[1]) >= 249:
@@ -58,7 +57,6 @@ def test_an_outage_takes_no_other_unit_down_and_puts_back_what_changes(lab):
     assert lab.sh("systemctl --user list-units --state=active --type=service --no-legend") == before
 
 
-@pytest.mark.slow
 def test_a_unit_that_would_not_come_back_is_not_stopped(lab):
     lab.sh("python3 -m venv --without-pip venv")
     lab.write("program", "#!/bin/sh\nexec sleep 999\n")
@@ -83,7 +81,6 @@ def test_a_unit_that_would_not_come_back_is_not_stopped(lab):
     }
 
 
-@pytest.mark.slow
 def test_nor_is_one_whose_settings_would_refuse_the_start(lab):
     refused = {
         "flag": "[Unit]\nConditionPathExists=!%h/flag",
@@ -142,7 +139,6 @@ def test_a_restart_that_leaves_the_same_process_on_the_port_is_no_pass(lab, port
     assert lab.sh(f"systemctl --user is-active wrapped{port}") == "active"
 
 
-@pytest.mark.slow
 def test_a_restart_may_take_a_second_attempt_and_a_redirected_journal_proves_nothing(lab):
     lab.write("flaky", f"if rm ~/fail; then exit 1; fi; exec {AGENT} 9011 >>~/out.log 2>&1\n")
     lab.service("flaky", f"ExecStart=/bin/sh %h/flaky\nWorkingDirectory={ROOT}\nRestart=always")

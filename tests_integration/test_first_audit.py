@@ -2,7 +2,6 @@
 
 import sys
 
-import pytest
 import yaml
 
 from fixtures import shop
@@ -59,7 +58,6 @@ def test_one_edit_proves_a_hand_over(tmp_path):
         shop.assert_one_proven_hand_over(lab.check("--registry=/run/out/fleet.yaml"))
 
 
-@pytest.mark.slow
 def test_what_happens_after_the_audit_is_red(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.write("card.py", CARD)

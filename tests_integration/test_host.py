@@ -42,7 +42,6 @@ def units(*names):
     ]
 
 
-@pytest.mark.slow
 def test_reboot_verdicts_are_what_a_restart_of_the_manager_shows(tmp_path):
     reasons = {
         **dict.fromkeys(("enabled", "pulled-in", "puller", "template@one"), ""),

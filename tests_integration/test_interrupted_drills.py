@@ -1,6 +1,6 @@
 """Wherever a drill is broken off, the unit runs, or the run says that it may be down and the guard restores it.
 
-`tox -e drills` tries every fault at every step. In `tox -e slow`, a few of the steps that matter most stand for them.
+A few of the steps that matter most stand for all. FLEETVET_EVERY_STEP=1 tries every fault at every step.
 """
 
 import os
@@ -17,7 +17,6 @@ SAMPLE = [
 ]
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_a_drill_that_is_broken_off_leaves_no_unit_down_unsaid(tmp_path):
     with bench(tmp_path) as lab, ThreadPoolExecutor(100) as pool:

@@ -1,7 +1,4 @@
-"""Namespaces of a real cluster, from its node and from a network that reaches only its API server.
-
-CI runs the first test from outside; `tox -e kubernetes` runs all.
-"""
+"""Namespaces of a real cluster, from its node and from a network that reaches only its API server."""
 
 import json
 import subprocess
@@ -28,7 +25,6 @@ from fixtures.engines.crowd import counting_kubectl, crowd
 from fixtures.sandbox import until
 from fleetvet.host.forwards import MAX_OPEN
 
-slow = pytest.mark.slow
 SECRET = "swordfish-4711"
 VANTAGES = {"inside": {}, "outside": OUTSIDE}
 from_both = pytest.mark.parametrize("vantage", VANTAGES.values(), ids=VANTAGES)
@@ -69,9 +65,7 @@ def forwarders(cluster):
     return cluster.sh("pgrep -c -f '^kubectl.*port-forward' || true")
 
 
-@pytest.mark.parametrize(
-    "vantage", [pytest.param({}, id="inside", marks=slow), pytest.param(OUTSIDE, id="outside")]
-)
+@pytest.mark.parametrize("vantage", [pytest.param({}, id="inside"), pytest.param(OUTSIDE, id="outside")])
 def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
     versions = "kubectl -n shop get deployments,statefulsets,services,pods -o jsonpath={..metadata.uid}"
     before = cluster.sh(versions)
@@ -103,7 +97,6 @@ def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
     assert (cluster.sh(versions), forwarders(cluster)) == (before, "0")
 
 
-@slow
 def test_one_edit_proves_a_hand_over_and_what_was_down_is_identified_later(cluster):
     command = [sys.executable, "-m", "fixtures.shop"]
     callees = {"BILLING_URL": "http://billing", "STOCK_URL": "http://stock"}
@@ -179,7 +172,6 @@ def broken(cluster):
     cluster.sh("kubectl -n broken delete deployments,pods --all --wait=false")
 
 
-@slow
 @from_both
 def test_each_fault_of_a_workload(broken, vantage):
     names = "looping hungry unready stuck rolling mixed confined unselected misdirected misnamed usurped gone"
@@ -231,7 +223,6 @@ def awkward(cluster):
     return cluster
 
 
-@slow
 @from_both
 def test_what_one_forward_would_hide(awkward, vantage):
     agents = deployments("twin", "hidden", extra_checks=["task_readback"])
@@ -262,7 +253,6 @@ LISTS, FORWARDS = (
 )
 
 
-@slow
 def test_a_forward_alone_passes_no_pod_as_reachable(awkward):
     registry = {"agents": deployments("hidden"), "host": {"namespace": "awkward"}}
     outcome = awkward.run(registry, **user(awkward, "awkward", LISTS, *FORWARDS))
@@ -270,7 +260,6 @@ def test_a_forward_alone_passes_no_pod_as_reachable(awkward):
     assert "pods/exec" in outcome.cases["test_port_owner[hidden]"].message
 
 
-@slow
 def test_a_missing_permission_costs_only_the_cases_that_need_it(cluster):
     logged = {"effects": [{"id": "logged", "journal": "{token}"}]}
     registry = {"agents": [PLANNER | logged], "host": {"namespace": "shop"}}
@@ -284,7 +273,6 @@ def test_a_missing_permission_costs_only_the_cases_that_need_it(cluster):
     assert 'cannot create resource "pods/portforward"' in outcome.cases["test_card_name[planner]"].message
 
 
-@slow
 def test_claims_effects_and_drills(cluster):
     effects = [{"id": "logged", "journal": "{token}"}, {"id": "unsaid", "journal": "never said"}]
     claims = [{"id": id, "name": "NAME", "value": id} for id in ("planner", "other")]
@@ -307,7 +295,6 @@ def test_claims_effects_and_drills(cluster):
     assert "changes nothing in a cluster" in outcome.cases["test_restart[again]"].message
 
 
-@slow
 @from_both
 def test_what_a_ready_pod_or_an_idle_workload_would_hide(cluster, vantage):
     namespace, patient = f"hiding{len(vantage)}", PROBE | {"failureThreshold": 1000}
@@ -336,7 +323,6 @@ def test_what_a_ready_pod_or_an_idle_workload_would_hide(cluster, vantage):
     assert "service/api" in outcome.cases["test_no_unregistered_units[host]"].message
 
 
-@slow
 def test_a_pod_that_runs_again_says_how_it_last_ended(cluster):
     script = "[ -e /kept/ran ] || { touch /kept/ran; exit 7; }; exec httpd -f -p 8000 -h /tmp"
     once = workload("once", shell(script, readinessProbe=PROBE))
@@ -351,7 +337,6 @@ def test_a_pod_that_runs_again_says_how_it_last_ended(cluster):
     assert "after exit code 7" in outcome.xml
 
 
-@slow
 def test_a_cluster_that_cannot_be_asked(cluster):
     config = cluster.sh("cat $KUBECONFIG")
     silent = "import socket, time; s = socket.create_server(('127.0.0.1', 6444)); print(flush=True); time.sleep(60)"
@@ -372,7 +357,6 @@ def test_a_cluster_that_cannot_be_asked(cluster):
     assert (outcome.code, "the namespace shopp has no" in outcome.output) == (4, True)
 
 
-@slow
 def test_no_forwarder_outlives_a_killed_run(cluster):
     registry = cluster.folder / "killed.yaml"
     asks = [{"id": f"n{n}", "prompt": "Say {token}"} for n in range(100)]
@@ -386,7 +370,6 @@ def test_no_forwarder_outlives_a_killed_run(cluster):
     until(lambda: forwarders(cluster) == "0", 20)
 
 
-@slow
 def test_a_crowd_behind_forwards_raises_no_false_alarm_and_costs_one_listing(cluster):
     _, registry = crowd(cluster, "crowd", pods=4, agents=200)
     outcome, listings, _ = counting_kubectl(cluster, registry, **OUTSIDE)
@@ -395,7 +378,6 @@ def test_a_crowd_behind_forwards_raises_no_false_alarm_and_costs_one_listing(clu
     assert "loop_blocked" not in outcome.red.values()
 
 
-@slow
 def test_more_pods_than_forwarders_are_all_checked_with_one_listing(cluster):
     _, registry = crowd(cluster, "spread", pods=MAX_OPEN + 2, agents=MAX_OPEN + 2)
     outcome, listings, at_once = counting_kubectl(cluster, registry, **OUTSIDE)
@@ -404,7 +386,6 @@ def test_more_pods_than_forwarders_are_all_checked_with_one_listing(cluster):
     assert 1 < at_once <= MAX_OPEN
 
 
-@slow
 def test_the_example_cronjob_succeeds_on_a_healthy_fleet_and_fails_on_a_broken_one(cluster):
     cluster.make_own_image()
     (state := cluster.folder / "state").mkdir()

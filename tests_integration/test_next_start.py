@@ -77,7 +77,6 @@ def generate(lab, seed):
     return names, "\n".join(changes)
 
 
-@pytest.mark.slow
 def test_what_comes_up_after_a_restart_of_the_manager_is_what_was_foretold(tmp_path):
     with Sandbox(tmp_path) as lab:
         graphs = [generate(lab, seed) for seed in range(10)]
@@ -174,7 +173,6 @@ ReadWritePaths=%h/gone
 """
 
 
-@pytest.mark.slow
 def test_a_setting_that_refuses_the_start_is_foretold_or_listed_as_not_checked(tmp_path):
     evaluated, unevaluated = (text.strip().splitlines() for text in (EVALUATED, UNEVALUATED))
     units = {f"s{n}": line for n, line in enumerate(evaluated + unevaluated)}
@@ -207,7 +205,6 @@ def lab(tmp_path_factory):
         yield lab
 
 
-@pytest.mark.slow
 def test_an_environment_file_is_read_as_systemd_reads_it(lab):
     lines = [
         "MODE=live",

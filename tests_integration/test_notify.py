@@ -110,7 +110,6 @@ http.server.HTTPServer(("127.0.0.1", 7000), Hook).serve_forever()
 """
 
 
-@pytest.mark.slow
 def test_green_red_red_green_on_the_example_timer_gives_two_notices(tmp_path):
     def notices():
         lab.sh("touch /run/out/notices")

@@ -52,7 +52,6 @@ def assert_none_is_green(folder):
     assert not metrics.exists() or "fleetvet_run_success 0.0" in metrics.read_text()
 
 
-@pytest.mark.slow
 def test_a_signal_at_any_moment_leaves_no_green_file(start, tmp_path):
     began = time.monotonic()
     with start() as whole:

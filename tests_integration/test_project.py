@@ -18,39 +18,6 @@ async def test_untested(agent):
     """A promise that no control has tested."""
     return holds("always")
 '''
-# As docs/developing.md taught it in the first release.
-RELEASED_MODULE = '''"""The card lists at least one skill."""
-
-from fleetvet.catalog import Invariant
-from fleetvet.invariants import card_name
-from fleetvet.observe.fleet import Fleet
-from fleetvet.registry import Agent
-from fleetvet.verdict import Verdict, holds, violation
-
-NO_SKILLS = violation("no_skills", "List what the agent can do, so that clients can choose it.")
-
-
-async def check(fleet: Fleet, agent: Agent) -> Verdict:
-    await card_name.require(fleet, agent)  # or else this case is blocked
-    card = await fleet.visits[agent.id].card()
-    return holds("it lists skills", card) if card.json.get("skills") else NO_SKILLS("it lists none", card)
-
-
-INVARIANT = Invariant(
-    check=check, targets=lambda registry: registry.agents, reasons=(NO_SKILLS,), label="skill", how="a GET"
-)
-'''
-RELEASED_CASES = """import pytest
-from fleetvet.plugin import require
-
-pytestmark = pytest.mark.live
-
-def test_listening(verdict):
-    require(verdict)
-
-def test_has_skills(verdict):
-    require(verdict)
-"""
 PYTEST = (sys.executable, "-m", "pytest")
 
 
@@ -62,9 +29,8 @@ def checkout(tmp_path):
     )
 
 
-@pytest.mark.slow
 def test_an_invariant_with_no_control_turns_the_unit_run_red(checkout, tmp_path):
-    (checkout / "tests_live/wire/test_untested.py").write_text(UNTESTED)
+    (checkout / "tests_live/core/test_untested.py").write_text(UNTESTED)
     junit = tmp_path / "junit.xml"
     command = [*PYTEST, "tests_unit/test_gates.py", "-k", "not branch", f"--junitxml={junit}"]
     outcome = Outcome.of(command, junit, cwd=checkout)
@@ -74,7 +40,6 @@ def test_an_invariant_with_no_control_turns_the_unit_run_red(checkout, tmp_path)
     }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "sound", "broken"),
     [
@@ -88,27 +53,9 @@ def test_breaking_the_way_to_junit_turns_the_controls_red(checkout, file, sound,
     assert sound in path.read_text()
     path.write_text(path.read_text().replace(sound, broken))
     done = subprocess.run(
-        [*PYTEST, "-x", "tests_unit/controls/wire/test_listening.py"], cwd=checkout, capture_output=True
+        [*PYTEST, "-x", "tests_unit/controls/core/test_listening.py"], cwd=checkout, capture_output=True
     )
     assert done.returncode == 1
-
-
-@pytest.mark.slow
-def test_an_invariant_in_the_released_form_still_runs(checkout, tmp_path):
-    (checkout / "src/fleetvet/invariants/has_skills.py").write_text(RELEASED_MODULE)
-    (checkout / "tests_live/test_wire.py").write_text(RELEASED_CASES)
-    with serve({"a": {}, "bare": {"card_without": "skills"}}, spare=1) as served:
-        registry = {"agents": [agent.entry() for agent in served.values()]}
-        outcome = check(
-            tmp_path, registry, "-k", "skills or listening", command=(*PYTEST, "-m", "live"), cwd=checkout
-        )
-    assert outcome.red == {
-        "test_has_skills[bare]": "no_skills",
-        "test_listening[spare0]": "not_listening",
-        "test_has_skills[spare0]": "blocked",
-    }
-    assert "The card lists at least one skill." in outcome.cases["test_has_skills[bare]"].body
-    assert outcome.xml.count('classname="tests_live.test_wire"') == len(outcome.cases) == 6
 
 
 def test_the_examples_of_the_manual_run(tmp_path):
@@ -130,7 +77,7 @@ def test_the_examples_of_the_manual_run(tmp_path):
             assert "Turns spent: 4." in outcome.output
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, source):
     for cached in list(checkout.rglob("__pycache__")):
         shutil.rmtree(cached)
@@ -156,6 +103,6 @@ def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, sourc
 
     outcome = Outcome.of([*demo, "--broken"] if source == "wheel" else demo, junit, cwd=tmp_path)
     assert len(outcome.cases) == (69 if source == "wheel" else 65), outcome.output
-    assert 'classname="tests_live.test_wire"' in outcome.xml
+    assert 'classname="tests_live.core"' in outcome.xml
     failures = {case.reason for case in outcome.cases.values() if case.outcome == "failure"}
     assert (outcome.code, len(failures)) == ((1, 13) if source == "wheel" else (0, 0)), outcome.output

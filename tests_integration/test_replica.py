@@ -71,7 +71,6 @@ class TestAsAudited:
         outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
         assert outcome.red == {"test_outage[costgov]": "silent_outage"}
 
-    @pytest.mark.slow
     def test_init_describes_it_and_names_what_is_unpinned(self, lab):
         def init(*arguments):
             command = lab.command(sys.executable, "-m", "fleetvet", "init", *arguments, **PLACES["over ssh"])
@@ -92,7 +91,7 @@ class TestAsAudited:
 class TestRepaired:
     state = "repaired"
 
-    @pytest.mark.parametrize("place", ["over ssh", pytest.param("on the host", marks=pytest.mark.slow)])
+    @pytest.mark.parametrize("place", ["over ssh", "on the host"])
     def test_every_case_is_green_with_the_drills(self, lab, place):
         outcome = lab.check("--drills", program=PYTEST, **PLACES[place])
         assert (outcome.code, {case.outcome for case in outcome.cases.values()}) == (0, {"passed"}), (
@@ -107,7 +106,6 @@ class TestRepaired:
         )
         assert ":8430 " in lab.sh("ss -Hltn")
 
-    @pytest.mark.slow
     def test_audit_over_ssh_raises_no_false_alarm(self, lab):
         outcome, text = lab.audit("--ssh=the-lab", user="laptop")
         assert (outcome.red, outcome.code, f"address: {HOST}" in text) == ({}, 0, True)
@@ -124,7 +122,6 @@ class TestRepaired:
             "test_effect[alpha.routed]": "blocked",
         }
 
-    @pytest.mark.slow
     def test_the_restart_drill(self, lab):
         restarts = [{"id": "keeps", "agent": "a"}, {"id": "forgets", "agent": "a", "keeps_tasks": False}]
         registry = {
@@ -136,7 +133,6 @@ class TestRepaired:
         outcome = lab.check("--registry=/run/out/restart.yaml", "--drills", "-k", "restart")
         assert (outcome.red, len(outcome.cases)) == ({"test_restart[keeps]": "task_lost"}, 2)
 
-    @pytest.mark.slow
     @pytest.mark.parametrize("place", PLACES)
     def test_the_dependency_comes_back_after_sigkill(self, lab, place):
         def is_active():
@@ -168,7 +164,6 @@ class TestRepaired:
         assert until(is_active)
         lab.await_ports(8430)
 
-    @pytest.mark.slow
     def test_a_dependency_that_does_not_come_back_is_red(self, lab):
         drop_in = ".config/systemd/user/lab-costgov.service.d/crash.conf"
         lab.write(drop_in, "[Service]\nExecStart=\nExecStart=/bin/false\nRestart=no\n")

@@ -10,7 +10,8 @@ import pytest
 
 from fixtures.harness import check, serve
 from fleetvet.demo.fleet import reserve
-from fleetvet.report import pack, result
+from fleetvet.report import result
+from fleetvet.report.one_run import pack
 
 FAULTS = {
     "billing": "",

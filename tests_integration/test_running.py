@@ -50,7 +50,7 @@ def test_pytest_and_the_command_give_the_same_cases(run):
     assert (cli.code, plain.code, turns) == (1, 1, [1, 1])
     assert list(cli.cases) == list(plain.cases)
     for outcome in (cli, plain):
-        assert 'classname="tests_live.test_wire"' in outcome.xml
+        assert 'classname="tests_live.core"' in outcome.xml
         case = outcome.cases["test_sentinel_echo[silent]"]
         assert case.message.startswith("silent: token_only_in_user_message: ")
         assert case.body.startswith(case.message)
@@ -105,7 +105,6 @@ def test_pytest_options_in_the_environment_do_not_narrow_a_run(run):
     assert outcome.code == 1
 
 
-@pytest.mark.slow
 def test_no_output_is_green_after_an_impatient_ctrl_c(tmp_path):
     with serve(
         {"stuck": {"seconds": 600}, "silent": {"fault": "silent"}, "after": {"seconds": 600}}
@@ -142,7 +141,6 @@ def test_a_ctrl_c_before_any_case_is_collected_leaves_an_error(run, tmp_path):
     assert (outcome.code, outcome.red) == (2, {"run": "not_observed"})
 
 
-@pytest.mark.slow
 def test_workers_give_the_same_verdicts_and_spend_no_turn_twice(run):
     ids = ["a", "b", "silent", "spare0"]
     (alone, _), (shared, turns) = run(ids, *QUICK), run(ids, *QUICK, "-n", "2")
@@ -182,7 +180,6 @@ def test_recheck_keeps_a_recovered_case_red(run, tmp_path):
     assert flaky["earlier"]["observed_at"] < flaky["observed_at"]
 
 
-@pytest.mark.slow
 def test_a_bad_registry_is_exit_4_without_a_traceback(tmp_path):
     for keywords in ({}, {"command": PYTEST, "cwd": ROOT}):
         outcome = check(tmp_path, {"agents": [{"id": "a", "prt": 1}]}, **keywords)
@@ -200,7 +197,6 @@ def test_concurrency_has_a_cap(tmp_path):
         assert served["a0"].counts()["most"] == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, "-x"], ids=str)
 def test_stopping_early_cancels_open_tasks_and_saves_the_run(tmp_path, stop):
     with serve(

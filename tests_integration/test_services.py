@@ -81,7 +81,6 @@ def test_mcp(tmp_path, replies):
     }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "reason"), [("writes_anyway", "table_written"), ("one_phrase", "step_failed")]
 )
@@ -120,7 +119,6 @@ def test_a_memory_service_that_breaks_its_contract(tmp_path, fault, reason):
     assert "DRILL test_sequence[memory] will send m these steps" in outcome.output
 
 
-@pytest.mark.slow
 def test_mcp_of_either_revision_or_both_and_a_server_that_pings(tmp_path):
     specs = {"both": {}, "new": {"era": "new"}, "pings": {"era": "old", "pings": True}}
     mcp = {

@@ -92,7 +92,6 @@ def test_an_answer_about_another_task_is_malformed(tmp_path):
     assert all('another task, "another"' in case.body for case in outcome.cases.values())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("extra", ["background", "push", "overlap"])
 def test_no_task_is_left_open_after_ctrl_c(tmp_path, extra):
     with serve(

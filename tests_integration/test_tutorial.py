@@ -4,7 +4,6 @@ import re
 import shlex
 from itertools import takewhile
 
-import pytest
 import yaml
 
 from fixtures import ROOT, forked, shop
@@ -77,7 +76,6 @@ def test_from_a_running_fleet_to_a_proven_hand_over(tmp_path):
     assert "archivist did the work" in (tmp_path / "pack.html").read_text()
 
 
-@pytest.mark.slow
 def test_the_audit(tmp_path):
     [(command, shown)] = commands(STEPS[3])
     with Sandbox(tmp_path) as lab:

@@ -2,8 +2,6 @@
 
 import sys
 
-import pytest
-
 from fixtures.canaries import canary, leaked
 from fixtures.sandbox import Sandbox, until
 
@@ -31,7 +29,6 @@ ExecStartPost="/opt/shop --api-key {quoted}"
 """
 
 
-@pytest.mark.slow
 def test_audit_copies_no_secret_of_a_unit(tmp_path):
     with Sandbox(tmp_path) as lab:
         lab.write("shop/tells.py", TELLS)

@@ -12,7 +12,7 @@ from fixtures import Unavailable, require_program
 from fixtures.harness import FLEETVET, check, process
 from fixtures.sandbox import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 ADK = (
     "google-adk[a2a,mcp] a2a-sdk[http-server] opentelemetry-exporter-zipkin-json "
     "opentelemetry-instrumentation-asgi opentelemetry-instrumentation-httpx"

@@ -2,15 +2,12 @@
 
 import sys
 
-import pytest
 import trustme
 
 from fixtures import require_program
 from fixtures.harness import accepts, check, process, serve
 from fixtures.sandbox import until
 from fleetvet.demo.fleet import reserve
-
-pytestmark = pytest.mark.slow
 
 DEFAULTS = {"stall_limit": "700ms", "extra_checks": ["streaming"]}
 SLOW = {"seconds": 1.5}

@@ -2,12 +2,8 @@
 
 import re
 
-import pytest
-
 from fixtures.harness import check, serve
 from fleetvet.demo.fleet import reserve
-
-pytestmark = pytest.mark.slow
 
 FIRST, SECOND = ({"Authorization": f"Bearer {name}-secret-value"} for name in ("right", "other"))
 ASKED = {"extra_checks": ["protocol", "disconnect", "push"], "headers": FIRST, "second_caller": SECOND}

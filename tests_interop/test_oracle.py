@@ -117,9 +117,7 @@ def recording(source, install):
         return record_agent(url, version, binding) if binding else record_mcp(url, version == "stateless")
 
 
-@pytest.mark.parametrize(
-    "source", [id if id == "1.0-rpc" else pytest.param(id, marks=pytest.mark.slow) for id in SOURCES]
-)
+@pytest.mark.parametrize("source", SOURCES)
 def test_fleetvet_agrees_with_the_official_clients(source, install, ask, tmp_path):
     (version, binding, clients), recorded = SOURCES[source], recording(source, install)
     parts = [
@@ -203,7 +201,6 @@ def features(request):
     return found
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("source", [source for source in SOURCES if not source.startswith("mcp")])
 def test_fleetvet_asks_as_the_official_clients_do(source, install, ask, tmp_path):
     """A request has all that both clients send, and nothing that neither does. The card names a tenant."""

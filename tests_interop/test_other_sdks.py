@@ -22,12 +22,7 @@ SERVERS = {
 }
 
 
-IN_CI = ("js-1",)  # the integration tests run on the latest Python SDK
-
-
-@pytest.mark.parametrize(
-    "server", [id if id in IN_CI else pytest.param(id, marks=pytest.mark.slow) for id in SERVERS]
-)
+@pytest.mark.parametrize("server", SERVERS)
 def test_server(server, install, tmp_path):
     requirement, program, spec, serves_v03, faults = SERVERS[server]
     right, wrong = ("accept", "reject") if serves_v03 else ("reject", "accept")

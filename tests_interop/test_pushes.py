@@ -14,8 +14,6 @@ from fixtures.harness import check, serve
 from fixtures.interop import pushing
 from fixtures.interop.mutants import mutants
 
-pytestmark = pytest.mark.slow
-
 SOURCES = {"1.0": "", "0.3": "@a2a-js/sdk@0.3"}  # the server, if it is not the Python SDK at hand
 
 

@@ -9,7 +9,6 @@ import random
 import subprocess
 import warnings
 
-import pytest
 import rfc8785
 from a2a.types import AgentCard
 from a2a.utils import signing
@@ -19,8 +18,6 @@ from joserfc import jwk, jws
 from fixtures.interop.mutants import mutants, places
 from fleetvet.wire.a2a import canonical, signatures
 from fleetvet.wire.a2a import card as cards
-
-pytestmark = pytest.mark.slow
 
 with warnings.catch_warnings(action="ignore"):  # the SDK warns about its own tracing
     from a2a.client.card_resolver import parse_agent_card

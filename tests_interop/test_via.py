@@ -1,10 +1,6 @@
 """`via`, where the callee is on the official JavaScript SDK."""
 
-import pytest
-
 from fixtures.harness import check, serve
-
-pytestmark = pytest.mark.slow
 
 CALLEES = {
     "healthy": {},

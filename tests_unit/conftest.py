@@ -43,7 +43,9 @@ def coverage_of_the_controls(tmp_path_factory):
         return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
 
     def measure():
-        coverage("run", "--branch", "--source=tests_live", "-m", "tests_unit.controls.directly")
+        coverage(
+            "run", "--branch", "--source=tests_live,src/fleetvet/judges", "-m", "tests_unit.controls.directly"
+        )
         return json.loads(coverage("json", "-q", "-o", "-"))
 
     with ThreadPoolExecutor() as pool:
@@ -59,19 +61,7 @@ def start_coverage_early(request):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    mark_repeated_outcomes(items)
     items.sort(key=lambda item: needs_coverage(item) != hasattr(config, "workerinput"))
-
-
-def mark_repeated_outcomes(items):
-    """CI takes one row for each outcome of a check through pytest. The coverage gate verifies all rows without it."""
-    seen = set()
-    for item in items:
-        if item.nodeid.startswith("tests_unit/controls/") and item.originalname == "test_controls":
-            control = item.callspec.params["control"]
-            if (outcome := (item.path, control.status, control.reason)) in seen:
-                item.add_marker("slow")
-            seen.add(outcome)
 
 
 def needs_coverage(item):

@@ -7,9 +7,9 @@ import pytest
 
 from fixtures.runs import agent, asked, case, dead, failed_turn, run, shop
 from fleetvet.engine.verdict import Hop
-from fleetvet.report import needs, pack, terminal
-from fleetvet.report.causes import root_causes
-from fleetvet.report.explain import explain
+from fleetvet.report.one_run import needs, pack, terminal
+from fleetvet.report.one_run.causes import root_causes
+from fleetvet.report.one_run.explain import explain
 
 UP, DOWN = case("listening", "gateway"), case("listening", "gateway", "violated", "not_listening")
 

@@ -32,8 +32,12 @@ def test_the_count_is_that_of_the_table():
 
 def test_each_section_that_a_failure_cites_is_in_the_table():
     source = "".join(
-        (ROOT / "tests_live/wire" / name).read_text()
-        for name in ("_musts.py", "_errors.py", "test_protocol.py")
+        (ROOT / name).read_text()
+        for name in (
+            "src/fleetvet/judges/musts.py",
+            "src/fleetvet/judges/errors.py",
+            "tests_live/protocol/test_protocol.py",
+        )
     )
     cited = set(re.findall(r'"(\d{1,2}\.\d(?:\.\d+)?)"', source)) - {
         "8.2",

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 from fixtures import EVIL
 from fixtures.runs import agent, case, dead, run, run_of, shop
 from fleetvet import cli, registry
-from fleetvet.report import diff, fleets, pack, result
+from fleetvet.report import result
+from fleetvet.report.many_runs import diff, fleets
+from fleetvet.report.one_run import pack
 from fleetvet.report.result import Gap, Run
 from fleetvet.testing import World
 

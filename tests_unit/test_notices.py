@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from fixtures.runs import agent, blocked, case, dead, run
 from fleetvet.cli import main
-from fleetvet.report import attempts, result
-from fleetvet.report.notices import news, state
+from fleetvet.report import result
+from fleetvet.report.many_runs import attempts
+from fleetvet.report.many_runs.notices import news, state
 
 HOUR = 3600
 MISNAMED = case("card_name", "a", "violated", "wrong_name")

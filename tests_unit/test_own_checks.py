@@ -243,7 +243,7 @@ def test_nothing_that_ends_pytest_hides_a_red_case(world, place):
         for name, source in sources.items():
             text = f"import sys, pytest\ndef test_x(): pass\n{source.get(place, '')}"
             (folder / name).write_text(text.replace("END", ending))
-        listening = ROOT / "tests_live/wire/test_listening.py"
+        listening = ROOT / "tests_live/core/test_listening.py"
         session = testing.run(world, listening, folder, f"--save={saved}", f"--prometheus={metrics}")
         assert session.code in (1, 2, 3, 4), (ending, session.output)
         if saved.exists():

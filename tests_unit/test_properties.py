@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleetvet.common.scrub import Scrubber
+from fleetvet.judges import answers
 from fleetvet.registry import Agent, jsonmatch
 from fleetvet.testing import FakeAgent, clock
 from fleetvet.testing.replies import task, user
@@ -18,7 +19,6 @@ from fleetvet.wire.a2a.calls import Answer
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.http.connection import Connection
 from fleetvet.wire.http.exchange import Exchange
-from tests_live.wire import _answers
 
 TOKEN = "FV12345678"
 PROMPT = Agent(id="a").prompt.format(token=TOKEN)
@@ -34,7 +34,7 @@ TEXT = st.text('ab \n\\"<&:#[]\x00\x1b\x85\u202e\ud800\uffffé', max_size=30)
 
 def judge(result):
     heard = reply.of_task(result["task"])
-    return _answers.judge(
+    return answers.judge(
         Agent(id="a"), Turn(PROMPT, TOKEN, answers=[Answer(Exchange("", started=0))], reply=heard)
     )
 

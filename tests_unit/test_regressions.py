@@ -5,7 +5,8 @@ import pytest
 from fixtures.runs import agent, case, dead, run, run_of
 from fleetvet.cli import main
 from fleetvet.common import offers
-from fleetvet.report import regressions, result
+from fleetvet.report import result
+from fleetvet.report.many_runs import regressions
 from fleetvet.testing import World
 
 SKILL = {"id": "refund"}

@@ -11,7 +11,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from fixtures import EVIL, ROOT
 from fixtures.runs import results_of, run_of
 from fleetvet import cli
-from fleetvet.report import causes, diff, metrics, pack, result, terminal
+from fleetvet.report import result
+from fleetvet.report.many_runs import diff
+from fleetvet.report.one_run import causes, metrics, pack, terminal
 from fleetvet.report.result import RunFileError
 from fleetvet.testing import World
 from fleetvet.testing.replies import task

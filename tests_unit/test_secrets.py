@@ -11,7 +11,8 @@ import pytest
 
 from fixtures.runs import run_of
 from fleetvet import cli
-from fleetvet.report import diff, metrics, pack, terminal
+from fleetvet.report.many_runs import diff
+from fleetvet.report.one_run import metrics, pack, terminal
 from fleetvet.testing import World
 from fleetvet.testing.replies import direct
 

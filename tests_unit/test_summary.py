@@ -6,8 +6,8 @@ import pytest
 
 from fixtures.runs import agent, blocked, case, dead, run
 from fleetvet.common.scrub import printable
-from fleetvet.report.causes import root_causes
-from fleetvet.report.terminal import summary
+from fleetvet.report.one_run.causes import root_causes
+from fleetvet.report.one_run.terminal import summary
 
 
 def items(*groups):

@@ -13,7 +13,7 @@ from fleetvet.discover.drafts import Seen, Survey, draft, give_ids
 from fleetvet.host.collector.facts import Claim, Database
 from fleetvet.host.collector.sqlite import lasting
 from fleetvet.registry import parse
-from fleetvet.report import plan
+from fleetvet.report.one_run import plan
 from fleetvet.testing.world import FakeNetwork
 
 PIECES = [*"\n\r\x85\u2028\x1b\0\ufeff\"'\\#{}[]:,@-*/~.é😀 a1", "${X}", "$${", "null"]

@@ -4,7 +4,6 @@ import importlib
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__path__.append(f"{__path__[0]}/_released")
 
 __all__ = [
     "STOPS",

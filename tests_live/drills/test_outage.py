@@ -13,9 +13,8 @@ from fleetvet import (
     violation,
     wire,
 )
+from fleetvet.judges import answers, effects
 from fleetvet.registry import Outage, Registry
-
-from ..wire import _answers, _effects
 
 NO_ANSWER = violation(
     "no_answer_in_outage", "Give the agent a fallback, and a short timeout on the dependency."
@@ -87,11 +86,11 @@ async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Ver
     """The verdict on one turn, and whether it showed the sign."""
     agent = fleet.agents[outage.agent]
     interface, counted, started = await agent.interface(), await _metric(outage, fleet), wire.now()
-    verdict = _answers.judge(agent.declared, await agent.client.say(interface))
+    verdict = answers.judge(agent.declared, await agent.client.say(interface))
     if not verdict.holds or not outage.journal:
         return verdict, verdict.holds and await _metric(outage, fleet) > counted
-    await asyncio.sleep(0 if is_expected else _effects.QUIET)
-    wait, host = _effects.LAG * is_expected, fleet.host(agent.declared)
+    await asyncio.sleep(0 if is_expected else effects.QUIET)
+    wait, host = effects.LAG * is_expected, fleet.host(agent.declared)
     return verdict, await host.journal_lines(agent.declared.runs_as, outage.journal, started, wait) > 0
 
 

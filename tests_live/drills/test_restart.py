@@ -13,9 +13,8 @@ from fleetvet import (
     violation,
     wire,
 )
+from fleetvet.judges import answers, readback
 from fleetvet.registry import Registry, Restart
-
-from ..wire import _answers, _readback
 
 NOT_BACK = violation(
     "not_back_in_time", "Read the unit's journal. If it does take this long to start, raise `within`."
@@ -59,7 +58,7 @@ async def test_restart(restart: Restart, fleet: Fleet) -> Verdict:
 async def _drill(restart: Restart, agent: Agent, unit: str) -> Verdict:
     interface, expected = await agent.interface(), f"its card within {span(restart.within)}"
     turn = await agent.client.say(interface)
-    if not (echo := _answers.judge(agent.declared, turn)).holds:
+    if not (echo := answers.judge(agent.declared, turn)).holds:
         return blocked(f"test_sentinel_echo[{agent.id}]", echo)
     if restart.keeps_tasks and turn.state == "message":
         return NO_TASK("it answered with a message, so there is no task to read, and it was not restarted")
@@ -79,6 +78,6 @@ async def _drill(restart: Restart, agent: Agent, unit: str) -> Verdict:
     seen = f"{unit} was back in {span(took)}"
     if not restart.keeps_tasks:
         return holds(seen, card).timed(restart=took)
-    if not (read := await _readback.read_back(agent, interface, turn)).holds:
+    if not (read := await readback.read_back(agent, interface, turn)).holds:
         return TASK_LOST(f"{seen}, but {read.seen}", *read.evidence)
     return holds(f"{seen}, with its task", *read.evidence).timed(restart=took)

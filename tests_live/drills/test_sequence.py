@@ -15,11 +15,9 @@ from fleetvet import (
     violation,
     wire,
 )
+from fleetvet.judges import databases, requests, tools
 from fleetvet.registry import Registry, Request, Sequence, Step
 from fleetvet.wire import fresh_token
-
-from ..host import _databases
-from ..wire import _requests, _tools
 
 STEP_FAILED = violation(
     "step_failed", "Fix the service, or this step's expectation. Later steps were not sent."
@@ -41,7 +39,7 @@ def announce(registry: Registry, sequence: Sequence) -> str:
 
 @invariant(
     over=lambda registry: registry.drills.sequences,
-    reasons=(STEP_FAILED, NOT_WRITTEN, WRITTEN, MOVED, _databases.TABLE_MISSING, drills.DISTURBED),
+    reasons=(STEP_FAILED, NOT_WRITTEN, WRITTEN, MOVED, databases.TABLE_MISSING, drills.DISTURBED),
     label="sequence",
     how="the declared steps, with a read-only look at the tables before and after each",
     kind="drill",
@@ -86,7 +84,7 @@ async def _take(
         guarded.setdefault(table, before[table][0])
     action = wire.fill(step.action, "{token}", token)
     sent = await (
-        _requests.send(service, action) if isinstance(action, Request) else _tools.send(service, action)
+        requests.send(service, action) if isinstance(action, Request) else tools.send(service, action)
     )
     after = await _trace(fleet, sequence, tables, token)
     if written := [table for table, rows in guarded.items() if after[table][0] > rows]:
@@ -112,5 +110,5 @@ async def _trace(fleet: Fleet, sequence: Sequence, tables: list[str], token: str
         Trace, "collect.trace", path=str(database.path), tables=tables, token=token
     )
     if missing := [table for table in tables if table not in trace]:
-        raise Halt(_databases.TABLE_MISSING(f"the database has no table {', '.join(missing)}"))
+        raise Halt(databases.TABLE_MISSING(f"the database has no table {', '.join(missing)}"))
     return trace

@@ -116,7 +116,8 @@ def _audit(options: argparse.Namespace) -> int:
     from fleetvet.cli.running import run_pytest
     from fleetvet.discover import advice
     from fleetvet.engine import catalog
-    from fleetvet.report import outputs, pack, result
+    from fleetvet.report import outputs, result
+    from fleetvet.report.one_run import pack
 
     folder = Path(os.path.expanduser(options.output or time.strftime("fleetvet-audit-%Y%m%d-%H%M%S")))
     registry, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"

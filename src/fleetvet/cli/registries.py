@@ -27,7 +27,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     from fleetvet.engine import catalog
-    from fleetvet.report.plan import describe
+    from fleetvet.report.one_run.plan import describe
 
     if not (path := options.path or options.registry):
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")

@@ -49,7 +49,8 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 
 def _report(options: argparse.Namespace) -> None:
     _remove_earlier(options.markdown, options.html)
-    from fleetvet.report import pack, result
+    from fleetvet.report import result
+    from fleetvet.report.one_run import pack
 
     saved, old = result.load(options.run), options.since and result.load(options.since)
     for form in ("markdown", "html"):
@@ -60,7 +61,8 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _diff(options: argparse.Namespace) -> int:
-    from fleetvet.report import diff, regressions, result
+    from fleetvet.report import result
+    from fleetvet.report.many_runs import diff, regressions
 
     old, new = result.load(options.old), result.load(options.new)
     print(diff.text(old, new))
@@ -77,7 +79,7 @@ def _diff(options: argparse.Namespace) -> int:
 
 def _history(options: argparse.Namespace) -> int:
     _remove_earlier(options.html)
-    from fleetvet.report import history
+    from fleetvet.report.many_runs import history
 
     found = history.read(options.runs)
     if found.fleets and options.html:
@@ -106,7 +108,7 @@ def _notify(options: argparse.Namespace) -> int:
         return fail(f"{folder} is not a folder: give the one that `run --save=FOLDER/` writes to")
     if not importlib.util.find_spec("apprise"):
         return fail("notify needs fleetvet's `notify` extra: in a checkout, pip install '.[notify]'")
-    from fleetvet.report.notices import delivery
+    from fleetvet.report.many_runs.notices import delivery
 
     code = 0
     for destination, notice, problem in delivery.notify(folder, urls, max_age):

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from fleetvet.cli.usage import with_nearest
 from fleetvet.common.errors import InputError
-from fleetvet.report import attempts, outputs
+from fleetvet.report import outputs
+from fleetvet.report.many_runs import attempts
 
 _HERE = Path(__file__).resolve().parents[1]
 _DRY = {"--collect-only", "--collectonly", "--co", "--setup-only", "--setup-plan", "--fixtures", "--markers"}

@@ -3,13 +3,12 @@
 import difflib
 import functools
 import importlib
-import pkgutil
 import sys
 import types
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from fleetvet import invariants, registry
+from fleetvet import registry
 from fleetvet.engine.invariant import BUILT_IN, Case, Invariant, invariant_of
 from fleetvet.registry import Registry
 from fleetvet.registry.document import Where
@@ -35,16 +34,8 @@ def modules() -> dict[Path, types.ModuleType]:
 def catalog() -> dict[str, Invariant]:
     """By name, in the order of a target's cases."""
     declared = (invariant_of(value) for module in modules().values() for value in vars(module).values())
-    found = sorted([*filter(None, declared), *_dropped_in()], key=lambda invariant: invariant.order)
+    found = sorted(filter(None, declared), key=lambda invariant: invariant.order)
     return {invariant.name: invariant for invariant in found}
-
-
-def _dropped_in() -> list[Invariant]:
-    """Those of the modules that a team has put into `fleetvet/invariants/`."""
-    names = (module.name for module in pkgutil.iter_modules(invariants.__path__[:1]))
-    return [
-        importlib.import_module(f"fleetvet.invariants.{n}").INVARIANT for n in names if not n.startswith("_")
-    ]
 
 
 def cases(fleet: Registry) -> list[Case]:

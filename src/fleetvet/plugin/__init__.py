@@ -9,7 +9,6 @@ import re
 import sys
 from collections.abc import Generator
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING
 
 import pytest
 
@@ -18,9 +17,6 @@ from fleetvet.common.scrub import printable
 from fleetvet.plugin.interrupts import Interrupts
 from fleetvet.plugin.progress import TolerantOutput
 from fleetvet.report import outputs
-
-if TYPE_CHECKING:
-    from fleetvet.engine.result import Result
 
 EXIT_CODE = pytest.StashKey[int]()  # of the run's record, once that is written
 _DRY = (
@@ -178,9 +174,3 @@ def _set_up(config: pytest.Config) -> None:
         parts.append(Waiting(config, probes, interrupts))
     for part in parts if is_worker else [*parts, Record(config, collection, probes, is_dry=is_dry)]:
         config.pluginmanager.register(part, f"fleetvet-{type(part).__name__.lower()}")
-
-
-def require(verdict: "Result") -> None:
-    """Fails a case that is red."""
-    if verdict.status.is_red:
-        pytest.fail(verdict.headline, pytrace=False)

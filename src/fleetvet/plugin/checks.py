@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from fleetvet._released import paths
 from fleetvet.common.errors import InputError
 from fleetvet.engine import catalog
 
@@ -20,7 +19,7 @@ def own_paths(config: pytest.Config) -> list[Path]:
 
 def _arguments(config: pytest.Config) -> list[str]:
     given = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ()
-    named = [*map(paths.current, given), *map(os.path.expanduser, config.option.checks)]
+    named = [*given, *map(os.path.expanduser, config.option.checks)]
     # pytest 8 would collect a file twice if it is named twice.
     return list({(_path_of(config, each), each.partition("::")[2]): each for each in named}.values())
 

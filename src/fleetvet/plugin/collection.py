@@ -56,13 +56,8 @@ class Collection:
             if ignored := _what_it_would_ignore(collector, name, obj):
                 self._refusals.append(f"{collector.path}: {name} is an invariant, which {ignored}")
             return items_of(collector, invariant, self._registry, obj)
-        if not collector.istestfunction(obj, name):
-            return None
-        self._files_with_checks.add(collector.path)
-        parameters = list(inspect.signature(obj).parameters)
-        if parameters == ["verdict"] and (invariant := catalog.catalog().get(name.removeprefix("test_"))):
-            # The live case of a module in `fleetvet/invariants/`.
-            return [] if invariant.is_built_in else items_of(collector, invariant, self._registry, obj, obj)
+        if collector.istestfunction(obj, name):
+            self._files_with_checks.add(collector.path)
         return None
 
     @pytest.hookimpl(wrapper=True)

@@ -1,16 +1,14 @@
 """A case as an item of pytest's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from fleetvet._released.paths import FILES
 from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Case, Invariant, invariant_of
 from fleetvet.engine.result import Result
-from fleetvet.plugin import require
 from fleetvet.registry import Registry
 
 CASE, RESULT = pytest.StashKey[Case](), pytest.StashKey[Result]()
@@ -22,19 +20,17 @@ class CaseItem(pytest.Item):
 
     fixturenames = ()
 
-    def __init__(
-        self, *, case: Case, marks: list[pytest.Mark], body: Callable[[Result], None], **node: Any
-    ) -> None:
+    def __init__(self, *, case: Case, marks: list[pytest.Mark], **node: Any) -> None:
         # pytest would take the brackets for part of the name, and --lf would then never match the id that it saved.
         super().__init__(nodeid=f"{node['parent'].nodeid}::{node['name']}", **node)
-        self.stash[CASE], self._body = case, body
+        self.stash[CASE] = case
         self.own_markers += marks
         self.keywords.update({mark.name: mark for mark in marks})
-        if case.invariant.is_built_in:
-            self.extra_keyword_matches.add(f"{FILES[case.invariant.kind]}.py")
 
     def runtest(self) -> None:
-        self._body(self.stash[RESULT])
+        result = self.stash[RESULT]
+        if result.status.is_red:
+            pytest.fail(result.headline, pytrace=False)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
         return str(excinfo.value)
@@ -48,7 +44,6 @@ def items_of(
     invariant: Invariant,
     registry: Registry,
     function: Any,
-    body: Callable[[Result], None] = require,
 ) -> list[pytest.Item]:
     """A check that the registry does not ask for is not collected, rather than skipped."""
     if invariant.kind == "drill" and not parent.config.option.drills:
@@ -56,7 +51,7 @@ def items_of(
     marks = [getattr(pytest.mark, name).mark for name in _MARKS[invariant.kind]]
     marks += getattr(function, "pytestmark", ())
     return [
-        CaseItem.from_parent(parent, name=case.name, case=case, marks=marks, body=body)
+        CaseItem.from_parent(parent, name=case.name, case=case, marks=marks)
         for case in invariant.cases(registry)
     ]
 

@@ -11,7 +11,6 @@ from typing import Any
 import msgspec
 import pytest
 
-from fleetvet._released.paths import FILES
 from fleetvet.engine import judging
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.loops import DaemonExecutor
@@ -124,7 +123,7 @@ class Outcomes:
 
 def junit_class(item: pytest.Item, case: Case) -> str:
     if case.invariant.is_built_in:
-        return f"tests_live.{FILES[case.invariant.kind]}"
+        return f"tests_live.{item.path.parent.name}"
     return f"{'tests_live' if item.path.parent.name == 'tests_live' else 'checks'}.{item.path.stem}"
 
 

@@ -147,7 +147,7 @@ class Probes:
         background, limit = self.background, self._deadlines.get(case.name) or self._own_deadline
         if result := background.wait(case.name, 0.5):
             return result
-        importlib.import_module("fleetvet.report.terminal")  # while there is nothing else to do
+        importlib.import_module("fleetvet.report.one_run.terminal")  # while there is nothing else to do
         try:
             while not (result := background.wait(case.name, 0.2)):
                 if (blocked := background.blocked_for()) > limit:

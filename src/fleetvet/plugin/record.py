@@ -22,8 +22,10 @@ from fleetvet.plugin.items import CASE
 from fleetvet.plugin.junit import Junit
 from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
-from fleetvet.report import explain, fleets, gaps, needs, outputs
+from fleetvet.report import outputs
+from fleetvet.report.many_runs import fleets
 from fleetvet.report.masking import masked
+from fleetvet.report.one_run import explain, gaps, needs
 from fleetvet.report.result import NOT_LOADED, SKIPPED_FILE, Gap, Run, encode
 
 
@@ -214,7 +216,7 @@ class Record:
         if save := option.save and outputs.expand(option.save):
             files.append((Path(save), encode))
         if option.prometheus:
-            from fleetvet.report.metrics import textfile
+            from fleetvet.report.one_run.metrics import textfile
 
             files.append((Path(outputs.expand(option.prometheus)), textfile))
         problems = []
@@ -236,7 +238,7 @@ class Record:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None, Any, Any]:
         yield
         if self._run and self._run.results:
-            from fleetvet.report.terminal import summary
+            from fleetvet.report.one_run.terminal import summary
 
             terminalreporter.section("fleetvet")
             width = shutil.get_terminal_size().columns

@@ -1,1 +1,0 @@
-"""`fleetvet.observe`."""

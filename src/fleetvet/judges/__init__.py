@@ -1,0 +1,1 @@
+"""Rules that several invariants share. Each takes observations and gives verdicts."""

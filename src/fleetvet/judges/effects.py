@@ -1,0 +1,111 @@
+"""Whether a turn left the declared effect: a line in a log, a greater number or a new row."""
+
+import asyncio
+import math
+from dataclasses import replace
+
+from fleetvet import STOPS, Agent, Halt, NotObserved, Verdict, holds, quote, verdict_of, violation, wire
+from fleetvet.judges import expect
+from fleetvet.registry import Effect, select
+from fleetvet.wire import Turn
+
+LAG = 2.0  # seconds that an effect may take to show after the turn
+QUIET = 0.5  # seconds in which a line that must not appear would have reached the journal
+MISSING = violation(
+    "effect_missing", "The turn bypassed this, or it is recorded later than 2 s after the turn."
+)
+APPEARED = violation("effect_appeared", "Read the unit's journal at the time of observation.")
+
+
+async def before_ask(agent: Agent, effects: list[Effect], token: str) -> list[list[float]]:
+    """Measures each, once the late effects of the agent's last turn have shown."""
+    if effects and agent.client.taken:
+        await asyncio.sleep(agent.client.taken[-1].ended + LAG - wire.now())
+    return [await measure(agent, effect, token, is_before=True) for effect in effects]
+
+
+async def of_ask(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:
+    """As `judge`, for one of several in a case."""
+    try:
+        verdict = await judge(agent, effect, first, turn)
+    except STOPS as stop:
+        verdict = verdict_of(stop)
+    return replace(verdict, seen=f"effect {effect.id}: {verdict.seen}")
+
+
+async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:
+    """`first` is what was measured before the turn."""
+    if effect.journal:
+        return await _in_journal(agent, effect, turn)
+    untried = (
+        [] if first else [f"what {effect.grows} was before the turn: it was not there, and was taken as 0"]
+    )
+    first, deadline = first or [0], wire.now() + LAG
+    await asyncio.sleep(LAG if effect.max else 0)  # an upper bound holds only once all has been counted
+    while not _has_grown(first, last := await measure(agent, effect, turn.token)) and wire.now() < deadline:
+        await asyncio.sleep(LAG / 4)
+    what = effect.grows or f"the rows of {effect.table}" + (
+        f" with {turn.token}" if effect.with_token else ""
+    )
+    seen = f"{what} went from {first[0]:.15g} to {last[0]:.15g}"
+    if not _has_grown(first, last):
+        return MISSING(seen, expected=f"{what} grows during the turn")
+    if effect.max and round(last[0] - first[0], 9) > effect.max:
+        return expect.WRONG_VALUE(seen, expected=f"{what} grows by at most {effect.max:.15g}").hinting(
+            "Look for a loop or a retry in the turn. Other callers count too, unless the number is this agent's own."
+        )
+    is_own = effect.with_token or (
+        effect.grows and (not effect.service or agent.id in f"{effect.grows} {effect.path} {effect.query}")
+    )
+    if not is_own:
+        untried.append("whether this turn raised it, or another agent's")
+    return holds(seen).leaving_out(*untried)
+
+
+def _has_grown(first: list[float], last: list[float]) -> bool:
+    return any(after > earlier for earlier, after in zip(first, last, strict=False))
+
+
+async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
+    unit, text = effect.unit or agent.declared.runs_as, str(effect.journal).replace("{token}", turn.token)
+    await asyncio.sleep(0 if effect.appears else QUIET)
+    host = agent.fleet.host(agent.declared)
+    lines = await host.journal_lines(unit, text, turn.evidence[0].started, LAG if effect.appears else 0)
+    name = (await host.runtime(unit).state(unit)).name
+    seen = f"{lines} lines of {name} held {quote(text)} during the turn"
+    if bool(lines) == effect.appears:
+        return holds(seen)
+    return (
+        MISSING(seen, expected="such a line") if effect.appears else APPEARED(seen, expected="no such line")
+    )
+
+
+async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool = False) -> list[float]:
+    """Numbers of which any may grow; none if they are not there before the turn.
+
+    `token` is empty if the turn has none yet.
+    """
+    if effect.journal or (effect.with_token and not token):
+        return [0]
+    if effect.table:
+        database = agent.fleet.registry.database(str(effect.database))
+        where = {
+            "path": str(database.path),
+            "table": effect.table,
+            "token": token if effect.with_token else "",
+        }
+        return await agent.fleet.host(database).ask(list[float], "collect.growth", **where)
+    source = agent.fleet.endpoint(effect.service or agent.id)
+    accepted = {"Accept": "application/json, text/plain"}
+    exchange = await source.request("GET", effect.path or "/metrics", query=effect.query, headers=accepted)
+    if not exchange.ok:
+        raise NotObserved(f"{exchange.request}: {exchange.outcome}")
+    if exchange.json is None:
+        value = effect.series and wire.series_total(exchange.text, *effect.series)
+    else:  # a count that starts with the first turn may not be there before it
+        value = select(str(effect.grows), exchange.json)
+        if value is None and is_before:
+            return []
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise Halt(expect.NOTHING_SELECTED(f"{effect.grows} is {quote(value)}, and no number", exchange))
+    return [value]

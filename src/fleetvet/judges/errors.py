@@ -1,0 +1,102 @@
+"""A2A's errors as each binding must give them, and the verdict on a call that must get one."""
+
+from typing import Any, NamedTuple
+
+from fleetvet import Reason, Verdict, holds, quote, violation
+from fleetvet.engine.verdict import NOT_OBSERVED
+from fleetvet.judges.interfaces import UNAUTHORIZED
+from fleetvet.wire import GRPC, JSONRPC, Answer, Fault, Interface, Refusal, dig, objects
+
+NOT_REFUSED = violation("not_refused", "Refuse this call with the error that the section names.")
+WRONG_ERROR = violation(
+    "wrong_error",
+    "Clients act on the kind of error. Upgrade the SDK, and look for a handler or a gateway that rewrites errors.",
+)
+_ERROR_INFO, _DOMAIN = "type.googleapis.com/google.rpc.ErrorInfo", "a2a-protocol.org"
+
+
+class Error(NamedTuple):
+    """Where there are two statuses, the second is that of specification 1.0.0, which is version 1.0 too."""
+
+    code: int  # JSON-RPC's
+    reason: str  # of the ErrorInfo that the other bindings add. Only A2A's own errors have one
+    http: tuple[int, ...] = (400,)
+    grpc: tuple[str, ...] = ("FAILED_PRECONDITION",)
+    old: Refusal | None = None  # what it is in 0.3, where only its kind is judged
+
+    def on(self, interface: Interface) -> str:
+        name = self.reason or "invalid parameters"
+        code = {JSONRPC: str(self.code), GRPC: self.grpc[0]}.get(interface.binding, f"HTTP {self.http[0]}")
+        return name if interface.is_v03 else f"{name} ({code})"
+
+
+_EITHER = ("FAILED_PRECONDITION", "UNIMPLEMENTED")
+NO_TASK = Error(-32001, "TASK_NOT_FOUND", (404,), ("NOT_FOUND",), Refusal.TASK_NOT_FOUND)
+NOT_CANCELABLE = Error(-32002, "TASK_NOT_CANCELABLE", (400, 409), old=Refusal.NOT_CANCELABLE)
+NO_PUSH = Error(-32003, "PUSH_NOTIFICATION_NOT_SUPPORTED", grpc=_EITHER)
+UNSUPPORTED = Error(-32004, "UNSUPPORTED_OPERATION", grpc=_EITHER)
+NOT_CONFIGURED = Error(-32007, "EXTENDED_AGENT_CARD_NOT_CONFIGURED")
+NO_EXTENSION = Error(-32008, "EXTENSION_SUPPORT_REQUIRED")
+NO_VERSION = Error(-32009, "VERSION_NOT_SUPPORTED", grpc=_EITHER)
+INVALID = Error(-32602, "", grpc=("INVALID_ARGUMENT",))
+
+
+def broken(reason: Reason, interface: Interface, section: str, seen: str, *evidence: Any) -> Verdict:
+    cited = f"A2A 0.3 section {section}" if interface.is_v03 else f"section {section}"
+    return reason(f"{cited}, on {interface.binding}: {seen}", *evidence)
+
+
+def not_answered(interface: Interface, call: str, answer: Answer) -> Verdict | None:
+    """A call that was kept from the agent's handler shows nothing of it."""
+    seen = f"on {interface.binding}, {call} got {answer}"
+    if answer.refusal is Refusal.AUTH:
+        return UNAUTHORIZED(seen)
+    is_lost = answer.exchange.fault not in (None, Fault.TIMEOUT) or answer.exchange.status in (429, 503)
+    return NOT_OBSERVED(seen) if is_lost else None
+
+
+def judge(interface: Interface, section: str, call: str, answer: Answer, error: Error) -> Verdict:
+    """`call` says in words what was sent. A result is not kept as evidence, since it may list others' tasks."""
+    if lost := not_answered(interface, call, answer):
+        return lost
+    wanted, exchange = error.on(interface), answer.exchange
+    if answer.result is not None:
+        return broken(NOT_REFUSED, interface, section, f"{call} was served, and must get {wanted}")
+    given = dig(exchange.events[0] if exchange.events else exchange.json, "error")
+    if interface.is_v03:
+        is_right = answer.refusal is error.old
+    elif interface.binding == JSONRPC:
+        is_right = dig(given, "code") == error.code
+    else:
+        is_right = _has_status(interface, answer, given, error) and (
+            not error.reason
+            or any(each.get("reason") == error.reason for each in objects(dig(given, "details")))
+        )
+    if not is_right:
+        reasons = "".join(
+            f", {quote(each['reason'])}" for each in objects(dig(given, "details")) if each.get("reason")
+        )
+        got = f"{answer}{reasons}" if answer.refusal or exchange.fault else f"{answer} with no error"
+        return broken(WRONG_ERROR, interface, section, f"{call} must get {wanted}, but got {got}", exchange)
+    if not interface.is_v03 and interface.binding != GRPC and (flaw := _flaw(interface, given, error)):
+        return broken(WRONG_ERROR, interface, flaw[0], f"the error for {call} {flaw[1]}", exchange)
+    return holds(call)
+
+
+def _has_status(interface: Interface, answer: Answer, given: Any, error: Error) -> bool:
+    # A stream that has begun can only tell its status in the event.
+    http = dig(given, "code") if answer.exchange.events else answer.exchange.status
+    return dig(given, "status") in error.grpc if interface.binding == GRPC else http in error.http
+
+
+def _flaw(interface: Interface, given: Any, error: Error) -> tuple[str, str] | None:
+    """The section that the shape of an error breaks, and how."""
+    details = objects(dig(given, "data" if interface.binding == JSONRPC else "details"))
+    if not isinstance(dig(given, "message"), str):
+        return "3.3.2", "has no `message`"
+    if not all("@type" in each for each in details):
+        return "3.3.2", "has a detail with no `@type`"
+    has_info = any((each["@type"], each.get("domain")) == (_ERROR_INFO, _DOMAIN) for each in details)
+    if interface.binding != JSONRPC and error.reason and not has_info:
+        return "11.6", f"has no google.rpc.ErrorInfo of the domain {_DOMAIN}"
+    return None

@@ -1,0 +1,61 @@
+"""Judging what an MCP server offers, and what one of its tools answers."""
+
+from fleetvet import Service, Verdict, blocked, holds, quote, violation, wire
+from fleetvet.judges import expect, faults
+from fleetvet.registry import ToolCall
+from fleetvet.wire import McpSession
+
+HANDSHAKE_FAILED = violation(
+    "handshake_failed", "Check `mcp.path`, and that the server speaks streamable HTTP."
+)
+TOOL_MISSING = violation("tool_missing", "Register the tool on the server, or correct its name.")
+
+
+def judge(session: McpSession, wanted: tuple[str, ...]) -> Verdict:
+    exchange = session.opening.exchange
+    if session.tools is None:
+        return faults.faulted(exchange) or HANDSHAKE_FAILED(str(session.opening), exchange)
+    offered = ", ".join(sorted(session.tools)) or "no tools"
+    if dropped := next((tool for tool in wanted if tool in session.dropped), None):
+        seen = f"the mcp client drops {dropped}: {session.dropped[dropped]}"
+        verdict = TOOL_MISSING(seen, exchange).hinting(
+            "Correct the tool's `inputSchema`, or take the mark out."
+        )
+    elif missing := [tool for tool in wanted if tool not in session.tools]:
+        verdict = TOOL_MISSING(f"it lacks {', '.join(missing)}, and offers {offered}", exchange)
+    else:
+        verdict = holds(f"{session.server} offers {offered}", exchange)
+    unusable = (
+        f"{tool}, which clients drop: {why}" for tool, why in session.dropped.items() if tool not in wanted
+    )
+    return verdict.noting({"tools": offered}).leaving_out(*unusable)
+
+
+CALL_FAILED = violation("call_failed", "Read the server's log at the time of observation.")
+TOOL_ERROR = violation("tool_error", "Check the arguments, then the server's log.")
+WRONG_OUTPUT = violation(
+    "output_schema_broken", "Return `structuredContent` that fits, or drop the tool's `outputSchema`."
+)
+NOT_REFUSED = violation("not_refused", "The tool did what it should have refused. Check what it changed.")
+
+
+async def send(service: Service, call: ToolCall) -> Verdict:
+    async with wire.open_mcp(service.session, service.declared) as session:
+        offered = judge(session, (call.tool,))
+        if session.tools is None:
+            return blocked(f"test_mcp_tools[{service.id}]", offered)
+        if not offered.holds:
+            return offered
+        rpc = await session.call(call)
+    if not rpc.result:
+        return CALL_FAILED(str(rpc), rpc.exchange)
+    is_error, content = bool(rpc.result.get("isError")), quote(rpc.result["content"])
+    if is_error != call.refused:
+        return (
+            TOOL_ERROR(f"isError: {content}", rpc.exchange)
+            if is_error
+            else NOT_REFUSED(f"it succeeded: {content}", rpc.exchange)
+        )
+    if not is_error and (flaw := wire.output_flaw(session.tools[call.tool], rpc.result)):
+        return WRONG_OUTPUT(f"{flaw}, which breaks the mcp client", rpc.exchange)
+    return expect.judge(service, call, rpc.exchange, wire.tool_output(rpc.result))

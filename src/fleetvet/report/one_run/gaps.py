@@ -1,0 +1,67 @@
+"""What a run did not check, so that its green is not read as more than it is."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from fleetvet.engine import catalog
+from fleetvet.engine.invariant import Invariant
+from fleetvet.engine.result import Result
+from fleetvet.registry import Endpoint, Registry
+from fleetvet.report.one_run.needs import Call, calls, declared
+from fleetvet.report.result import NO_DRILLS, NOT_REACHED, NOT_SELECTED, Gap
+
+
+def not_checked(
+    registry: Registry, own: Iterable[str], selected: Collection[str], judged: Mapping[str, Result]
+) -> Iterator[Gap]:
+    """`own` names the cases of a team's own checks."""
+    cases = catalog.cases(registry)
+    drills = {case.name for case in cases if case.invariant.kind == "drill"}
+    for name in dict.fromkeys([*(case.name for case in cases), *own]):
+        if name in selected and name not in judged:
+            yield Gap(name, NOT_REACHED)
+        elif name not in judged:
+            yield Gap(name, NO_DRILLS if name in drills else NOT_SELECTED)
+    if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
+        yield Gap("card_name", "no name is pinned", unpinned, "card_name")
+    yield from _unproven_calls(registry, judged.values())
+    if not registry.all_hosts:
+        yield Gap("host", "no unit, code, database or file was looked at", key="host")
+
+    covered, untried = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], list[str]](list)
+    for case in cases:
+        covered[case.invariant.name].add(case.endpoint.id if case.endpoint else "")
+    for name, invariant in catalog.catalog().items():
+        missing = tuple(each.id for each in _could_cover(registry, invariant) if each.id not in covered[name])
+        if (
+            (missing or not covered[name])
+            and name != "oauth"
+            and (registry.all_hosts or invariant.kind != "host")
+        ):
+            yield Gap(
+                f"test_{name}",
+                f"the registry does not ask for it: {invariant.promise}",
+                missing,
+                invariant.key,
+            )
+    for result in judged.values():
+        for what in result.not_checked:
+            untried[result.invariant, what].append(result.target)
+    yield from (Gap(f"test_{name}", what, tuple(targets)) for (name, what), targets in untried.items())
+
+
+def _unproven_calls(registry: Registry, results: Iterable[Result]) -> Iterator[Gap]:
+    """A call that was seen to fail is among the open items instead."""
+    callers = defaultdict[str, list[str]](list)
+    for (caller, callee), call in calls(declared(registry), results).items():
+        if call is Call.DECLARED:
+            callers[callee].append(caller)
+    for callee, ids in callers.items():
+        yield Gap("needs", f"no ask proves the call to {callee}", tuple(ids), "via")
+
+
+def _could_cover(registry: Registry, invariant: Invariant) -> tuple[Endpoint, ...]:
+    """The parameter by which a check takes its target says which kind it is for."""
+    everyone = registry.endpoints if invariant.name.startswith("unit_") else registry.servers
+    kinds = {"agent": registry.agents, "service": registry.services, "endpoint": everyone}
+    return next((kinds[name] for name in invariant.parameters if name in kinds), ())

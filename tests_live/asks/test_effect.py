@@ -1,0 +1,35 @@
+from fleetvet import Agent, Declared, Fleet, Verdict, invariant, wire
+from fleetvet.judges import answers, effects, expect
+from fleetvet.registry import Effect
+
+
+async def before(fleet: Fleet, target: Declared[Effect]) -> list[float]:
+    agent = fleet.agents[target.endpoint.id]
+    return await fleet.once(
+        ("before", target.id), lambda: effects.measure(agent, target.what, "", is_before=True)
+    )
+
+
+@invariant(
+    over=lambda registry: [
+        Declared(f"{agent.id}.{effect.id}", agent, wire.fill(effect, "{agent}", agent.id))
+        for agent in registry.agents
+        for effect in agent.effects
+    ],
+    reasons=(effects.MISSING, effects.APPEARED, expect.NOTHING_SELECTED, expect.WRONG_VALUE),
+    label="effect",
+    how="the journal, number or table, before and after the echo turn",
+    shares_turn=True,
+    before=before,
+    key="effects",
+    order=145,
+)
+async def test_effect(agent: Agent, effect: Effect, fleet: Fleet) -> Verdict:
+    """The echo turn leaves the declared trace, or leaves none.
+
+    Whatever else happens at the same time counts too: another caller's turn can write the line, or raise the number.
+    """
+    await agent.interface()
+    first = await before(fleet, Declared(f"{agent.id}.{effect.id}", agent.declared, effect))
+    turn = await answers.require(agent, answered=True)
+    return await effects.judge(agent, effect, first, turn)

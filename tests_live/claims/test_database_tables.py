@@ -1,0 +1,20 @@
+from fleetvet import Fleet, Verdict, invariant
+from fleetvet.host import facts
+from fleetvet.judges import claims, databases
+from fleetvet.registry import Database
+
+
+@invariant(
+    over=claims.claims("databases"),
+    reasons=(databases.MISSING, databases.UNREADABLE, databases.TABLE_MISSING, databases.TOO_FEW_ROWS),
+    label="db tables",
+    how="a read-only SQLite connection",
+    kind="host",
+    key="host.databases",
+    order=490,
+)
+async def test_database_tables(declared: Database, fleet: Fleet) -> Verdict:
+    """The declared database can be read, and has its declared tables with at least the declared rows."""
+    return databases.judge(
+        declared, (await fleet.snapshot(declared)).get(facts.Database, "database", declared.id)
+    )

@@ -1,0 +1,45 @@
+from fleetvet import Fleet, Verdict, holds, invariant, unknown, violation
+from fleetvet.host import Snapshot, facts
+from fleetvet.judges import claims, databases
+from fleetvet.registry import Database
+
+OTHER = violation(
+    "other_database", "Point the unit at the declared file, restart it, and merge what it wrote."
+)
+NOT_OPEN = unknown(
+    "database_not_open", "Declare `home_path`, or list in `units` only those that keep it open."
+)
+
+
+@invariant(
+    over=claims.claims("databases"),
+    reasons=(OTHER, NOT_OPEN),
+    label="db used",
+    how="the units' open descriptors, or else their HOME, settings and code (inferred)",
+    kind="host",
+    key="host.databases",
+    order=500,
+)
+async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
+    """The units use the declared database.
+
+    An open descriptor is proof. A unit that connects for each request seldom shows one, so the path is then
+    inferred from the process's own HOME and the declared `home_path`, or else from the path that its
+    environment, command line or code gives.
+    """
+    path = databases.require(await fleet.snapshot(declared), declared).path
+
+    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
+        usage = snapshot.get(facts.Usage, "usage", key)
+        if others := [file for file in usage.opened if file != path]:
+            return OTHER(f"it has {', '.join(others)} open", expected=path)
+        if usage.opened:
+            return holds(f"it has {path} open")
+        if path in usage.named:
+            return holds(f"inferred, as no descriptor was open: its settings or code name {path}")
+        if not usage.inferred:
+            return NOT_OPEN(f"it did not have {path} open at that moment")
+        seen = f"inferred from its HOME, as no descriptor was open: {usage.inferred}"
+        return holds(seen) if usage.inferred == path else OTHER(seen, expected=path)
+
+    return await claims.for_units(fleet, declared, judge)

@@ -1,0 +1,128 @@
+import datetime
+from collections.abc import Awaitable
+from dataclasses import replace
+
+from fleetvet import (
+    Endpoint,
+    NotObserved,
+    Verdict,
+    holds,
+    inapplicable,
+    invariant,
+    span,
+    verdict_of,
+    violation,
+)
+from fleetvet.engine.verdict import worst
+from fleetvet.host.collector.facts import Gauge
+from fleetvet.judges import units
+from fleetvet.wire.http import certificates
+from fleetvet.wire.http.connection import QUICK
+
+ENDING = violation("certificate_ending", "Renew the certificate, and have the server load the new one.")
+NEAR_LIMIT = violation("near_limit", "Find what is using it up, or raise the limit.")
+NOTHING = inapplicable("nothing_to_measure", "Say what runs it and on which host, or give it an https `url`.")
+NEAR = 0.9  # of a limit
+PLENTY = 20 * 2**30  # bytes of a disk that are enough, however large it is
+NOTICE = datetime.timedelta(days=14)
+LAST_PART = 6  # a short-lived certificate is renewed before the last sixth of its life
+_IN_BYTES = ("memory", "disk")
+
+
+@invariant(
+    over=lambda registry: [endpoint for endpoint in registry.endpoints if endpoint.headroom],
+    reasons=(ENDING, NEAR_LIMIT, NOTHING),
+    label="headroom",
+    how="a TLS handshake, and the use and limits that its runtime shows",
+    key="headroom",
+    order=390,
+)
+async def test_headroom(endpoint: Endpoint) -> Verdict:
+    """No certificate is near its end, and no resource is near its limit.
+
+    It sees one moment, and no trend. What the target's runtime cannot show is listed as not checked.
+    """
+    declared, registry = endpoint.declared, endpoint.fleet.registry
+    if declared.runs_as and registry.host_of(declared) in registry.all_hosts:
+        await units.require(endpoint.fleet, declared, declared.runs_as)
+        parts = [await _or_unseen(_resources(endpoint))]
+    else:
+        parts = [_unmeasured("its descriptors, tasks, memory and disk, since nothing is known to run it")]
+    if declared.url and declared.place.scheme == "https":
+        await endpoint.reach()
+        parts.append(await _or_unseen(_certificates(endpoint)))
+    judged = [part for part in parts if part.reason != NOTHING.code] or parts
+    return replace(
+        worst(judged),
+        seen="; ".join(part.seen for part in sorted(judged, key=lambda part: part.holds)),
+        facts={name: value for part in parts for name, value in part.facts.items()},
+        seconds={name: value for part in parts for name, value in part.seconds.items()},
+        gauges={name: value for part in parts for name, value in part.gauges.items()},
+        not_checked=tuple(each for part in parts for each in part.not_checked),
+    )
+
+
+def _unmeasured(*what: str) -> Verdict:
+    return NOTHING("it has no certificate, and no runtime shows its resources").leaving_out(*what)
+
+
+async def _or_unseen(part: Awaitable[Verdict]) -> Verdict:
+    """What cannot be seen of one part must not hide a violation in the other."""
+    try:
+        return await part
+    except NotObserved as error:
+        return verdict_of(error)
+
+
+async def _certificates(endpoint: Endpoint) -> Verdict:
+    declared, now = endpoint.declared, datetime.datetime.now(datetime.UTC)
+    transport = await endpoint.session.transport(declared)
+    try:
+        chain = await certificates.chain(transport, declared.url, min(QUICK, declared.timeout))
+    except certificates.Expired as error:
+        return ENDING(str(error))
+
+    def notice(certificate: certificates.Certificate) -> datetime.timedelta:
+        return min(NOTICE, (certificate.ends - certificate.begins) / LAST_PART)
+
+    due = min(chain, key=lambda each: each.ends - notice(each))
+    seen = f"the certificate of {due.subject} ends in {span((due.ends - now).total_seconds())}"
+    if due.ends - now < notice(due):
+        verdict = ENDING(seen, expected=f"at least {span(notice(due).total_seconds())} left")
+    else:
+        verdict = holds(seen)
+    if notice(due) == NOTICE:  # the end of a short-lived one would differ in every run
+        verdict = verdict.noting({"certificate ends": due.ends.date()})
+    return verdict.timed(certificate=(min(each.ends for each in chain) - now).total_seconds())
+
+
+async def _resources(endpoint: Endpoint) -> Verdict:
+    declared, fleet = endpoint.declared, endpoint.fleet
+    name, host = declared.runs_as, fleet.registry.all_hosts[fleet.registry.host_of(declared)]
+    data = [str(database.path) for database in host.databases if name in database.units]
+    gauges = await fleet.host(declared).runtime(name).gauges(name, data)
+    if not gauges.found:
+        return _unmeasured(*gauges.unread)
+    ranked = sorted(gauges.found, key=lambda gauge: (_is_near(gauge), gauge.used / max(gauge.limit, 1)))
+    fullest = dict(sorted({gauge.resource: gauge for gauge in ranked}.items()))
+    if near := [gauge for gauge in fullest.values() if _is_near(gauge)]:
+        verdict = NEAR_LIMIT("; ".join(map(_in_words, near)), expected=f"less than {NEAR:.0%} of each limit")
+    else:
+        verdict = holds("; ".join(map(_in_words, fullest.values())))
+    lowest_last = sorted(gauges.found, key=lambda gauge: -gauge.limit)
+    limits = {f"lowest {gauge.resource} limit": gauge.limit for gauge in lowest_last}
+    measured = {resource: (gauge.used, gauge.limit) for resource, gauge in fullest.items()}
+    return replace(verdict, gauges=measured).noting(limits).leaving_out(*gauges.unread)
+
+
+def _is_near(gauge: Gauge) -> bool:
+    is_plenty = gauge.resource == "disk" and gauge.limit - gauge.used >= PLENTY
+    return gauge.used >= NEAR * gauge.limit and not is_plenty
+
+
+def _in_words(gauge: Gauge) -> str:
+    if gauge.resource in _IN_BYTES:
+        return (
+            f"{gauge.resource}: {gauge.used / 2**20:,.0f} of {gauge.limit / 2**20:,.0f} MiB ({gauge.where})"
+        )
+    return f"{gauge.resource}: {gauge.used:,} of {gauge.limit:,} ({gauge.where})"

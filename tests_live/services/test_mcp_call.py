@@ -1,0 +1,31 @@
+from fleetvet import Declared, Service, Verdict, invariant
+from fleetvet.judges import expect, tools
+from fleetvet.registry import ToolCall
+
+
+@invariant(
+    over=lambda registry: [
+        Declared(f"{service.id}.{call.id}", service, call)
+        for service in registry.services
+        for call in (service.mcp.calls if service.mcp else ())
+    ],
+    reasons=(
+        tools.TOOL_MISSING,
+        tools.CALL_FAILED,
+        tools.TOOL_ERROR,
+        tools.WRONG_OUTPUT,
+        tools.NOT_REFUSED,
+        *expect.REASONS,
+    ),
+    label="tool call",
+    how="MCP tools/call, in a session of its own",
+    key="mcp.calls",
+    order=230,
+)
+async def test_mcp_call(service: Service, declared: ToolCall) -> Verdict:
+    """A declared MCP tool call gets the declared result.
+
+    A tool that raises still answers HTTP 200, with `isError`, and its text may quote the arguments.
+    """
+    await service.reach()
+    return await tools.send(service, declared)

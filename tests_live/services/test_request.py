@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+
+from fleetvet import Declared, Service, Verdict, invariant, wire
+from fleetvet.judges import expect, faults, requests
+from fleetvet.registry import Registry, Request
+
+
+def targets(registry: Registry) -> Iterator[Declared[Request]]:
+    for service in registry.services:
+        for request in service.requests:
+            name = f"{service.id}.{request.id}"
+            if request.for_each_agent:
+                for agent in registry.agents:
+                    yield Declared(f"{name}.{agent.id}", service, wire.fill(request, "{agent}", agent.id))
+            else:
+                yield Declared(name, service, request)
+
+
+@invariant(
+    over=targets,
+    reasons=(
+        requests.WRONG_STATUS,
+        requests.NOT_JSON,
+        expect.WRONG_TEXT,
+        *expect.REASONS,
+        *faults.FAULTS,
+    ),
+    label="request",
+    how="the declared HTTP request",
+    key="requests",
+    order=210,
+)
+async def test_request(service: Service, declared: Request) -> Verdict:
+    """A declared HTTP request gets the declared answer."""
+    await service.reach()
+    return await requests.send(service, declared)
