@@ -6,7 +6,15 @@ from typing import Literal
 import msgspec
 
 from fleetvet.common.text import timestamp
-from fleetvet.engine.verdict import Cause, Hop, Status
+from fleetvet.engine.verdict import Cause, Hop, Kind, Status
+
+
+class Miss(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One try of a turn that ended wrongly."""
+
+    reason: str
+    seen: str
+    evidence: tuple[str, ...] = ()
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -17,6 +25,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     grid: Literal["wire", "host", ""] = ""  # the grid that it is a cell of
     status: Status
     reason: str = ""
+    kind: Kind = Kind.DEFECT  # of the reason
+    at_fault: str = ""  # the id of another target, if the fault is that one's
     seen: str
     expected: str
     hint: str = ""
@@ -34,6 +44,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     gauges: dict[str, tuple[int, int]] = {}
     not_checked: tuple[str, ...] = ()
     hops: tuple[Hop, ...] = ()
+    tries: int = 0  # the turns that it was judged on
+    misses: tuple[Miss, ...] = ()  # those of them that missed, even if the case holds
     waiver: str = ""
     earlier: "Result | None" = None  # the first observation, if it was rechecked
 

@@ -20,6 +20,19 @@ class Status(StrEnum):
         return self in (Status.VIOLATED, Status.UNKNOWN)
 
 
+class Kind(StrEnum):
+    """What sort of failure a reason stands for. Root causes and further tries follow from it."""
+
+    DEFECT = "defect"  # the target's own; nothing else explains it, and it is never forgiven
+    STOPPED = "stopped"  # its runtime says that it does not run
+    UNREACHABLE = "unreachable"  # no reply, or only that of a proxy in front of it
+    REFUSED = "refused"  # fleetvet's credentials were not accepted
+    FAILED = "failed"  # its work failed, as it would if something that it needs were broken
+    MISS = "miss"  # the same, in a way that a model or its provider can by chance
+    SLOW = "slow"  # it did its work, but late
+    UNSEEN = "unseen"  # fleetvet could not look
+
+
 class Record(Protocol):
     """An observation that can be shown as evidence."""
 
