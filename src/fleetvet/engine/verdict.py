@@ -56,6 +56,7 @@ class Hop(NamedTuple):
     callee: str
     is_seen: bool  # whether the call was seen to arrive; if not, it was refused, lost or never made
     detail: str = ""
+    has_failed: bool = False  # it arrived, and the callee's work on it failed
 
 
 @dataclass(frozen=True)
