@@ -1,12 +1,16 @@
 """What shows only over a whole run: waivers, rechecks and the order of turns."""
 
+import asyncio
 import datetime
+import json
 
 import httpx
 import pytest
 
 from fixtures.runs import results_of
+from fleetvet import registry
 from fleetvet.engine.verdict import Status
+from fleetvet.plugin.sharding import Shards
 from fleetvet.testing import replies
 from fleetvet.testing.replies import task
 
@@ -94,3 +98,56 @@ def test_an_ask_does_not_stand_in_for_the_echos_effect(world):
     }
     results = results_of(world)
     assert (results["test_effect[a.e]"].reason, results["test_ask[a.q]"].reason) == ("effect_missing", "")
+
+
+COUNTED = [{"id": "e", "service": "s", "path": "/usage", "grows": "turns"}]
+WATCHED = {
+    "test_effect[b.e]": {"effects": COUNTED},
+    "test_ask[b.watched]": {"asks": [{"id": "watched", "prompt": "Watched", "effects": COUNTED}]},
+}
+
+
+@pytest.mark.parametrize("case", WATCHED)
+@pytest.mark.parametrize("lag", [0, 1.9])
+@pytest.mark.parametrize("is_governed", [True, False])
+def test_nothing_but_the_watched_turn_feeds_an_effect(world, case, lag, is_governed):
+    """The count rises with every other turn of either agent, and with the registry's own request."""
+    counted, own_prompts = [], []
+
+    def count():
+        asyncio.get_running_loop().call_later(lag, counted.append, 1)
+
+    def serve(request):
+        if request.url.path == "/route":
+            count()
+        return httpx.Response(200, json={"turns": len(counted)})
+
+    def reply_of_b(prompt, token):
+        own_prompts.append(prompt)
+        is_watched = prompt == "Watched" if "ask" in case else len(own_prompts) == 1
+        if is_governed or not is_watched:
+            count()
+        return replies.direct(token or "Yes")
+
+    world.service.routes["http"].side_effect = serve
+    world.agent.reply = lambda prompt, token: count() or replies.direct(token or "Yes")
+    world.neighbour.reply = reply_of_b
+    world.declared["services"][0]["requests"] = [{"id": "route", "path": "/route"}]
+    world.declared["defaults"]["extra_checks"] = ["context_isolation"]
+    world.declared["agents"][0] |= {"effects": COUNTED, "asks": [{"id": "q", "prompt": "Hi"}]}
+    world.declared["agents"][1] |= WATCHED[case]
+    results = results_of(world)
+    assert results["test_effect[a.e]"].seen == "turns went from 0 to 1"
+    assert results[case].reason == ("" if is_governed else "effect_missing")
+
+
+@pytest.mark.parametrize("keys", WATCHED.values())
+def test_one_worker_has_every_agent_if_one_has_an_effect(world, keys):
+    def workers():
+        shards = Shards(registry.parse(json.dumps(world.declared).encode(), "fleet.yaml", {}), 2)
+        return {shards.of(f"x.py::test_listening[{agent['id']}]") for agent in world.declared["agents"]}
+
+    world.declared["agents"] += [{"id": f"c{n}", "port": 9003 + n} for n in range(8)]
+    assert workers() == {0, 1}
+    world.declared["agents"][0] |= keys
+    assert workers() == {0}

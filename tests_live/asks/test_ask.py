@@ -43,6 +43,7 @@ class Step:
     label="ask",
     how="one turn for each message, polled to its end; for `via`, the callee's task list or the trace",
     turns=lambda target: len(target.what.steps),
+    alone=lambda target: any(not effect.has_token for step in target.what.steps for effect in step.effects),
     key="asks",
     order=197,
 )
@@ -77,19 +78,19 @@ def _may_ask_back(question: Question) -> Question:
 async def _take(agent: Agent, talk: Conversation, question: Question, token: str) -> Step:
     """The turn, and all that must be looked at before the agent's next one."""
     declared_effects = [wire.fill(effect, "{agent}", agent.id) for effect in question.effects]
-    numbers = await effects.before_ask(agent, declared_effects, token)
     watches = await asyncio.gather(*(via.look_before(agent, id) for id in question.via))
+    numbers = await effects.before_ask(agent, declared_effects, token)
     turn, context = Turn(question.prompt, token, parts=question.parts), talk.context_id
     await talk.say(turn, question.within or 0)
     answer = _broken_thread(turn, context) or answers.judge(agent.declared, turn, question)
     if answer.holds:
         answer = expect.too_slow(turn.elapsed, question.within, *turn.evidence) or answer
     watches = watches if answer.reason in _OF_CONTENT | _PASSED_ON else []
+    # The callees are read before the effects are first measured and after they are judged, so as not to feed one.
+    measured = zip(declared_effects, numbers, strict=True) if answer.reason in _OF_CONTENT else ()
+    left = await asyncio.gather(*(effects.of_ask(agent, effect, first, turn) for effect, first in measured))
     await asyncio.gather(*(via.look_after(watch, turn) for watch in watches))
-    if answer.reason not in _OF_CONTENT:
-        return Step(question, turn, answer, watches, [])
-    left = (effects.of_ask(agent, *each, turn) for each in zip(declared_effects, numbers, strict=True))
-    return Step(question, turn, answer, watches, await asyncio.gather(*left))
+    return Step(question, turn, answer, watches, left)
 
 
 def _broken_thread(turn: Turn, context: str) -> Verdict | None:

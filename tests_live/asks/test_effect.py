@@ -5,9 +5,7 @@ from fleetvet.registry import Effect
 
 async def before(fleet: Fleet, target: Declared[Effect]) -> list[float]:
     agent = fleet.agents[target.endpoint.id]
-    return await fleet.once(
-        ("before", target.id), lambda: effects.measure(agent, target.what, "", is_before=True)
-    )
+    return await fleet.once(("before", target.id), lambda: effects.before(agent, target.what))
 
 
 @invariant(
@@ -21,15 +19,15 @@ async def before(fleet: Fleet, target: Declared[Effect]) -> list[float]:
     how="the journal, number or table, before and after the echo turn",
     shares_turn=True,
     before=before,
+    alone=lambda target: not target.what.has_token,
     key="effects",
     order=145,
 )
 async def test_effect(agent: Agent, effect: Effect, fleet: Fleet) -> Verdict:
     """The echo turn leaves the declared trace, or leaves none.
 
-    Whatever else happens at the same time counts too: another caller's turn can write the line, or raise the number.
+    fleetvet sends nothing else meanwhile, but another caller's turn can write the line, or raise the number.
     """
-    await agent.interface()
     first = await before(fleet, Declared(f"{agent.id}.{effect.id}", agent.declared, effect))
     turn = await answers.require(agent, answered=True)
     return await effects.judge(agent, effect, first, turn)

@@ -35,6 +35,7 @@ class Invariant:
     samples: bool = False
     announce: Callable[[Registry, Any], str] | None = None
     before: Callable[[Any, Any], Awaitable[object]] | None = None
+    alone: Callable[[Any], bool] = lambda target: False
     is_plain: bool = False  # a plain test, which pytest runs itself
 
     @functools.cached_property
@@ -107,6 +108,7 @@ def invariant(
     samples: bool = False,
     announce: Callable[[Registry, Any], str] | None = None,
     before: Callable[[Any, Any], Awaitable[object]] | None = None,
+    alone: Callable[[Any], bool] = lambda target: False,
 ) -> Callable[[Check], Check]:
     """Makes an async function that returns a verdict into one case for each target.
 
@@ -125,6 +127,7 @@ def invariant(
     samples: whether the server must be sampled during that turn.
     announce: what a drill says that it will do.
     before: is given the Fleet and the target, and awaited before the agent is sent anything.
+    alone: is given the target, and says whether the rest of the run must wait, since its traffic would count too.
     """
 
     def declare(check: Check) -> Check:
@@ -144,6 +147,7 @@ def invariant(
             samples=samples,
             announce=announce,
             before=before,
+            alone=alone,
         )
         return check
 

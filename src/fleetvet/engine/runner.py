@@ -127,11 +127,14 @@ class Runner:
             # Run the `before` hooks before any message is sent. Errors are ignored here; the check raises them again.
             # Those checks then run ahead of the agent's others, so that no other turn leaves a trace meanwhile.
             comparing = [case for case in group if case.invariant.before]
-            await asyncio.gather(*map(look_before, comparing), return_exceptions=True)
+            for is_built_in in (False, True):  # what a team's hook sends is then over when ours look
+                hooks = (look_before(c) for c in comparing if c.invariant.is_built_in is is_built_in)
+                await asyncio.gather(*hooks, return_exceptions=True)
             await together(comparing)
             await together([case for case in group if not case.invariant.before])
 
         fleet.session.sampled.update(c.endpoint.id for c in cases if c.invariant.samples and c.endpoint)
+        watching, cases = _alone(cases)
         early = [case for case in cases if case.invariant.is_built_in or _compares_a_turn(case)]
         late = [case for case in cases if not case.invariant.is_built_in and not _compares_a_turn(case)]
         at_once = min(self.concurrency, fleet.session.room_for_agents)
@@ -139,6 +142,7 @@ class Runner:
             by_agent, rest = _by_agent(early)
             # A case that only waits for its trace lingers, while the next agent's cases take its place.
             async with asyncio.TaskGroup() as lingering, asyncio.TaskGroup() as tasks:
+                await _each(watching, of_agent, at_once=1)
                 tasks.create_task(_each(by_agent, of_agent, at_once))
                 tasks.create_task(together(rest))
             by_agent, rest = _by_agent(late)
@@ -155,6 +159,19 @@ def _agent_on_the_wire(case: Case) -> str:
 
 def _compares_a_turn(case: Case) -> bool:
     return bool(case.invariant.before and _agent_on_the_wire(case))
+
+
+def _alone(cases: Sequence[Case]) -> tuple[list[list[Case]], list[Case]]:
+    """The groups of cases that run while nothing else does, and all the other cases.
+
+    Cases with a `before` go first, each agent's together, because they watch its one echo turn.
+    """
+    alone = [case for case in cases if case.invariant.alone(case.target)]
+    watched = set(map(_agent_on_the_wire, alone))
+    groups, _ = _by_agent([c for c in cases if _compares_a_turn(c) and _agent_on_the_wire(c) in watched])
+    groups += [[case] for case in alone if not _compares_a_turn(case)]
+    taken = {case for group in groups for case in group}
+    return groups, [case for case in cases if case not in taken]
 
 
 def _by_agent(cases: list[Case]) -> tuple[list[list[Case]], list[Case]]:

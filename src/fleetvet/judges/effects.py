@@ -18,10 +18,15 @@ APPEARED = violation("effect_appeared", "Read the unit's journal at the time of 
 
 
 async def before_ask(agent: Agent, effects: list[Effect], token: str) -> list[list[float]]:
-    """Measures each, once the late effects of the agent's last turn have shown."""
-    if effects and agent.client.taken:
-        await asyncio.sleep(agent.client.taken[-1].ended + LAG - wire.now())
-    return [await measure(agent, effect, token, is_before=True) for effect in effects]
+    return await asyncio.gather(*(before(agent, effect, token) for effect in effects))
+
+
+async def before(agent: Agent, effect: Effect, token: str = "") -> list[float]:
+    """Measures it, once the late effects of all that fleetvet has sent so far have shown."""
+    await agent.interface()
+    if agent.client.taken or not effect.has_token:
+        await asyncio.sleep(LAG)
+    return await measure(agent, effect, token, is_before=True)
 
 
 async def of_ask(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:

@@ -34,10 +34,13 @@ class Shards:
 
 def _sharing(registry: Registry) -> set[str]:
     """The agents whose cases listen on a fixed port here, read from a service, or reach another agent."""
+    asked = (step for agent in registry.agents for ask in agent.asks for step in ask.steps)
+    if any(step.effects for step in asked) or any(agent.effects for agent in registry.agents):
+        return {agent.id for agent in registry.agents}  # another worker's turns could feed an effect
     ids: set[str] = set()
     for agent in registry.agents:
         callees = {id for ask in agent.asks for step in ask.steps for id in step.via}
-        if agent.push_port or agent.push_url or agent.effects or agent.asks or registry.traces:
+        if agent.push_port or agent.push_url or agent.asks or registry.traces:
             ids |= {agent.id, *callees}
     return ids
 

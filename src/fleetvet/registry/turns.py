@@ -80,6 +80,11 @@ class Effect(Named, frozen=True, kw_only=True):
             matchers.validate_selector(self.grows.replace("{agent}", "agent"))
 
     @property
+    def has_token(self) -> bool:
+        """Whether only the turn with the token can leave it."""
+        return self.with_token or "{token}" in (self.journal or "")
+
+    @property
     def series(self) -> tuple[str, dict[str, str]] | None:
         """`grows` as the name and labels of a Prometheus series, if it can be one."""
         found = _SERIES.fullmatch(self.grows or "")
