@@ -225,6 +225,65 @@ def only_the_first_time(world):
     world.agent.reply = lambda prompt, token: first(prompt, token) if world.agent.turns == 1 else DONE[0]
 
 
+def paused_then(first, second):
+    """The artifacts of the waiting task, and of the same task after the next step. Each is a list of parts."""
+
+    def artifacts(listed):
+        return {"artifacts": [{"artifactId": f"a{n}", "parts": parts} for n, parts in enumerate(listed)]}
+
+    return in_order((PAUSED[0], artifacts(first)), (task(), artifacts(second)))
+
+
+def question(state="INPUT_REQUIRED", message_id="m1", **status):
+    asked = message("Which?") | {"messageId": message_id}
+    return task(), {"status": {"state": f"TASK_STATE_{state}", "message": asked, **status}}
+
+
+def after_the_context(world):
+    """The second task says nothing, and its history begins with the first one's answer."""
+
+    def reply(prompt, token):
+        if world.agent.turns == 1:
+            return task(status="60 days")
+        return {"task": task()["task"] | {"id": "u", "history": [message("60 days"), world.asked]}}
+
+    async def serve(request):
+        world.asked = json.loads(request.content or "{}").get("params", {}).get("message")
+        return await world.agent(request)
+
+    world.agent.reply, world.servers[9001] = reply, serve
+
+
+DAYS, LOST, ORDER = {"text": "60 days"}, {"text": "I lost the order"}, {"data": {"order": 7}}
+HAS_DAYS = asks(then=[{"prompt": "And gifts?", "text": {"contains": "60 days"}}])
+HAS_ORDER = asks(then=[{"prompt": "And gifts?", "json": {"order": 7}}])
+ASKS_AGAIN = asks(then=[{"prompt": "Hm?", "state": ["input_required", "completed"], "text": "Which?"}])
+ONLY_WHAT_IS_NEW = (
+    violated("wrong_text", "an appended part", HAS_DAYS, paused_then([[DAYS]], [[DAYS, LOST]])),
+    violated("wrong_text", "appended text", HAS_DAYS, paused_then([[DAYS]], [[{"text": "60 days, lost"}]])),
+    violated(
+        "wrong_text",
+        "chunks that are joined later",
+        HAS_DAYS,
+        paused_then([[{"text": "60 "}, {"text": "days"}]], [[DAYS, LOST]]),
+    ),
+    violated("nothing_selected", "text after old data", HAS_ORDER, paused_then([[ORDER]], [[ORDER, LOST]])),
+    violated("no_answer", "the history of the context", HAS_DAYS, after_the_context),
+    healthy("an appended answer", THEN, paused_then([[LOST, ORDER]], [[LOST, ORDER, DAYS]])),
+    healthy("a rewritten artifact", THEN, paused_then([[LOST]], [[DAYS]])),
+    healthy("the same text, appended", THEN, paused_then([[DAYS]], [[DAYS, DAYS]])),
+    healthy("the same data, in a second artifact", HAS_ORDER, paused_then([[ORDER]], [[ORDER], [ORDER]])),
+    healthy("the question again", ASKS_AGAIN, in_order(question(), question(message_id="m2"))),
+    healthy(
+        "the question again, under its old id",
+        ASKS_AGAIN,
+        in_order(question(), question(timestamp="2026-01-01T00:00:00Z")),
+    ),
+    healthy("the same words, as the answer", ASKS_AGAIN, in_order(question(), question("COMPLETED", "m2"))),
+    violated("wrong_text", "a task that did not move", ASKS_AGAIN, in_order(question(), question())),
+    violated("no_answer", "a question left behind", ASKS_AGAIN, in_order(question(), question("COMPLETED"))),
+)
+
 CONVERSATIONS = (
     healthy(
         "a second message in the context",
@@ -304,4 +363,4 @@ CONVERSATIONS = (
     unknown("not_observed", "no context", THEN, in_order((direct("Yes"), {"contextId": ""})), then=turns(1)),
 )
 
-ROWS = (*SUMMARIES, *EFFECTS, *CONTENT, *CONVERSATIONS)
+ROWS = (*SUMMARIES, *EFFECTS, *CONTENT, *CONVERSATIONS, *ONLY_WHAT_IS_NEW)

@@ -87,6 +87,29 @@ test_controls = table(
     healthy("appended chunks", then=turns(1)),
     healthy("HTTP+JSON", REST),
     healthy("0.3", ONLY_V03),
+    healthy("a whole surrogate pair", streams(lambda t: done(t, " \U0001f600"))),
+    *(
+        violated(
+            "stream_malformed",
+            f"a surrogate pair over two events, in {name}",
+            *plants,
+            streams(lambda t: done(t, " \ud83d", "\ude00")),
+            says="surrogate pair, U+D83D",
+        )
+        for name, plants in {"JSON-RPC": (), "HTTP+JSON": (REST,), "0.3": (ONLY_V03,)}.items()
+    ),
+    violated(
+        "stream_malformed",
+        "half a pair in a progress note",
+        streams(lambda t: [task("WORKING", status="On it \ud83d"), *done(t)]),
+        says="breaks a2a-sdk 1.x",
+    ),
+    violated(
+        "stream_malformed",
+        "NaN in an event",
+        streams(lambda t: [task("WORKING", artifact=[{"data": {"score": float("nan")}}]), *done(t)]),
+        says="NaN",
+    ),
     healthy("a task, then a message", streams(lambda t: [direct(t)])),
     healthy("a message within a task", streams(lambda t: [direct(t), update("COMPLETED")])),
     healthy("one message", agent(events=lambda t: [direct(t)])),

@@ -1,15 +1,20 @@
 """Several turns in one context, of which a later one answers the task that an earlier one left waiting."""
 
-from collections.abc import AsyncIterator
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.wire.a2a.card import Interface
 from fleetvet.wire.a2a.client import AgentClient
-from fleetvet.wire.a2a.reply import WAITING, Reply
+from fleetvet.wire.a2a.reply import WAITING, Reply, of_task
 from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import dig, objects
+
+Json = dict[str, Any]
+T = TypeVar("T")
 
 
 class Conversation:
@@ -26,23 +31,80 @@ class Conversation:
         await self._client.say(self._interface, turn, context_id=self.context_id, limit=limit)
         if reply := turn.reply:
             if turn.continues and reply.task_id == turn.continues:
-                turn.reply = replace(reply)
-                turn.reply.history = _without(reply.history, said := [*self._last.final, *self._last.history])
-                turn.reply.final = _without(reply.final, said)
-                turn.reply.data = _without(reply.data, list(self._last.data))
+                turn.reply = _added_since(self._last, reply)
+            elif self.context_id and reply.task:
+                turn.reply = _after_message(turn.message_id, reply)
             self._last = reply
             self.context_id = self.context_id or reply.context_id
             self.waiting_task = reply.task_id if reply.state in WAITING else ""
             self.open_tasks = (self.open_tasks - {reply.task_id}) | ({self.waiting_task} - {""})
 
 
-def _without(items: list[Any], earlier: list[Any]) -> list[Any]:
-    """Each of the `earlier` items is used up by the one that it removes."""
+def _after_message(message_id: str, reply: Reply) -> Reply:
+    """Some servers begin a new task's history with the earlier messages of its context."""
+    history = objects(reply.task.get("history"))
+    ids = [message.get("messageId") for message in history]
+    start = ids.index(message_id) if message_id in ids else 0
+    return of_task(reply.task | {"history": history[start:]})
+
+
+def _added_since(earlier: Reply, reply: Reply) -> Reply:
+    """The same task, with only what the agent has said since it paused."""
+    status = reply.task["status"] if isinstance(reply.task.get("status"), dict) else {}
+    if _has_old_message(earlier, reply):
+        status = status | {"message": None}
+    artifacts = _added_artifacts(objects(earlier.task.get("artifacts")), objects(reply.task.get("artifacts")))
+    added = of_task(reply.task | {"status": status, "artifacts": artifacts})
+    added.history = _without([*earlier.final, *earlier.history], added.history)
+    return added
+
+
+def _has_old_message(earlier: Reply, reply: Reply) -> bool:
+    """A question that is asked again, word for word, has a new id or comes in a new status."""
+    before, now = earlier.task.get("status"), reply.task.get("status")
+    if reply.state in WAITING:
+        return now == before
+    return bool(dig(now, "message") == dig(before, "message"))
+
+
+def _added_artifacts(earlier: list[Json], artifacts: list[Json]) -> list[Json]:
+    """The artifacts that are new or were rewritten, and what was appended to the others."""
+
+    def parts(artifact: Json) -> list[Json]:
+        return objects(artifact.get("parts"))
+
+    changed = {str(old.get("artifactId")): parts(old) for old in _without(artifacts, earlier, parts)}
+    return [
+        artifact | {"parts": _appended(changed.get(str(artifact.get("artifactId")), []), parts(artifact))}
+        for artifact in _without(earlier, artifacts, parts)
+    ]
+
+
+def _appended(earlier: list[Json], parts: list[Json]) -> list[Json]:
+    """Appended text may be a part of its own, or be joined to the part before it."""
+    old_text = "".join(map(_text, earlier))
+    if not "".join(map(_text, parts)).startswith(old_text):
+        return parts  # the artifact was rewritten
+    added, to_skip = [], len(old_text)
+    for part in _without([old for old in earlier if not _text(old)], parts):
+        text = _text(part)
+        added.append(part | {"text": text[to_skip:]} if text else part)
+        to_skip = max(0, to_skip - len(text))
+    return added
+
+
+def _text(part: Json) -> str:
+    return part["text"] if isinstance(part.get("text"), str) else ""
+
+
+def _without(earlier: list[T], items: list[T], content: Callable[[T], Any] = lambda item: item) -> list[T]:
+    """Each of the `earlier` items removes one item with the same content, so a repetition stays."""
+    unused = Counter(json.dumps(content(item), sort_keys=True) for item in earlier)
     kept = []
     for item in items:
-        if item in earlier:
-            earlier.remove(item)
-        else:
+        key = json.dumps(content(item), sort_keys=True)
+        unused[key] -= 1
+        if unused[key] < 0:
             kept.append(item)
     return kept
 

@@ -28,6 +28,7 @@ class Reply:
     thoughts: list[str] = field(default_factory=list)
     user: list[str] = field(default_factory=list)
     data: list[Any] = field(default_factory=list)  # the data parts of what is in `final`
+    task: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # as it was sent
 
     @property
     def is_answered(self) -> bool:
@@ -65,7 +66,7 @@ def of_message(message: dict[str, Any]) -> Reply:
 
 def of_task(task: dict[str, Any]) -> Reply:
     state = _word(dig(task, "status", "state"), "task_state_").replace("_", "-")
-    reply = Reply(state, str(task.get("id") or ""), str(task.get("contextId") or ""))
+    reply = Reply(state, str(task.get("id") or ""), str(task.get("contextId") or ""), task=task)
     for message in (*objects(task.get("artifacts")), dig(task, "status", "message")):
         reply._add_message(message, reply.final, default_role="agent")
     for message in objects(task.get("history")):

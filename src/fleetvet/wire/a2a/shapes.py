@@ -5,12 +5,13 @@ Unknown fields pass. tests_interop/test_oracle.py holds these models against the
 """
 
 import functools
+import json
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from fleetvet.wire.http.exchange import NOT_A_NUMBER, dig, objects
+from fleetvet.wire.http.exchange import dig, objects
 
 PYTHON, PYTHON_03, JAVASCRIPT = "a2a-sdk 1.x", "a2a-sdk 0.3", "@a2a-js/sdk"
 Id = Annotated[str, msgspec.Meta(min_length=1)]
@@ -282,6 +283,8 @@ _MODELS: dict[str, tuple[type, type]] = {
 def flaw(kind: str, content: Any, *, is_old: bool, is_protobuf: bool = True) -> Flaw | None:
     """The first way in which a card, task, message or update differs from its version's shape."""
     try:
+        if unreadable := _unreadable_value(kind, content, is_old=is_old):
+            return unreadable
         msgspec.convert(content, _MODELS[kind][is_old and not is_protobuf])
     except msgspec.ValidationError as error:
         problem, _, at = str(error).partition(" - at `$")
@@ -306,9 +309,22 @@ def flaw(kind: str, content: Any, *, is_old: bool, is_protobuf: bool = True) -> 
             return Flaw(what, PYTHON)
         is_name = place.endswith((".state", ".role")) or "securitySchemes" in place
         return Flaw(what, "" if is_unset or is_name else PYTHON)
-    except (RecursionError, UnicodeError):
-        return Flaw(f"the {kind} holds text or nesting that cannot be read")
+    except RecursionError:
+        return Flaw(f"the {kind} is nested too deeply to be read")
     return None if is_old or kind == "card" else _null_data(kind, content)
+
+
+def _unreadable_value(kind: str, content: Any, *, is_old: bool) -> Flaw | None:
+    """Python's JSON parser takes two things that a client may not. Each event of a stream is parsed alone."""
+    try:
+        json.dumps(content, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeEncodeError as error:
+        half = f"U+{ord(error.object[error.start]):X}"
+        what = f"the {kind} holds half of a surrogate pair, {half}: cut text only between characters"
+        return Flaw(what, "" if is_old else PYTHON)
+    except ValueError:
+        return Flaw(f"the {kind} holds NaN or Infinity", JAVASCRIPT)
+    return None
 
 
 def _null_data(kind: str, content: dict[str, Any]) -> Flaw | None:
@@ -334,7 +350,7 @@ def _null_data(kind: str, content: dict[str, Any]) -> Flaw | None:
 
 
 def improper_json(subject: str, why: str) -> Flaw:
-    return Flaw(f"{subject} {why}", JAVASCRIPT if why == NOT_A_NUMBER else "a2a-sdk")
+    return Flaw(f"{subject} {why}", "a2a-sdk")
 
 
 def describe(error: msgspec.ValidationError, root: str) -> str:

@@ -12,7 +12,6 @@ from typing import Any
 
 from fleetvet.common.text import span
 
-NOT_UTF8, NOT_A_NUMBER = "is not UTF-8", "holds NaN or Infinity"
 _RATE_LIMIT = re.compile(
     r"""
       rate.?(?:limit|exceeded) | too.?many.?(?:requests|calls) | throttl | slow.?down | retry.?after
@@ -86,10 +85,7 @@ class Exchange:
     @property
     def improper(self) -> str:
         """Why the body is not JSON by the standard, though Python reads it."""
-        constants: list[str] = []
-        if self.json is not None and ("NaN" in self.text or "Infinity" in self.text):
-            json.loads(self.text, parse_constant=constants.append)
-        return NOT_A_NUMBER if constants else "" if self.is_utf8 else NOT_UTF8
+        return "" if self.is_utf8 else "is not UTF-8"
 
     @property
     def outcome(self) -> str:
