@@ -164,6 +164,7 @@ class Record:
             needs=needs.declared(registry),
             unselected_causes=tuple(self._unselected),
             fleet=fleets.declared(registry),
+            only=tuple(self._config.option.only),
         )
 
     def _report_unreached(self, session: pytest.Session) -> None:

@@ -56,6 +56,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     needs: dict[str, tuple[str, ...]] = {}  # by the id of each target that declares any
     unselected_causes: tuple[Result, ...] = ()  # cases outside the run, that explain a failure within it
     fleet: Fleet | None = None
+    only: tuple[str, ...] = ()  # the ids that `--only` named
 
     @property
     def left_out(self) -> int:
