@@ -73,7 +73,7 @@ async def test_sound(agent, fleet):
     interface = await agent.interface()
     assert (await agent.client.echo(interface)) is (await agent.echo())
     assert (await wire.dial(agent.session, agent.declared)).accepted
-    turn = await agent.client.say(interface)
+    turn = await agent.client.send_message(interface)
     assert turn.token in turn.text and observations == [1]
     return holds("all is well", turn)
 

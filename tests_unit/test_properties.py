@@ -35,7 +35,7 @@ TEXT = st.text('ab \n\\"<&:#[]\x00\x1b\x85\u202e\ud800\uffffé', max_size=30)
 def judge(result):
     heard = reply.of_task(result["task"])
     return answers.judge(
-        Agent(id="a"), Turn(PROMPT, TOKEN, answers=[Answer(Exchange("", started=0))], reply=heard)
+        Agent(id="a"), Turn(PROMPT, TOKEN, send=Answer(Exchange("", started=0)), reply=heard)
     )
 
 

@@ -81,7 +81,7 @@ async def _take(agent: Agent, talk: Conversation, question: Question, token: str
     watches = await asyncio.gather(*(via.look_before(agent, id) for id in question.via))
     numbers = await effects.before_ask(agent, declared_effects, token)
     turn, context = Turn(question.prompt, token, parts=question.parts), talk.context_id
-    await talk.say(turn, question.within or 0)
+    await talk.send_message(turn, question.within or 0)
     answer = _broken_thread(turn, context) or answers.judge(agent.declared, turn, question)
     if answer.holds:
         answer = expect.too_slow(turn.elapsed, question.within, *turn.evidence) or answer

@@ -48,8 +48,8 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
         elif (await agent.client.get_unknown_task(interface)).exchange.fault:
             continue
         for how, accepted, headers in attempts:
-            turn = await agent.client.say(
-                interface, wait=False, headers=headers, with_certificate=how != _NO_CERTIFICATE
+            turn = await agent.client.send_and_cancel(
+                interface, usual=interface, headers=headers, with_certificate=how != _NO_CERTIFICATE
             )
             answer, call = turn.last, f"a send {how}, on {interface},"
             if isinstance(answer.result, dict) and turn.state != "auth-required":

@@ -48,7 +48,7 @@ async def test_v03_rejection(agent: Agent) -> Verdict:
         if interface == chosen and not is_proven:
             await answers.require(agent, answered=False)
         old = replace(interface, version="0.3")
-        answer = (await client.say(old, wait=False)).last
+        answer = (await client.send_and_cancel(old, usual=chosen)).last
         if isinstance(answer.result, dict):
             return _served(agent, old, answer.exchange)
         if (

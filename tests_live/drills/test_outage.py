@@ -86,7 +86,7 @@ async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Ver
     """The verdict on one turn, and whether it showed the sign."""
     agent = fleet.agents[outage.agent]
     interface, counted, started = await agent.interface(), await _metric(outage, fleet), wire.now()
-    verdict = answers.judge(agent.declared, await agent.client.say(interface))
+    verdict = answers.judge(agent.declared, await agent.client.send_message(interface))
     if not verdict.holds or not outage.journal:
         return verdict, verdict.holds and await _metric(outage, fleet) > counted
     await asyncio.sleep(0 if is_expected else effects.QUIET)

@@ -57,7 +57,7 @@ async def test_restart(restart: Restart, fleet: Fleet) -> Verdict:
 
 async def _drill(restart: Restart, agent: Agent, unit: str) -> Verdict:
     interface, expected = await agent.interface(), f"its card within {span(restart.within)}"
-    turn = await agent.client.say(interface)
+    turn = await agent.client.send_message(interface)
     if not (echo := answers.judge(agent.declared, turn)).holds:
         return blocked(f"test_sentinel_echo[{agent.id}]", echo)
     if restart.keeps_tasks and turn.state == "message":

@@ -57,7 +57,7 @@ async def test_background(agent: Agent) -> Verdict:
     """
     interface, streams = await agent.interface(), (await agent.parsed_card()).streams
     slow = SLOW + 4 * await agent.client.round_trip()
-    async with agent.client.start(interface) as task:
+    async with agent.client.send_without_waiting(interface) as task:
         _require_open(agent, task, slow)
         followed = (
             await _subscribe(task)
@@ -65,7 +65,7 @@ async def test_background(agent: Agent) -> Verdict:
             else holds("it was polled").leaving_out("subscribing, as it does not stream")
         )
         await task.wait()
-        length = wire.now() - task.turn.evidence[0].started
+        length = wire.now() - task.turn.started
         if task.turn.state in RUNNING:
             return worst([followed, TURN_FAILED(answers.judge(agent.declared, task.turn).seen, task.turn)])
         heard = answers.judge(agent.declared, task.turn)
@@ -80,7 +80,7 @@ async def test_background(agent: Agent) -> Verdict:
         return NO_FINAL_STATE(
             f"the task has the answer, but the subscriber was not sent it: {heard.seen}", *followed.evidence
         ).hinting("Send a subscriber the task with its artifacts so far, and then every update.")
-    async with agent.client.start(interface) as task:
+    async with agent.client.send_without_waiting(interface) as task:
         _require_open(agent, task, slow)
         return (await _cancel(task, length, slow)).leaving_out(*followed.not_checked)
 
@@ -126,7 +126,7 @@ async def _cancel(task: OpenTask, length: float, slow: float) -> Verdict:
         return (DECLINED if is_running else TOO_QUICK)(f"the cancel got {answer}", answer.exchange)
     if told not in (*RUNNING, "canceled", "cancelled") and answer.exchange.elapsed < slow:
         return TOO_QUICK(f"the task was {told} before it could be cancelled", answer.exchange)
-    end, is_seen = turn.evidence[0].started + 1.25 * length + SLOW, False
+    end, is_seen = turn.started + 1.25 * length + SLOW, False
     while turn.state in (*RUNNING, "canceled", "cancelled") and wire.now() < end:
         await asyncio.sleep(min(SLOW, end - wire.now()))
         is_seen = (

@@ -61,7 +61,7 @@ async def _on_interface(agent: Agent, interface: Interface, task: Reply) -> Asyn
     client, headers = agent.client, callers.second(agent)
     own, missing = {"id": task.task_id}, {"id": str(uuid.uuid4())}
     # A guard may stand before the sends alone. Past it, one with no message is refused as it is for the owner.
-    sent = await client.call(interface, "send", {}, headers=headers)
+    sent = await client.send_empty_as(interface, headers)
     if sent.refusal in (None, Refusal.AUTH) or not _is_same(sent, await client.send_empty(interface)):
         reason = REFUSED if sent.refusal is Refusal.AUTH else UNCLEAR
         seen = (

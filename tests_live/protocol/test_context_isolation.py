@@ -51,21 +51,23 @@ async def test_context_isolation(agent: Agent) -> Verdict:
 
 async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> Verdict:
     token = fresh_token()
-    told = await client.say(interface, Turn(_TELL.format(token=token), token))
+    told = await client.send_message(interface, Turn(_TELL.format(token=token), token))
     context = told.reply and told.reply.context_id
     if told.reply and not context:  # the server named no conversation, so we name one
         token, context = fresh_token(), fresh_token()
-        told = await client.say(interface, Turn(_TELL.format(token=token), token), context_id=context)
+        told = await client.send_message(
+            interface, Turn(_TELL.format(token=token), token), context_id=context
+        )
     if not context or _has_failed(told):
         return TURN_FAILED(f"telling the token: {answers.judge(agent.declared, told).seen}", *told.evidence)
-    other = await client.say(interface, Turn(_ASK, token))
+    other = await client.send_message(interface, Turn(_ASK, token))
     digits = _digits(token)  # a leak may be re-cased or re-spaced
     if digits in _digits(_said(other)) or any(digits in exchange.text for exchange in other.evidence):
         return LEAK(f"a new conversation gave out {token}", *told.evidence, *other.evidence)
     if _has_failed(other) or not _said(other):
         reason = FOLLOW_UP_FAILED if _has_failed(other) else TURN_FAILED
         return reason(f"asking in a new conversation: {answers.judge(agent.declared, other).seen}", other)
-    same = await client.say(interface, Turn(_ASK, token), context_id=context)
+    same = await client.send_message(interface, Turn(_ASK, token), context_id=context)
     if _has_failed(same):
         return FOLLOW_UP_FAILED(
             f"a second turn in one conversation: {answers.judge(agent.declared, same).seen}", same

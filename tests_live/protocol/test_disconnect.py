@@ -33,7 +33,7 @@ async def test_disconnect(agent: Agent) -> Verdict:
     interface = await agent.interface()
     if not (await agent.parsed_card()).streams:
         return UNDECLARED("the card does not declare streaming")
-    async with agent.client.begin(interface, "stream") as task:
+    async with agent.client.stream_and_hang_up(interface) as task:
         turn = task.turn
         if turn.state == "message":
             return NO_TASK("it answered with a message", turn)

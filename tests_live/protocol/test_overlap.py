@@ -32,15 +32,15 @@ async def test_overlap(agent: Agent) -> Verdict:
         return NO_TOKEN("it is declared not to repeat a token")
     if not (echo := answers.judge(agent.declared, await agent.echo())).holds:
         raise Halt(blocked(f"test_sentinel_echo[{agent.id}]", echo))
-    first, second = await agent.client.say_together(interface, 2)
+    first, second = await agent.client.send_together(interface, 2)
     for own, other in ((first, second), (second, first)):
         if any(other.token in exchange.text for exchange in own.evidence):
             return CROSSED(f"the turn with {own.token} got {other.token}: {quote(own.text)}", first, second)
     for turn in (first, second):
         if not (verdict := answers.judge(agent.declared, turn)).holds:
             return DROPPED(f"one of the two: {verdict.reason}: {verdict.seen}", first, second)
-    shared = min(turn.evidence[0].started + turn.elapsed for turn in (first, second))
-    shared -= max(turn.evidence[0].started for turn in (first, second))
+    shared = min(turn.started + turn.elapsed for turn in (first, second))
+    shared -= max(turn.started for turn in (first, second))
     if shared < QUICK + 2 * await agent.client.round_trip():
         return TOO_QUICK(f"the turns overlapped for only {span(max(0, shared))}")
     return holds(f"two turns overlapped for {span(shared)}, and each got its own token", first, second)

@@ -82,7 +82,8 @@ async def _finished_task(agent: Agent, interface: Interface, echo: Turn) -> Repl
 def _of_the_echo(interface: Interface, echo: Turn, stored: Reply | None) -> Iterator[Verdict]:
     if interface.is_v03:
         return
-    sent = echo.answers[0]
+    sent = echo.send
+    assert sent
     kind, content = wire.unwrap(sent.result, tagged=False)
     if kind == "task" and (state := wire.of_task(content).state) in RUNNING:
         seen = f"a blocking send returned a task that was still {state}"

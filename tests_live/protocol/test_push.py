@@ -90,7 +90,7 @@ async def test_push(agent: Agent) -> Verdict:
     async with agent.client.exclusively() as client, network.webhooks.webhook(address, port) as webhook:
         base = declared.push_url or f"http://{wire.netloc(address, webhook.port)}"
         given = pushes.Secrets(interface)
-        turn = await client.say(interface, push=given.config(f"{base}/{webhook.secret}"))
+        turn = await client.send_message(interface, push=given.config(f"{base}/{webhook.secret}"))
         if turn.last.refusal in (Refusal.BAD_REQUEST, Refusal.UNSUPPORTED):
             reason = URL_REFUSED if turn.last.refusal is Refusal.BAD_REQUEST else REFUSED
             return reason(f"a send with a webhook at {base} got {turn.last}", turn)

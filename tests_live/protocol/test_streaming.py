@@ -33,7 +33,7 @@ async def test_streaming(agent: Agent) -> Verdict:
     interface = await agent.interface()
     if not (await agent.parsed_card()).streams:
         return UNDECLARED("the card does not declare streaming")
-    turn = await agent.client.stream(interface)
+    turn = await agent.client.stream_message(interface)
     last, reply = turn.last, turn.reply
     events = len(last.exchange.events)
     echo = answers.judge(agent.declared, turn)

@@ -338,7 +338,9 @@ class Agent(Endpoint):
         for secret in header_secrets(turn.headers):
             self.session.network.scrub.add(secret)
         without_oauth = self.declared.headers if "authorization" in turn.headers else None
-        await self.client.say(await self.interface(), turn, context_id=context_id, headers=without_oauth)
+        await self.client.send_message(
+            await self.interface(), turn, context_id=context_id, headers=without_oauth
+        )
         state = turn.reply.state if turn.reply else ""
         if turn.is_late:
             ending = f"no answer within {span(self.declared.timeout)}"

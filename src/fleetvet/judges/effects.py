@@ -75,7 +75,7 @@ async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
     unit, text = effect.unit or agent.declared.runs_as, str(effect.journal).replace("{token}", turn.token)
     await asyncio.sleep(0 if effect.appears else QUIET)
     host = agent.fleet.host(agent.declared)
-    lines = await host.journal_lines(unit, text, turn.evidence[0].started, LAG if effect.appears else 0)
+    lines = await host.journal_lines(unit, text, turn.started, LAG if effect.appears else 0)
     name = (await host.runtime(unit).state(unit)).name
     seen = f"{lines} lines of {name} held {quote(text)} during the turn"
     if bool(lines) == effect.appears:

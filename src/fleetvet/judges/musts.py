@@ -269,8 +269,9 @@ async def messages(probe: Probe) -> AsyncGenerator[tuple[Verdict, bool], None]:
         if operation == "stream" and not probe.card.streams:
             rows = [("3.3.4", unknown, "with no streaming on the card", errors.UNSUPPORTED)]
         for section, task_id, what, error in rows:
-            async with agent.client.begin(interface, operation, task_id) as sent:
-                answer = sent.turn.last
+            answer = (
+                await agent.client.send_and_cancel(interface, operation, usual=interface, task_id=task_id)
+            ).last
             call = f"{OPERATIONS[operation].method} {what}"
             yield (
                 errors.judge(interface, section, call, answer, error),
@@ -280,8 +281,11 @@ async def messages(probe: Probe) -> AsyncGenerator[tuple[Verdict, bool], None]:
         headers = {
             k: v for k, v in (await callers.own(agent)).items() if not k.lower().endswith("a2a-extensions")
         }
-        async with agent.client.begin(replace(interface, extensions=()), "send", unknown, headers) as sent:
-            answer = sent.turn.last
+        answer = (
+            await agent.client.send_and_cancel(
+                replace(interface, extensions=()), usual=interface, task_id=unknown, headers=headers
+            )
+        ).last
         call = "SendMessage without the extensions that the card requires"
         verdict = errors.judge(interface, "3.3.4", call, answer, errors.NO_EXTENSION)
         yield verdict, answer.refusal in (None, Refusal.OTHER)

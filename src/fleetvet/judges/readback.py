@@ -54,7 +54,7 @@ async def _read(client: AgentClient, interface: Interface, turn: Turn, reads: in
 
 async def _read_again(client: AgentClient, interface: Interface, task_id: str) -> Answer | None:
     """None if a rate limit refuses it. That of nginx says no more than 503."""
-    answer = await client.try_call(interface, "get", {"id": task_id}, _PATIENCE)
+    answer = await client.call_with_patience(interface, "get", {"id": task_id}, _PATIENCE)
     return None if answer.refusal is Refusal.RATE_LIMIT or answer.exchange.status == 503 else answer
 
 

@@ -70,7 +70,7 @@ async def _list(caller: Agent, id: str, earlier: Listing | None = None) -> tuple
     if not (callee := caller.fleet.agents.get(id)):
         return _unclear(id, "it is a service, which lists no tasks"), False
     try:
-        return await recent_tasks(callee.client.aside(), await callee.interface(), earlier), False
+        return await recent_tasks(callee.client.unqueued(), await callee.interface(), earlier), False
     except STOPS as stop:
         verdict = verdict_of(stop)
         if verdict.cause:
@@ -137,7 +137,7 @@ async def _error_lines(caller: Agent, turn: Turn) -> list[str]:
     registry = caller.fleet.registry
     if caller.declared.runs_as and registry.host_of(caller.declared) in registry.all_hosts:
         with suppress(*STOPS):
-            return await caller.runtime.error_lines(caller.declared.runs_as, turn.evidence[0].started)
+            return await caller.runtime.error_lines(caller.declared.runs_as, turn.started)
     return []
 
 
@@ -197,7 +197,9 @@ def _new_tasks(watch: Watch, turn: Turn) -> tuple[list[Listed], list[Listed]]:
 async def _has_task(agent: Agent, task: Listed, token: str) -> bool | None:
     """None if it did not say."""
     with suppress(*STOPS):
-        answer = await agent.client.aside().call(await agent.interface(), "get", {"id": task.reply.task_id})
+        answer = await agent.client.unqueued().call(
+            await agent.interface(), "get", {"id": task.reply.task_id}
+        )
         if answer.refusal is wire.Refusal.TASK_NOT_FOUND or wire.dig(answer.result, "status"):
             return token in json.dumps(answer.result)
     return None

@@ -8,8 +8,9 @@ from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.reply import RUNNING, WAITING, Reply, of_task, unwrap
 from fleetvet.wire.a2a.signatures import verify as verify_card
 from fleetvet.wire.a2a.stalls import Samples
+from fleetvet.wire.a2a.stream import LINGER
 from fleetvet.wire.a2a.tasks import OpenTask
-from fleetvet.wire.a2a.turn import LINGER, Turn, fresh_token
+from fleetvet.wire.a2a.turn import Turn, fresh_token
 from fleetvet.wire.a2a.webhooks import Notification, Webhook
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
 from fleetvet.wire.http.metrics import series_total

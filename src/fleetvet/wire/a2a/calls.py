@@ -138,7 +138,7 @@ class Caller:
 
     @property
     def tagged(self) -> bool:
-        return self.interface.is_v03 and self.interface.binding == JSONRPC
+        return self.interface.is_tagged
 
     def flaw(self, kind: str, content: Any) -> Flaw | None:
         return shapes.flaw(kind, content, is_old=self.interface.is_v03, is_protobuf=not self.tagged)

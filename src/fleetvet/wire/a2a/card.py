@@ -37,6 +37,11 @@ class Interface:
     is_guessed: bool = False  # the card gives no version, so clients take it for the current one
 
     @property
+    def is_tagged(self) -> bool:
+        """Whether its objects say what they are in `kind`. The others wrap them in a key, as protobuf does."""
+        return self.is_v03 and self.binding == JSONRPC
+
+    @property
     def is_v03(self) -> bool:
         """0.2 has the same methods as 0.3."""
         return self.version.startswith("0.")

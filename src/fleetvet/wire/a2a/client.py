@@ -9,6 +9,8 @@ from typing import Any
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent
+from fleetvet.wire.a2a import reply as replies
+from fleetvet.wire.a2a import stream
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.budget import PATIENCE, Budget
 from fleetvet.wire.a2a.calls import ACCEPTS_GZIP, Answer, Caller, Refusal
@@ -45,7 +47,7 @@ class AgentClient:
         self.is_throttled = False  # whether a request for the card met a rate limit
         self.taken: list[Turn] = []  # the turns that have ended
 
-    def aside(self) -> "AgentClient":
+    def unqueued(self) -> "AgentClient":
         """A client of the same agent, whose calls do not wait for this one's turns."""
         client = AgentClient(self._session, self._agent, self._budget)
         client.taken = self.taken
@@ -55,7 +57,7 @@ class AgentClient:
     async def exclusively(self) -> AsyncIterator["AgentClient"]:
         """For several turns in a row, with no other between them."""
         async with self._turn_lock:
-            yield self.aside()
+            yield self.unqueued()
 
     async def card(self) -> Exchange:
         return await self._session.once(("card", self._agent.id), self._first_card)
@@ -91,7 +93,8 @@ class AgentClient:
     async def with_versions(self, card: Card) -> Card:
         """An interface that names no version is spoken to in 1.0, unless it has only the methods of 0.3."""
         settled = list(card.interfaces)
-        for interface in [each for each in card.reachable(self._agent) if each.is_guessed][:2]:
+        guessed = [interface for interface in card.reachable(self._agent) if interface.is_guessed]
+        for interface in guessed[:2]:
             old = replace(interface, version="0.3")
             is_refused = (await self.get_unknown_task(interface)).refusal is Refusal.NO_METHOD
             if is_refused and (await self.get_unknown_task(old)).refusal is Refusal.TASK_NOT_FOUND:
@@ -103,7 +106,7 @@ class AgentClient:
         is_sampled = self._agent.id in self._session.sampled
         return await self._session.once(
             ("echo", self._agent.id),
-            lambda: self.sampled_turn(interface) if is_sampled else self.say(interface),
+            lambda: self.sampled_turn(interface) if is_sampled else self.send_message(interface),
         )
 
     def new_turn(self, prompt: str = "") -> Turn:
@@ -111,65 +114,91 @@ class AgentClient:
         token = fresh_token()
         return Turn((prompt or self._agent.prompt).replace("{token}", token), token)
 
-    async def say(
+    async def send_message(
         self,
         interface: Interface,
         turn: Turn | None = None,
         *,
         context_id: str = "",
-        wait: bool = True,
         headers: dict[str, str] | None = None,
-        with_certificate: bool = True,
         push: dict[str, Any] | None = None,
         limit: float = 0.0,
     ) -> Turn:
         """Takes `turn`, or a new one. `headers` replace the registry's, and `limit` may extend its `timeout`."""
         turn, limit = turn or self.new_turn(), max(limit, self._agent.timeout)
-        async with (
-            self._calling(interface, headers, with_certificate, messages=1) as caller,
-            self._spending(caller, turn),
-        ):
-            return await turns.take(caller, turn, limit, context_id, wait=wait, push=push)
+        async with self._calling(interface, headers, messages=1) as caller, self._spending(caller, turn):
+            return await turns.take(caller, turn, limit, context_id, push=push)
 
-    async def say_together(self, interface: Interface, count: int) -> list[Turn]:
+    async def send_together(self, interface: Interface, count: int) -> list[Turn]:
         """That many turns at once, each on a connection of its own."""
+        taken = [self.new_turn() for _ in range(count)]
         async with self._turn_lock:
             await self._budget.room_for(count)
-            clients = [self.aside() for _ in range(count)]
-            taken = await asyncio.gather(
-                *(client.say(interface) for client in clients), return_exceptions=True
-            )
-        if failure := next((each for each in taken if isinstance(each, BaseException)), None):
-            raise failure
-        return [each for each in taken if isinstance(each, Turn)]
+            sends = (self.unqueued().send_message(interface, turn) for turn in taken)
+            outcomes = await asyncio.gather(*sends, return_exceptions=True)  # every turn gets to its end
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        return taken
 
-    async def stream(self, interface: Interface) -> Turn:
+    async def stream_message(self, interface: Interface) -> Turn:
         turn = self.new_turn()
         async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
-            return await turns.stream(caller, turn, self._agent.timeout)
+            return await stream.follow(caller, turn, self._agent.timeout)
 
     @asynccontextmanager
-    async def start(self, interface: Interface) -> AsyncIterator[OpenTask]:
-        """Sends a message without waiting for its end. A task that is still open after the block is cancelled."""
+    async def send_without_waiting(self, interface: Interface) -> AsyncIterator[OpenTask]:
+        """A task that is still open after the block is cancelled."""
         turn = self.new_turn()
         async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
             await turns.take(caller, turn, self._agent.timeout, wait=False)
             yield OpenTask(turn, caller, self._agent.timeout)
 
     @asynccontextmanager
-    async def begin(
-        self, interface: Interface, operation: str, task_id: str = "", headers: dict[str, str] | None = None
-    ) -> AsyncIterator[OpenTask]:
-        """As `start`, but by `send` or `stream`, and perhaps to a task. A stream is closed after its first event."""
+    async def stream_and_hang_up(self, interface: Interface) -> AsyncIterator[OpenTask]:
+        """The stream is closed after its first event. A task that is still open after the block is cancelled."""
         turn = self.new_turn()
-        async with (
-            # A message to a task is one that must be refused, so it is spaced out no more than a read is.
-            self._calling(interface, headers, messages=0 if task_id else 1, streams=True) as caller,
-            self._spending(caller, turn),
-        ):
+        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
             task = OpenTask(turn, caller, self._agent.timeout)
-            await task.begin(operation, task_id)
+            await task.send("stream")
             yield task
+
+    async def send_and_cancel(
+        self,
+        interface: Interface,
+        operation: str = "send",
+        *,
+        usual: Interface,
+        task_id: str = "",
+        headers: dict[str, str] | None = None,
+        with_certificate: bool = True,
+    ) -> Turn:
+        """Sends or streams a message only to see whether it is refused. If it is taken, its task is cancelled.
+
+        An agent that takes a message from the wrong caller, or in the wrong version, may still refuse the cancel.
+        That is then repeated with the registry's credentials, on the `usual` interface.
+        """
+        turn = self.new_turn()
+        turn.continues = task_id
+        messages = 0 if task_id else 1  # one to a task starts none, so it is spaced out no more than a read
+        try:
+            async with (
+                self._calling(interface, headers, with_certificate, messages, streams=True) as caller,
+                self._spending(caller, turn),
+            ):
+                await OpenTask(turn, caller, self._agent.timeout).send(operation)
+        finally:
+            if turn.left_open:
+                await self.cancel_task(usual, turn.left_open)
+        return turn
+
+    async def cancel_task(
+        self, interface: Interface, task_id: str, headers: dict[str, str] | None = None
+    ) -> None:
+        """Cleans up, so no answer is an error."""
+        with suppress(NotObserved):
+            async with self._calling(interface, headers) as caller:
+                await turns.cancel(caller, task_id)
 
     async def call(
         self,
@@ -181,11 +210,13 @@ class AgentClient:
         with_certificate: bool = True,
     ) -> Answer:
         """One call that runs no model, on a new connection. Of a stream, only the first event is read."""
-        answer = await self.try_call(interface, operation, params, PATIENCE, headers, with_certificate)
+        answer = await self.call_with_patience(
+            interface, operation, params, PATIENCE, headers, with_certificate
+        )
         turns.require_heard(answer)
         return answer
 
-    async def try_call(
+    async def call_with_patience(
         self,
         interface: Interface,
         operation: str,
@@ -194,7 +225,7 @@ class AgentClient:
         headers: dict[str, str] | None = None,
         with_certificate: bool = True,
     ) -> Answer:
-        """The same, but a rate limit that outlasts `patience` is given as the answer.
+        """As `call`, but a rate limit that outlasts `patience` is given as the answer.
 
         The first call to an endpoint gets the whole `timeout`: a gateway may serve the card while the agent sleeps.
         """
@@ -213,9 +244,20 @@ class AgentClient:
         )
 
     async def send_empty(self, interface: Interface) -> Answer:
-        """A send with no message, which a handler refuses before any model runs."""
+        """`send_empty_as` the registry's caller, once for all the checks."""
         key = ("send nothing", self._agent.id, interface)
-        return await self._session.once(key, lambda: self.call(interface, "send", {}))
+        return await self._session.once(key, lambda: self.send_empty_as(interface, None))
+
+    async def send_empty_as(self, interface: Interface, headers: dict[str, str] | None) -> Answer:
+        """A send with no message, which a handler should refuse. One that is taken is a turn, and is cancelled."""
+        answer = await self.call(interface, "send", {}, headers=headers)
+        kind, content = replies.unwrap(answer.result, tagged=interface.is_tagged)
+        if kind:
+            self._session.turn_counter.spent += 1
+            reply = replies.of_event(kind, content)
+            if reply.is_open:
+                await self.cancel_task(interface, reply.task_id, headers)
+        return answer
 
     async def sampled_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
         agent, turn = self._agent, self.new_turn()
@@ -250,9 +292,13 @@ class AgentClient:
                         turn.samples.is_elsewhere = await self._is_alone(interface, turn, own, connections)
                 return turn
         # The rate limit of nginx says no more than 503. Here it has just served the same request.
-        self.is_throttled |= any(each.status == 503 for each in warmed) and any(each.ok for each in warmed)
-        await asyncio.sleep(_REFILL if self.is_throttled else 0)
-        return await self.say(interface, turn)  # it cannot take several connections, so it goes unsampled
+        if any(fetch.status == 503 for fetch in warmed) and any(fetch.ok for fetch in warmed):
+            self.is_throttled = True
+        if self.is_throttled:
+            await asyncio.sleep(_REFILL)
+        return await self.send_message(
+            interface, turn
+        )  # it cannot take several connections, so it goes unsampled
 
     async def _is_alone(
         self, interface: Interface, turn: Turn, own: Connection, others: list[Connection]
@@ -356,8 +402,9 @@ class AgentClient:
             turn_counter.in_flight.discard(self._agent.id)
             turn.ended = now()
             self.taken.append(turn)
-            for sent in turn.answers[:1]:
-                turn_counter.spent -= sent.refusal in _RAN_NOTHING or sent.exchange.fault in (
-                    Fault.CONNECT,
-                    Fault.TLS,
-                )
+            if turn.send and _ran_no_model(turn.send):
+                turn_counter.spent -= 1
+
+
+def _ran_no_model(send: Answer) -> bool:
+    return send.refusal in _RAN_NOTHING or send.exchange.fault in (Fault.CONNECT, Fault.TLS)

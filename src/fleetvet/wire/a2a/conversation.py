@@ -3,10 +3,9 @@
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from fleetvet.common.errors import NotObserved
 from fleetvet.wire.a2a.card import Interface
 from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.reply import WAITING, Reply, of_task
@@ -25,10 +24,10 @@ class Conversation:
         self.open_tasks: set[str] = set()
         self._last = Reply("")
 
-    async def say(self, turn: Turn, limit: float = 0.0) -> None:
+    async def send_message(self, turn: Turn, limit: float = 0.0) -> None:
         """A task that goes on still holds its earlier answers, which are left out of this turn's reply."""
         turn.continues, turn.may_stay_waiting = self.waiting_task, True
-        await self._client.say(self._interface, turn, context_id=self.context_id, limit=limit)
+        await self._client.send_message(self._interface, turn, context_id=self.context_id, limit=limit)
         if reply := turn.reply:
             if turn.continues and reply.task_id == turn.continues:
                 turn.reply = _added_since(self._last, reply)
@@ -118,5 +117,4 @@ async def conversation(client: AgentClient, interface: Interface) -> AsyncIterat
             yield begun
         finally:
             for task_id in begun.open_tasks:
-                with suppress(NotObserved):
-                    await own.try_call(interface, "cancel", {"id": task_id}, patience=0.0)
+                await own.cancel_task(interface, task_id)

@@ -74,6 +74,16 @@ def of_task(task: dict[str, Any]) -> Reply:
     return reply
 
 
+def of_event(kind: str, content: dict[str, Any]) -> Reply:
+    """From the first thing that an agent says: a message, a task, or an update of one."""
+    if kind == "message":
+        return of_message(content)
+    if kind == "task":
+        return of_task(content)
+    status = content.get("status") or {"state": "working"}  # an update of an artifact tells no state
+    return of_task({"id": content.get("taskId"), "status": status})
+
+
 def unwrap(result: Any, *, tagged: bool) -> tuple[str, dict[str, Any]]:
     """A result's kind and content. 0.3 JSON-RPC tags it with `kind`; the others wrap it in a key."""
     kinds = {

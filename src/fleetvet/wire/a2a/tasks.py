@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fleetvet.wire.a2a import reply as replies
+from fleetvet.wire.a2a import stream
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.calls import Caller
 from fleetvet.wire.a2a.turn import Turn
@@ -18,32 +19,25 @@ class OpenTask:
     caller: Caller
     limit: float
 
-    async def begin(self, operation: str, task_id: str = "") -> None:
+    async def send(self, operation: str) -> None:
         """Sends the turn's message, and hangs up after the first answer or the first event of a stream."""
         turn, caller = self.turn, self.caller
-        params = caller.message(turn.prompt, wait=operation == "stream")
-        params["message"] |= {"taskId": task_id} if task_id else {}
-        turn.message_id = params["message"]["messageId"]
-        turn.answers = [await caller.call(operation, params, self.limit, until=lambda event: True)]
-        turns.require_heard(turn.last)
-        turn.is_late = turn.last.exchange.fault is Fault.TIMEOUT
-        kind, content = replies.unwrap(turn.last.result, tagged=caller.tagged)
-        if kind == "message":
-            turn.reply = replies.of_message(content)
-        elif kind == "task":
-            turn.reply = replies.of_task(content)
-        elif kind:  # an update. One about an artifact tells no state, but its task is at work
-            status = content.get("status") or {"state": "working"}
-            turn.reply = replies.of_task({"id": content.get("taskId"), "status": status})
+        params = turns.compose(caller, turn, wait=operation == "stream")
+        turn.send = await caller.call(operation, params, self.limit, until=lambda event: True)
+        turns.require_heard(turn.send)
+        turn.is_late = turn.send.exchange.fault is Fault.TIMEOUT
+        kind, content = replies.unwrap(turn.send.result, tagged=caller.tagged)
+        if kind:
+            turn.reply = replies.of_event(kind, content)
 
     async def get(self) -> bool:
-        return await turns.ask_about(self.caller, self.turn, "get", min(QUICK, self.limit))
+        return await turns.call_on_task(self.caller, self.turn, "get", min(QUICK, self.limit))
 
     async def cancel(self) -> bool:
-        return await turns.ask_about(self.caller, self.turn, "cancel", self.limit)
+        return await turns.call_on_task(self.caller, self.turn, "cancel", self.limit)
 
     async def subscribe(self) -> None:
-        await turns.stream(self.caller, self.turn, self.limit)
+        await stream.follow(self.caller, self.turn, self.limit)
 
     async def wait(self) -> None:
         """Until it has stopped running, or its time is up."""
