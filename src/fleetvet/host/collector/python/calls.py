@@ -152,7 +152,7 @@ class Calls:
             if isinstance(parent, ast.Call):
                 name, targets = mention(parent.func), self.targets(parent.func)
                 for function in targets:
-                    reads = self.reads(_parameter(function, parent, child), function)
+                    reads = self.reads(parameter(function, parent, child), function)
                     yield from ((node, (*stack, parent), False) for node in reads)
                 is_default = name == "get" and (
                     child in parent.args[1:] or "environ" in ast.unparse(parent.func)
@@ -186,7 +186,7 @@ def callee(call: ast.Call) -> ast.expr:
     return call.func if place is None or place >= len(call.args) else call.args[place]
 
 
-def _parameter(function: Function, call: ast.Call, argument: ast.AST) -> str:
+def parameter(function: Function, call: ast.Call, argument: ast.AST) -> str:
     spec = function.args
     names = [each.arg for each in (*spec.posonlyargs, *spec.args) if each.arg not in ("self", "cls")]
     if isinstance(argument, ast.keyword):

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ..facts import Site
 from .calls import Calls, Function, Stack, callee
 from .detours import Detours
+from .reasons import Reasons
 from .reporting import RAISES, TELLS, Reporting
 from .usage import FUNCTIONS, Index, mention
 
@@ -41,6 +42,7 @@ class Handlers:
         self._index, self._calls = index, Calls(index)
         self._detours = Detours(index, self._calls)
         self._reporting = Reporting(index, self._calls, self._detours, reporters)
+        self._reasons = Reasons(index, self._calls, self._reporting)
 
     def of_call(self, name: str) -> list[Site]:
         named = self._calls.named(name)
@@ -180,14 +182,7 @@ class Handlers:
         )
         if is_retried and any(map(reporting.may_tell, self._after(loop))):
             return True
-        callers = [self._statement_of(call) for call in (self._calls.callers(function) if function else [])]
-        reads = (read for place in (attempt, *callers) for read in self._calls.reads_after(place))
-        return any(
-            any(map(reporting.may_tell, user.body + user.orelse))
-            if isinstance(user, ast.If)
-            else reporting.touches_log_or_metric(user) and user not in callers
-            for user in (*callers, *map(self._statement_of, reads))
-        )
+        return self._reasons.may_be_reported(attempt, handler)
 
     def _statement_of(self, node: ast.AST) -> ast.stmt:
         return next(parent for parent, _ in self._index.ancestors(node) if isinstance(parent, ast.stmt))

@@ -27,9 +27,10 @@ _METRICS = {
     "increment": r"statsd",
 }
 _QUIET = re.compile(
-    r"str|repr|int|float|bool|len|type|dict|list|tuple|set|min|max|isinstance|print|os\.getenv|os\.environ\.get"
-    r"|asyncio\.sleep|(time|math|random|copy|datetime)\.[\w.]+|json\.(loads|dumps)"
+    r"str|repr|int|float|bool|len|type|dict|list|tuple|set|min|max|isinstance|getattr|open|print|os\.getenv"
+    r"|asyncio\.sleep|(time|math|random|copy|datetime)\.[\w.]+|json\.(loads?|dumps)|yaml\.safe_load|traceback\.format_exc"
 )
+_QUIET_METHOD = re.compile(r"get|copy|format|join|[lr]?strip|lower|upper|split(lines)?|replace|read(_text)?")
 
 
 class Reporting:
@@ -103,11 +104,15 @@ class Reporting:
         method = mention(call.func)
         return mention(call.args[0]).lower() if method == "log" and call.args else method
 
+    def is_log_or_metric(self, call: ast.Call) -> bool:
+        """Whether it may be one, such as a gauge or a line at `info`."""
+        owners = self._calls.origins(getattr(call.func, "value", call.func))
+        return self.tells(call) or self.level(call) == "info" or any("prometheus" in each for each in owners)
+
     def touches_log_or_metric(self, node: ast.AST, depth: int = 0) -> bool:
         """On any path, and also by way of a helper."""
         for call in (each for each in ast.walk(node) if isinstance(each, ast.Call)):
-            owners = self._calls.origins(getattr(call.func, "value", call.func))
-            if self.tells(call) or self.level(call) == "info" or any("prometheus" in each for each in owners):
+            if self.is_log_or_metric(call):
                 return True
             helpers = self._calls.helpers(call.func) if depth < _MAX_DEPTH else []
             if any(self.touches_log_or_metric(helper, depth + 1) for helper in helpers):
@@ -128,9 +133,6 @@ class Reporting:
             return False
         if self.level(call) == "debug":
             return True
-        owners = self._calls.origins(getattr(call.func, "value", call.func))
-        if owners == {LITERAL} and mention(call.func) in ("get", "copy", "format"):
-            return True
         if helpers := self._calls.helpers(call.func):
             return depth < _MAX_DEPTH and not any(
                 self._detours.is_wrapped(each) or self.may_tell(each, depth + 1) for each in helpers
@@ -138,4 +140,6 @@ class Reporting:
         if mention(call.func) in self._calls.classes:  # it only holds values
             return not self._calls.defined("__post_init__")
         name = self._calls.full_name(call.func)
+        if isinstance(call.func, ast.Attribute) and _QUIET_METHOD.fullmatch(call.func.attr):
+            return not self._calls.targets(call.func) or self._calls.origins(call.func.value) == {LITERAL}
         return bool(_QUIET.fullmatch(name)) and not (name == "print" and call.keywords)
