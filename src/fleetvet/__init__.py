@@ -13,6 +13,7 @@ __all__ = [
     "Endpoint",
     "Fleet",
     "Halt",
+    "Kind",
     "NotObserved",
     "Reason",
     "Service",

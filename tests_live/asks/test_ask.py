@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from fleetvet import Agent, Declared, Verdict, holds, invariant, quote, violation, wire
-from fleetvet.engine.verdict import NOT_OBSERVED, Hop, combined
+from fleetvet.engine.verdict import NOT_OBSERVED, Hop, worst
 from fleetvet.judges import answers, effects, expect, traces, via
 from fleetvet.registry import Ask
 from fleetvet.registry.turns import Question
@@ -68,7 +68,7 @@ async def test_ask(agent: Agent, ask: Ask) -> Verdict:
     verdicts = await asyncio.gather(*(_judge(agent, step) for step in steps))
     if ask.then:
         verdicts = [_of_step(verdict, n, len(ask.steps)) for n, verdict in enumerate(verdicts, 1)]
-    return combined(verdicts).timed(latency=sum(step.turn.elapsed for step in steps))
+    return worst(verdicts).timed(latency=sum(step.turn.elapsed for step in steps))
 
 
 def _may_ask_back(question: Question) -> Question:
@@ -125,11 +125,11 @@ async def _judge(agent: Agent, step: Step) -> Verdict:
             for watch, each in zip(step.watches, hand_overs, strict=True)
             if via.explains(watch, each, turn, traced)
         ]
-        return combined([*causes, step.answer])
+        return worst([*causes, step.answer])
     summary = traces.judge(agent, traced, question.trace) if traced else holds("")
     # A failed hand-over comes before the wrong answer that it causes.
     failed = [verdict for verdict in hand_overs if not verdict.holds]
-    verdict = combined(
+    verdict = worst(
         [*failed, step.answer, *(each for each in hand_overs if each.holds), summary, *step.effects]
     )
     traced_callees = {hop.callee for hop in summary.hops if hop.is_seen}

@@ -1,5 +1,4 @@
-from fleetvet import Agent, Verdict, agents, invariant
-from fleetvet.engine.verdict import combined
+from fleetvet import Agent, Verdict, agents, invariant, worst
 from fleetvet.judges import answers, expect, traces
 
 
@@ -30,5 +29,5 @@ async def test_sentinel_echo(agent: Agent) -> Verdict:
         verdict = expect.too_slow(turn.elapsed, agent.declared.echo.within, *turn.evidence) or verdict
     if verdict.holds and agent.fleet.registry.traces:
         expected = agent.declared.echo.trace
-        verdict = combined([verdict, traces.judge(agent, await traces.read(agent, turn, expected), expected)])
+        verdict = worst([verdict, traces.judge(agent, await traces.read(agent, turn, expected), expected)])
     return verdict.timed(turn=turn.elapsed).noting({"interface": f"{interface.binding} {interface.version}"})

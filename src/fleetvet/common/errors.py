@@ -13,6 +13,14 @@ class NotObserved(Exception):
     """fleetvet itself could not look, so nothing is known of the target. The message says why."""
 
 
+class Throttled(NotObserved):
+    """A rate limit refused a message, which may be sent again after `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 def causes(error: BaseException) -> list[BaseException]:
     """The error, and all that led to it."""
     chain = [error]

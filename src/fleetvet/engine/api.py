@@ -11,6 +11,7 @@ from fleetvet.engine.verdict import (
     STOPS,
     TURN_FAILED,
     Halt,
+    Kind,
     Reason,
     Status,
     Verdict,

@@ -2,7 +2,6 @@
 
 import asyncio
 import datetime
-import inspect
 import math
 import shlex
 import time
@@ -15,7 +14,7 @@ from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
 from fleetvet.engine import apart
 from fleetvet.engine.invariant import Case
-from fleetvet.engine.result import Result
+from fleetvet.engine.result import Finding, Result
 from fleetvet.engine.targets import Fleet, requiring_await
 from fleetvet.engine.verdict import (
     BLOCKED,
@@ -32,7 +31,7 @@ from fleetvet.engine.verdict import (
 from fleetvet.registry import Endpoint
 
 MAX_EVIDENCE = 12  # lines
-_ANY_CHECK_MAY_GIVE = (BLOCKED, NOT_OBSERVED, TURN_FAILED)
+_ANY_CHECK_MAY_GIVE = (BLOCKED, NOT_OBSERVED, TURN_FAILED, CRASHED)
 
 
 async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict:
@@ -41,9 +40,7 @@ async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict
     try:
         async with deadline:
             with nullcontext() if case.invariant.is_built_in else requiring_await():
-                verdict = fleet.call(case)
-                if inspect.isawaitable(verdict):
-                    verdict = await verdict
+                verdict = await fleet.findings(case)
     except STOPS as halt:
         verdict = verdict_of(halt)
     except BaseException as error:  # a team's check may raise anything, such as SystemExit
@@ -56,11 +53,10 @@ async def judge(case: Case, fleet: Fleet, limit: float | None = None) -> Verdict
         )
     if not case.invariant.is_built_in:
         verdict = as_plain_data(name, verdict)
-    if verdict.holds or verdict.reason == CRASHED.code:
-        return verdict
-    declared = (*case.invariant.reasons, *_ANY_CHECK_MAY_GIVE)
-    if not any(verdict.reason == reason.code and verdict.status is reason.status for reason in declared):
-        return CRASHED(f"{name} gave the undeclared reason {verdict.reason}: {verdict.seen}")
+    declared = {(reason.status, reason.code) for reason in (*case.invariant.reasons, *_ANY_CHECK_MAY_GIVE)}
+    for finding in (verdict, *verdict.others):
+        if not finding.holds and (finding.status, finding.reason) not in declared:
+            return CRASHED(f"{name} gave the undeclared reason {finding.reason}: {finding.seen}")
     return verdict
 
 
@@ -168,6 +164,8 @@ def result_of(
         grid=invariant.kind if isinstance(case.target, Endpoint) and invariant.kind != "drill" else "",
         status=verdict.status,
         reason=verdict.reason,
+        kind=verdict.kind,
+        at_fault=verdict.at_fault,
         seen=scrub(str(verdict.seen)),
         expected=scrub(str(verdict.expected or invariant.promise)),
         hint=verdict.hint if invariant.is_built_in else scrub(verdict.hint),
@@ -178,6 +176,18 @@ def result_of(
         duration=duration,
         rerun=f"{command}{' --drills' if invariant.kind == 'drill' else ''} -k {shlex.quote(keyword_of(case))}",
         cause=verdict.cause,
+        also=tuple(
+            Finding(
+                status=other.status,
+                reason=other.reason,
+                kind=other.kind,
+                seen=scrub(other.seen),
+                expected=scrub(other.expected or invariant.promise),
+                hint=scrub(other.hint),
+                cause=other.cause,
+            )
+            for other in verdict.others
+        ),
         facts={scrub(name): scrub(value) for name, value in verdict.facts.items()},
         seconds=dict(verdict.seconds),
         gauges=dict(verdict.gauges),

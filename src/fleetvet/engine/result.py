@@ -17,6 +17,18 @@ class Miss(msgspec.Struct, frozen=True, omit_defaults=True):
     evidence: tuple[str, ...] = ()
 
 
+class Finding(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A further red finding of a case, beside the one that gives the case its reason."""
+
+    status: Status
+    reason: str
+    kind: Kind = Kind.DEFECT
+    seen: str
+    expected: str
+    hint: str = ""
+    cause: Cause | None = None
+
+
 class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     case: str
     invariant: str
@@ -37,6 +49,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     duration: float
     rerun: str
     cause: Cause | None = None
+    also: tuple[Finding, ...] = ()
     because: str = ""  # how that cause explains it, if it was not blocked by it outright
     at_risk: tuple[str, ...] = ()  # the targets that need this one, and still answer
     facts: dict[str, str] = {}
@@ -65,6 +78,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             ("cause", self.because),
             ("expected", self.expected),
             ("observed", self.seen),
+            *(("also", f"{finding.reason}: {finding.seen}") for finding in self.also),
             *(("hop", _hop(hop)) for hop in self.hops),
             ("at risk", ", ".join(self.at_risk)),
             ("when", f"{timestamp(self.observed_at)}, from {self.observed_from}"),

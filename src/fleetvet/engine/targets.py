@@ -16,7 +16,7 @@ from fleetvet.engine import traces
 from fleetvet.engine.connections import FleetSession
 from fleetvet.engine.invariant import Case, Declared, Invariant
 from fleetvet.engine.loops import run_on
-from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict, blocked
+from fleetvet.engine.verdict import STOPS, TURN_FAILED, Halt, Verdict, blocked, verdict_of, worst
 from fleetvet.host.runtimes import Runtime, State
 from fleetvet.host.snapshot import Access, Snapshot
 from fleetvet.registry.secrets import header_secrets
@@ -179,6 +179,19 @@ class Fleet:
         """The same host, for further calls of the collector."""
         return self.session.host(target)
 
+    async def findings(self, case: Case) -> Any:
+        """What the case's check returns, or all that it yields as one verdict."""
+        given = self.call(case)
+        if not inspect.isasyncgen(given):
+            return await given if inspect.isawaitable(given) else given
+        findings: list[Any] = []
+        try:
+            async for finding in given:
+                findings.append(finding)
+        except STOPS as stop:  # what it found before that still stands
+            findings.append(verdict_of(stop))
+        return worst(findings) if findings else None
+
     def call(self, case: Case) -> Any:
         """Calls the case's check, with each parameter filled by its name."""
         target, owner = case.target, case.endpoint and self.endpoint(case.endpoint.id)
@@ -214,7 +227,7 @@ class Endpoint:
     async def require(self, name: str) -> None:
         """Ends the check as `blocked` unless the built-in invariant `test_NAME` holds for this target."""
         case = Case(self.fleet.invariants[name], self.declared)
-        verdict: Verdict = await self.session.once(case.name, lambda: self.fleet.call(case))
+        verdict: Verdict = await self.session.once(case.name, lambda: self.fleet.findings(case))
         if not verdict.holds:
             raise Halt(verdict if verdict.cause else blocked(case.name, verdict))
 
