@@ -11,7 +11,7 @@ from fixtures import EVIL, require_program
 from fixtures.fake_host import HostedWorld
 from fixtures.runs import agent, case, dead, run, run_of, shop
 from fleetvet.report import result
-from fleetvet.report.many_runs import history
+from fleetvet.report.many_runs import history, history_pages
 from fleetvet.report.one_run import pack
 from fleetvet.report.one_run.explain import explain
 from fleetvet.testing import World
@@ -56,7 +56,7 @@ def pages(tmp_path_factory):
         "large": pack.render(large, "html"),
         "green": pack.render(green, "html"),
         "shop": pack.render(shop(), "html"),
-        "history": history.html(history.read([folder]), folder),
+        "history": history_pages.html(history.read(sorted(folder.glob("*.json")))),
     }
     for name, text in texts.items():
         (folder / f"{name}.html").write_text(text)

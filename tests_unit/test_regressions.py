@@ -6,7 +6,7 @@ from fixtures.runs import agent, case, dead, run, run_of
 from fleetvet.cli import main
 from fleetvet.common import offers
 from fleetvet.report import result
-from fleetvet.report.many_runs import regressions
+from fleetvet.report.many_runs import gate
 from fleetvet.testing import World
 
 SKILL = {"id": "refund"}
@@ -21,9 +21,9 @@ INTERFACES = [("JSONRPC", "1.0"), ("JSONRPC", "0.3")]
 
 @pytest.fixture
 def diff(tmp_path, capsys):
-    def diff(old, new, *flags):
-        result.save(run(old), tmp_path / "old.json")
-        result.save(run(new, hour=1), tmp_path / "new.json")
+    def diff(old, new, *flags, hour=1, **changes):
+        result.save(old if isinstance(old, result.Run) else run(old), tmp_path / "old.json")
+        result.save(run(new, hour=hour, **changes), tmp_path / "new.json")
         code = main(["diff", str(tmp_path / "old.json"), str(tmp_path / "new.json"), *flags])
         return code, "".join(capsys.readouterr())
 
@@ -45,24 +45,56 @@ STATES = {
 
 
 @pytest.mark.parametrize("was", STATES)
-def test_only_a_case_that_begins_to_fail_is_a_regression(diff, was):
+def test_only_a_case_that_begins_to_fail_or_fails_otherwise_is_a_regression(diff, was):
     codes = {
         now: diff(case("ask", "a", *STATES[was]), case("ask", "a", *STATES[now]), "--regressions")[0]
         for now in STATES
     }
     failing = {"violated", "unknown"}
-    assert {now for now, code in codes.items() if code} == (set() if was in failing else failing)
+    assert {now for now, code in codes.items() if code} == failing - {was}
 
 
 def test_a_recovery_a_run_of_one_agent_and_a_new_red_case_are_none(diff):
     assert diff(dead("a"), agent("a"), "--regressions")[0] == 0
     assert diff(agent("a"), agent("a") + dead("b"), "--regressions")[0] == 0
-    code, output = diff(agent("a") + agent("b"), agent("a"), "--regressions")
+    code, output = diff(agent("a") + agent("b"), agent("a"), "--regressions", only=("a",))
     assert (code, output.splitlines()[-1]) == (
         0,
         "No regression in the 7 cases and 0 cards that both runs have.",
     )
     assert diff(dead("a"), agent("a"), "--regressions", "--exit-code")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("new", "changes", "says"),
+    [
+        (agent("a"), {"interrupted": True, "exit_code": 2}, "the later run was interrupted"),
+        (agent("a"), {"exit_code": 3}, "the later run ended with exit code 3"),
+        (agent("a"), {"exit_code": 1}, "failed outside its cases"),
+        (
+            agent("a"),
+            {"not_checked": (result.Gap("test_x[a]", result.NOT_REACHED),)},
+            "did not check test_x[a]",
+        ),
+        (agent("a")[:-1], {}, "did not check test_event_loop[a]"),
+        (agent("a")[:-1], {"only": ("a",)}, "did not check test_event_loop[a]"),
+        (agent("b"), {"only": ("b",)}, "share no case"),
+        (dead("a"), {"hour": -1}, "Regressions (7)"),
+    ],
+)
+def test_the_gate_does_not_pass_by_accident(diff, new, changes, says):
+    code, output = diff(agent("a"), new, "--regressions", **changes)
+    assert (code, says in output, "Recovered" in output) == (1, True, False), output
+
+
+def test_a_baseline_that_was_cut_short_passes_no_gate(diff):
+    assert diff(run(agent("a")[:1], interrupted=True), agent("a"), "--regressions")[0] == 1
+
+
+def test_only_excuses_the_other_targets_and_k_does_not(world):
+    old = run_of(world, "-m", "not host")
+    passes = [gate.judge(old, run_of(world, *more))[0] for more in (["--only=a"], ["--only=a", "-k", "card"])]
+    assert passes == [True, False]
 
 
 def test_a_run_that_checked_nothing_passes_no_gate(diff):
@@ -123,4 +155,4 @@ def test_a_deploy_that_replaced_the_only_skill_is_green_and_a_regression(world):
         old = run_of(before, "-k", "card_name")
     world.agent.card_changes["skills"] = [{"id": "new", "name": "New", "description": "New.", "tags": ["x"]}]
     new = run_of(world, "-k", "card_name")
-    assert (new.exit_code, regressions.between(old, new)) == (0, ["a: its card lost the skill repeat"])
+    assert (new.exit_code, gate.regressions(old, new)) == (0, ["a: its card lost the skill repeat"])

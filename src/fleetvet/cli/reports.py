@@ -24,20 +24,18 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     diff.add_argument(
         "--regressions",
         action="store_true",
-        help="exit with 1 if a case of both runs got worse, or a card lost something that callers rely on",
+        help="exit with 1 if NEW did not check all that OLD did, a case got worse, or a card lost something",
     )
     diff.set_defaults(execute=_diff)
 
-    history = command("history", "list each incident by its root cause, and how turn times moved")
+    history = command("history", "rank the agents by reliability, and list their incidents")
     history.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="saved runs, or folders of them")
-    history.add_argument(
-        "--html", type=Path, metavar="FILE", help="write a page with a timeline for each cause"
-    )
+    history.add_argument("--html", type=Path, metavar="FILE", help="write a page with timelines and evidence")
     history.set_defaults(execute=_history)
 
     notify = command(
         "notify",
-        "tell someone if the root causes have changed since the last notice",
+        "tell someone of the incidents that began or ended since the last notice",
         "It sends to the Apprise URLs in FLEETVET_NOTIFY.",
     )
     notify.add_argument("runs", type=Path, metavar="RUNS", help="the folder that `run --save` writes to")
@@ -62,33 +60,39 @@ def _report(options: argparse.Namespace) -> None:
 
 def _diff(options: argparse.Namespace) -> int:
     from fleetvet.report import result
-    from fleetvet.report.many_runs import diff, regressions
+    from fleetvet.report.many_runs import diff, gate
 
     old, new = result.load(options.old), result.load(options.new)
+    if old.started > new.started and options.regressions:
+        print("The baseline is dated after the run that is compared with it. The order given is kept.")
+    elif old.started > new.started:
+        print(diff.WRONG_ORDER)
+        old, new = new, old
     print(diff.text(old, new))
     if options.regressions:
         if not (old.results and new.results):
             return fail(
                 f"{options.new if old.results else options.old} checked nothing, so nothing can be compared"
             )
-        print(f"\n{regressions.text(old, new)}")
-        if regressions.between(old, new):
+        has_passed, text = gate.judge(old, new)
+        print(f"\n{text}")
+        if not has_passed:
             return 1
     return int(options.exit_code and diff.has_changed(old, new))
 
 
 def _history(options: argparse.Namespace) -> int:
     _remove_earlier(options.html)
-    from fleetvet.report.many_runs import history
+    from fleetvet.report.many_runs import history, history_pages
 
-    found = history.read(options.runs)
+    files = [
+        file for path in options.runs for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])
+    ]
+    found = history.read(files)
     if found.fleets and options.html:
-        sources = [
-            file for path in options.runs for file in (path.glob("*.json") if path.is_dir() else [path])
-        ]
-        _write(options.html, history.html(found, options.html.parent), filter(Path.exists, sources))
+        _write(options.html, history_pages.html(found), filter(Path.exists, files))
     elif found.fleets:
-        print(history.text(found))
+        print(history_pages.text(found))
     problems = [f"left out {problem}" for problem in found.damaged]
     if not found.fleets:
         problems.append("there is no saved run to read")
@@ -113,7 +117,7 @@ def _notify(options: argparse.Namespace) -> int:
     code = 0
     for destination, notice, problem in delivery.notify(folder, urls, max_age):
         if problem:
-            fail(f"nothing was delivered to {destination}, which is tried again the next time: {problem}")
+            fail(f"nothing was delivered to {destination}, which is tried again later: {problem}")
             code = 1
         elif notice:
             print(f"Sent to {destination}: {notice.title}\n{notice.body}")

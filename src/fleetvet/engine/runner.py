@@ -207,6 +207,7 @@ def _compare(first: Result, second: Result) -> Result:
     )
     status = Status.VIOLATED if Status.VIOLATED in (first.status, second.status) else Status.UNKNOWN
     cause = first.cause or second.cause if status is Status.UNKNOWN else None
+    changed = replace(second, status=status, reason=FLAPPING.code, seen=seen, hint=FLAPPING.hint)
     return replace(
-        second, status=status, reason=FLAPPING.code, seen=seen, hint=FLAPPING.hint, earlier=first, cause=cause
+        changed, kind=second.kind if second.status.is_red else first.kind, earlier=first, cause=cause
     )

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import span, timestamp
+from fleetvet.engine.result import Result
 from fleetvet.report import words
 
 # Besides Markdown's own marks, those of note-taking apps: tags, maths, comments, highlights and bare links.
@@ -15,6 +16,8 @@ _MARKDOWN = re.compile(
     r"[\\`*\[\]<>#|~$%=^&{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|:)|(?<=www)\.", re.IGNORECASE
 )
 _IN_BACKTICKS = re.compile(r"(?<!`)`([^`]+)`(?!`)")
+_IN_WORDS = ("expected", "how", "untried", "hint")  # the rows that a check wrote, and not its target
+_FIRST = ("cause", "expected", "observed", "hop", "at risk", "hint", "rerun")
 
 
 def render(template: str, **values: Any) -> str:
@@ -33,7 +36,12 @@ def render(template: str, **values: Any) -> str:
     templates.filters |= {"counted": words.counted, "listed": words.listed}
     templates.filters["command"] = _command
     templates.filters["prose"] = _prose_for_markdown if is_markdown else _prose_for_html
-    return templates.get_template(template).render(**values)
+    return templates.get_template(template).render(details=_details, in_words=_IN_WORDS, **values)
+
+
+def _details(result: Result) -> list[tuple[str, str]]:
+    """What to do comes before the raw evidence, which can fill several screens of a phone."""
+    return sorted(result.details(), key=lambda row: row[0] not in _FIRST)
 
 
 def _for_html(value: object) -> str:

@@ -2,7 +2,6 @@
 
 import datetime
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,9 +12,10 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report import outputs
 
-T = TypeVar("T")
 FORMAT, VERSION = "fleetvet-run", 1
 MAX_BYTES = 128 * 1024 * 1024
+MAX_SECONDS = 1e12  # more than any certificate has left
+YEARS = range(1970, 2200)
 NOT_SELECTED, NOT_REACHED = "not selected", "the run ended before it"
 NOT_LOADED, SKIPPED_FILE = "this file of checks could not be imported", "this file of checks skipped itself"
 NO_DRILLS = "a drill that was not asked for"
@@ -59,6 +59,18 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     only: tuple[str, ...] = ()  # the ids that `--only` named
 
     @property
+    def has_ended(self) -> bool:
+        return self.exit_code in (0, 1) and not self.interrupted
+
+    @property
+    def how_it_stopped(self) -> str:
+        return "was interrupted" if self.interrupted else f"ended with exit code {self.exit_code}"
+
+    @property
+    def has_failed_outside_cases(self) -> bool:
+        return self.exit_code == 1 and not any(result.status.is_red for result in self.results)
+
+    @property
     def left_out(self) -> int:
         """The cases of a whole run that this one did not select or reach."""
         return sum(gap.why in LEFT_OUT for gap in self.not_checked)
@@ -82,29 +94,44 @@ def save(run: Run, path: Path) -> None:
     outputs.publish(path, encode(run))
 
 
-class Header(msgspec.Struct, kw_only=True):
+class _Header(msgspec.Struct):
     format: object = None
     version: object = None
 
 
+class _Dates(msgspec.Struct):
+    started: datetime.datetime
+    finished: datetime.datetime
+
+
+T = TypeVar("T", Run, _Dates)
+
+
 def load(path: Path) -> Run:
-    return load_as(Run, path)
+    run = _load_as(Run, path)
+    for result in (*run.results, *run.unselected_causes):
+        for name, seconds in result.seconds.items():
+            if abs(seconds) > MAX_SECONDS or (name == "turn" and seconds < 0):
+                raise RunFileError(f"{path}: damaged: {result.case} has an impossible time, {seconds:g} s")
+    return run
 
 
-def load_as(kind: type[T], path: Path) -> T:
-    """`kind` may have only some of a run's fields, which is quicker. A Header is quicker still: it takes one pass."""
+def dates(path: Path) -> tuple[datetime.datetime, datetime.datetime]:
+    """When a run finished and started, which is how runs are sorted. It is quicker than loading the run."""
+    if path.exists() and not path.is_file():  # opening a named pipe would wait for a writer
+        raise RunFileError(f"{path}: not a regular file")
+    found = _load_as(_Dates, path)
+    return found.finished, found.started
+
+
+def _load_as(kind: type[T], path: Path) -> T:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise RunFileError(f"{path}: larger than the limit of {MAX_BYTES} bytes")
         text = data.decode("utf-8-sig")
-        if issubclass(kind, Header):
-            with suppress(msgspec.ValidationError):  # the header may tell the cause better
-                found = msgspec.json.decode(text, type=kind)
-                if (found.format, found.version) == (FORMAT, VERSION):
-                    return found
-        header = msgspec.json.decode(text, type=Header)
+        header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:
             raise RunFileError(f"{path}: not a run saved by fleetvet")
         if header.version != VERSION:
@@ -112,8 +139,12 @@ def load_as(kind: type[T], path: Path) -> T:
                 f"{path}: saved in format version {header.version!r}, and this fleetvet reads version {VERSION}; "
                 "a newer format needs a newer fleetvet"
             )
-        return msgspec.json.decode(text, type=kind)
+        found = msgspec.json.decode(text, type=kind)
     except OSError as error:
         raise RunFileError(f"{path}: cannot read it: {error.strerror}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise RunFileError(f"{path}: damaged, or not a run saved by fleetvet: {error}") from None
+    for date in (found.started, found.finished):
+        if not date.tzinfo or date.year not in YEARS:
+            raise RunFileError(f"{path}: damaged: {date.isoformat()} is no date that a run can have")
+    return found

@@ -5,16 +5,17 @@ The command imports this before anything slow, so that it imports little itself.
 
 import fcntl
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-MARK = ".unsaved"
+MARKS = ".unsaved-*"
+MOST_MARKS = 20  # older ones are removed
 
 
 class Attempt(NamedTuple):
-    started: float
     is_running: bool
     error: str
 
@@ -27,9 +28,15 @@ def marked(folder: Path | None) -> Iterator[Callable[[str], None]]:
         with suppress(OSError):  # a folder that cannot be written is reported with the other outputs
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
-                mark = stack.enter_context(open(folder / MARK, "wb", buffering=0))
-                stack.callback(_remove_if_saved, folder, set(folder.glob("*.json")))
-                fcntl.flock(mark, fcntl.LOCK_SH)
+                for old in sorted(folder.glob(MARKS))[:-MOST_MARKS]:
+                    old.unlink(missing_ok=True)
+                # It gets its name only once it is locked, since a mark without a lock stands for a dead run.
+                path = folder / f".unsaved-{time.time_ns()}-{os.getpid()}"
+                unlocked = path.with_name(f".{path.name}")
+                mark = stack.enter_context(open(unlocked, "wb", buffering=0))
+                fcntl.flock(mark, fcntl.LOCK_EX)
+                unlocked.rename(path)
+                stack.callback(_remove_if_saved, path, set(folder.glob("*.json")))
 
         def note(error: str) -> None:
             with suppress(OSError):
@@ -39,19 +46,19 @@ def marked(folder: Path | None) -> Iterator[Callable[[str], None]]:
         yield note
 
 
-def _remove_if_saved(folder: Path, earlier: set[Path]) -> None:
+def _remove_if_saved(mark: Path, earlier: set[Path]) -> None:
     with suppress(OSError):
-        if set(folder.glob("*.json")) - earlier:
-            (folder / MARK).unlink()
+        if set(mark.parent.glob("*.json")) - earlier:
+            mark.unlink()
 
 
-def unsaved(folder: Path) -> Attempt | None:
-    """The last run that began in the folder, if it has not been saved."""
-    with suppress(FileNotFoundError), open(folder / MARK, "rb") as mark:
-        started = os.fstat(mark.fileno()).st_mtime
+def read(path: Path) -> Attempt | None:
+    """None if the run has been saved meanwhile."""
+    with suppress(FileNotFoundError), open(path, "rb") as mark:
         try:
-            fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(mark, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            return Attempt(started, True, "")
-        return Attempt(started, False, mark.read(1000).decode(errors="replace"))
+            return Attempt(True, "")
+        if path.exists():
+            return Attempt(False, mark.read(1000).decode(errors="replace"))
     return None

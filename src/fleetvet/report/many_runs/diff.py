@@ -7,11 +7,13 @@ from fleetvet.common import offers
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import timestamp
 from fleetvet.engine.result import Result
-from fleetvet.engine.verdict import Status
+from fleetvet.engine.verdict import BLOCKED, Status
 from fleetvet.report.many_runs import fleets
+from fleetvet.report.many_runs.sightings import FAILING, HOLDING, State, state_of
 from fleetvet.report.result import Run
 
-_UNSEEN = (Status.UNKNOWN, Status.SKIPPED)
+_FAULTY = (State.BROKEN, State.WAIVED)
+_DOUBTFUL = (State.UNSEEN, State.BLOCKED)
 HEADINGS = (
     "Newly broken",
     "Recovered",
@@ -35,8 +37,6 @@ class Change(NamedTuple):
 
 
 def changes(old: Run, new: Run) -> dict[str, list[Change]]:
-    """From the older to the newer, whichever is given first."""
-    old, new = sorted((old, new), key=lambda run: run.started)
     before, after = ({result.case: result for result in run.results} for run in (old, new))
     gaps = {gap.what: gap.why for gap in new.not_checked}
     found: dict[str, list[Change]] = {heading: [] for heading in HEADINGS}
@@ -50,42 +50,43 @@ def changes(old: Run, new: Run) -> dict[str, list[Change]]:
     return {heading: listed for heading, listed in found.items() if listed}
 
 
+def in_order(one: Run, other: Run) -> tuple[Run, Run]:
+    return (other, one) if one.started > other.started else (one, other)
+
+
 def warnings(old: Run, new: Run) -> list[str]:
     """What a reader must know before trusting the changes."""
-    found = [WRONG_ORDER] if old.started > new.started else []
-    in_order = sorted((old, new), key=lambda run: run.started)
-    was, now = (fleets.identity(run.registry, run.fleet, run.results) for run in in_order)
-    if not was.is_same(now):
-        found.append(
-            f"These runs are of different fleets: the older is of {was}, and the newer of {now}. "
-            "What follows is how the two differ, and not what broke or recovered."
-        )
-    return found
-
-
-def _is_seen(result: Result | None) -> bool:
-    return result is not None and result.status not in _UNSEEN and result.reason != "blocked"
-
-
-def _is_broken(result: Result) -> bool:
-    return result.status in (Status.VIOLATED, Status.WAIVED) and result.reason != "waiver_unneeded"
+    was, now = fleets.identity(old), fleets.identity(new)
+    if was.is_same(now):
+        return []
+    return [
+        f"These runs are of different fleets: the earlier is of {was}, and the later of {now}. "
+        "What follows is how the two differ, and not what broke or recovered."
+    ]
 
 
 def _overturned(was: Result | None, now: Result | None) -> str:
-    if was and now and was.status is Status.WAIVED and now.status.is_red and now.reason != "waiver_unneeded":
+    before, after = _state(was), _state(now)
+    if was and was.status is Status.WAIVED and after in FAILING:
         return UNWAIVED
     if was and now and was.status.is_red and now.status is Status.WAIVED:
         return WAIVED
-    if was and was.status is Status.UNKNOWN and (not now or now.status is Status.SKIPPED):
-        return UNCHECKED
-    if not now or not _is_seen(now):
-        is_new_doubt = now and now.status is Status.UNKNOWN and not (was and was.status is Status.UNKNOWN)
-        return UNCHECKED if _is_seen(was) or is_new_doubt else ""
-    if not was or not _is_seen(was):
-        return BROKEN if _is_broken(now) else RECOVERED if was and was.reason == "blocked" else CHECKED
-    if _is_broken(was) != _is_broken(now):
-        return BROKEN if _is_broken(now) else RECOVERED
-    return DIFFERENT if was.reason != now.reason else ""
+    if after is State.SKIPPED:
+        return "" if before is State.SKIPPED else UNCHECKED
+    if after in _DOUBTFUL:
+        return "" if before in _DOUBTFUL else UNCHECKED
+    if after in _FAULTY and before not in _FAULTY:
+        return BROKEN
+    if after in HOLDING and before not in HOLDING:
+        return RECOVERED if before in (*_FAULTY, State.BLOCKED) else CHECKED
+    return DIFFERENT if was and now and was.reason != now.reason else ""
+
+
+def _state(result: Result | None) -> State:
+    """A case that a run lacks counts as one that did not apply. So does one that a waived fault blocked."""
+    if not result or (state_of(result) is State.WAIVED and result.reason == BLOCKED.code):
+        return State.SKIPPED
+    return state_of(result)
 
 
 def _describe(result: Result | None, absent: str) -> str:
@@ -109,7 +110,7 @@ def has_changed(old: Run, new: Run) -> bool:
 
 
 def text(old: Run, new: Run) -> str:
-    lines = ["From {} to {}".format(*map(timestamp, sorted((old.started, new.started))))]
+    lines = [f"From {timestamp(old.started)} to {timestamp(new.started)}"]
     for heading, listed in changes(old, new).items():
         lines += ["", f"{heading} ({len(listed)})"]
         for change in listed:

@@ -7,32 +7,20 @@ lie in a temporary folder, and one file may serve several fleets through its var
 import os
 import re
 import socket
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
-from typing import Protocol
 
 import msgspec
 
+from fleetvet import earlier_runs
 from fleetvet.common.addresses import is_loopback, netloc
 from fleetvet.common.scrub import printable
 from fleetvet.registry import Endpoint, Host, Registry
-from fleetvet.report.result import Fleet
+from fleetvet.report.result import Fleet, Run
 from fleetvet.report.words import listed
 
-_ADDRESS = re.compile(r"\S+:\d+")  # with which the finding of `test_listening` starts
-_LOOPBACK = ("127.", "localhost:", "[::1]")
+MOST_FLEETS = 200  # that a run is compared with, in case every run has addresses of its own
 _CONTAINER_ID = re.compile(r"[0-9a-f]{12}")
-
-
-class _Result(Protocol):
-    @property
-    def invariant(self) -> str: ...
-    @property
-    def target(self) -> str: ...
-    @property
-    def seen(self) -> str: ...
-    @property
-    def observed_from(self) -> str: ...
 
 
 class Identity(msgspec.Struct, frozen=True):
@@ -60,6 +48,10 @@ class Identity(msgspec.Struct, frozen=True):
             return self.declared, other.declared
         return self.dialled, other.dialled
 
+    @property
+    def name(self) -> str:
+        return (self.declared and self.declared.name) or self.file
+
     def __str__(self) -> str:
         fleet = self.declared or self.dialled
         if fleet.name:
@@ -75,16 +67,10 @@ def _lead(ours: Mapping[str, str], theirs: Mapping[str, str]) -> int | None:
     return sum(1 if ours[id] == theirs[id] else -1 for id in shared) if shared else None
 
 
-def identity(registry: str, declared: Fleet | None, results: Sequence[_Result]) -> Identity:
-    ports = [result for result in results if result.invariant == "listening"]
-    addresses = {each.target: found[0] for each in ports if (found := _ADDRESS.match(each.seen))}
-    with_card = {result.target for result in results if result.invariant == "card_name"}
-    agents = {id: address for id, address in addresses.items() if id in with_card}
-    services = {id: address for id, address in addresses.items() if id not in with_card}
-    is_local = addresses and all(each.startswith(_LOOPBACK) for each in (agents or services).values())
-    machine = ports[0].observed_from if is_local else ""
+def identity(run: Run) -> Identity:
+    machine, agents, services = earlier_runs.dialled(run.results)
     dialled = Fleet("", "" if _CONTAINER_ID.fullmatch(machine) else machine, agents, services)
-    return Identity(PurePath(registry).name, declared, dialled)
+    return Identity(PurePath(run.registry).name, run.fleet, dialled)
 
 
 def declared(registry: Registry) -> Fleet:

@@ -1,95 +1,204 @@
-"""Many saved runs, fleet by fleet: their incidents, and how turn times, models and tokens moved."""
+"""The record of many saved runs, fleet by fleet: who is least reliable, what is broken, and since when."""
 
 import datetime
-import os
-import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, cast
-from urllib.parse import quote
+from typing import NamedTuple
 
-import msgspec
-
-from fleetvet.common.scrub import printable
-from fleetvet.common.text import timestamp
-from fleetvet.engine.verdict import Cause, Status
-from fleetvet.report import rendering
-from fleetvet.report.many_runs import fleets, incidents
-from fleetvet.report.many_runs.incidents import Finding, Incident, Moment, Trouble, Verdicts
-from fleetvet.report.many_runs.trends import SPARK_WIDTH, Moves, Outcome, Turn, Turns
+from fleetvet.common.text import span, timestamp
+from fleetvet.engine.result import Result
+from fleetvet.engine.verdict import Kind
+from fleetvet.report import result as saved
+from fleetvet.report.many_runs import fleets, trends
+from fleetvet.report.many_runs.record import Incident, Moment, Record
+from fleetvet.report.many_runs.sightings import HOLDING, State, misses_and_tries, state_of
+from fleetvet.report.many_runs.timeline import Mark, Timeline
 from fleetvet.report.one_run import usage
-from fleetvet.report.result import Fleet, Header, Run, RunFileError, load_as
-from fleetvet.report.words import counted, listed, shortened
+from fleetvet.report.result import Run, RunFileError
+from fleetvet.report.words import counted
 
-MOST_TOLD = 3  # the latest incidents of one root cause that are told in full
-MOST_NAMES = 100
-MOST_FLEETS = 200  # that a run is compared with, in case every run has addresses of its own
-# A timed turn with one of these reasons was answered. The last two then mean that its trace could not be read.
-_AFTER_AN_ANSWER = ("", "too_slow", "waiver_unneeded", "not_observed", "blocked")
-
-
-class _Result(msgspec.Struct, gc=False):
-    """The fields of a Result that the history needs, those that `root_causes` reads among them."""
-
-    case: str
-    invariant: str
-    target: str
-    status: Status
-    seen: str
-    observed_from: str
-    rerun: str
-    grid: str = ""
-    reason: str = ""
-    hint: str = ""
-    cause: Cause | None = None
-    because: str = ""
-    at_risk: tuple[str, ...] = ()
-    waiver: str = ""
-    seconds: dict[str, float] = {}
-    facts: dict[str, str] = {}
-
-
-class _Gap(msgspec.Struct, frozen=True, gc=False):
-    what: str
-
-
-class _Run(Header):
-    registry: str
-    started: datetime.datetime
-    exit_code: int
-    interrupted: bool
-    results: list[_Result]
-    not_checked: tuple[_Gap, ...]
-    unselected_causes: tuple[_Result, ...] = ()
-    fleet: Fleet | None = None
-
-
-class _Kept(NamedTuple):
-    """What is kept of one run. It is little, so memory stays small."""
-
-    moment: Moment
-    fleet: fleets.Identity
-    turns: dict[str, Turn]
-    used: dict[tuple[str, str], str]  # by case and fact
+MOST_EVIDENCE = 20  # the latest incidents of one case whose evidence is kept, so that memory stays small
+MOST_GAPS = 3
+_MARKS = dict.fromkeys(State, Mark.EXPLAINED)  # of a case that is no root cause
+_MARKS |= {State.HELD: Mark.HELD, State.MISSED: Mark.MISSED}
+_MARKS |= {State.WAIVED: Mark.WAIVED, State.SKIPPED: Mark.UNCHECKED}
 
 
 @dataclass
-class FleetHistory:
+class Track:
+    """What the runs saw of one case, or of all the cases of one target."""
+
     name: str
-    moments: list[Moment]
-    troubles: list[Trouble]
-    turns: list[Turns]
-    moves: list[Moves]
+    marks: bytearray = field(default_factory=bytearray)  # one for each run
+    misses: int = 0
+    tries: int = 0
+    incidents: list[Incident] = field(default_factory=list)
+    seconds: dict[int, float] = field(default_factory=dict)  # of a target's good turns, by the run's place
+    red_cases: set[str] = field(default_factory=set)  # of a target, that were a root cause
+    last_red: tuple[Moment, Result] | None = None  # of a case, as a root cause
+
+    def note(self, place: int, mark: Mark, result: Result) -> None:
+        if len(self.marks) <= place:
+            self.marks += bytes(place + 1 - len(self.marks))
+        self.marks[place] = max(self.marks[place], mark)
+        if result.tries:
+            missed, tries = misses_and_tries(result)
+            self.misses, self.tries = self.misses + missed, self.tries + tries
+
+    @property
+    def checked(self) -> int:
+        return len(self.marks) - self.marks.count(Mark.UNCHECKED)
+
+    @property
+    def red(self) -> int:
+        return self.marks.count(Mark.RED) + self.marks.count(Mark.EXPLAINED)
+
+    @property
+    def open(self) -> list[Incident]:
+        return [incident for incident in self.incidents if not incident.end]
+
+    @property
+    def worked(self) -> str:
+        return _share(self.marks.count(Mark.HELD) + self.marks.count(Mark.MISSED), self.checked, "run")
+
+    @property
+    def missed(self) -> str:
+        return _share(self.misses, self.tries, "turn")
+
+    @property
+    def incident_count(self) -> str:
+        return f"{len(self.incidents):,}" + (f", {len(self.open)} open" if self.open else "")
+
+    @property
+    def times(self) -> str:
+        return trends.of_times(list(self.seconds.values())) if self.seconds else "-"
+
+    def rank(self) -> tuple[float, ...]:
+        """The worst is the lowest."""
+        failed, missed = self.red / max(self.checked, 1), self.misses / max(self.tries, 1)
+        return -failed, -missed, -trends.growth(list(self.seconds.values()))
+
+
+class Card(NamedTuple):
+    """One case of a target, with that target's incidents in it."""
+
+    case: Track
+    incidents: list[Incident]
+
+    @property
+    def frequency(self) -> str:
+        case = self.case
+        text = f"red in {case.red:,} of {counted(case.checked, 'run')}"
+        if explained := case.marks.count(Mark.EXPLAINED):
+            text += f", {explained:,} of them because of another fault"
+        if case.misses:
+            text += f"; missed {case.misses:,} of {counted(case.tries, 'turn')}"
+        return f"{text}; {counted(len(self.incidents), 'incident')}"
+
+
+class FleetHistory:
+    def __init__(self, fleet: fleets.Identity) -> None:
+        self.fleet = fleet
+        self.moments: list[Moment] = []
+        self.cases: dict[str, Track] = {}
+        self._targets: dict[str, Track] = {}
+        self._endpoints: set[str] = set()
+        self._record = Record()
+        self._used = defaultdict[tuple[str, str], list[tuple[datetime.datetime, str]]](list)
+
+    def add(self, run: Run, file: Path) -> None:
+        seen, place = self._record.add(run, str(file)), len(self.moments)
+        self.moments.append(seen.moment)
+        for case, result in seen.results.items():
+            state = state_of(result)
+            mark = Mark.RED if case in seen.roots else _MARKS[state]
+            track, target = _track(self.cases, case), _track(self._targets, seen.owners[case])
+            track.note(place, mark, result)
+            target.note(place, mark, result)
+            if result.grid:
+                self._endpoints.add(target.name)
+            if mark is Mark.RED:
+                track.last_red = seen.moment, result
+                _track(self._targets, result.at_fault or target.name).red_cases.add(case)
+            if "turn" in result.seconds and (state in HOLDING or result.kind is Kind.SLOW):
+                target.seconds[place] = result.seconds["turn"]
+            for used in usage.of(case, result.facts) if result.facts else ():
+                self._used[case, used.fact].append((run.started, used.value))
+        self._take(self._record.ended)
+        self._record.ended.clear()
+
+    def finish(self) -> None:
+        self._take(self._record.incidents)
+        for target in self._targets.values():
+            target.incidents.sort(key=lambda incident: (bool(incident.end), -incident.first.step))
+
+    def _take(self, incidents: list[Incident]) -> None:
+        for incident in incidents:
+            _track(self._targets, incident.target).incidents.append(incident)
+            of_case = self.cases[incident.case].incidents
+            of_case.append(incident)
+            if len(of_case) > MOST_EVIDENCE:
+                of_case[-MOST_EVIDENCE - 1].findings.clear()
+                of_case[-MOST_EVIDENCE - 1].effects.clear()
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline([moment.at for moment in self.moments])
+
+    @cached_property
+    def targets(self) -> list[Track]:
+        """The agents and services, and whatever else has been red. The worst comes first."""
+        shown = (t for t in self._targets.values() if t.name in self._endpoints or t.red or t.incidents)
+        return sorted(shown, key=Track.rank)
+
+    @property
+    def open(self) -> list[Incident]:
+        return [incident for target in self.targets for incident in target.open]
+
+    def cards(self, target: Track) -> list[Card]:
+        """Those with an open incident come first, and then those with the latest."""
+        by_case = defaultdict[str, list[Incident]](list)
+        for incident in target.incidents:
+            by_case[incident.case].append(incident)
+        return [
+            Card(self.cases[case], by_case[case])
+            for case in dict.fromkeys([*by_case, *sorted(target.red_cases)])
+        ]
 
     @property
     def headline(self) -> str:
-        first, last = (timestamp(self.moments[n].at) for n in (0, -1))
-        count = sum(len(each.incidents) for each in self.troubles)
-        still_open = sum(each.is_open for each in self.troubles)
-        told = f"{counted(count, 'incident')}, {still_open or 'none'} still open" if count else "No incident"
+        first, last = timestamp(self.timeline.start), timestamp(self.timeline.end)
+        count = sum(len(target.incidents) for target in self.targets)
+        told = (
+            f"{counted(count, 'incident')}, {len(self.open) or 'none'} still open" if count else "No incident"
+        )
         return f"{counted(len(self.moments), 'run')}, from {first} to {last}. {told}."
+
+    @property
+    def silences(self) -> list[str]:
+        """The longest times without a run, of which nothing is known."""
+        gaps = sorted(self.timeline.gaps, key=lambda gap: gap[0] - gap[1])
+        lines = [
+            f"No run for {span((end - start).total_seconds())}, from {timestamp(start)} to {timestamp(end)}."
+            for start, end in gaps[:MOST_GAPS]
+        ]
+        if gaps[MOST_GAPS:]:
+            lines.append(f"And {counted(len(gaps) - MOST_GAPS, 'shorter time')} with no run.")
+        if self.timeline.is_overdue:
+            lines.append(f"No run since {timestamp(self.timeline.end)}.")
+        return lines
+
+    def period(self, incident: Incident) -> str:
+        is_stale = not incident.end and not incident.rate and incident.last != self.moments[-1]
+        return incident.period + (f"; last seen {timestamp(incident.last.at)}" if is_stale else "")
+
+    @property
+    def moves(self) -> list[tuple[str, str]]:
+        """How each fact of each case's traces moved."""
+        used = sorted(self._used.items())
+        return [(case, f"{fact}: {trends.of_fact(values)}") for (case, fact), values in used]
 
 
 @dataclass
@@ -97,125 +206,46 @@ class History:
     fleets: list[FleetHistory] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
 
+    def add(self, run: Run, file: Path) -> None:
+        """A run is compared with each fleet's latest, so that a fleet may change by degrees."""
+        identity = fleets.identity(run)
+        alike = (known for known in self.fleets[: fleets.MOST_FLEETS] if known.fleet.is_same(identity))
+        if fleet := next(alike, None):
+            self.fleets.remove(fleet)
+        self.fleets.insert(0, fleet := fleet or FleetHistory(identity))
+        fleet.fleet = identity
+        if not fleet.moments or fleet.moments[-1].at != run.started:  # a copy counts once
+            fleet.add(run, file)
 
-def read(paths: list[Path]) -> History:
-    """A folder stands for the .json files in it."""
-    files = (file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path]))
-    history, kept, known = History(), list[_Kept](), dict[bytes, Verdicts]()
+
+def read(files: list[Path]) -> History:
+    """Each file is read twice, so that only one run at a time is in memory."""
+    history, dates = History(), {}
     for file in files:
         try:
-            run = load_as(_Run, file)
+            dates[file] = saved.dates(file)
         except RunFileError as error:
             history.damaged.append(str(error))
-            continue
-        fleet = fleets.identity(run.registry, run.fleet, run.results)
-        kept.append(_keep(run, file, kept[-1].fleet if kept and kept[-1].fleet == fleet else fleet, known))
-    history.fleets = [_of_fleet(runs) for runs in _by_fleet(kept)]
-    history.fleets.sort(key=lambda fleet: not any(each.is_open for each in fleet.troubles))
+    for file in sorted(dates, key=dates.__getitem__):
+        try:
+            history.add(saved.load(file), file)
+        except RunFileError as error:
+            history.damaged.append(str(error))
+    for fleet in history.fleets:
+        fleet.finish()
+    history.fleets.sort(key=lambda fleet: not fleet.open)
     return history
 
 
-def _by_fleet(kept: list[_Kept]) -> list[list[_Kept]]:
-    """A run is compared with each fleet's latest, so that a fleet may change by degrees."""
-    groups: list[list[_Kept]] = []  # the fleet that ran last comes first
-    for run in sorted(kept, key=lambda each: each.moment.at):
-        alike = (n for n, runs in enumerate(groups[:MOST_FLEETS]) if runs[-1].fleet.is_same(run.fleet))
-        runs = [] if (found := next(alike, None)) is None else groups.pop(found)
-        if not runs or runs[-1].moment.at != run.moment.at:  # a copy counts once
-            runs.append(run)
-        groups.insert(0, runs)
-    return groups
+def _track(tracks: dict[str, Track], name: str) -> Track:
+    if name not in tracks:
+        tracks[name] = Track(name)
+    return tracks[name]
 
 
-def _keep(run: _Run, file: Path, fleet: fleets.Identity, known: dict[bytes, Verdicts]) -> _Kept:
-    results = {result.case: result for result in (*run.results, *run.unselected_causes)}
-    concluded = (
-        [(r.case, r.status, r.reason, r.cause, not r.because) for r in results.values()],
-        (run.exit_code, run.interrupted, run.not_checked),
-    )
-    key = msgspec.msgpack.encode(concluded)
-    if not (verdicts := known.get(key)):
-        verdicts = known[key] = incidents.verdicts_of(cast(Run, run))
-    findings = {}
-    for case, root in verdicts.roots.items():
-        shown = results[root.shown_by]
-        findings[case] = Finding(*map(sys.intern, (shown.seen, shown.hint, shown.rerun)))
-    turns, used = {}, {}
-    for result in run.results:
-        if (result.invariant == "sentinel_echo" or "turn" in result.seconds) and (turn := _turn(result)):
-            turns[sys.intern(result.target)] = turn
-        for each in usage.of(result.case, result.facts) if result.facts else ():
-            used[result.case, each.fact] = each.value
-    return _Kept(Moment(run.started.astimezone(datetime.UTC), file, verdicts, findings), fleet, turns, used)
-
-
-def _turn(result: _Result) -> Turn | None:
-    seconds = result.seconds.get("turn")
-    if result.status is Status.SKIPPED or (result.status is Status.HOLDS and seconds is None):
-        return None
-    if result.reason == "deadline_exceeded":
-        return Turn(Outcome.TIMED_OUT, seconds or 0)
-    is_good = result.reason in _AFTER_AN_ANSWER or result.seen.startswith("in its trace, ")
-    return Turn(Outcome.ANSWERED, seconds) if is_good and seconds is not None else Turn(Outcome.FAILED, 0)
-
-
-def _of_fleet(runs: list[_Kept]) -> FleetHistory:
-    moments = [run.moment for run in runs]
-    times, agents = [moment.at for moment in moments], sorted({id for run in runs for id in run.turns})
-    turns = [Turns(id, [run.turns.get(id) for run in runs], times) for id in agents]
-    used = defaultdict[tuple[str, str], list[tuple[datetime.datetime, str]]](list)
-    for run in runs:
-        for key, value in run.used.items():
-            used[key].append((run.moment.at, value))
-    moves = [Moves(*key, values) for key, values in sorted(used.items())]
-    turns.sort(key=lambda each: each.rank)
-    return FleetHistory(str(runs[-1].fleet), moments, incidents.troubles(moments), turns, moves)
-
-
-def text(history: History) -> str:
-    lines = []
-    if history.fleets[1:]:
-        lines += [f"These runs are of {len(history.fleets)} different fleets, which are told apart.", ""]
-    for fleet in history.fleets:
-        lines += [f"Fleet: {fleet.name}"] if history.fleets[1:] else []
-        lines += [*_lines(fleet), ""]
-    return "\n".join(map(printable, lines[:-1]))
-
-
-def _lines(fleet: FleetHistory) -> Iterator[str]:
-    yield fleet.headline
-    for trouble in fleet.troubles:
-        yield from ("", f"{listed(trouble.cases, MOST_NAMES)}  {', '.join(trouble.reasons)}")
-        yield f"  {trouble.frequency}"
-        for incident in trouble.incidents[:MOST_TOLD]:
-            yield f"  {incident.state}"
-            yield from (f"    {name + ':':<9} {text}" for name, text in _details(incident))
-        if earlier := trouble.incidents[MOST_TOLD:]:
-            yield f"  and {counted(len(earlier), 'earlier incident')}, from {timestamp(earlier[-1].first.at)}"
-    if fleet.turns:
-        width, runs = max(len(each.agent) for each in fleet.turns), min(SPARK_WIDTH, len(fleet.moments))
-        yield from ("", "Turn times, as the median of the first and of the last quarter of the answers")
-        yield from (f"  {each.agent:<{width}}  {each.spark():<{runs}}  {each}" for each in fleet.turns)
-        yield "  T timed out, x failed or was blocked, a blank was not tried"
-    if fleet.moves:
-        yield from ("", "Models, calls and tokens, from the traces")
-        yield from (f"  {each.case}  {each.fact}: {each}" for each in fleet.moves)
-
-
-def _details(incident: Incident) -> Iterator[tuple[str, str]]:
-    for reason, moment, finding in incident.observations():
-        yield "observed", f"{reason}: {shortened(finding.seen, 200)}"
-        yield from [("hint", finding.hint)] if finding.hint else []
-        yield "run", str(moment.file)
-    for name, cases in (("failed", incident.fails), ("blocked", incident.blocks)):
-        if cases:
-            yield name, listed(list(cases), MOST_NAMES if name == "failed" else 3)
-
-
-def html(history: History, folder: Path = Path()) -> str:
-    """The links to the saved runs work from a page in `folder`."""
-
-    def link(file: Path) -> str:
-        return quote(os.fsencode(os.path.relpath(file, folder)))
-
-    return rendering.render("history.jinja", history=history, link=link, most_told=MOST_TOLD)
+def _share(part: int, whole: int, noun: str) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if not whole:
+        return "-"
+    percent = 100 * part / whole if part in (0, whole) else min(max(100 * part / whole, 0.1), 99.9)
+    return f"{round(percent, 1):g}% ({part:,} of {counted(whole, noun)})"

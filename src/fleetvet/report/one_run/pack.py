@@ -20,8 +20,6 @@ _OF_TIME = (
     "loop_blocked",
     "stall_not_repeated",
 )  # reasons that a bar can show
-_IN_WORDS = ("expected", "how", "untried", "hint")  # the rows that a check wrote, and not its target
-_FIRST = ("cause", "expected", "observed", "hop", "at risk", "hint", "rerun")
 
 
 class Bar(NamedTuple):
@@ -39,6 +37,8 @@ class Plot(NamedTuple):
 
 def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) -> str:
     (grids, others), targets, causes, gaps = grid.layout(run), Targets(run), root_causes(run), _gaps(run)
+    is_reversed = old and old.started > run.started
+    warnings = diff.warnings(*diff.in_order(old, run)) if old else []
     return rendering.render(
         f"{form}.jinja",
         run=run,
@@ -58,13 +58,11 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         gaps=gaps,
         by_target=_by_target(run, targets),
         in_orders={r.case for cause in causes for r in (*cause.cases, *cause.fails)},
-        details=_details,
-        in_words=_IN_WORDS,
         unchecked=_unchecked(run, gaps),
         old=old,
-        is_reversed=old and old.started > run.started,
-        warnings=diff.warnings(old, run) if old else [],
-        changes=diff.changes(old, run) if old else {},
+        is_reversed=is_reversed,
+        warnings=[diff.WRONG_ORDER, *warnings] if is_reversed else warnings,
+        changes=diff.changes(*diff.in_order(old, run)) if old else {},
         alarming=(diff.BROKEN, diff.UNWAIVED, diff.UNCHECKED),
     )
 
@@ -120,11 +118,6 @@ def _by_target(run: Run, targets: Targets) -> dict[str, list[Result]]:
     for result in (*run.results, *run.unselected_causes):
         found[result.target if result.invariant == "restart" else targets.owner(result)].append(result)
     return {id: sorted(results, key=grid.severity) for id, results in found.items()}
-
-
-def _details(result: Result) -> list[tuple[str, str]]:
-    """What to do comes before the raw evidence, which can fill several screens of a phone."""
-    return sorted(result.details(), key=lambda row: row[0] not in _FIRST)
 
 
 def _plot(run: Run, title: str, measure: str) -> Plot:

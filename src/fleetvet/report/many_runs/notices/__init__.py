@@ -1,1 +1,1 @@
-"""`fleetvet notify`: what is wrong now (`state`), what of that is news (`news`), and sending it (`delivery`)."""
+"""`fleetvet notify`: its memory (`journal`), new runs (`reading`), wording (`news`) and sending (`delivery`)."""

@@ -1,22 +1,21 @@
-"""The few lines that tell how the root causes have changed since someone was last told."""
+"""The few lines that tell a destination how a fleet's record has changed since it was last told."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from fleetvet.common.scrub import printable
 from fleetvet.common.text import timestamp
-from fleetvet.engine.verdict import Status
-from fleetvet.report.many_runs.notices.state import State
-from fleetvet.report.one_run.causes import RootCause, root_causes
-from fleetvet.report.result import Run
+from fleetvet.engine.result import Result
+from fleetvet.report.many_runs.notices.journal import Told, Watched
+from fleetvet.report.many_runs.record import Ending, Incident
+from fleetvet.report.many_runs.sightings import all_misses, misses_and_tries
 from fleetvet.report.words import counted, listed, shortened
 
-Open = dict[str, str]  # the reason of each open root cause, by its case
-RUNS = "runs"  # stands among the cases for trouble with the runs themselves
-MOST_CAUSES, MOST_NAMES, WIDTH = 3, 5, 180  # so that a notice fits a phone's screen and a chat's message
-_ENDINGS = {Status.HOLDS: "Recovered", Status.WAIVED: "Waived"}
+MOST_NAMES, WIDTH = 5, 220  # so that a notice fits a phone's screen and a chat's message
+# How many causes are told in full, and whether with their details. The first form that fits is sent.
+_FORMS = ((3, True), (3, False), (2, False), (1, False), (0, False))
 
 
 class Notice(NamedTuple):
@@ -25,75 +24,128 @@ class Notice(NamedTuple):
     body: str
 
 
-def still_open(state: State, told: Open) -> Open:
-    """What was told stays open until a run shows otherwise, so a partial run or a wider fault ends nothing."""
-    run = state.run
-    found = {case: reason for case, reason in told.items() if case != RUNS}
-    if run:
-        unsettled = {gap.what for gap in run.not_checked} | {r.case for r in run.results if r.status.is_red}
-        unsettled |= found.keys() - {r.case for r in run.results} if run.exit_code not in (0, 1) else set()
-        found = {case: reason for case, reason in found.items() if case in unsettled}
-        found |= {result.case: result.reason for cause in _red_causes(run) for result in cause.cases}
-    if state.trouble:
-        found[RUNS] = state.trouble.reason
-    elif state.is_running and RUNS in told:
-        found[RUNS] = told[RUNS]
-    return found
+class News:
+    def __init__(self, watched: Watched, told: Told) -> None:
+        self._watched = watched
+        self._old: list[Incident] = []  # open, and known
+        self._ended = defaultdict[Ending, list[Incident]](list)  # of those that were known
+        alike = defaultdict[tuple[object, ...], list[Incident]](list)
+        self.step = 0  # of the last change that is news; 0 if none is
+        for incident in watched.record.incidents:
+            if incident.changed <= told.step and (incident.end or not told.is_new):
+                self._old += [] if incident.end else [incident]
+                continue
+            self.step = max(self.step, incident.changed)
+            if incident.ending and incident.first.step <= told.step and not told.is_new:
+                self._ended[incident.ending].append(incident)
+            else:
+                finding = incident.latest_finding
+                fault = incident.target if incident.rate else (finding.invariant, finding.reason)
+                alike[fault, incident.end].append(incident)
+        self._causes = sorted(alike.values(), key=lambda group: (bool(group[0].end), -len(_reach(group))))
+
+        troubles = [(step, trouble) for step, trouble in watched.troubles if step > told.step]
+        if told.is_new and watched.trouble.reason:
+            troubles = troubles or watched.troubles[-1:]
+        self._troubles = [trouble for _, trouble in troubles if trouble.reason]
+        self._are_runs_mended = bool(troubles) and not watched.trouble.reason
+        self.step = max([self.step, *(step for step, _ in troubles)])
+
+    def notice(self, most: int) -> Notice:
+        """Its title and body together have at most that many characters."""
+        title = shortened(_inert(self._title()), most // 2)
+        room = most - len(title) - 2  # some services put the title on the body's first line
+        for shown, with_details in _FORMS:
+            body = "\n".join(map(_inert, self._lines(shown, with_details)))
+            if len(body) <= room:
+                break
+        return Notice(self._kind(), title, shortened(body, room))
+
+    def _kind(self) -> Literal["failure", "warning", "success"]:
+        trouble = self._watched.trouble.reason
+        if (self._troubles and trouble) or any(not group[0].end for group in self._causes):
+            return "failure"
+        have_recovered = self._ended.keys() <= {Ending.RECOVERED, Ending.WELL_AGAIN}
+        return "success" if have_recovered and not (trouble or self._old or self._causes) else "warning"
+
+    def _title(self) -> str:
+        still_open = [group[0] for group in self._causes if not group[0].end]
+        unreliable = sum(bool(incident.rate) for incident in still_open)
+        parts = []
+        if self._are_runs_mended:
+            parts.append("runs are in order again")
+        elif self._troubles:
+            parts.append("runs are not in order")
+        if broken := len(still_open) - unreliable:
+            parts.append(counted(broken, "new root cause"))
+        counts = {"unreliable": unreliable, "came and went": len(self._causes) - len(still_open)}
+        counts |= {ending: len(incidents) for ending, incidents in self._ended.items()}
+        parts += (f"{number:,} {words}" for words, number in counts.items() if number)
+        fleet = self._watched.fleet
+        return f"fleetvet{f' ({fleet.name})' if fleet else ''}: {', '.join(parts)}"
+
+    def _lines(self, shown: int, with_details: bool) -> Iterator[str]:
+        watched = self._watched
+        yield from {trouble.reason: trouble.text for trouble in self._troubles}.values()
+        for group in self._causes[:shown]:
+            yield from _headline(group)
+            if with_details:
+                yield from _details(group)
+        if more := [_name(incident) for group in self._causes[shown:] for incident in group]:
+            yield f"And {len(more):,} more: {_names(more)}" if shown else f"New: {_names(more)}"
+        if self._are_runs_mended:
+            yield f"Recovered: runs (was {watched.troubles[-2][1].reason})"
+        for ending, incidents in self._ended.items():
+            yield f"{ending.capitalize()}: {_names([_name(incident, 'was ') for incident in incidents])}"
+        if with_details and self._old:
+            yield f"Still open: {_names([_name(incident) for incident in self._old])}"
+        if with_details and watched.finished and not watched.trouble.reason:
+            yield f"Run of {timestamp(watched.finished)}: {watched.tally}"
 
 
-def notice(state: State, told: Open) -> Notice | None:
-    if (now := still_open(state, told)) == told:
-        return None
-    run, new = state.run, {case for case, reason in now.items() if told.get(case) != reason}
-    broken = [c for c in (_red_causes(run) if run else ()) if any(r.case in new for r in c.cases)]
-    lines = [state.trouble.text] if state.trouble and RUNS in new else []
-    for cause in broken[:MOST_CAUSES]:
-        lines += _broken(cause, new)
-    if more := broken[MOST_CAUSES:]:
-        lines.append(f"And {len(more):,} more: {listed([cause.title for cause in more], MOST_NAMES)}")
-    ended = _ended(run, {case: reason for case, reason in told.items() if case not in now})
-    lines += (f"{ending}: {_names(names)}" for ending, names in ended.items())
-    if old := [case for case in now if case not in new]:
-        lines.append(f"Still open: {_names(old)}")
-    if run and RUNS not in now:
-        lines.append(f"Run of {timestamp(run.finished)}: {run.tally()}")
+def _headline(group: list[Incident]) -> Iterator[str]:
+    """A group's members may have seen different things, so the one whose finding is shown is named."""
+    first, *others = group
+    result = first.latest_finding
+    if first.rate:
+        miss = all_misses(result)[-1]
+        missed, tries = misses_and_tries(result)
+        yield f"Unreliable: {first.target} {first.rate}"
+        yield f"  {first.case} missed {missed} of {tries} in one run: {miss.reason}: {miss.seen}"
+    else:
+        yield f"Broke: {first.case}: {_finding(result)}"
+    if first.end:
+        yield f"  {first.period}"
+    if others:
+        yield f"  for the same reason: {_names([incident.target for incident in others])}"
 
-    counts = ["runs are not in order"] if RUNS in new else []
-    counts += [counted(len(broken), "new root cause")] if broken else []
-    counts += (f"{len(names):,} {ending.lower()}" for ending, names in ended.items())
-    title = f"fleetvet{f' ({PurePath(run.registry).name})' if run else ''}: {', '.join(counts)}"
-    is_well = not now and ended.keys() == {"Recovered"}
-    return Notice(
-        "failure" if new else "success" if is_well else "warning",
-        _inert(title),
-        "\n".join(map(_inert, lines)),
+
+def _details(group: list[Incident]) -> Iterator[str]:
+    if group[0].rate:
+        return
+    if evidence := group[0].latest_finding.evidence:
+        yield f"  evidence: {evidence[0]}"
+    at_risk = list(dict.fromkeys(id for incident in group for id in incident.latest_finding.at_risk))
+    yield f"  affects: {_names(_reach(group))}" + (f"; at risk: {_names(at_risk)}" if at_risk else "")
+
+
+def _finding(result: Result) -> str:
+    """A case that changed on its recheck quotes both observations. The first is cut, to leave room for the second."""
+    if result.earlier and result.earlier.reason != result.reason:
+        return result.finding.replace(result.earlier.seen, shortened(result.earlier.seen, 50), 1)
+    return result.finding
+
+
+def _reach(group: list[Incident]) -> list[str]:
+    return list(
+        dict.fromkeys(id for incident in group for id in (incident.target, *incident.effects.values()))
     )
 
 
-def _red_causes(run: Run) -> list[RootCause]:
-    return [cause for cause in root_causes(run) if cause.first.status.is_red]
-
-
-def _broken(cause: RootCause, new: set[str]) -> Iterator[str]:
-    """A group's members may have seen different things, so the one whose finding is shown is named."""
-    first, *others = (result for result in cause.cases if result.case in new)
-    yield f"Broke: {first.case}: {first.finding}"
-    if first.evidence:
-        yield f"  evidence: {first.evidence[0]}"
-    if others:
-        yield f"  for the same reason: {_names([result.target for result in others])}"
-    at_risk = f"; at risk: {_names(cause.at_risk)}" if cause.at_risk else ""
-    yield f"  affects: {_names(cause.targets)}{at_risk}"
-
-
-def _ended(run: Run | None, gone: Open) -> dict[str, list[str]]:
-    """By how each ended. Only a case that was seen to hold has recovered."""
-    statuses = {result.case: result.status for result in run.results} if run else {}
-    found: dict[str, list[str]] = {}
-    for case, reason in gone.items():
-        status = Status.HOLDS if case == RUNS else statuses.get(case, Status.SKIPPED)
-        found.setdefault(_ENDINGS.get(status, "No longer checked"), []).append(f"{case} (was {reason})")
-    return found
+def _name(incident: Incident, tense: str = "") -> str:
+    if incident.rate:
+        return f"{incident.target} ({tense}unreliable)"
+    return f"{incident.case} ({tense}{incident.latest_finding.reason})"
 
 
 def _names(names: list[str]) -> str:
