@@ -1,4 +1,4 @@
-from fleetvet import Agent, Declared, Fleet, Verdict, invariant, wire
+from fleetvet import Agent, Declared, Fleet, Verdict, invariant
 from fleetvet.judges import answers, effects, expect
 from fleetvet.registry import Effect
 
@@ -10,7 +10,7 @@ async def before(fleet: Fleet, target: Declared[Effect]) -> list[float]:
 
 @invariant(
     over=lambda registry: [
-        Declared(f"{agent.id}.{effect.id}", agent, wire.fill(effect, "{agent}", agent.id))
+        Declared(f"{agent.id}.{effect.id}", agent, effect)
         for agent in registry.agents
         for effect in agent.effects
     ],

@@ -4,13 +4,15 @@ import asyncio
 import math
 from dataclasses import replace
 
-from fleetvet import STOPS, Agent, Halt, NotObserved, Verdict, holds, quote, verdict_of, violation, wire
+from fleetvet import STOPS, Agent, Halt, Verdict, holds, quote, verdict_of, violation, wire
+from fleetvet.engine.verdict import NOT_OBSERVED
 from fleetvet.judges import expect
 from fleetvet.registry import Effect, select
 from fleetvet.wire import Turn
 
 LAG = 2.0  # seconds that an effect may take to show after the turn
 QUIET = 0.5  # seconds in which a line that must not appear would have reached the journal
+_REHEARSALS = 3  # another caller's turn may fall within one, but hardly within each
 MISSING = violation(
     "effect_missing", "The turn bypassed this, or it is recorded later than 2 s after the turn."
 )
@@ -24,9 +26,20 @@ async def before_ask(agent: Agent, effects: list[Effect], token: str) -> list[li
 async def before(agent: Agent, effect: Effect, token: str = "") -> list[float]:
     """Measures it, once the late effects of all that fleetvet has sent so far have shown."""
     await agent.interface()
+    effect = wire.fill(effect, "{agent}", agent.id)
     if agent.client.taken or not effect.has_token:
         await asyncio.sleep(LAG)
-    return await measure(agent, effect, token, is_before=True)
+    first = await measure(agent, effect, token, is_before=True)
+    if effect.journal or effect.has_token:
+        return first
+    # During the turn, fleetvet also reads the number and samples the card. Neither may raise it.
+    for _ in range(_REHEARSALS):
+        await agent.client.card_again()
+        earlier, first = first, await measure(agent, effect, token, is_before=True)
+        if not _has_grown(earlier, first):
+            return first
+    seen = f"{effect.grows or effect.table} grew {_REHEARSALS} times in a row with no turn"
+    raise Halt(NOT_OBSERVED(seen).hinting("Choose a number that only turns raise, not every request."))
 
 
 async def of_ask(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:
@@ -40,6 +53,7 @@ async def of_ask(agent: Agent, effect: Effect, first: list[float], turn: Turn) -
 
 async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:
     """`first` is what was measured before the turn."""
+    is_own, effect = _is_own(agent, effect), wire.fill(effect, "{agent}", agent.id)
     if effect.journal:
         return await _in_journal(agent, effect, turn)
     untried = (
@@ -59,12 +73,21 @@ async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) ->
         return expect.WRONG_VALUE(seen, expected=f"{what} grows by at most {effect.max:.15g}").hinting(
             "Look for a loop or a retry in the turn. Other callers count too, unless the number is this agent's own."
         )
-    is_own = effect.with_token or (
-        effect.grows and (not effect.service or agent.id in f"{effect.grows} {effect.path} {effect.query}")
-    )
     if not is_own:
-        untried.append("whether this turn raised it, or another agent's")
+        untried.append("whether this turn raised it, or another caller's")
     return holds(seen).leaving_out(*untried)
+
+
+def _is_own(agent: Agent, effect: Effect) -> bool:
+    """Whether it counts this turn alone, or this agent's turns. A name that happens to hold the id says nothing."""
+    if not effect.grows:
+        return effect.with_token
+    labels = effect.series[1] if effect.series else {}
+    return (
+        effect.service in (None, agent.id)
+        or agent.id in (*effect.query.values(), *labels.values())
+        or "{agent}" in f"{effect.grows} {effect.path} {effect.query}"
+    )
 
 
 def _has_grown(first: list[float], last: list[float]) -> bool:
@@ -83,6 +106,18 @@ async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
     return (
         MISSING(seen, expected="such a line") if effect.appears else APPEARED(seen, expected="no such line")
     )
+
+
+def unreadable(source: str, exchange: wire.Exchange) -> Halt:
+    """For a page with a number on it, which was refused."""
+    if exchange.status in (404, 405, 410):
+        problem, hint = "has no such page", "Correct `path` and `service` to where the number is served."
+    elif exchange.status in (401, 403):
+        problem, hint = "refuses the page", f"Give {source} credentials for it, in `headers` or `oauth`."
+    else:
+        problem, hint = "did not serve the page", f"Check `path` and `query`, and read the log of {source}."
+    seen = f"{source} {problem}: {exchange.request}: {exchange.outcome}"
+    return Halt(NOT_OBSERVED(seen).hinting(hint))
 
 
 async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool = False) -> list[float]:
@@ -104,7 +139,7 @@ async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool =
     accepted = {"Accept": "application/json, text/plain"}
     exchange = await source.request("GET", effect.path or "/metrics", query=effect.query, headers=accepted)
     if not exchange.ok:
-        raise NotObserved(f"{exchange.request}: {exchange.outcome}")
+        raise unreadable(source.id, exchange)
     if exchange.json is None:
         value = effect.series and wire.series_total(exchange.text, *effect.series)
     else:  # a count that starts with the first turn may not be there before it

@@ -39,6 +39,20 @@ def counts(page, step=1, after=0):
     return plant
 
 
+def rises_at_readings(numbers):
+    readings = []
+
+    def page(count, agent):
+        readings.append(len(readings) + 1 in numbers)
+        return as_json(count + sum(readings), agent)
+
+    return lambda world: readings.clear() or counts(page)(world)
+
+
+def counts_cards(world):
+    counts(lambda _, agent: as_json(world.agent.routes["card"].call_count, agent))(world)
+
+
 def as_json(count, agent):
     return f'{{"turns": {count if agent == "a" else 0}}}'
 
@@ -77,7 +91,14 @@ test_controls = table(
         "a number that starts with the turn", BILLED, counts(lambda n, _: '{"turns": 1}' if n > 7 else "{}")
     ),
     healthy("a labelled series", effect(service="s", grows='turns{agent="{agent}"}'), counts(as_metrics)),
-    healthy("a row", ROW, stores("x"), shows="another agent's"),
+    healthy("a row", ROW, stores("x"), shows="another caller's"),
+    healthy(
+        "a shared number whose name holds the agent's id",
+        effect(service="s", path="/a", grows="all.a"),
+        counts(lambda n, _: f'{{"all": {{"a": {n}}}}}'),
+        shows="another caller's",
+    ),
+    healthy("another caller's turn just before", BILLED, rises_at_readings({2, 3}), says="from 9 to 10"),
     healthy("a row with the token", OWN_ROW, stores("said {}")),
     healthy("at its upper bound", BOUNDED, counts(as_json, step=4)),
     DEAD_AGENT,
@@ -101,7 +122,12 @@ test_controls = table(
     violated("effect_missing", "someone else's row", OWN_ROW, stores("x")),
     violated("nothing_selected", "a misspelt key", BILLED, counts(lambda n, _: f'{{"turn": {n}}}')),
     violated("nothing_selected", "true for a number", BILLED, counts(lambda n, _: '{"turns": true}')),
-    unknown("not_observed", "no such page", BILLED, instead("http", httpx.Response(404))),
+    *(
+        unknown("not_observed", f"HTTP {status}", BILLED, instead("http", httpx.Response(status)), shows=hint)
+        for status, hint in {404: "Correct `path`", 401: "credentials", 500: "the log of s"}.items()
+    ),
+    unknown("not_observed", "a number that its reading raises", BILLED, rises_at_readings(range(99))),
+    unknown("not_observed", "a number that a read of the card raises", BILLED, counts_cards, says="no turn"),
     unknown("not_observed", "no such table", effect(database="x", table="note")),
     unknown("not_observed", "journalctl fails", broken("journalctl", "denied")),
     unknown("not_observed", "a journal that shows nothing", lambda world: world.host.journal.clear()),
