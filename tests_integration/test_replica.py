@@ -1,4 +1,4 @@
-"""registry/lab.yaml, unedited, against the replica of LAB: on its host, and over ssh from a laptop."""
+"""registry/lab.yaml, unedited and with its offers, against the replica of LAB: on its host, and over ssh."""
 
 import json
 import subprocess
@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from fixtures import ROOT
-from fixtures.replica.running import PYTEST, replica
+from fixtures.replica.running import PYTEST, WITH_OFFERS, replica
 from fixtures.sandbox import HOST, until
 
 AGENTS = ["alpha" if port == 8305 else f"agent-{port}" for port in range(8300, 8308)]
@@ -17,7 +16,6 @@ OPEN_ITEMS = {
     "test_unit_survives_reboot[alpha]": "not_wanted_at_boot",
     "test_listening[service-8433]": "not_listening",
     "test_listening[conductor]": "not_listening",
-    "test_retired[skills]": "still_present",
     "test_no_lookalikes[agent-app]": "lookalike_found",
     "test_no_database_copies[solos]": "copy_behind",
     "test_document_fresh[architecture]": "stale_document",
@@ -53,6 +51,15 @@ class TestAsAudited:
         assert {case.outcome for case in outcome.cases.values()} == {"passed", "failure"}
         assert "runtime/home/.solos/core/agent_app.py:" in outcome.cases["test_code_uses[routing]"].body
 
+    def test_a_new_service_is_seen(self, lab):
+        lab.sh('systemd-run --user -q -u new "$@" ~/SolOS/runtime/web.py 8450', sys.executable)
+        try:
+            lab.await_ports(8450)
+            red = lab.check("-k", "unregistered_listeners", program=PYTEST, **PLACES["on the host"]).red
+        finally:
+            lab.sh("systemctl --user stop new")
+        assert red == {"test_no_unregistered_listeners[8438-8499]": "unregistered_listener"}
+
     def test_audit_finds_what_nobody_declared(self, lab):
         outcome, text = lab.audit()
         assert {name: reason for name, reason in outcome.red.items() if reason != "v03_served"} == FOUND
@@ -67,9 +74,12 @@ class TestAsAudited:
         ):
             assert line in text
 
-    def test_the_outage_drill_finds_the_silent_fallback(self, lab):
-        outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
-        assert outcome.red == {"test_outage[costgov]": "silent_outage"}
+    def test_the_offers_find_the_silent_outage_and_the_stale_skills(self, lab):
+        outcome = lab.check(WITH_OFFERS, "--drills", "-k", "outage or retired", **PLACES["on the host"])
+        assert outcome.red == {
+            "test_outage[costgov]": "silent_outage",
+            "test_retired[skills]": "still_present",
+        }
 
     def test_init_describes_it_and_names_what_is_unpinned(self, lab):
         def init(*arguments):
@@ -93,10 +103,11 @@ class TestRepaired:
 
     @pytest.mark.parametrize("place", ["over ssh", "on the host"])
     def test_every_case_is_green_with_the_drills(self, lab, place):
-        outcome = lab.check("--drills", program=PYTEST, **PLACES[place])
+        outcome = lab.check(WITH_OFFERS, "--drills", "-k", "not effect or alpha", **PLACES[place])
         assert (outcome.code, {case.outcome for case in outcome.cases.values()}) == (0, {"passed"}), (
             outcome.output
         )
+        assert {"test_effect[alpha.routed]", "test_mcp_tools[solos-memory]"} <= outcome.cases.keys()
         assert list(outcome.cases)[-2:] == ["test_outage[costgov]", "test_sequence[memory]"]
         assert (
             lab.sh(
@@ -110,16 +121,22 @@ class TestRepaired:
         outcome, text = lab.audit("--ssh=the-lab", user="laptop")
         assert (outcome.red, outcome.code, f"address: {HOST}" in text) == ({}, 0, True)
 
-    def test_a_bypassed_governor_is_red_with_no_drill(self, lab):
-        lab.sh("systemctl --user stop lab-costgov")
+    def test_a_mistyped_governor_is_red_with_no_drill(self, lab):
+        """The registry's own requests raise the agent's count too, and must not hide that its turn did not."""
+        drop_in = ".config/systemd/user/lab-a2a-alpha.service.d/mistyped.conf"
+        restart = "systemctl --user daemon-reload; systemctl --user restart lab-a2a-alpha"
+        lab.write(drop_in, "[Service]\nEnvironment=COSTGOV_URL=http://127.0.0.1:8431\n")
         try:
-            red = lab.check("-k", "alpha and (effect or echo)", program=PYTEST, **PLACES["over ssh"]).red
+            lab.sh(restart)
+            lab.await_ports(8305)
+            cases = "test_request or effect and (alpha or 8304)"
+            red = lab.check(WITH_OFFERS, "-k", cases, **PLACES["over ssh"]).red
         finally:
-            lab.sh("systemctl --user start lab-costgov")
-            lab.await_ports(8430)
+            lab.sh(f"rm {drop_in}; {restart}")
+            lab.await_ports(8305)
         assert red == {
             "test_effect[alpha.governed]": "effect_appeared",
-            "test_effect[alpha.routed]": "blocked",
+            "test_effect[alpha.routed]": "effect_missing",
         }
 
     def test_the_restart_drill(self, lab):
@@ -140,7 +157,7 @@ class TestRepaired:
 
         # A sign that never comes keeps the drill waiting, with the unit down.
         text = (
-            (ROOT / "registry/lab.yaml")
+            (lab.folder / "out/offers.yaml")
             .read_text()
             .replace("      journal: costgov", "      restore_after: 5s\n      journal: never")
         )
@@ -168,7 +185,7 @@ class TestRepaired:
         drop_in = ".config/systemd/user/lab-costgov.service.d/crash.conf"
         lab.write(drop_in, "[Service]\nExecStart=\nExecStart=/bin/false\nRestart=no\n")
         lab.sh("systemctl --user daemon-reload")
-        outcome = lab.check("--drills", "-k", "outage", program=PYTEST, **PLACES["on the host"])
+        outcome = lab.check(WITH_OFFERS, "--drills", "-k", "outage", **PLACES["on the host"])
         lab.sh(f"rm {drop_in}; systemctl --user daemon-reload; systemctl --user start lab-costgov")
         assert outcome.red == {"test_outage[costgov]": "not_observed"}
         assert "MAY STILL BE DOWN" in outcome.xml
