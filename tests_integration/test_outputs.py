@@ -113,6 +113,34 @@ def test_no_room_for_junit_is_exit_4_and_no_success(start, tmp_path):
     assert "fleetvet_run_success 0.0" in (tmp_path / "run.prom").read_text()
 
 
+@pytest.mark.parametrize("command", ["init -o out/fleet.yaml", "audit --no-turns -o out"])
+def test_a_registry_that_does_not_fit_is_not_left_in_part(served, tmp_path, command):
+    """Cut at the end of an entry, it would be valid, and check only some of the fleet."""
+    port = served["a"].port
+    limited = [
+        "env",
+        "PYTHONDONTWRITEBYTECODE=1",
+        "prlimit",
+        "--fsize=100",
+    ]  # or it would cut bytecode short too
+    arguments = [*limited, *FLEETVET, *command.split(), f"--ports={port}-{port}"]
+    ended = subprocess.run(arguments, cwd=tmp_path, capture_output=True, check=False)
+    assert (ended.returncode, list((tmp_path / "out").iterdir())) == (4, [])
+    assert b"File too large" in ended.stderr
+    assert b"out/fleet.yaml" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("argument", "code", "said"),
+    [("-n2", 0, "no workers are used"), ("--capture=fd", 4, "add --capture=sys")],
+)
+def test_a_piped_registry_is_read_or_refused_with_the_cause(served, argument, code, said):
+    command = [*FLEETVET, "run", "--registry=/dev/stdin", "-pno:cacheprovider", "-k", "listening", argument]
+    piped = json.dumps({"agents": [served["a"].entry()]})
+    ended = subprocess.run(command, input=piped, capture_output=True, text=True, check=False)
+    assert (ended.returncode, said in ended.stderr) == (code, True), ended
+
+
 def test_a_refused_run_leaves_no_old_file(start, tmp_path):
     for argument in (
         "--no-such-option",

@@ -98,16 +98,20 @@ def _survey(options: argparse.Namespace) -> "Survey":
 
 def _write_registry(path: Path, options: argparse.Namespace) -> str:
     from fleetvet.discover import advice, scaffold
+    from fleetvet.report import outputs
 
-    if os.path.lexists(path):
-        raise FileExistsError(
-            f"{path} exists, and {options.command} overwrites nothing; choose another --output"
-        )
+    def require_free() -> None:
+        if os.path.lexists(path):
+            raise FileExistsError(
+                f"{path} exists, and {options.command} overwrites nothing; choose another --output"
+            )
+
+    require_free()
     found = _survey(options)
     text = scaffold.registry(found)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "x", encoding="utf-8") as file:
-        file.write(text)
+    require_free()  # again, since the survey takes a while
+    outputs.publish(path, text.encode())
     print(advice.summary(found, text, str(path)), flush=True)
     return text
 
@@ -122,6 +126,7 @@ def _audit(options: argparse.Namespace) -> int:
     folder = Path(os.path.expanduser(options.output or time.strftime("fleetvet-audit-%Y%m%d-%H%M%S")))
     registry, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"
     text = _write_registry(registry, options)
+    outputs.remove_earlier_page(page)
     turns = 0 if options.no_turns else catalog.turns(catalog.cases(catalog.load(registry)))
     more = " A stall to confirm, or a 0.3 send that is let in, costs one more each. --no-turns spends none."
     print(f"Turns to be spent: {turns}.{more if turns else ''}", flush=True)

@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Generator
 from contextlib import redirect_stdout
+from pathlib import Path
 
 import pytest
 
@@ -89,7 +90,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     if config.option.help or config.option.version or _is_dry(config) or not is_live(config):
         return (yield)
     if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
-        _keep_own_checks_in_one_process(config)
+        _keep_in_one_process_if_needed(config)
     try:
         with redirect_stdout(TolerantOutput(sys.stdout)):  # type: ignore[type-var]
             code = yield
@@ -100,13 +101,16 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     return code if code in range(1, pytest.ExitCode.NO_TESTS_COLLECTED) else pytest.ExitCode.INTERRUPTED
 
 
-def _keep_own_checks_in_one_process(config: pytest.Config) -> None:
-    """They may share a fixture, a variable or a turn, and would then give other verdicts on several workers."""
+def _keep_in_one_process_if_needed(config: pytest.Config) -> None:
+    """A team's checks may share a fixture, a variable or a turn. A pipe can be read only once, and only here."""
     from fleetvet.plugin import checks
 
     if checks.own_paths(config) and not config.option.tx:
         config.option.numprocesses = 0
         print("-n is not used: with checks of your own, a run stays in one process", file=sys.stderr)
+    elif (path := _registry_path(config)) and outputs.is_stream(Path(path)):
+        config.option.numprocesses, config.option.tx, config.option.dist = 0, [], "no"
+        print("no workers are used: they cannot read a registry that is piped", file=sys.stderr)
 
 
 @pytest.hookimpl(trylast=True)  # after pytest has set up its terminal and its JUnit writer
@@ -121,19 +125,22 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(printable(str(error))) from None
 
 
+def _registry_path(config: pytest.Config) -> str | None:
+    given = config.option.registry or os.environ.get("FLEETVET_REGISTRY")
+    return given or next(map(str, config.getini("fleetvet_registry")), None)
+
+
 def _set_up(config: pytest.Config) -> None:
     option, is_worker = config.option, hasattr(config, "workerinput")
-    path = (
-        option.registry
-        or os.environ.get("FLEETVET_REGISTRY")
-        or next(iter(config.getini("fleetvet_registry")), None)
-    )
+    path = _registry_path(config)
     is_dry = _is_dry(config)
     interrupts = Interrupts(config)
     if not is_dry and not is_worker:
         outputs.clear(path, getattr(option, "xmlpath", None), option.save, option.prometheus)
     if not path:
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
+    if path in ("/dev/stdin", "/dev/fd/0") and option.capture == "fd":
+        raise InputError("pytest's capture closes standard input: to pipe the registry, add --capture=sys")
     if option.concurrency is not None and option.concurrency < 1:
         raise InputError("--concurrency must be at least 1")
     if option.drills and getattr(option, "dist", "no") != "no":

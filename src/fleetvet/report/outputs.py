@@ -1,4 +1,4 @@
-"""The files that a run writes. Each is this run's, and whole, or is absent.
+"""The files that a command writes. Each is this run's, and whole, or is absent.
 
 The command imports this before anything slow, so that it imports little itself.
 """
@@ -16,7 +16,7 @@ from fleetvet.common.errors import InputError
 if TYPE_CHECKING:
     from fleetvet.registry import Registry
 
-_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+_DESCRIPTOR = re.compile(r"/dev/(stdin|stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
 
 
 def expand(name: str) -> str:
@@ -52,7 +52,7 @@ def clear(registry: str | None, junit: str | None, save: str | None, prometheus:
 
 
 def _prepare(path: Path, *, remove: bool) -> None:
-    if _is_stream(path) and not path.is_dir():
+    if is_stream(path) and not path.is_dir():
         return
     path = Path(os.path.realpath(path))
     if path.is_dir():
@@ -90,7 +90,7 @@ def publish_dated(folder: Path, started: float, data: bytes) -> Path:
 
 def remove_earlier_page(path: Path) -> None:
     """Only a page that fleetvet wrote is removed, so that arguments in the wrong order cost no file."""
-    if _is_stream(path) or not path.exists():
+    if is_stream(path) or not path.exists():
         return
     with path.open("rb") as file:
         start = file.read(300)
@@ -100,7 +100,7 @@ def remove_earlier_page(path: Path) -> None:
 
 def publish(path: Path, data: bytes) -> None:
     """A reader sees all of the file, or none of it."""
-    if _is_stream(path):
+    if is_stream(path):
         with path.open("ab") as file:
             file.write(data)
         return
@@ -111,9 +111,9 @@ def publish(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError:
+    except OSError as error:
         if not path.is_file() or path.stat().st_size:
-            raise
+            raise OSError(error.errno, error.strerror, str(path)) from None
         _write_in_place(path, data)  # `clear` could only empty it
     finally:
         with suppress(OSError):
@@ -128,7 +128,7 @@ def _write_in_place(path: Path, data: bytes) -> None:
         raise
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Such as /dev/stdout or a pipe, which must not be replaced."""
     return bool(_DESCRIPTOR.fullmatch(os.path.abspath(path))) or (path.exists() and not path.is_file())
 
