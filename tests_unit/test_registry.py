@@ -94,6 +94,42 @@ REFUSED = {
     "agents[0].extra: unknown key": AGENT + "    extra: {}",
     "cannot load `ca_file`": AGENT + "    ca_file: absent.pem",
 }
+PART = AGENT + "    asks: [{id: q, prompt: Hi, parts: [{data: %s}]}]"
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("{order: {token}}", {"order": "{token}"}),
+        ("[{ token }, {agent}]", ["{token}", "{agent}"]),
+        ("{token: null}", {"token": None}),
+        ("{order: , id: 7}", {"order": None, "id": 7}),
+    ],
+)
+def test_a_placeholder_needs_no_quotes(typed, meant):
+    assert parse(PART % typed).agents[0].asks[0].parts[0].data == meant
+
+
+@pytest.mark.parametrize("typed", ["{order: {Token}}", "{id:7}", "{ id:7 }", "{text: yes, please}"])
+def test_a_key_with_no_value_is_not_sent_as_null(typed):
+    with pytest.raises(RegistryError, match=r"f.yaml:4: .*parts\[0\].data.*: a key has no value"):
+        parse(PART % typed)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "url: 'http://h/.well-known/agent-card.json'",
+        "url: 'http://h/a2a/.well-known/agent.json/'",
+        "url: 'http://h/.well-known'",
+        "url: 'http://h/card.json', card_path: /card.json",
+        "url: 'http://h/v1/card', card_path: v1/card",
+        "port: 1, public_url: 'https://h/.well-known/agent-card.json'",
+    ],
+)
+def test_a_url_that_is_the_cards_own_is_refused(keys):
+    with pytest.raises(RegistryError, match="url` is the card's own address"):
+        parse(f"agents: [{{id: a, {keys}}}]")
 
 
 @pytest.mark.parametrize("message", REFUSED)

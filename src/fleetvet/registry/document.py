@@ -52,6 +52,27 @@ def _advice(key: str, known: Collection[str]) -> str:
     return f"the keys here are {', '.join(known)}, and your own that start with `{EXTRA}`"
 
 
+def _as_placeholder(node: yaml.Node) -> yaml.Node:
+    """YAML reads an unquoted `{token}` as a mapping of one key with no value."""
+    if isinstance(node, yaml.MappingNode) and node.flow_style and len(node.value) == 1:
+        [(key, value)] = node.value
+        if key.value in ("token", "agent") and not key.style and _is_blank(value):
+            return yaml.ScalarNode("tag:yaml.org,2002:str", f"{{{key.value}}}", node.start_mark)
+    return node
+
+
+def _is_blank(node: yaml.Node) -> bool:
+    return node.tag.endswith(":null") and not node.value
+
+
+def _has_key_without_colon(node: yaml.Node) -> bool:
+    """As in `{id}`, `{id:7}` or `{text: yes, please}`, to which YAML gives the value null."""
+    return any(
+        _is_blank(value) and (":" in key.value or value.start_mark.index == key.end_mark.index)
+        for key, value in (node.value if getattr(node, "flow_style", False) else ())
+    )
+
+
 class Document:
     def __init__(self, path: str, environment: Mapping[str, str]) -> None:
         self.path = path
@@ -113,6 +134,7 @@ class Document:
             raise self.error(where, "YAML tags are not supported; quote a value that starts with `!`")
         if isinstance(kind, types.UnionType):  # the model's unions are all `X | None`
             kind = kind.types[0]
+        node = _as_placeholder(node)
         is_null = node.tag.endswith(":null")
         if isinstance(kind, types.CollectionType):
             items = node.value if isinstance(node, yaml.SequenceNode) else [] if is_null else [node]
@@ -142,6 +164,12 @@ class Document:
         keeps_extra = fields.pop(EXTRA, None)
         other = kind.value_type if isinstance(kind, types.DictType) else types.AnyType()
         nullable = getattr(getattr(kind, "cls", None), "nullable", ())
+        is_teams_own = any(str(key).startswith(EXTRA) for key in where)  # which may use `{a, b}` as a set
+        is_json = not fields and isinstance(other, types.AnyType)
+        if is_json and not is_teams_own and _has_key_without_colon(node):
+            raise self.error(
+                where, "a key has no value: write `key: value` with a space, or put quotes around the text"
+            )
         data: dict[str, Any] = {}
         for key, (line, value) in self._pairs(node, where, len(where)).items():
             self._lines[(*where, key)] = line

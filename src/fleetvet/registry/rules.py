@@ -6,6 +6,7 @@ import re
 import ssl
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -109,6 +110,12 @@ def _programs(section: Section, where: Where) -> Problems:
             yield where, f"missing `module` and `path`, which {name} needs"
 
 
+def _is_card_address(url: str, card_path: str) -> bool:
+    path = urlsplit(url).path.lower()
+    is_usual = re.search(r"/\.well-known(/|$)|/(agent|card|agent[-_]?card)\.json$", path)
+    return bool(is_usual) or (not card_path.startswith("/") and path.endswith(f"/{card_path.lower()}"))
+
+
 def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
     has_host = registry.host_of(endpoint) in registry.all_hosts
     if not endpoint.port:
@@ -124,6 +131,9 @@ def _endpoint(registry: Registry, endpoint: Endpoint) -> Iterator[str]:
             yield "give `port` or `url`: a service with neither can only have its `unit` checked"
         return
     host = endpoint.place.host
+    for key in ("url", "public_url"):
+        if isinstance(endpoint, Agent) and _is_card_address(getattr(endpoint, key) or "", endpoint.card_path):
+            yield f"`{key}` is the card's own address: leave out the card's path, or move it to `card_path`"
     if sum(map(bool, (endpoint.unit, endpoint.container, endpoint.workload))) > 1:
         yield "give only one of `unit`, `container` and `workload`"
     if endpoint.is_routed and (endpoint.proxy or endpoint.unit_port or getattr(endpoint, "grpc_port", None)):
