@@ -76,7 +76,8 @@ def test_addresses_in_variables_are_found_and_pinned(environment, expected):
         'A={"url": "http://db:81", "key": "hunter2"}',
         "A=http://db:81,https://hooks.example/T0/xY7kQ",
         "A=http://db:81/s/0f3a9c1e-77b2",
-        "A=http://db:81/token/plain",
+        "A=db:81,password=Zm9vYmFyMTIzNDU2Nw==",
+        "A=Endpoint=http://db:81;AccessKey=hunter2=",
         "A=http://db:81/swordfish && DB_PASSWORD=swordfish",
     ],
 )
@@ -211,6 +212,12 @@ def test_the_same_port_on_another_host_or_network_is_another_server():
 def test_a_variable_that_all_are_given_makes_no_call_by_itself():
     found, survey = linked(target("a", 81, "B=localhost:82"), target("b", 82, "B=localhost:82"))
     assert (found, [len(each.flags) for each in survey.seen]) == ({}, [1, 0])
+
+
+@pytest.mark.parametrize(("path", "is_pinned"), [("/a2a/b/v1", True), ("/a2a/b/swordfish", False)])
+def test_a_path_is_pinned_only_if_its_words_are_known(path, is_pinned):
+    found, survey = linked(target("a", 81, f"U=http://localhost:82{path}"), target("b", 82, path="/a2a/b"))
+    assert (found, bool(survey.claims)) == ({"a": ["b"]}, is_pinned)
 
 
 def test_a_list_with_a_stale_address_is_not_pinned():

@@ -1,7 +1,7 @@
 from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
+from fleetvet.common import plain
 from fleetvet.judges import claims
 from fleetvet.registry import Variable
-from fleetvet.registry.secrets import is_secret_variable
 
 WRONG = violation("wrong_environment", "Correct where it is set, then restart it.")
 WOULD_CHANGE = violation("environment_would_change", "Correct where it is set, before it next starts.")
@@ -23,9 +23,13 @@ async def test_environment(variable: Variable, fleet: Fleet) -> Verdict:
     """
 
     def shown(value: str | None) -> str:
-        return (
-            "unset" if value is None else "[redacted]" if is_secret_variable(variable.name) else quote(value)
-        )
+        if value is None:
+            return "unset"
+        # A declared value was given, so it is read as prose, unless its name says that it is a secret.
+        is_given = value == variable.value and not plain.SECRET_NAME.search(variable.name)
+        words = fleet.registry.words
+        text = plain.line(value, words) if is_given else plain.value(variable.name, value, words)
+        return text if text == plain.MASK else quote(text)
 
     async def judge(unit: str) -> Verdict:
         runtime, expected = fleet.host(variable).runtime(unit), f"{variable.name} is {shown(variable.value)}"

@@ -372,7 +372,7 @@ BY_TRACE = (
         "the only new task failed, without the token",
         hands_over("How many?", state="FAILED"),
         traced(*HAND_OVER),
-        says="ended as failed",
+        says="a task ended as failed: a text that is not shown",
     ),
     via_fails(
         "task_failed",

@@ -6,9 +6,11 @@ import html
 import json
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
-MASK = "[redacted]"
+from fleetvet.common import plain
+from fleetvet.common.plain import MASK
+
 _LAYERS = 3  # of escaping, as when a URL is quoted in JSON that is quoted in JSON
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ESCAPE = re.compile(
@@ -77,7 +79,8 @@ class _Pieces:
 class Scrubber:
     """Calling it masks and cuts a text that came from outside. `mask` is for all that leaves the process."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[str], given: Container[str] = ()) -> None:
+        self._given = given  # the words that an address may show
         self._in_foreign_text = _Pieces(length=8, shortest_secret=3)
         # An output holds fleetvet's own words too, which a short piece would match by chance.
         self._in_any_output = _Pieces(length=12, shortest_secret=6)
@@ -111,7 +114,7 @@ class Scrubber:
 
     def __call__(self, text: str, limit: int = 1000) -> str:
         head = text[: limit + 400]  # cut with room to spare, so that a secret across the limit is still known
-        kept = _hide(head[:limit], self._hidden(head, self._in_foreign_text))
+        kept = plain.addresses(_hide(head[:limit], self._hidden(head, self._in_foreign_text)), self._given)
         return printable(kept) + (f"... [{len(text) - limit} more characters]" if len(text) > limit else "")
 
     def _hidden(self, text: str, pieces: _Pieces) -> set[int]:

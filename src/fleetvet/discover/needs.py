@@ -3,8 +3,10 @@
 It knows no runtime: the discovery of each one fills in `Seen.refers_to` and `Seen.known_as`.
 """
 
+import re
 from collections import defaultdict
 
+from fleetvet.common import plain
 from fleetvet.common.addresses import Place, canonical, is_wildcard, netloc
 from fleetvet.discover.drafts import Seen, Survey
 from fleetvet.host.collector.facts import Claim
@@ -18,12 +20,14 @@ _WITH_TOKEN = "{example} (My reference is {{token}}: pass it on with the request
 def link(survey: Survey) -> None:
     """Gives each target its `needs` and the asks that would prove them, and pins the variables that name them."""
     directory, pins = _Directory(survey.seen), dict[tuple[str, str], Claim]()
+    given = plain.words(" ".join(f"{each.id} {_path(each)}" for each in survey.seen))
     for callers in directory.programs.values():
         callees, doubts = _callees(directory, callers)
         callers[0].flags += dict.fromkeys(_flag(*each) for each in doubts)
         doubted = {reference.variable for reference, _ in doubts}
         for reference, callee in callees:
-            is_pinned = callers[0].runs_as and reference.variable not in doubted
+            is_plain = all(_is_plain(*pin, given) for pin in reference.pins.items())
+            is_pinned = is_plain and callers[0].runs_as and reference.variable not in doubted
             for name, value in reference.pins.items() if is_pinned else ():
                 claim = pins.setdefault(
                     (name, value), Claim("environment", name, {"name": name, "value": value, "units": []})
@@ -38,6 +42,13 @@ def link(survey: Survey) -> None:
                 caller, [c for c in called.values() if not (is_inner and _program(c) == _program(caller))]
             )
     survey.claims += pins.values()
+
+
+def _is_plain(name: str, value: str, given: set[str]) -> bool:
+    """The path of a web address may be a credential. That of a database is its name."""
+    if not re.search(r"(http|ws)s?://", value, re.I):
+        given = given | plain.likely_words(value)
+    return plain.value(name, value, given) == value
 
 
 class _Directory:

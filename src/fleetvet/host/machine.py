@@ -26,7 +26,7 @@ _SSH = ("ssh", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "Re
 
 _CALLS_AT_ONCE = 4  # sshd drops logins when ten are pending
 
-# Makes the package `collector` importable from memory, then calls one function of it. The markers set its
+# Makes the collector importable from memory, then calls one function of it. The markers set its
 # answer apart from whatever the login shell prints.
 _BOOTSTRAP = """
 # calls {}
@@ -53,10 +53,11 @@ class NoAnswer(NotObserved):
 @functools.cache
 def _sources() -> dict[str, str]:
     """The text of each module of the collector, by its name on the host."""
-    here = Path(__file__).parent
-    return {
-        ".".join(file.relative_to(here).with_suffix("").parts).removesuffix(".__init__"): file.read_text()
-        for file in here.glob("collector/**/*.py")
+    root = Path(__file__).parents[2]
+    files = [root / "fleetvet/common/plain.py", *root.glob("fleetvet/host/collector/**/*.py")]
+    return dict.fromkeys(("fleetvet", "fleetvet.common", "fleetvet.host"), "") | {
+        ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): file.read_text()
+        for file in files
     }
 
 

@@ -224,16 +224,18 @@ def _has_another_token(task: Listed, token: str) -> bool:
 
 def _ending(watch: Watch, task: Listed, turn: Turn) -> Verdict:
     state, said = task.reply.state, "\n".join(task.reply.final or task.reply.history[-1:])
-    what = f"its task {quote(task.reply.task_id)}"
+    is_ours = task in _new_tasks(watch, turn)[0]  # any other may be a customer's, so nothing of it is shown
+    what = f"its task {quote(task.reply.task_id)}" if is_ours else "a task"
+    shown = quote(said) if is_ours else "a text that is not shown"
     if state in wire.RUNNING:
         how = f"{what} was still {state} after the turn"
         hint = f"The answer did not wait for {watch.id}. Check the caller's time limit for that call."
         return _arrived(watch, NOT_OBSERVED(f"the call reached {watch.id}, but {how}").hinting(hint), how)
     # The caller may pass on a question or a refusal.
     if state != "completed" and not (state == turn.state and state in (*wire.WAITING, "rejected")):
-        return _failed(watch, f"{what} ended as {state}: {quote(said)}")
+        return _failed(watch, f"{what} ended as {state}: {shown}")
     if state == "completed" and (not said or wire.is_provider_error(said)):
-        return _failed(watch, f"{what} completed, but said {quote(said) if said else 'nothing'}")
+        return _failed(watch, f"{what} completed, but said {shown if said else 'nothing'}")
     return _done(watch, f"{what} is {state}")
 
 

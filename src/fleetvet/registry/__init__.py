@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from fleetvet.common.plain import SECRET_NAME, words
 from fleetvet.common.scrub import Scrubber
 from fleetvet.registry import completion, rules, secrets
 from fleetvet.registry.contracts import Expectation, Outage, Request, Restart, Sequence, Step, ToolCall
@@ -27,7 +28,6 @@ from fleetvet.registry.host import (
 )
 from fleetvet.registry.matchers import TextMatch, meets
 from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Service, Waiver
-from fleetvet.registry.secrets import SECRET_NAME
 from fleetvet.registry.turns import Ask, Echo, Effect
 from fleetvet.registry.values import PortRange, StatusRange
 
@@ -95,7 +95,8 @@ def _parse(document: Document, data: bytes, more_rules: Iterable[Rule]) -> Regis
     _convert(document, {"defaults": plain.get("defaults")})  # so that a bad default is reported where it is
     inheriting = completion.apply_defaults(document, plain)
     fields = completion.complete(document, _convert(document, plain), inheriting)
-    registry = Registry(**fields, path=document.path, secrets=secrets.secrets(document, plain))
+    fields |= {"secrets": secrets.secrets(document, plain), "words": frozenset(words(str(plain)))}
+    registry = Registry(**fields, path=document.path)
     for rule in (rules.problems, *more_rules):
         for where, problem in rule(registry):
             raise document.error(where, problem)

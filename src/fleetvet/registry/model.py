@@ -287,6 +287,7 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
 
     path: str
     secrets: frozenset[str] = frozenset()
+    words: frozenset[str] = frozenset()  # all that the file has, which a found address may show too
     own_files: tuple[str, ...] = ()  # what the run itself reads and writes, which no search should find
 
     @property

@@ -9,13 +9,16 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_plus
 
+from fleetvet.common import plain
+from fleetvet.common.plain import SECRET_NAME
 from fleetvet.registry.base import EXTRA
 from fleetvet.registry.document import Document, Where
 
-SECRET_NAME = re.compile(r"auth(?!or\b)|token|key|secret|passw|cookie|credential|session|jwt|signature", re.I)
-_SHORT_NAME = re.compile(r"(?<![a-z])(pass|passphrase|dsn)(?![a-z])|_pwd", re.I)  # as in DB_PASS
 _PUBLIC_HEADER = re.compile(r"accept.*|content-.*|user-agent|host|origin|referer|(x-)?a2a-.*", re.I)
-_PAYLOADS = {"query", "body", "arguments", "params", "parts"}
+_PAYLOADS = {"query", "body", "arguments", "params", "parts", "metadata"}
+_SENT = {*_PAYLOADS, "prompt", "headers", "second_caller"}
+_URLS = {"url", "public_url", "token_url", "proxy"}
+_FREE_TEXTS = {"text", "json", "card", "trace", "value", "note", "journal", "terms", EXTRA}
 _PATHS = ("path", "card_path", "token_url")
 _SURELY_SECRET = re.compile(r"passw|secret|api.?key|(access|auth|bearer).?token", re.I)
 # A name and its value within a text: a form, JSON, XML or a header's line.
@@ -48,18 +51,22 @@ def secrets(document: Document, data: dict[str, Any]) -> frozenset[str]:
     return frozenset(filter(None, [*found, *of_variables(document.variables)]))
 
 
-def is_secret_variable(name: str) -> bool:
-    return bool(SECRET_NAME.search(name) or _SHORT_NAME.search(name))
-
-
 def of_variables(substituted: Mapping[Where, Mapping[str, str]]) -> Iterator[str]:
-    """The values of the variables that are sent to a target, or whose name says that they are secret."""
+    """The values of the variables that are sent to a target, and what is not known to be plain of the others.
+
+    A variable that gives a name, a number or a file, such as a unit or a port, is plain by its place.
+    """
     for where, variables in substituted.items():
-        is_sent = _PAYLOADS.intersection(where) or "headers" in where or "second_caller" in where
-        is_file = where[-1:] == ("client_key",)
+        is_path = where[-1:] in [("path",), ("card_path",)] and where[0] not in ("host", "hosts")
         for name, value in variables.items():
-            if is_sent or (is_secret_variable(name) and not is_file):
+            if _SENT.intersection(where) or (SECRET_NAME.search(name) and "client_key" not in where):
                 yield value
+            elif _URLS.intersection(where):  # it may give the host or the port alone
+                yield from plain.hidden("address", value)
+            elif (
+                is_path or _FREE_TEXTS.intersection(where) or any(str(key).startswith("x-") for key in where)
+            ):
+                yield from plain.hidden(name, value)
 
 
 def _values(value: Any, where: Where) -> Iterator[tuple[Where, str]]:

@@ -39,7 +39,7 @@ class Dial:
 
 class Network:
     def __init__(self, registry: Registry) -> None:
-        self.scrub = Scrubber(registry.secrets)  # masks the secrets that these connections carry
+        self.scrub = Scrubber(registry.secrets, registry.words)  # masks what these connections carry
         self.tokens = Tokens(self.transport, self.scrub)
         self.webhooks = webhooks.Receiver(self.listen)
 

@@ -56,6 +56,13 @@ test_controls = table(
         environment(API_KEY="x"),
         says="[redacted]",
     ),
+    violated(
+        "wrong_environment",
+        "a pinned address gains a key",
+        claim("environment", name="B_URL", value="http://b:81/a2a"),
+        environment(B_URL="http://b:81/a2a?api_key=swordfish"),
+        says='"http://b:81/a2a?api_key=[redacted]"',
+    ),
     healthy("its file was edited, but not this variable", *edited("MODE='live'\nOTHER=1")),
     violated("environment_would_change", "its file was edited", *edited("MODE=live # on")),
     violated("environment_would_change", "the line was removed", *edited("OTHER=1"), says="unset"),

@@ -1,6 +1,6 @@
 """The addresses that an environment or a command line names, in the ways that people write them.
 
-Only a host, a port and a path are taken from a value. The whole value is kept only if it can hold no secret.
+Only a host, a port and a path are taken from a value. The whole value is kept only if it is known to be plain.
 """
 
 from __future__ import annotations
@@ -8,6 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+
+from ...common import plain
 
 MAX_TEXT = 16_000  # of a longer value, only the start is read
 _USUAL_PORTS = {
@@ -46,9 +48,6 @@ NOT_CALLED = re.compile(
     r"CORS|ORIGIN|ALLOW|TRUSTED|NO_PROXY|REDIRECT|(^|_)(LISTEN|BIND)(_|$)|^(OTEL|SENTRY|STATSD|SSH|DBUS)_|DISPLAY",
     re.I,
 )
-_SECRET = re.compile(r"auth(?!or\b)|token|key|secret|pass|pwd|cookie|credential|jwt|signature|hook", re.I)
-_PLAIN_WORD = re.compile(r"[a-z]{0,15}\d{0,2}|a2a|v\d(alpha|beta)\d?")
-_LABEL = re.compile(r"""["']?[\w-]{1,40}["']?\s*[=:]""")  # in a list such as `billing=URL,stock=URL`
 # What the usual client libraries read by themselves, so that a program's own code need not name it.
 _OF_LIBRARIES = re.compile(
     r"(OPENAI|AZURE|ANTHROPIC|GEMINI|GOOGLE|OLLAMA|LITELLM|HOSTED_VLLM|OPENROUTER)_\w*(URL|BASE|HOST|ENDPOINT)"
@@ -87,7 +86,12 @@ def in_environment(environment: dict[str, str]) -> list[Reference]:
     found = []
     for reference, names in _in_settings(environment):
         values = {name: environment[name] for name in names}
-        is_safe = all(_is_plain(v) and not any(secret in v for secret in secrets) for v in values.values())
+        is_safe = all(
+            len(v) <= MAX_TEXT
+            and plain.value(name, v, plain.likely_words(v)) == v
+            and not any(secret in v for secret in secrets)
+            for name, v in values.items()
+        )
         is_read = True if _OF_LIBRARIES.fullmatch(names[0]) else None
         found.append(replace(reference, variable=names[0], pins=values if is_safe else {}, is_read=is_read))
     return found
@@ -139,21 +143,4 @@ def _in_settings(settings: dict[str, str]) -> Iterator[tuple[Reference, list[str
 def _is_secret(name: str, value: str) -> bool:
     """AUTH_URL and KEYCLOAK_PORT are addresses, and so is a URL under any name."""
     is_address = "://" in value or _HOST_NAME.fullmatch(name.upper()) or _PORT_NAME.fullmatch(name.upper())
-    return bool(_SECRET.search(name)) and not is_address
-
-
-def _is_plain(value: str) -> bool:
-    """Whether it is nothing but addresses, with no user, no query, and only ordinary words in their paths."""
-    if len(value) > 2000 or "@" in value:
-        return False
-    if re.fullmatch(rf"{_HOST}|::1|[\d, ]+", value.strip(), re.I | re.A):
-        return True
-    for found in _ADDRESS.finditer(value):
-        path = found["path"] or ""
-        if (
-            found["query"]
-            or _SECRET.search(path)
-            or not all(map(_PLAIN_WORD.fullmatch, re.split("[/_.-]", path)))
-        ):
-            return False
-    return not re.search(r"\w", _LABEL.sub("", _ADDRESS.sub(" ", value)))
+    return bool(plain.SECRET_NAME.search(name.lower().replace("session", ""))) and not is_address

@@ -36,7 +36,7 @@ def describe(registry: Registry, cases: list[Case]) -> str:
             lines.append(
                 f"Warning: the `url` of {agent.id} is its card's own address. Give the agent's base URL."
             )
-    scrub = Scrubber(registry.secrets)
+    scrub = Scrubber(registry.secrets, registry.words)
     scrub.make_public(masking.public_names(registry))
     return "\n".join(map(scrub, lines))
 

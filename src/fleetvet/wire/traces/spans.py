@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from fleetvet.common import plain
 from fleetvet.wire.http.exchange import dig, objects
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
@@ -59,7 +60,9 @@ class Span:
         return (self.error_type or "an error") if self.is_error else "no error"
 
     def __str__(self) -> str:
-        return f"{self.work} ended with {self.outcome}"
+        """Its address is masked where it is shown, since the registry's words are known there."""
+        work = plain.line(self.work) if self.work == self.name else self.work
+        return f"{work} ended with {plain.line(self.outcome)}"
 
 
 def read(document: Any, trace_id: str) -> list[Span] | None:

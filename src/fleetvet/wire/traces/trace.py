@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fleetvet.common import plain
 from fleetvet.common.errors import NotObserved
 from fleetvet.wire.traces.spans import Span
 
@@ -62,7 +63,7 @@ class Trace:
         failed = (span for span in self.walk() if span.is_error)
         summary = Summary(
             services=sorted({span.service for span in self.spans} - {""}),
-            errors=[f"{span.service}: {span}" for span in failed],
+            errors=[plain.addresses(f"{span.service}: {span}") for span in failed],
         )
         if any(span.operation or span.is_tool_call for span in self.spans):
             summary["tools"] = sorted({span.tool for span in self.spans if span.is_tool_call} - {""})

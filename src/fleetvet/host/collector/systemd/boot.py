@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pwd
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -119,9 +120,9 @@ class Boots:
                 and not self._is_for_another_user(each)
             )
         ]
-        if found.obstacles:  # they quote the unit's files
-            known = self._secrets(name)
-            found.obstacles[:] = [secrets.mask(each, known) for each in found.obstacles]
+        for n, obstacle in enumerate(found.obstacles):  # these quote more of the unit's files than a path
+            if re.search(r"^Command (?!/\S+ is not executable)|Environment=", obstacle):
+                found.obstacles[n] = secrets.mask(obstacle, self._secrets(name))
         return found
 
     def _secrets(self, name: str) -> list[str]:
