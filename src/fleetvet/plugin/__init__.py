@@ -7,6 +7,7 @@ and `fleetvet run` load it by name. It holds no assertions: PYTEST_DONT_REWRITE.
 import os
 import re
 import sys
+import traceback
 from collections.abc import Generator
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -96,6 +97,13 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
             code = yield
     except (SystemExit, pytest.exit.Exception):
         code = pytest.ExitCode.INTERRUPTED
+    except pytest.UsageError:
+        raise
+    except Exception:  # as from a team's hook at the end of the session, which pytest lets through
+        from fleetvet.plugin.masking import as_log
+
+        print(as_log(traceback.format_exc()), file=sys.stderr)
+        code = pytest.ExitCode.INTERNAL_ERROR
     if EXIT_CODE in config.stash or hasattr(config, "workerinput"):
         return config.stash.get(EXIT_CODE, 0) or code
     return code if code in range(1, pytest.ExitCode.NO_TESTS_COLLECTED) else pytest.ExitCode.INTERRUPTED
@@ -151,7 +159,7 @@ def _set_up(config: pytest.Config) -> None:
     from fleetvet.plugin import checks, selection
     from fleetvet.plugin.collection import Collection
     from fleetvet.plugin.deadlines import Deadlines
-    from fleetvet.plugin.masking import mask_terminal
+    from fleetvet.plugin.masking import mask_terminal, own_secrets
     from fleetvet.plugin.outcomes import Outcomes
     from fleetvet.plugin.probes import Probes
     from fleetvet.plugin.record import Record
@@ -168,6 +176,8 @@ def _set_up(config: pytest.Config) -> None:
     selection.require_known(registry, option.only)
     collection, probes = Collection(config, registry, own), Probes(config, registry, own)
     scrub = probes.runner.network.scrub
+    for secret in own_secrets() if own else ():
+        scrub.add(secret)
     scrub.make_public(public_names(registry))
     mask_terminal(config, scrub.mask)
     parts = [

@@ -9,6 +9,7 @@ import pytest
 
 from fleetvet.common.errors import InputError
 from fleetvet.engine import catalog
+from fleetvet.plugin.masking import as_log, printing_as_log
 
 
 def own_paths(config: pytest.Config) -> list[Path]:
@@ -66,7 +67,8 @@ def _prepare(config: pytest.Config, path: Path) -> None:
         assert spec.loader
         module = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            with printing_as_log():
+                spec.loader.exec_module(module)
+                config.pluginmanager.register(module, f"{conftest}:")  # which calls its `pytest_configure`
         except (Exception, SystemExit) as error:
-            raise InputError(f"{conftest} raised {type(error).__name__}: {error}") from None
-        config.pluginmanager.register(module, f"{conftest}:")
+            raise InputError(f"{conftest} raised {type(error).__name__}: {as_log(str(error))}") from None

@@ -1,13 +1,40 @@
 """Keeping secrets off the terminal, whoever writes to it: pytest, a log handler or a team's check."""
 
+import os
 import sys
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 import pytest
 
+from fleetvet.common import plain
+from fleetvet.host.collector import secrets
 from fleetvet.plugin.internals import capture_begun_anew
 from fleetvet.report.masking import Mask
+
+
+def own_secrets() -> Iterator[str]:
+    """Those of this process's environment, which a team's check may use though the registry does not."""
+    for name, value in os.environ.items():
+        is_named = plain.SECRET_NAME.search(name) and "SESSION_" not in name and not value.startswith("/")
+        if is_named or "://" in value:
+            yield from (part for part in plain.hidden(name, value) if len(part) >= 6)
+
+
+def as_log(text: str) -> str:
+    """For what a team's code says outside of any case, when no registry may be loaded."""
+    known = secrets.of(os.environ, [])
+    return "\n".join(plain.addresses(secrets.mask(line, known)) for line in text.split("\n"))
+
+
+@contextmanager
+def printing_as_log() -> Iterator[None]:
+    with (
+        redirect_stdout(_MaskedOutput(sys.stdout, as_log)),
+        redirect_stderr(_MaskedOutput(sys.stderr, as_log)),
+    ):
+        yield
 
 
 def mask_terminal(config: pytest.Config, mask: Mask) -> None:

@@ -163,7 +163,7 @@ test_controls = table(
     healthy("one task alone", store(others=[]), shows="paging and order"),
     healthy("tasks without a time", store(others=[older("u", 1) | {"status": {}}, older("v", 2)])),
     healthy("another tenant lacks the task", two_tenants),
-    healthy("a dead interface is another case's failure", *THREE_ENDPOINTS, shows="/second"),
+    healthy("a dead interface is another case's failure", *THREE_ENDPOINTS, shows="9001/[redacted]"),
     healthy(
         "it takes no config for a finished task",
         PUSHES,
