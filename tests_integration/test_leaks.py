@@ -135,7 +135,7 @@ def another_callers_task(world, secrets):
     paused = calls.hands_over("Refund?", state="INPUT_REQUIRED", answer=" ".join(secrets.plant("$")))
     for plant in (calls.keeps_tasks, calls.asks(via="b"), paused, calls.traced(*calls.HAND_OVER)):
         plant(world)
-    return "a task ended as input_required"
+    return "a task ended as input-required"
 
 
 @pytest.mark.parametrize("source", [spans, errors_and_cards, variables, journals, another_callers_task])
