@@ -52,6 +52,7 @@ REFUSED = {
     "`prompt` must contain `{token}`": AGENT + "    prompt: Hello",
     "credentials go in `headers`": "agents: [{id: a, url: 'http://u:hunter2@h'}]",
     "f.yaml:2: not valid YAML": "agents:\n\t- id: a",
+    "the line before has a no-break space": "version:\u00a01\n" + AGENT,
     "indent with spaces, not tabs": AGENT + "\t- id: b",
     "not UTF-8 text at byte": (AGENT + "# café au lait").encode("latin-1"),
     "YAML tags are not supported": "agents: !!python/object/apply:os.getcwd []",

@@ -77,9 +77,8 @@ def _may_ask_back(question: Question) -> Question:
 
 async def _take(agent: Agent, talk: Conversation, question: Question, token: str) -> Step:
     """The turn, and all that must be looked at before the agent's next one."""
-    declared_effects = [wire.fill(effect, "{agent}", agent.id) for effect in question.effects]
     watches = await asyncio.gather(*(via.look_before(agent, id) for id in question.via))
-    numbers = await effects.before_ask(agent, declared_effects, token)
+    numbers = await effects.before_ask(agent, list(question.effects), token)
     turn, context = Turn(question.prompt, token, parts=question.parts), talk.context_id
     await talk.send_message(turn, question.within or 0)
     answer = _broken_thread(turn, context) or answers.judge(agent.declared, turn, question)
@@ -87,7 +86,7 @@ async def _take(agent: Agent, talk: Conversation, question: Question, token: str
         answer = expect.too_slow(turn.elapsed, question.within, *turn.evidence) or answer
     watches = watches if answer.reason in _OF_CONTENT | _PASSED_ON else []
     # The callees are read before the effects are first measured and after they are judged, so as not to feed one.
-    measured = zip(declared_effects, numbers, strict=True) if answer.reason in _OF_CONTENT else ()
+    measured = zip(question.effects, numbers, strict=True) if answer.reason in _OF_CONTENT else ()
     left = await asyncio.gather(*(effects.of_ask(agent, effect, first, turn) for effect, first in measured))
     await asyncio.gather(*(via.look_after(watch, turn) for watch in watches))
     return Step(question, turn, answer, watches, left)

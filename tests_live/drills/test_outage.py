@@ -100,6 +100,8 @@ async def _metric(outage: Outage, fleet: Fleet) -> float:
     exchange = await fleet.endpoint(metric.service or outage.agent).request(
         "GET", metric.path, headers={"Accept": "text/plain"}
     )
-    if (total := wire.series_total(exchange.text, metric.name, {}) if exchange.ok else None) is None:
+    if not exchange.ok:
+        raise effects.unreadable(metric.service or outage.agent, exchange)
+    if (total := wire.series_total(exchange.text, metric.name, {})) is None:
         raise NotObserved(f"no Prometheus metrics from {exchange.request}: {exchange.outcome}")
     return total

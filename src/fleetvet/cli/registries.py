@@ -31,6 +31,8 @@ def _check(options: argparse.Namespace) -> None:
 
     if not (path := options.path or options.registry):
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
+    if options.checks and os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{path}: with --checks the registry is read twice, so it must be a file")
     registry = catalog.load(path, more_checks=bool(options.checks))
     print(describe(registry, _collect(path, options.checks) if options.checks else catalog.cases(registry)))
 

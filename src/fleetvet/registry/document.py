@@ -28,9 +28,10 @@ _type_info = functools.cache(types.type_info)
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^${}]*))?\})?")
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 _BRACKETED = re.compile(rb"(\baddress: +)(\[[0-9A-Fa-f:.]+\])")  # YAML would read `[::1]` as a list
+_NO_BREAK = "\u00a0".encode()
 _TIPS = {  # by what a line that is not valid YAML holds
     rb"\t": "indent with spaces, not tabs",
-    "\u00a0".encode(): "the line has a no-break space",
+    _NO_BREAK: "the line has a no-break space",
     rb"```": "remove the Markdown fence",
     rb"\$\{": "inside [] or {}, put quotes around ${...}",
     rb"\{(token|agent)\}": "put quotes around a value that holds {token} or {agent}",
@@ -100,6 +101,8 @@ class Document:
             line = error.problem_mark.line if error.problem_mark else 0
             text = b"".join(data.splitlines()[line : line + 1])
             advice = next((f" ({tip})" for sign, tip in _TIPS.items() if re.search(sign, text[:999])), "")
+            if not advice and _NO_BREAK in b"".join(data.splitlines()[line - 1 : line]):
+                advice = " (the line before has a no-break space)"
             problem = ", ".join(filter(None, [error.context, error.problem]))
             raise RegistryError(f"{self.path}:{line + 1}: not valid YAML: {problem}{advice}") from None
         except yaml.reader.ReaderError as error:

@@ -167,7 +167,10 @@ test_controls = table(
         stopping_it("b.service", ActiveState="failed"),
         says="b.service",
     ),
-    unknown("not_observed", "no metrics", METRIC, instead("http", httpx.Response(404)), then=untouched),
+    unknown("not_observed", "no metrics", METRIC, instead("http", httpx.Response(200)), then=untouched),
+    unknown(
+        "not_observed", "no such page", METRIC, instead("http", httpx.Response(404)), says="no such page"
+    ),
     unknown("not_observed", "it does not start again", broken("start", "failed"), says="MAY STILL BE DOWN"),
     violated("silent_outage", "only an old line", behaves(logs=lambda world: False), then=restored),
     violated("silent_outage", "another line", behaves(line="governor up")),
