@@ -5,6 +5,7 @@ from fleetvet import (
     TURN_FAILED,
     Agent,
     Halt,
+    NotObserved,
     Verdict,
     holds,
     inapplicable,
@@ -14,8 +15,9 @@ from fleetvet import (
     wire,
     worst,
 )
-from fleetvet.judges import answers, streams
-from fleetvet.wire import RUNNING, OpenTask, Refusal
+from fleetvet.judges import answers, readback, streams
+from fleetvet.judges.musts import reads
+from fleetvet.wire import RUNNING, OpenTask, Refusal, Turn
 
 WAITED = violation(
     "did_not_return_early", "Honour `returnImmediately`: publish the task before the model is called."
@@ -36,13 +38,14 @@ TOO_QUICK = inapplicable("too_quick", "Give the agent a `prompt` that takes long
 NO_TASK = inapplicable("no_task", "An agent that answers with a message keeps no task.")
 DECLINED = inapplicable("cancel_declined", "The specification lets an agent decline to cancel a task.")
 SLOW = 0.5  # seconds beyond a few round trips, from which a call has clearly waited for the work
+_CANCELED = ("canceled", "cancelled")
 
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "background" in agent.extra_checks],
     reasons=(
         *(WAITED, NO_FINAL_STATE, FAILED, CANCEL_FAILED, CANCEL_IGNORED, TOO_QUICK, NO_TASK, DECLINED),
-        *streams.REASONS,
+        *(readback.UNREADABLE, readback.DIFFERS, *streams.REASONS),
     ),
     label="bkgd",
     how="two sends that return at once: one is subscribed to, and one is cancelled and then watched",
@@ -55,34 +58,45 @@ async def test_background(agent: Agent) -> Verdict:
 
     The cancelled task is watched for longer than the first one took. That shows its state, not that work stopped.
     """
-    interface, streams = await agent.interface(), (await agent.parsed_card()).streams
+    interface, can_stream = await agent.interface(), (await agent.parsed_card()).streams
     slow = SLOW + 4 * await agent.client.round_trip()
     async with agent.client.send_without_waiting(interface) as task:
         _require_open(agent, task, slow)
-        followed = (
-            await _subscribe(task)
-            if streams
-            else holds("it was polled").leaving_out("subscribing, as it does not stream")
-        )
+        history = _judge_history(task.turn)
+        followed = holds("").leaving_out("subscribing, as it does not stream")
+        if can_stream:
+            followed = await _subscribe(task)
         await task.wait()
         length = wire.now() - task.turn.started
-        if task.turn.state in RUNNING:
-            return worst([followed, TURN_FAILED(answers.judge(agent.declared, task.turn).seen, task.turn)])
         heard = answers.judge(agent.declared, task.turn)
-        if answers.has_ended(agent.declared.echo, task.turn):
-            await task.get()  # in 0.3, a subscription need not repeat what the task had said before it
+        if task.turn.state in RUNNING:
+            return worst([followed, TURN_FAILED(heard.seen, task.turn)])
+        # In 0.3, a subscription need not repeat what the task had said before it.
+        was_read = answers.has_ended(agent.declared.echo, task.turn) and await task.get()
     if not followed.holds:
         return followed
     if not (answered := answers.judge(agent.declared, task.turn)).holds:
         await agent.require("sentinel_echo")
         return FAILED(f"{answered.reason}: {answered.seen}", task.turn, expected=answered.expected)
-    if streams and not interface.is_v03 and not heard.holds:
+    if can_stream and not interface.is_v03 and not heard.holds:
         return NO_FINAL_STATE(
             f"the task has the answer, but the subscriber was not sent it: {heard.seen}", *followed.evidence
         ).hinting("Send a subscriber the task with its artifacts so far, and then every update.")
     async with agent.client.send_without_waiting(interface) as task:
         _require_open(agent, task, slow)
-        return (await _cancel(task, length, slow)).leaving_out(*followed.not_checked)
+        cancelled = await _cancel(task, slow) or await _watch(task, 1.25 * length + SLOW, was_read=was_read)
+    return worst([cancelled, history]).leaving_out(*followed.not_checked)
+
+
+def _judge_history(turn: Turn) -> Verdict:
+    """This is the one send that asks for no history, since later reads bring its answer."""
+    assert turn.reply
+    if turn.history_length is not None and (
+        fault := reads.history_fault(turn.reply.task, turn.history_length)
+    ):
+        hint = "Apply `configuration.historyLength` to the task in the reply to a send."
+        return readback.DIFFERS(f"section 3.2.4: a send {fault}", turn.last.exchange).hinting(hint)
+    return holds("")
 
 
 def _require_open(agent: Agent, task: OpenTask, slow: float) -> None:
@@ -114,9 +128,10 @@ async def _subscribe(task: OpenTask) -> Verdict:
     return NO_FINAL_STATE(seen, answer.exchange).hinting(answers.why_refused(task.turn, answer))
 
 
-async def _cancel(task: OpenTask, length: float, slow: float) -> Verdict:
+async def _cancel(task: OpenTask, slow: float) -> Verdict | None:
+    """None if the agent took the cancel, so that the task can be watched."""
     turn, was_acknowledged = task.turn, await task.cancel()
-    answer, told = turn.last, turn.state
+    answer = turn.last
     if not was_acknowledged:
         is_running = await task.get() and turn.state in RUNNING
         await task.wait()
@@ -124,22 +139,29 @@ async def _cancel(task: OpenTask, length: float, slow: float) -> Verdict:
             hint = answers.why_refused(turn, answer)
             return CANCEL_FAILED(f"the cancel got {answer}", answer.exchange).hinting(hint)
         return (DECLINED if is_running else TOO_QUICK)(f"the cancel got {answer}", answer.exchange)
-    if told not in (*RUNNING, "canceled", "cancelled") and answer.exchange.elapsed < slow:
-        return TOO_QUICK(f"the task was {told} before it could be cancelled", answer.exchange)
-    end, is_seen = turn.started + 1.25 * length + SLOW, False
-    while turn.state in (*RUNNING, "canceled", "cancelled") and wire.now() < end:
+    if turn.state not in (*RUNNING, *_CANCELED) and answer.exchange.elapsed < slow:
+        return TOO_QUICK(f"the task was {turn.state} before it could be cancelled", answer.exchange)
+    return None
+
+
+async def _watch(task: OpenTask, seconds: float, *, was_read: bool) -> Verdict:
+    """Reads a cancelled task until `seconds` after its start. `was_read` tells whether GetTask found the first task."""
+    turn, cancel, told = task.turn, task.turn.last.exchange, task.turn.state
+    end, is_read = turn.started + seconds, True
+    while turn.state in (*RUNNING, *_CANCELED):
         await asyncio.sleep(min(SLOW, end - wire.now()))
-        is_seen = (
-            await task.get() or turn.last.refusal is Refusal.TASK_NOT_FOUND
-        )  # a purged task stays cancelled
-    if turn.state not in ("canceled", "cancelled"):
-        return CANCEL_IGNORED(
-            f"the cancel was answered with {told}, and the task is now {turn.state}",
-            answer.exchange,
-            turn.last.exchange,
-        )
-    seen = "a send returned at once, its task was followed to the end, and"
-    if not is_seen:
-        untried = f"whether the cancelled task stayed so, since the last call on it got {turn.last}"
-        return holds(f"{seen} another was cancelled", turn).leaving_out(untried)
-    return holds(f"{seen} a cancelled one stayed so", turn)
+        is_read = await task.get()
+        if wire.now() >= end:
+            is_read = is_read or await task.get()  # the verdict rests on this read, so it gets a second try
+            break
+    seen = f"the cancel was answered with {told}, but a later read of the task got {turn.last}"
+    if not is_read and turn.last.refusal is not Refusal.TASK_NOT_FOUND:
+        return readback.UNREADABLE(seen, turn).hinting(answers.why_refused(turn, turn.last))
+    if not is_read and not was_read:  # a cancelled task may be purged, but this agent finds no task at all
+        raise NotObserved(f"{seen}, and a finished task was not found either")
+    if turn.state not in _CANCELED:
+        seen = f"the cancel was answered with {told}, and the task is now {turn.state}"
+        return CANCEL_IGNORED(seen, cancel, turn.last.exchange)
+    return holds(
+        "a send returned at once, its task was followed to the end, and a cancelled one stayed so", turn
+    )

@@ -2,8 +2,10 @@ import uuid
 from collections.abc import AsyncIterator
 
 from fleetvet import Agent, Verdict, holds, inapplicable, invariant, unknown, violation, worst
-from fleetvet.judges import answers, callers, interfaces, listing
-from fleetvet.wire import MAX_TRIED, OPERATIONS, Answer, Interface, Refusal, Reply, dig
+from fleetvet.judges import answers, callers, interfaces, listing, push_configs
+from fleetvet.judges.callers import Identity
+from fleetvet.judges.push_configs import Access
+from fleetvet.wire import MAX_TRIED, Answer, Interface, Refusal, Reply, dig
 
 EXPOSED = violation(
     "tasks_exposed",
@@ -33,7 +35,7 @@ _NOT_OFFERED = (Refusal.UNSUPPORTED, Refusal.NO_METHOD)
     order=177,
 )
 async def test_caller_isolation(agent: Agent) -> Verdict:
-    """Another caller, whom the agent accepts, cannot read, list, follow or cancel the echo's task.
+    """Another caller, whom the agent accepts, cannot read, list, follow, redirect or cancel the echo's task.
 
     A refusal counts only if the agent takes that caller's credentials, and the owner can still read the task
     afterwards. No message is sent, so it is not seen whether that caller could write into the task.
@@ -44,65 +46,97 @@ async def test_caller_isolation(agent: Agent) -> Verdict:
     if task.state == "message":
         return NO_TASK("it answered with a message")
     # Another tenant has other tasks.
-    reachable = [each for each in card.reachable(agent.declared) if each.tenant == chosen.tenant]
-    verdicts, tried = list[Verdict](), []
-    for interface in reachable[:MAX_TRIED]:
+    reachable = card.reachable(agent.declared)
+    same_tenant = [interface for interface in reachable if interface.tenant == chosen.tenant]
+    second, findings, tried = callers.second(agent), list[Verdict](), []
+    for interface in same_tenant[:MAX_TRIED]:
         if interface == chosen or await interfaces.is_alive(agent, interface):
-            verdicts += [each async for each in _on_interface(agent, interface, task)]
+            findings += [finding async for finding in _on_interface(second, interface, task)]
             tried.append(interface)
     seen = f"the second caller is accepted, and is kept from the task, on {', '.join(map(str, tried))}"
-    return worst([holds(seen), *verdicts]).leaving_out(
-        *dict.fromkeys(what for each in verdicts for what in each.not_checked),
-        *(str(each) for each in card.reachable(agent.declared) if each not in tried),
+    return worst([holds(seen), *findings]).leaving_out(
+        *dict.fromkeys(what for finding in findings for what in finding.not_checked),
+        *(str(interface) for interface in reachable if interface not in tried),
     )
 
 
-async def _on_interface(agent: Agent, interface: Interface, task: Reply) -> AsyncIterator[Verdict]:
-    client, headers = agent.client, callers.second(agent)
-    own, missing = {"id": task.task_id}, {"id": str(uuid.uuid4())}
+async def _on_interface(second: Identity, interface: Interface, task: Reply) -> AsyncIterator[Verdict]:
+    client, access = second.agent.client, Access()
     # A guard may stand before the sends alone. Past it, one with no message is refused as it is for the owner.
-    sent = await client.send_empty_as(interface, headers)
+    sent = await client.send_empty_as(second.headers, interface)
     if sent.refusal in (None, Refusal.AUTH) or not _is_same(sent, await client.send_empty(interface)):
         reason = REFUSED if sent.refusal is Refusal.AUTH else UNCLEAR
         seen = (
             f"the second caller is not seen to be accepted on {interface}: a send with no message got {sent}"
         )
         yield reason(seen, sent.exchange)
-    exposed = []
+    if (await second.agent.parsed_card()).pushes and not interface.is_v03:
+        access = await push_configs.access_of(second, interface, task.task_id)
     for operation in ("get", "subscribe", "push configs", "cancel"):
-        name = OPERATIONS[operation].old_method if interface.is_v03 else OPERATIONS[operation].method
-        answer = await client.call(interface, operation, own, headers=headers)
-        if _is_denied(answer):
-            continue
-        usual = await client.call(interface, operation, missing, headers=headers)
-        # An empty list of push configs may be what any id gets.
-        is_served = answer.result is not None and (
-            operation != "push configs" or answer.result != usual.result
-        )
-        # To say that the task has finished is to have found it. A running one would be followed or cancelled.
-        is_found = answer.refusal in (Refusal.NOT_CANCELABLE, Refusal.UNSUPPORTED) and _is_denied(usual)
-        if is_served or is_found:
-            exposed.append(name)
-        elif operation == "get" or answer.refusal not in (None, *_NOT_OFFERED) or not _is_same(answer, usual):
-            yield UNCLEAR(f"{name} by the second caller, on {interface}, got {answer}", answer.exchange)
-        else:
-            yield holds("untried").leaving_out(f"{name}, which is answered alike for any task")
-    # A store may keep callers apart in one kind of query, and not in the other.
-    for context_id in () if interface.is_v03 else (task.context_id, ""):
-        is_listed, answer = await listing.find(agent, interface, task.task_id, context_id, headers)
-        if is_listed:
-            exposed.append("ListTasks")
-            break
-        if answer.refusal in _NOT_OFFERED:
-            yield holds("untried").leaving_out("ListTasks, which the agent does not offer")
-            break
-        if not (listing.is_listing(answer) or _is_denied(answer)):
-            yield UNCLEAR(f"ListTasks by the second caller, on {interface}, got {answer}")
-    if exposed:
-        seen = f"the second caller reaches the first one's task on {interface}, by: {', '.join(exposed)}"
+        await _try_call(second, interface, task, operation, access)
+    if not interface.is_v03 and (cut_short := await _try_listings(second, interface, task, access)):
+        yield cut_short
+    if access.reached:
+        methods = ", ".join(dict.fromkeys(map(interface.method, access.reached)))
+        seen = f"the second caller reaches the first one's task on {interface}, by: {methods}"
         yield EXPOSED(seen, expected="TaskNotFound, and a listing without it")
-    elif dig((read := await client.call(interface, "get", own)).result, "id") != task.task_id:
+        return
+    for operation, answer in access.unclear.items():
+        evidence = [] if operation == "list" else [answer.exchange]
+        yield UNCLEAR(f"{interface.method(operation)} {second.how}, on {interface}, got {answer}", *evidence)
+    yield holds("").leaving_out(*access.untried)
+    read = await client.call(interface, "get", {"id": task.task_id})
+    if dig(read.result, "id") != task.task_id:
         yield UNCLEAR(f"the owner cannot read the task on {interface} either: {read}", read.exchange)
+
+
+async def _try_call(
+    second: Identity, interface: Interface, task: Reply, operation: str, access: Access
+) -> None:
+    """An answer that is no denial is compared with what a task that does not exist gets."""
+    answer = await second.call(interface, operation, {"id": task.task_id})
+    if _is_denied(answer):
+        return
+    usual = await second.call(interface, operation, {"id": str(uuid.uuid4())})
+    # An empty list of push configs may be what any id gets.
+    is_served = answer.result is not None and (operation != "push configs" or answer.result != usual.result)
+    # To say that the task has finished is to have found it. A running one would be followed or cancelled.
+    is_found = answer.refusal in (Refusal.NOT_CANCELABLE, Refusal.UNSUPPORTED) and _is_denied(usual)
+    if is_served or is_found:
+        access.reached.append(operation)
+    elif operation == "get" or answer.refusal not in (None, *_NOT_OFFERED) or not _is_same(answer, usual):
+        access.unclear[operation] = answer
+    else:
+        access.untried.append(f"{interface.method(operation)}, which is answered alike for any task")
+
+
+async def _try_listings(
+    second: Identity, interface: Interface, task: Reply, access: Access
+) -> Verdict | None:
+    """A store may keep callers apart in one kind of query, and not in another. Gives a listing that was cut short."""
+    state = dig(task.task, "status", "state")
+    for filters in ({"contextId": task.context_id}, {}, {"status": state}):
+        search = await listing.search(second, interface, task, filters)
+        page = search.last_page
+        if search.is_found:
+            access.reached.append("list")
+            return None
+        if page.refusal in _NOT_OFFERED:
+            access.untried.append("ListTasks, which the agent does not offer")
+            return None
+        if search.is_absent or _is_denied(page):
+            continue
+        if listing.is_listing(page):
+            return UNCLEAR(
+                f"ListTasks {second.how}, on {interface}, has more tasks than could be read, and not newest first"
+            ).hinting(
+                "List the most recently updated task first, or give `second_caller` a caller with few tasks."
+            )
+        if "status" in filters and page.refusal is Refusal.BAD_REQUEST:
+            access.untried.append("ListTasks by state, a filter that the agent refuses")
+        else:
+            access.unclear["list"] = page
+    return None
 
 
 def _is_denied(answer: Answer) -> bool:

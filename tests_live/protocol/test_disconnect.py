@@ -2,7 +2,7 @@ import asyncio
 
 from fleetvet import TURN_FAILED, Agent, Verdict, holds, inapplicable, invariant, span, violation
 from fleetvet.judges import answers, readback
-from fleetvet.wire import RUNNING, WAITING, Fault, Refusal, Turn
+from fleetvet.wire import RUNNING, WAITING, Fault, Turn
 
 STUCK = violation(
     "task_stuck",
@@ -62,5 +62,5 @@ async def test_disconnect(agent: Agent) -> Verdict:
 
 
 def _unread(turn: Turn) -> Verdict:
-    reason = readback.NOT_FOUND if turn.last.refusal is Refusal.TASK_NOT_FOUND else readback.UNREADABLE
+    reason = readback.reason_for(turn.last)
     return reason(f"after its stream was closed, a read of the task gave no known state: {turn.last}", turn)

@@ -1,6 +1,7 @@
 """A fake agent that keeps the protocol's MUSTs and its callers apart, and plants that break one at a time."""
 
 import inspect
+import json
 from types import SimpleNamespace
 
 from fleetvet.testing import replies
@@ -32,7 +33,7 @@ def error(reason, status=0, **changes):
         return (
             replies.rest(status or usual, body)
             if call.is_rest
-            else replies.rest(200, body | {"jsonrpc": "2.0"})
+            else replies.rest(200, body | {"jsonrpc": "2.0", "id": json.loads(call.request.content)["id"]})
         )
 
     return answer
@@ -68,7 +69,9 @@ def conforms(world):
     async def handle(name, request):
         if name.endswith("0.3") or request.headers.get("A2A-Version") == "1.0":
             return await FakeAgent.handle(agent, name, request)
-        return await changed("version", Call(request, "1.0"), error("VERSION_NOT_SUPPORTED"))
+        call = Call(request, "1.0")
+        call.operation = name
+        return await changed("version", call, error("VERSION_NOT_SUPPORTED"))
 
     async def changed(operation, call, usual):
         world.calls.append((operation, call.params))
@@ -90,7 +93,7 @@ def conforms(world):
         if operation == "extended card":
             return _extended_card(agent, call)
         if operation == "list":
-            return _page([] if is_other(call) else [*filter(None, [store.task]), *store.others], params)
+            return page_of([] if is_other(call) else [*filter(None, [store.task]), *store.others], params)
         if operation in ("send", "stream"):
             if "message" not in params:
                 return error("INVALID_PARAMS")
@@ -114,10 +117,11 @@ def conforms(world):
 def _extended_card(agent, call):
     if not agent.card()["capabilities"].get("extendedAgentCard"):
         return error("UNSUPPORTED_OPERATION")
-    return gives(agent.card()) if "authorization" in call.request.headers else lambda _: replies.rest(401, {})
+    is_owner = call.request.headers.get("authorization") == OWNER
+    return gives(agent.card()) if is_owner else lambda _: replies.rest(401, {})
 
 
-def _page(tasks, params):
+def page_of(tasks, params):
     size, start = int(params["pageSize"]), int(params.get("pageToken") or 0)
     if size < 1:
         return error("INVALID_PARAMS")
@@ -135,6 +139,21 @@ def _config(configs, operation, params):
     if operation == "push configs":
         return gives({"configs": list(configs.values())})
     return gives(configs["n"]) if configs else error("TASK_NOT_FOUND")
+
+
+def as_owner(operation, when=lambda call: True):
+    """The operation on push configs is served whoever calls it."""
+
+    def plant(world):
+        answers(operation, lambda call: _config(world.store.configs, operation, call.params)(call), when)(
+            world
+        )
+
+    return plant
+
+
+def no_config_is_left(world):
+    return world.store.configs == {}
 
 
 def answers(operation, answer, when=lambda call: True):

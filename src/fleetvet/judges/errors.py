@@ -1,5 +1,6 @@
 """A2A's errors as each binding must give them, and the verdict on a call that must get one."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fleetvet import Reason, Verdict, holds, quote, violation
@@ -62,25 +63,23 @@ def judge(interface: Interface, section: str, call: str, answer: Answer, error: 
     wanted, exchange = error.on(interface), answer.exchange
     if answer.result is not None:
         return broken(NOT_REFUSED, interface, section, f"{call} was served, and must get {wanted}")
-    given = dig(exchange.events[0] if exchange.events else exchange.json, "error")
+    given = dig(exchange.first_json, "error")
+    reasons = [detail["reason"] for detail in objects(dig(given, "details")) if detail.get("reason")]
     if interface.is_v03:
         is_right = answer.refusal is error.old
     elif interface.binding == JSONRPC:
         is_right = dig(given, "code") == error.code
     else:
-        is_right = _has_status(interface, answer, given, error) and (
-            not error.reason
-            or any(each.get("reason") == error.reason for each in objects(dig(given, "details")))
-        )
+        is_right = _has_status(interface, answer, given, error) and error.reason in ("", *reasons)
     if not is_right:
-        reasons = "".join(
-            f", {quote(each['reason'])}" for each in objects(dig(given, "details")) if each.get("reason")
+        got = (
+            f"{answer} with no error" if answer.is_served else ", ".join([str(answer), *map(quote, reasons)])
         )
-        got = f"{answer}{reasons}" if answer.refusal or exchange.fault else f"{answer} with no error"
         return broken(WRONG_ERROR, interface, section, f"{call} must get {wanted}, but got {got}", exchange)
-    if not interface.is_v03 and interface.binding != GRPC and (flaw := _flaw(interface, given, error)):
-        return broken(WRONG_ERROR, interface, flaw[0], f"the error for {call} {flaw[1]}", exchange)
-    return holds(call)
+    if not interface.is_v03 and interface.binding != GRPC:
+        for shape_section, fault in _faults_of_shape(interface, answer, given, error):
+            return broken(WRONG_ERROR, interface, shape_section, f"the error for {call} {fault}", exchange)
+    return holds("")
 
 
 def _has_status(interface: Interface, answer: Answer, given: Any, error: Error) -> bool:
@@ -89,14 +88,19 @@ def _has_status(interface: Interface, answer: Answer, given: Any, error: Error) 
     return dig(given, "status") in error.grpc if interface.binding == GRPC else http in error.http
 
 
-def _flaw(interface: Interface, given: Any, error: Error) -> tuple[str, str] | None:
-    """The section that the shape of an error breaks, and how."""
+def _faults_of_shape(
+    interface: Interface, answer: Answer, given: Any, error: Error
+) -> Iterator[tuple[str, str]]:
+    """Each with the section that it breaks."""
     details = objects(dig(given, "data" if interface.binding == JSONRPC else "details"))
+    if answer.flaw:
+        yield "9.3", f"is not in JSON-RPC's envelope: {answer.flaw.what}"
     if not isinstance(dig(given, "message"), str):
-        return "3.3.2", "has no `message`"
-    if not all("@type" in each for each in details):
-        return "3.3.2", "has a detail with no `@type`"
-    has_info = any((each["@type"], each.get("domain")) == (_ERROR_INFO, _DOMAIN) for each in details)
+        yield "3.3.2", "has no `message`"
+    if not all("@type" in detail for detail in details):
+        yield "3.3.2", "has a detail with no `@type`"
+    has_info = any(
+        (detail.get("@type"), detail.get("domain")) == (_ERROR_INFO, _DOMAIN) for detail in details
+    )
     if interface.binding != JSONRPC and error.reason and not has_info:
-        return "11.6", f"has no google.rpc.ErrorInfo of the domain {_DOMAIN}"
-    return None
+        yield "11.6", f"has no google.rpc.ErrorInfo of the domain {_DOMAIN}"

@@ -1,39 +1,69 @@
 """Reading ListTasks. Its replies may hold other people's conversations, so none is kept as evidence."""
 
+import datetime
+from dataclasses import dataclass
 from typing import Any
 
-from fleetvet import Agent
-from fleetvet.wire import Answer, Interface, dig, objects
+from fleetvet.judges.callers import Identity
+from fleetvet.wire import Answer, Interface, Reply, dig, objects
 
-_PAGES = 5
+PAGE_SIZE, PAGES = 100, 20
 _FIELDS = {"nextPageToken", "pageSize", "totalSize"}  # beside `tasks`
 
 
-def tasks_of(answer: Answer) -> list[dict[str, Any]]:
-    return objects(dig(answer.result, "tasks"))
+@dataclass(frozen=True)
+class Search:
+    """A task is neither found nor absent if a page failed, or if the pages went on beyond what was read."""
+
+    last_page: Answer
+    is_found: bool = False
+    is_absent: bool = False
 
 
-async def find(
-    agent: Agent,
-    interface: Interface,
-    task_id: str,
-    context_id: str = "",
-    headers: dict[str, str] | None = None,
-) -> tuple[bool, Answer]:
-    """Whether one of the first pages holds the task, and the last answer that was read."""
-    params: dict[str, Any] = {"pageSize": 20, "historyLength": 0}
-    params |= {"contextId": context_id} if context_id else {}
-    for _ in range(_PAGES):
-        answer = await agent.client.call(interface, "list", params, headers=headers)
-        if any(task.get("id") == task_id for task in tasks_of(answer)):
-            return True, answer
-        if not isinstance(token := dig(answer.result, "nextPageToken"), str) or not token:
-            break
-        params |= {"pageToken": token}
-    return False, answer
+async def search(caller: Identity, interface: Interface, task: Reply, filters: dict[str, Any]) -> Search:
+    params = {"pageSize": PAGE_SIZE, "historyLength": 0} | filters
+    times: list[float | None] = []
+    for _ in range(PAGES):
+        page = await caller.call(interface, "list", params)
+        if not is_listing(page):
+            return Search(page)
+        if any(listed.get("id") == task.task_id for listed in tasks_of(page)):
+            return Search(page, is_found=True)
+        times += map(updated, tasks_of(page))
+        if not next_token(page):
+            total = page.result.get("totalSize")
+            if not times or not isinstance(total, int) or total <= len(times):
+                return Search(page, is_absent=True)
+            break  # it has more tasks than it gives pages for
+        params |= {"pageToken": next_token(page)}
+    return Search(page, is_absent=has_gone_past(times, updated(task.task)))
+
+
+def has_gone_past(times: list[float | None], moment: float | None) -> bool:
+    """Whether tasks with these times came newest first, down to one that is older than `moment`."""
+    known = [time for time in times if time is not None]
+    if moment is None or not known or len(known) < len(times):
+        return False
+    is_newest_first = known == sorted(known, reverse=True) and known[0] > known[-1]
+    return is_newest_first and known[-1] < moment
 
 
 def is_listing(answer: Answer) -> bool:
     """Protobuf leaves an empty list out, so an empty object is a listing too."""
     result = answer.result
     return isinstance(result, dict) and (isinstance(result.get("tasks"), list) or result.keys() <= _FIELDS)
+
+
+def tasks_of(page: Answer) -> list[dict[str, Any]]:
+    return objects(dig(page.result, "tasks"))
+
+
+def next_token(page: Answer) -> Any:
+    return dig(page.result, "nextPageToken")
+
+
+def updated(task: dict[str, Any]) -> float | None:
+    try:
+        return datetime.datetime.fromisoformat(str(dig(task, "status", "timestamp"))).timestamp()
+    except (ValueError, OverflowError):
+        return None

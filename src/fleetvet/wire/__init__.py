@@ -2,7 +2,7 @@
 
 from fleetvet.common.addresses import Place, canonical, is_loopback, is_wildcard, netloc
 from fleetvet.wire.a2a.answers import is_giving_up, is_provider_error, without_prompt
-from fleetvet.wire.a2a.calls import OPERATIONS, Answer, Refusal
+from fleetvet.wire.a2a.calls import Answer, Refusal
 from fleetvet.wire.a2a.card import GRPC, JSONRPC, MAX_TRIED, REST, Card, Interface
 from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.reply import RUNNING, WAITING, Reply, of_task, unwrap
@@ -25,7 +25,6 @@ __all__ = [
     "JSONRPC",
     "LINGER",
     "MAX_TRIED",
-    "OPERATIONS",
     "REST",
     "RUNNING",
     "WAITING",

@@ -4,7 +4,18 @@ import json
 import httpx
 import trustme
 
-from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, unknown, violated
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    card,
+    declare,
+    healthy,
+    instead,
+    replies,
+    says,
+    unknown,
+    violated,
+)
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import direct, rpc_error
 from tests_unit.controls.plants import table, world
@@ -49,6 +60,26 @@ STRANGERS = replies.rpc_result({"tasks": [{"id": "u", "history": [replies.user("
 def told(status, text):
     return has_certificate, refuses_without_certificate(lambda _: httpx.Response(status, text=text))
 
+
+def lets_in(route, response, when=lambda request: True):
+    """That route answers everyone. It is the only one that does."""
+
+    def plant(world):
+        STRICT(world)
+        instead(route, lambda request: response(request) if when(request) else httpx.Response(401))(world)
+
+    return plant
+
+
+def cancels(world):
+    return [call.request.headers.get("authorization") for call in world.agent.routes["cancel"].calls]
+
+
+def is_stranger(request):
+    return "right" not in request.headers.get("authorization", "")
+
+
+PUSHES = card(capabilities={"pushNotifications": True})
 
 test_controls = table(
     "auth_enforced",
@@ -205,6 +236,38 @@ test_controls = table(
         STRICT,
         instead("list", httpx.Response(500)),
         shows="untried:  ListTasks without credentials",
+    ),
+    violated("anonymous_accepted", "only the stream is open", unguarded("stream"), says="a stream without"),
+    violated(
+        "wrong_credentials_accepted",
+        "the stream takes any token, and its task is cancelled by the owner",
+        lets_in(
+            "stream", replies.rpc_result(replies.task("WORKING")), lambda r: "authorization" in r.headers
+        ),
+        then=lambda world: len(cancels(world)) == 2 and cancels(world)[1] == "Bearer right-secret",
+    ),
+    healthy("no streaming for anyone", STRICT, instead("stream", rpc_error(-32004))),
+    healthy(
+        "a stream that crashes", STRICT, instead("stream", httpx.Response(500)), shows="a stream without"
+    ),
+    violated(
+        "tasks_exposed",
+        "a listing without a filter",
+        lets_in("list", STRANGERS, lambda request: b"contextId" not in request.content),
+    ),
+    healthy(
+        "guarded push configs",
+        STRICT,
+        PUSHES,
+        then=lambda w: all(is_stranger(call.request) for call in w.agent.routes["create config"].calls),
+    ),
+    violated(
+        "tasks_exposed",
+        "anyone may add a webhook, which the owner then deletes",
+        PUSHES,
+        lets_in("create config", replies.rpc_result({"id": "n"})),
+        says="CreateTaskPush",
+        then=lambda world: not is_stranger(world.agent.routes["delete config"].calls[1].request),
     ),
     common=[declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
 )

@@ -1,5 +1,7 @@
 import asyncio
 
+import httpx
+
 from fleetvet.testing import (
     DEAD_AGENT,
     agent,
@@ -13,7 +15,7 @@ from fleetvet.testing import (
     unknown,
     violated,
 )
-from fleetvet.testing.replies import direct, rpc_error, task, update
+from fleetvet.testing.replies import direct, rpc_error, task, update, user
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import ONLY_V03, REST, turns, wakes, was_cancelled
 
@@ -84,14 +86,28 @@ def works(seconds=1.0, cancel="stops", subscription="whole", cancel_takes=0, end
     return plant
 
 
-def unreadable_once_cancelled(world):
+def reads_get(response, when=lambda world: world.agent.routes["cancel"].called):
+    """By default, every read after the cancel."""
+
+    def plant(world):
+        operate = world.agent.operate
+
+        async def failing(operation, call):
+            return response() if operation == "get" and when(world) else await operate(operation, call)
+
+        world.agent.operate = failing
+
+    return plant
+
+
+def keeps_history(world):
     operate = world.agent.operate
 
-    async def failing(operation, call):
-        is_cancelled = world.agent.routes["cancel"].called
-        return rpc_error(-32603) if operation == "get" and is_cancelled else await operate(operation, call)
+    async def sending(operation, call):
+        response = await operate(operation, call)
+        return call.answer(task("SUBMITTED", history=[user("x")])) if operation == "send" else response
 
-    world.agent.operate = failing
+    world.agent.operate = sending
 
 
 test_controls = table(
@@ -151,11 +167,28 @@ test_controls = table(
     ),
     violated("background_turn_failed", "it completes with no answer", works(says=lambda token: "")),
     unknown("blocked", "it fails a caller that waits too", works(ends="FAILED"), says("Hello")),
-    healthy(
-        "a cancelled task that cannot be read",
-        works(),
-        unreadable_once_cancelled,
-        shows="whether the cancelled task stayed so",
+    *(
+        violated(
+            "task_unreadable", f"a cancel is followed by {name}", works(cancel=cancel), reads_get(response)
+        )
+        for name, cancel, response in (
+            ("HTTP 500, and the task runs on", "undone", lambda: httpx.Response(500)),
+            ("errors", "stops", lambda: rpc_error(-32603)),
+            ("empty replies", "undone", lambda: httpx.Response(200)),
+        )
     ),
+    healthy(
+        "only the last read fails, once",
+        works(0.1),
+        reads_get(lambda: httpx.Response(500), lambda world: world.agent.routes["get"].call_count == 2),
+    ),
+    unknown(
+        "not_observed",
+        "no task is ever found, so none is known to be purged",
+        works(cancel="undone"),
+        reads_get(lambda: rpc_error(-32001), lambda world: True),
+    ),
+    violated("task_differs", "a send ignores historyLength", works(), keeps_history, says="3.2.4"),
+    healthy("which 0.3 is not asked for", works(), keeps_history, ONLY_V03),
     common=[declare(extra_checks=["background"])],
 )

@@ -18,12 +18,15 @@ from tests_unit.controls.conforming import (
     OTHER,
     OWNER,
     answers,
+    as_owner,
     conforms,
     error,
     gives,
     is_other,
     is_own,
+    no_config_is_left,
     older,
+    page_of,
 )
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import BOTH, ONLY_V03, THREE_ENDPOINTS, turns
@@ -47,6 +50,26 @@ def status(code):
 def page(*tasks, token=""):
     return gives({"tasks": list(tasks), "nextPageToken": token})
 
+
+def lists_to_other(count, *, then_own=False, newest_first=False):
+    """Without a filter, the second caller is shown that many older tasks."""
+    tasks = sorted(
+        (older(f"u{n}", n % 24) for n in range(count)),
+        key=lambda task: task["status"]["timestamp"],
+        reverse=newest_first,
+    )
+    tasks += [OWN] if then_own else []
+    return to_other(
+        "list", lambda call: page_of(tasks, call.params)(call), lambda call: "contextId" not in call.params
+    )
+
+
+CONFIG_METHODS = {
+    "create config": "Create",
+    "get config": "Get",
+    "push configs": "List",
+    "delete config": "Delete",
+}
 
 test_controls = table(
     "caller_isolation",
@@ -142,5 +165,79 @@ test_controls = table(
     unknown("isolation_unclear", "a cancel wants other credentials", to_other("cancel", status(401))),
     unknown("isolation_unclear", "a subscription hangs", to_other("subscribe", replies.hang)),
     unknown("isolation_unclear", "a listing crashes", to_other("list", error("INTERNAL"), always)),
+    *(
+        violated(
+            "tasks_exposed", f"it lists {count} tasks, oldest first", lists_to_other(count, then_own=True)
+        )
+        for count in (50, 150, 1999)
+    ),
+    unknown(
+        "isolation_unclear",
+        "more tasks than are read",
+        lists_to_other(2000, then_own=True),
+        says="more tasks",
+    ),
+    unknown(
+        "isolation_unclear",
+        "one page of several, with no token",
+        to_other("list", gives({"tasks": [older("u", 1)], "totalSize": 2}), always),
+    ),
+    unknown(
+        "isolation_unclear",
+        "endless pages with no times",
+        to_other("list", page({"id": "u"}, token="2"), always),
+    ),
+    healthy("as many tasks of its own as are read", lists_to_other(2000)),
+    healthy("more of its own, newest first", lists_to_other(2001, newest_first=True)),
+    violated(
+        "tasks_exposed",
+        "it lists by state",
+        to_other("list", page(OWN), lambda call: "status" in call.params),
+    ),
+    healthy(
+        "no filter by state",
+        to_other("list", error("INVALID_PARAMS"), lambda call: "status" in call.params),
+        shows="by state",
+    ),
+    *(
+        violated(
+            "tasks_exposed",
+            f"only {name} is open",
+            PUSHES,
+            as_owner(name, is_other),
+            says=f"by: {method}TaskPush",
+            then=no_config_is_left,
+        )
+        for name, method in CONFIG_METHODS.items()
+    ),
+    *(
+        unknown(
+            "isolation_unclear",
+            f"{name} crashes",
+            PUSHES,
+            to_other(name, error("INTERNAL")),
+            then=no_config_is_left,
+        )
+        for name in CONFIG_METHODS
+    ),
+    healthy("a delete that succeeds for any id", PUSHES, to_other("delete config", gives({}), always)),
+    healthy(
+        "no webhook at that URL",
+        PUSHES,
+        answers("create config", error("INVALID_PARAMS")),
+        shows="its URL is refused",
+    ),
+    healthy(
+        "the owner makes no config for a caller that is refused outright",
+        PUSHES,
+        *(to_other(name, status(403)) for name in CONFIG_METHODS),
+        then=lambda world: [name for name, _ in world.calls].count("create config") == 1,
+    ),
+    unknown(
+        "isolation_unclear",
+        "its empty send runs, and is cancelled",
+        to_other("send", gives(task("WORKING")), always),
+        then=lambda world: [name for name, _ in world.calls][2] == "cancel",
+    ),
     common=[declare(headers={"Authorization": OWNER}, second_caller={"authorization": OTHER}), conforms],
 )

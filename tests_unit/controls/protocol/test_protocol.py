@@ -15,7 +15,18 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, rpc_error, task, user
-from tests_unit.controls.conforming import INFO, OWNER, answers, conforms, error, gives, is_own, older
+from tests_unit.controls.conforming import (
+    INFO,
+    OWNER,
+    answers,
+    as_owner,
+    conforms,
+    error,
+    gives,
+    is_own,
+    no_config_is_left,
+    older,
+)
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, turns
 
@@ -24,7 +35,10 @@ EXTENDED = card(capabilities={"streaming": True, "extendedAgentCard": True})
 NO_STREAMING = card(capabilities={})
 EXTENSION = card(capabilities={"streaming": True, "extensions": [{"uri": "urn:x", "required": True}]})
 CREDENTIALS = declare(headers={"Authorization": OWNER})
+EVERYTHING = card(capabilities={"streaming": True, "pushNotifications": True, "extendedAgentCard": True})
 FINISHED = task()["task"]
+WEBHOOK = "http://127.0.0.1:9001/fleetvet-unused-webhook"
+RUNS = gives({"task": task("WORKING")["task"] | {"id": "new"}})
 
 
 def is_unknown(call):
@@ -50,6 +64,23 @@ def lists(*tasks, token="", **when):
 
 def store(**changes):
     return lambda world: vars(world.store).update(changes)
+
+
+def stored_with(when, **changes):
+    """GetTask gives the echo's task with these changes."""
+    return lambda world: answers("get", lambda call: call.answer(world.store.task | changes), when)(world)
+
+
+def has_no_message(call):
+    return "message" not in call.params
+
+
+def was_cancelled(task_id):
+    return lambda world: ("cancel", {"id": task_id}) in world.calls
+
+
+def in_envelope(answer, **changes):
+    return lambda call: replies.rest(200, answer(call).json() | changes)
 
 
 def from_call(number, when=is_own):
@@ -86,7 +117,8 @@ REFUSALS = [
     ("3.1.5", "cancel", is_own, ()),
     ("3.1.6", "subscribe", is_unknown, ()),
     ("3.1.6", "subscribe", is_own, ()),
-    ("3.3.2", "send", lambda call: "message" not in call.params, ()),
+    ("3.3.2", "send", has_no_message, ()),
+    ("3.3.2", "stream", has_no_message, ()),
     ("3.3.2", "list", has(pageSize=-1), ()),
     ("3.4.2", "send", lambda call: names_a_task(call) and is_unknown(call), ()),
     ("3.1.1", "send", is_own, ()),
@@ -102,13 +134,189 @@ REFUSALS = [
     ("3.1.8", "get config", is_unknown, (PUSHES,)),
     ("3.1.9", "push configs", is_unknown, (PUSHES,)),
     ("3.1.10", "delete config", is_unknown, (PUSHES,)),
-    ("3.3.4", "send", lambda call: "A2A-Extensions" not in call.request.headers, (EXTENSION,)),
+    *(
+        ("3.3.4", name, lambda call: "A2A-Extensions" not in call.request.headers, (EXTENSION,))
+        for name in ("send", "stream")
+    ),
 ]
+VERSIONED = (
+    "send",
+    "stream",
+    "get",
+    "cancel",
+    "list",
+    "subscribe",
+    "push configs",
+    "get config",
+    "delete config",
+)
+OFFSET = {"status": FINISHED["status"] | {"timestamp": "2026-01-01T00:00:00+00:00"}}
+IN_EACH_OPERATION = (
+    *(
+        violated(
+            "version_ignored",
+            f"the version of {name}",
+            EVERYTHING,
+            CREDENTIALS,
+            answers("version", answer, lambda call, name=name: call.operation == name),
+        )
+        for name, answer in (
+            dict.fromkeys(VERSIONED, error("TASK_NOT_FOUND")) | {"extended card": gives({})}
+        ).items()
+    ),
+    *(
+        violated(
+            "listing_wrong", f"history in a listing, {name}", lists(listed, token="1", **when), says="3.2.4"
+        )
+        for name, listed, when in (
+            ("of the echo's task", FINISHED | {"history": [user("x")]}, {"pageSize": 10}),
+            ("of another task", older("u", 1) | {"history": [user("x")]}, {"pageSize": 10}),
+            ("by context", FINISHED | {"history": [user("x")] * 2}, {"contextId": "c"}),
+            ("on a later page", older("u", 1) | {"history": [user("x")]}, {"pageToken": 1}),
+        )
+    ),
+    healthy(
+        "as much history as a listing asked for", lists(FINISHED | {"history": [user("x")]}, contextId="c")
+    ),
+    violated(
+        "listing_wrong", "an offset in a listing", lists(FINISHED | OFFSET, contextId="c"), says="5.6.1"
+    ),
+    violated(
+        "task_differs",
+        "an offset in the reply to a send",
+        answers(
+            "send",
+            gives({"task": FINISHED | OFFSET}),
+            lambda call: not (has_no_message(call) or names_a_task(call)),
+        ),
+        store(task=FINISHED),
+        says="the reply to a send",
+    ),
+    violated(
+        "listing_wrong",
+        "a listed task is malformed",
+        lists(FINISHED | {"status": {"state": 3}}, contextId="c"),
+        says="5.7",
+    ),
+    violated("task_differs", "a read is malformed", stored_with(is_own, history=[], metadata=[]), says="5.7"),
+    violated(
+        "task_differs",
+        "the other binding has another answer",
+        BOTH,
+        stored_with(lambda call: call.is_rest and is_own(call), history=[], artifacts=[]),
+        says="5.1",
+    ),
+    violated(
+        "task_differs",
+        "the echo's task cannot be read",
+        answers("get", error("INTERNAL"), is_own),
+        says="3.1.3",
+    ),
+    violated(
+        "listing_wrong",
+        "a listing under another id",
+        answers(
+            "list", in_envelope(gives({"tasks": [FINISHED], "nextPageToken": ""}), id=1), has(contextId="c")
+        ),
+        says="9.3",
+    ),
+    *(
+        violated(
+            "wrong_error",
+            f"an error with {changes}",
+            answers("cancel", in_envelope(error("TASK_NOT_FOUND"), **changes), is_unknown),
+            says="9.3",
+        )
+        for changes in ({"id": None}, {"jsonrpc": "1.0"})
+    ),
+    *(
+        violated(
+            "listing_wrong",
+            name,
+            lists(older("u", 2), older("v", 1), token=token, pageSize=10),
+            says="lacks the echo's",
+        )
+        for name, token in (
+            ("only a filter finds the echo's task", ""),
+            ("each page is sorted by itself", "2"),
+        )
+    ),
+    healthy(
+        "a first page of newer tasks",
+        lists(older("u", 1) | {"status": {"timestamp": "2099-01-01T00:00:00Z"}}, token="1", pageSize=10),
+    ),
+    violated(
+        "push_config_wrong",
+        "a deleted config is still listed",
+        PUSHES,
+        answers("push configs", gives({"configs": [{"id": "n", "url": WEBHOOK}]}), is_own),
+        says="the deleted one",
+    ),
+    violated(
+        "anonymous_accepted",
+        "an extended card for any token",
+        EXTENDED,
+        CREDENTIALS,
+        answers("extended card", gives({}), lambda call: "authorization" in call.request.headers),
+        says="wrong credentials",
+    ),
+    violated(
+        "wrong_error",
+        "a guarded extended card is unsupported",
+        EXTENDED,
+        CREDENTIALS,
+        answers(
+            "extended card",
+            error("UNSUPPORTED_OPERATION"),
+            lambda call: OWNER in call.request.headers.values(),
+        ),
+        says="with credentials",
+    ),
+)
+UNDONE = (
+    violated(
+        "not_refused",
+        "an undeclared config is deleted",
+        *(as_owner(name) for name in ("create config", "delete config")),
+        then=no_config_is_left,
+    ),
+    violated(
+        "not_refused",
+        "an undeclared config that stays",
+        as_owner("create config"),
+        says="could not be deleted",
+    ),
+    violated(
+        "push_config_wrong",
+        "a config with no id is found by its URL",
+        PUSHES,
+        store(configs={"n": {"id": "n", "url": WEBHOOK}}),
+        answers("create config", gives({})),
+        then=lambda world: ("delete config", {"taskId": "t", "id": "n"}) in world.calls,
+    ),
+    *(
+        violated(
+            "not_refused",
+            f"an empty {name} is cancelled",
+            answers(name, RUNS, has_no_message),
+            then=was_cancelled("new"),
+        )
+        for name in ("send", "stream")
+    ),
+    violated(
+        "not_refused",
+        "a finished task may run again",
+        answers("stream", gives(task()), is_own),
+        then=lambda world: (
+            [name for name, _ in world.calls if name in ("stream", "cancel")][-4:-2] == ["stream", "cancel"]
+        ),
+    ),
+)
 
 test_controls = table(
     "protocol",
-    healthy("every rule, at no turn beyond the echo", then=lambda w: turns(1)(w) and messages(4)(w)),
-    healthy("both bindings", BOTH, says="HTTP+JSON", then=messages(8)),
+    healthy("every rule, at no turn beyond the echo", then=lambda w: turns(1)(w) and messages(6)(w)),
+    healthy("both bindings", BOTH, says="HTTP+JSON", then=messages(12)),
     healthy("0.3, held to the errors that it shares", ONLY_V03, shows="the rules of 1.0", then=messages(0)),
     healthy("push configs", PUSHES, then=lambda world: world.store.configs == {}),
     healthy("push configs on HTTP+JSON", PUSHES, REST),
@@ -146,14 +354,14 @@ test_controls = table(
         "a direct message",
         says(lambda p, t: direct(t)),
         shows="the rules on a finished task",
-        then=messages(2),
+        then=messages(4),
     ),
     healthy("a direct message, and push", says(lambda p, t: direct(t)), PUSHES),
     healthy(
         "a task that still waits for input is sent no message",
         says(lambda p, t: task("INPUT_REQUIRED", status=t)),
         shows="the rules on a finished task",
-        then=messages(2),
+        then=messages(4),
     ),
     healthy(
         "a cancelled task may be cancelled again",
@@ -329,13 +537,13 @@ test_controls = table(
     violated(
         "task_differs",
         "history, though none was asked for",
-        answers("get", gives(FINISHED | {"history": [user("x")]}), has(historyLength=0)),
+        stored_with(has(historyLength=0), history=[user("x")]),
         says="3.2.4",
     ),
     violated(
         "task_differs",
         "one message too many",
-        answers("get", gives(FINISHED | {"history": [user("x")] * 2}), has(historyLength=1)),
+        stored_with(has(historyLength=1), history=[user("x")] * 2),
         says="3.2.4",
     ),
     violated(
@@ -436,5 +644,7 @@ test_controls = table(
         lists(contextId="c"),
         instead("cancel", httpx.Response(429)),
     ),
+    *IN_EACH_OPERATION,
+    *UNDONE,
     common=[declare(extra_checks=["protocol"]), conforms, agent(seconds=0.1)],
 )

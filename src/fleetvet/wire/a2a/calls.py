@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 from urllib.parse import quote
 
 from fleetvet.common import text
@@ -14,6 +14,7 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.wire.a2a import shapes
 from fleetvet.wire.a2a.budget import PATIENCE, Budget
 from fleetvet.wire.a2a.card import JSONRPC, REST, Interface
+from fleetvet.wire.a2a.operations import OPERATIONS, Operation
 from fleetvet.wire.a2a.shapes import Flaw
 from fleetvet.wire.http.connection import QUICK, Connection, Until
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
@@ -50,43 +51,6 @@ _NAMED: dict[object, Refusal] = {name: refusal for names, refusal in _ERRORS.ite
 _RPC_CODES = _NAMED | {-32601: Refusal.NO_METHOD, -32600: Refusal.BAD_REQUEST, -32602: Refusal.BAD_REQUEST}
 
 
-class Operation(NamedTuple):
-    method: str
-    old_method: str
-    route: str  # HTTP+JSON's verb and path
-    old_route: str = ""  # if 0.3 differs by more than its /v1
-
-
-OPERATIONS = {
-    "send": Operation("SendMessage", "message/send", "POST /message:send"),
-    "stream": Operation("SendStreamingMessage", "message/stream", "POST /message:stream"),
-    "get": Operation("GetTask", "tasks/get", "GET /tasks/{id}"),
-    "cancel": Operation("CancelTask", "tasks/cancel", "POST /tasks/{id}:cancel"),
-    "list": Operation("ListTasks", "tasks/list", "GET /tasks"),
-    "subscribe": Operation(
-        "SubscribeToTask", "tasks/resubscribe", "POST /tasks/{id}:subscribe", "GET /tasks/{id}:subscribe"
-    ),
-    "push configs": Operation(
-        "ListTaskPushNotificationConfigs",
-        "tasks/pushNotificationConfig/list",
-        "GET /tasks/{id}/pushNotificationConfigs",
-    ),
-    # These three are only ever sent in 1.0.
-    "create config": Operation(
-        "CreateTaskPushNotificationConfig", "", "POST /tasks/{id}/pushNotificationConfigs"
-    ),
-    "get config": Operation(
-        "GetTaskPushNotificationConfig", "", "GET /tasks/{id}/pushNotificationConfigs/{config}"
-    ),
-    "delete config": Operation(
-        "DeleteTaskPushNotificationConfig", "", "DELETE /tasks/{id}/pushNotificationConfigs/{config}"
-    ),
-    "extended card": Operation(
-        "GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard", "GET /extendedAgentCard", "GET /card"
-    ),
-}
-
-
 class GrpcChannel(Protocol):
     """Answers in the shape of HTTP+JSON, which shares its messages."""
 
@@ -113,6 +77,11 @@ class Answer:
     refusal: Refusal | None = None
     detail: str = ""
     flaw: Flaw | None = None  # of what is around the result
+
+    @property
+    def is_served(self) -> bool:
+        """Also if it has no result, as a delete need not."""
+        return self.exchange.ok and self.refusal is None
 
     def __str__(self) -> str:
         return self.detail or self.exchange.outcome
@@ -243,8 +212,7 @@ class Caller:
         if interface.binding == REST:
             return await self._call_rest(self._channel, named, params, headers, how)
         self._id = uuid.uuid4().hex[:8]
-        method = named.old_method if interface.is_v03 else named.method
-        body = {"jsonrpc": "2.0", "id": self._id, "method": method, "params": sent}
+        body = {"jsonrpc": "2.0", "id": self._id, "method": interface.method(operation), "params": sent}
         return self.read(await self._channel.send("POST", interface.path, headers=headers, body=body, **how))
 
     async def _call_rest(
@@ -284,44 +252,57 @@ class Caller:
         return self.read(exchange)
 
     def read(self, exchange: Exchange) -> Answer:
+        """Of a stream, this is the answer that its first event gives."""
         if exchange.fault:
             return Answer(exchange)
+        answer = self.read_event(exchange, exchange.first_json)
         if exchange.is_rate_limit:
-            body = exchange.events[0] if exchange.events else exchange.json
-            return replace(self.read_event(exchange, body), refusal=Refusal.RATE_LIMIT)
+            return replace(answer, refusal=Refusal.RATE_LIMIT)
         if exchange.status in (401, 403):
             return Answer(exchange, refusal=Refusal.AUTH)
-        answer = self.read_event(exchange, exchange.events[0] if exchange.events else exchange.json)
-        why = answer.result is not None and exchange.improper
-        return replace(answer, flaw=shapes.improper_json("the reply", why)) if why else answer
+        if answer.result is not None and exchange.improper:
+            return replace(answer, flaw=shapes.improper_json("the reply", exchange.improper))
+        return answer
 
     def read_event(self, exchange: Exchange, body: Any) -> Answer:
-        error = dig(body, "error")
         if self.interface.binding != JSONRPC:
-            if exchange.ok and error is None:
-                return Answer(exchange, body)
-            message = dig(error, "message") or dig(body, "message")
-            detail = exchange.outcome + (f": {message}" if message else "")
-            return Answer(exchange, None, _rest_refusal(exchange.status, body, str(message)), detail)
-        if error is not None:
-            code = dig(error, "code")
-            is_protocol = exchange.status in (200, 400, 404) and isinstance(code, int)
-            refusal = _RPC_CODES.get(code, Refusal.OTHER) if is_protocol else Refusal.OTHER
-            status = "" if exchange.ok else f"HTTP {exchange.status}, "
-            what = f"JSON-RPC error {code}: {dig(error, 'message')}" if code else f"error: {error}"
-            return Answer(exchange, None, refusal, status + what)
+            return _read_rest(exchange, body)
+        if (error := dig(body, "error")) is not None:
+            return replace(_read_rpc_error(exchange, error), flaw=self._envelope_flaw(body))
         if not exchange.ok:
-            return Answer(exchange, None, Refusal.OTHER)
-        flaw = None
+            return Answer(exchange, refusal=Refusal.OTHER)
+        return Answer(exchange, dig(body, "result"), flaw=self._envelope_flaw(body))
+
+    def _envelope_flaw(self, body: Any) -> Flaw | None:
         if dig(body, "id") != self._id:
-            given = text.quote(dig(body, "id"))
-            flaw = Flaw(f"its `id` is {given}, and not the request's", shapes.JAVASCRIPT)
-        elif body.get("jsonrpc") != "2.0":
-            flaw = Flaw(
-                'its `jsonrpc` is not "2.0"',
-                shapes.PYTHON_03 * ("jsonrpc" in body) if self.tagged else shapes.JAVASCRIPT,
+            return Flaw(
+                f"its `id` is {text.quote(dig(body, 'id'))}, and not the request's", shapes.JAVASCRIPT
             )
-        return Answer(exchange, dig(body, "result"), flaw=flaw)
+        if body.get("jsonrpc") == "2.0":
+            return None
+        broken_client = shapes.JAVASCRIPT
+        if self.tagged:  # the Python client of 0.3 supplies a missing one, but takes no wrong one
+            broken_client = shapes.PYTHON_03 if "jsonrpc" in body else ""
+        return Flaw('its `jsonrpc` is not "2.0"', broken_client)
+
+
+def _read_rpc_error(exchange: Exchange, error: Any) -> Answer:
+    code = dig(error, "code")
+    is_protocol = exchange.status in (200, 400, 404) and isinstance(code, int)
+    refusal = _RPC_CODES.get(code, Refusal.OTHER) if is_protocol else Refusal.OTHER
+    detail = f"JSON-RPC error {code}: {dig(error, 'message')}" if code else f"error: {error}"
+    if not exchange.ok:
+        detail = f"HTTP {exchange.status}, {detail}"
+    return Answer(exchange, refusal=refusal, detail=detail)
+
+
+def _read_rest(exchange: Exchange, body: Any) -> Answer:
+    """Replies over gRPC come in this shape too."""
+    if exchange.ok and dig(body, "error") is None:
+        return Answer(exchange, body)
+    message = dig(body, "error", "message") or dig(body, "message")
+    detail = f"{exchange.outcome}: {message}" if message else exchange.outcome
+    return Answer(exchange, refusal=_rest_refusal(exchange.status, body, str(message)), detail=detail)
 
 
 def _wording(answer: Answer) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from fleetvet.common.addresses import Place, is_under
 from fleetvet.common.text import quote
 from fleetvet.registry import Agent
 from fleetvet.wire.a2a import shapes
+from fleetvet.wire.a2a.operations import OPERATIONS
 from fleetvet.wire.http.exchange import dig, objects
 
 JSONRPC, REST, GRPC = "JSONRPC", "HTTP+JSON", "GRPC"
@@ -45,6 +46,10 @@ class Interface:
     def is_v03(self) -> bool:
         """0.2 has the same methods as 0.3."""
         return self.version.startswith("0.")
+
+    def method(self, operation: str) -> str:
+        """The operation's name in this interface's version."""
+        return OPERATIONS[operation].old_method if self.is_v03 else OPERATIONS[operation].method
 
     @property
     def path(self) -> str:

@@ -148,8 +148,9 @@ class AgentClient:
 
     @asynccontextmanager
     async def send_without_waiting(self, interface: Interface) -> AsyncIterator[OpenTask]:
-        """A task that is still open after the block is cancelled."""
+        """A task that is still open after the block is cancelled. The send asks for none of its history."""
         turn = self.new_turn()
+        turn.history_length = None if interface.is_v03 else 0
         async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
             await turns.take(caller, turn, self._agent.timeout, wait=False)
             yield OpenTask(turn, caller, self._agent.timeout)
@@ -243,14 +244,16 @@ class AgentClient:
             lambda: self.call(interface, "get", {"id": str(uuid.uuid4())}),
         )
 
-    async def send_empty(self, interface: Interface) -> Answer:
+    async def send_empty(self, interface: Interface, operation: str = "send") -> Answer:
         """`send_empty_as` the registry's caller, once for all the checks."""
-        key = ("send nothing", self._agent.id, interface)
-        return await self._session.once(key, lambda: self.send_empty_as(interface, None))
+        key = ("send nothing", self._agent.id, interface, operation)
+        return await self._session.once(key, lambda: self.send_empty_as(None, interface, operation))
 
-    async def send_empty_as(self, interface: Interface, headers: dict[str, str] | None) -> Answer:
+    async def send_empty_as(
+        self, headers: dict[str, str] | None, interface: Interface, operation: str = "send"
+    ) -> Answer:
         """A send with no message, which a handler should refuse. One that is taken is a turn, and is cancelled."""
-        answer = await self.call(interface, "send", {}, headers=headers)
+        answer = await self.call(interface, operation, {}, headers=headers)
         kind, content = replies.unwrap(answer.result, tagged=interface.is_tagged)
         if kind:
             self._session.turn_counter.spent += 1

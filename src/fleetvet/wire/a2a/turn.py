@@ -47,6 +47,7 @@ class Turn:
     samples: Samples | None = None  # of how responsive the server was meanwhile
     parts: tuple[Part, ...] = ()  # sent after the prompt
     headers: dict[str, str] = field(default_factory=dict)  # added to the registry's; names in lower case
+    history_length: int | None = None  # that its send asks for
     continues: str = ""  # the id of the waiting task that it answers
     may_stay_waiting: bool = False  # whether another turn may answer its task, which then is not cancelled
     left_open: str = ""  # the id of its task, if that was still open and could not be cancelled
@@ -113,6 +114,8 @@ def compose(
     ]
     if turn.continues:
         message["taskId"] = turn.continues
+    if turn.history_length is not None:
+        params.setdefault("configuration", {})["historyLength"] = turn.history_length
     turn.message_id = message["messageId"]
     return params
 

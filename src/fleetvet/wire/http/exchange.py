@@ -75,12 +75,17 @@ class Exchange:
             return True
         if self.status >= 400:  # a web page may hold any word, so only a short one counts
             return len(self.text) < 2000 and bool(_RATE_LIMIT.search(self.text))
-        error = '"error"' in self.text and dig(self.events[0] if self.events else self.json, "error")
+        error = '"error"' in self.text and dig(self.first_json, "error")
         return bool(error and _RATE_LIMIT.search(self.text[:2000]))
 
     @functools.cached_property
     def json(self) -> Any:
         return parse_json(self.text)
+
+    @property
+    def first_json(self) -> Any:
+        """The body, or the first event of a stream."""
+        return self.events[0] if self.events else self.json
 
     @property
     def improper(self) -> str:
