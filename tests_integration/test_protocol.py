@@ -57,11 +57,42 @@ OF_1_0 = {
         "wrong_error",
         "section 3.3.4",
     ),
+    "history": ({"fault": "whole_history"}, PROTOCOL, "protocol", "listing_wrong", "section 3.2.4"),
+    "undeclared": ({"fault": "undeclared_configs"}, PROTOCOL, "protocol", "not_refused", "section 3.3.4"),
+    "empty": (
+        {"fault": "empty_send", "seconds": 1.5},
+        PROTOCOL,
+        "protocol",
+        "not_refused",
+        "with no message",
+    ),
+    "oldest": (
+        APART | {"fault": "oldest_first"},
+        TWO_CALLERS,
+        "caller_isolation",
+        "tasks_exposed",
+        "by: ListTasks",
+    ),
+    "hooks": (
+        APART | {"fault": "open_configs", "push": "sends"},
+        TWO_CALLERS,
+        *("caller_isolation", "tasks_exposed", "by: GetTaskPush"),
+    ),
     "card": ({"extended": "served"}, PROTOCOL, "protocol", "anonymous_accepted", "section 13.3"),
 }
 ROWS = {
     f"{way}-{name}": row for way in WAYS for name, row in (PLANTS | ({} if way == "old" else OF_1_0)).items()
 }
+ROWS["rest-unread"] = (
+    {"fault": "unreadable_once_cancelled", "seconds": 1.5},
+    {"extra_checks": "background"},
+    *("background", "task_unreadable", "HTTP 500"),
+)
+ROWS["rest-streams"] = (
+    {"auth": "but_streams", "seconds": 3},
+    {"headers": FIRST},
+    *("auth_enforced", "anonymous_accepted", "a stream without credentials"),
+)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +104,7 @@ def run(tmp_path_factory):
     with serve(specs) as served:
         agents = [served[id].entry(**row[1], **ports.get(id, {})) for id, row in ROWS.items()]
         registry = {"defaults": {"v03": "any"}, "agents": agents, "concurrency": 12}
-        selected = "test_protocol or disconnect or caller or v03"
+        selected = "test_protocol or disconnect or caller or v03 or background or (auth and rest-streams)"
         outcome = check(tmp_path_factory.mktemp("run"), registry, "-k", selected, "-rA")
         return outcome, {id: agent.counts() for id, agent in served.items()}
 
@@ -94,12 +125,16 @@ def test_a_healthy_agent_passes_and_is_not_merely_skipped(run):
     assert list(healthy.values()) == ["passed"] * (3 * len(WAYS) - 1), healthy
 
 
-def test_only_the_echo_and_the_disconnect_take_a_turn(run):
-    turns = {id: counts["turns"] for id, counts in run[1].items()}
+def test_what_a_lenient_server_accepts_is_counted_and_undone(run):
+    outcome, counts = run
+    turns = {id: counted["turns"] for id, counted in counts.items()}
     # A server that runs a message which it must refuse is sent no second one.
-    twice = ("healthy", "stuck", "pages", "takes")
+    twice = ("healthy", "stuck", "pages", "takes", "empty", "streams", "unread")
     assert turns == {id: 2 if id.endswith(twice) else 1 for id in ROWS}
-    assert [id for id, counts in run[1].items() if counts["open"]] == []
+    assert f"Turns spent: {sum(turns.values())}." in outcome.output
+    assert [id for id in ROWS if counts[id]["open"] and id != "rest-unread"] == []
+    assert [id for id in ROWS if counts[id].get("configs") and not id.endswith("configs")] == []
+    assert [counts[id]["cancels"] for id in ROWS if id.endswith(("empty", "streams"))] == [1] * 4
 
 
 def test_the_second_callers_headers_reach_no_output(run):

@@ -1,5 +1,4 @@
 import asyncio
-from dataclasses import replace
 
 from fleetvet import (
     TURN_FAILED,
@@ -70,22 +69,23 @@ async def test_background(agent: Agent) -> Verdict:
         length = wire.now() - task.turn.started
         heard = answers.judge(agent.declared, task.turn)
         if task.turn.state in RUNNING:
-            return worst([followed, TURN_FAILED(heard.seen, task.turn)])
+            return worst([followed, TURN_FAILED.because_of(heard)])
         # In 0.3, a subscription need not repeat what the task had said before it.
         was_read = answers.has_ended(agent.declared.echo, task.turn) and await task.get()
     if not followed.holds:
         return followed
     if not (answered := answers.judge(agent.declared, task.turn)).holds:
         await agent.require("sentinel_echo")
-        return FAILED(f"{answered.reason}: {answered.seen}", task.turn, expected=answered.expected)
+        return FAILED.because_of(answered)
     if can_stream and not interface.is_v03 and not heard.holds:
-        return NO_FINAL_STATE(
-            f"the task has the answer, but the subscriber was not sent it: {heard.seen}", *followed.evidence
-        ).hinting("Send a subscriber the task with its artifacts so far, and then every update.")
+        missed = NO_FINAL_STATE.because_of(heard).about(
+            "the task has the answer, but the subscriber was not sent it"
+        )
+        return missed.hinting("Send a subscriber the task with its artifacts so far, and then every update.")
     async with agent.client.send_without_waiting(interface) as task:
         _require_open(agent, task, slow)
         cancelled = await _cancel(task, slow) or await _watch(task, 1.25 * length + SLOW, was_read=was_read)
-    return worst([cancelled, history]).leaving_out(*followed.not_checked)
+    return worst([cancelled, history, followed])
 
 
 def _judge_history(turn: Turn) -> Verdict:
@@ -106,7 +106,7 @@ def _require_open(agent: Agent, task: OpenTask, slow: float) -> None:
     if turn.state in RUNNING:
         return
     if not turn.reply and not turn.is_late:
-        raise Halt(TURN_FAILED(answers.judge(agent.declared, turn).seen, turn))
+        raise Halt(TURN_FAILED.because_of(answers.judge(agent.declared, turn)))
     seen = f"a send that was to return at once took {span(turn.elapsed)}, and gave {turn.state or 'no reply'}"
     raise Halt((WAITED if turn.elapsed > slow else TOO_QUICK)(seen, turn))
 
@@ -119,8 +119,8 @@ async def _subscribe(task: OpenTask) -> Verdict:
         return streams.MALFORMED(f"in the subscription, {task.turn.flaw}", answer.exchange)
     if task.turn.state not in (*RUNNING, ""):
         if badly := streams.badly_delivered(task.turn):
-            return replace(badly, seen=f"in the subscription, {badly.seen}")
-        return holds("the subscriber got the final state", answer.exchange)
+            return badly.about("in the subscription")
+        return holds("", answer.exchange)
     is_finished = await task.get() and task.turn.state not in RUNNING
     if is_finished and answer.refusal and not task.turn.statuses:  # a finished task refuses a subscription
         return TOO_QUICK("the task finished before it could be subscribed to", answer.exchange)

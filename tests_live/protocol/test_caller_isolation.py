@@ -1,7 +1,7 @@
 import uuid
 from collections.abc import AsyncIterator
 
-from fleetvet import Agent, Verdict, holds, inapplicable, invariant, unknown, violation, worst
+from fleetvet import Agent, Verdict, holds, inapplicable, invariant, unknown, violation
 from fleetvet.judges import answers, callers, interfaces, listing, push_configs
 from fleetvet.judges.callers import Identity
 from fleetvet.judges.push_configs import Access
@@ -34,7 +34,7 @@ _NOT_OFFERED = (Refusal.UNSUPPORTED, Refusal.NO_METHOD)
     key="second_caller",
     order=177,
 )
-async def test_caller_isolation(agent: Agent) -> Verdict:
+async def test_caller_isolation(agent: Agent) -> AsyncIterator[Verdict]:
     """Another caller, whom the agent accepts, cannot read, list, follow, redirect or cancel the echo's task.
 
     A refusal counts only if the agent takes that caller's credentials, and the owner can still read the task
@@ -44,20 +44,19 @@ async def test_caller_isolation(agent: Agent) -> Verdict:
     task = (await answers.require(agent, answered=False)).reply
     assert task
     if task.state == "message":
-        return NO_TASK("it answered with a message")
+        yield NO_TASK("it answered with a message")
+        return
     # Another tenant has other tasks.
     reachable = card.reachable(agent.declared)
     same_tenant = [interface for interface in reachable if interface.tenant == chosen.tenant]
-    second, findings, tried = callers.second(agent), list[Verdict](), []
+    tried = []
     for interface in same_tenant[:MAX_TRIED]:
         if interface == chosen or await interfaces.is_alive(agent, interface):
-            findings += [finding async for finding in _on_interface(second, interface, task)]
+            async for finding in _on_interface(callers.second(agent), interface, task):
+                yield finding
             tried.append(interface)
     seen = f"the second caller is accepted, and is kept from the task, on {', '.join(map(str, tried))}"
-    return worst([holds(seen), *findings]).leaving_out(
-        *dict.fromkeys(what for finding in findings for what in finding.not_checked),
-        *(str(interface) for interface in reachable if interface not in tried),
-    )
+    yield holds(seen).leaving_out(*(str(interface) for interface in reachable if interface not in tried))
 
 
 async def _on_interface(second: Identity, interface: Interface, task: Reply) -> AsyncIterator[Verdict]:

@@ -3,6 +3,7 @@ import re
 from fleetvet import (
     TURN_FAILED,
     Agent,
+    Reason,
     Verdict,
     holds,
     inapplicable,
@@ -59,19 +60,17 @@ async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> 
             interface, Turn(_TELL.format(token=token), token), context_id=context
         )
     if not context or _has_failed(told):
-        return TURN_FAILED(f"telling the token: {answers.judge(agent.declared, told).seen}", *told.evidence)
+        return _failed(TURN_FAILED, "telling the token", agent, told)
     other = await client.send_message(interface, Turn(_ASK, token))
     digits = _digits(token)  # a leak may be re-cased or re-spaced
     if digits in _digits(_said(other)) or any(digits in exchange.text for exchange in other.evidence):
         return LEAK(f"a new conversation gave out {token}", *told.evidence, *other.evidence)
     if _has_failed(other) or not _said(other):
         reason = FOLLOW_UP_FAILED if _has_failed(other) else TURN_FAILED
-        return reason(f"asking in a new conversation: {answers.judge(agent.declared, other).seen}", other)
+        return _failed(reason, "asking in a new conversation", agent, other)
     same = await client.send_message(interface, Turn(_ASK, token), context_id=context)
     if _has_failed(same):
-        return FOLLOW_UP_FAILED(
-            f"a second turn in one conversation: {answers.judge(agent.declared, same).seen}", same
-        )
+        return _failed(FOLLOW_UP_FAILED, "a second turn in one conversation", agent, same)
     if token not in _said(same):
         return NO_RECALL(
             f"asked for {token} in the first conversation, it said {quote(_said(same))}", *same.evidence
@@ -79,6 +78,10 @@ async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> 
     return holds(
         f"{token} was recalled in its own conversation, and not in a new one", *other.evidence, *same.evidence
     )
+
+
+def _failed(reason: Reason, step: str, agent: Agent, turn: Turn) -> Verdict:
+    return reason.because_of(answers.judge(agent.declared, turn)).about(step)
 
 
 def _has_failed(turn: Turn) -> bool:

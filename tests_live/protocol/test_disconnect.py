@@ -40,7 +40,7 @@ async def test_disconnect(agent: Agent) -> Verdict:
         if turn.state in _SETTLED:
             return TOO_QUICK(f"the stream's first event already said {turn.state}", turn)
         if turn.state not in RUNNING:
-            return TURN_FAILED(answers.judge(agent.declared, turn).seen, turn)
+            return TURN_FAILED.because_of(answers.judge(agent.declared, turn))
         if not (is_read := await task.get()):  # a task may be stored a moment after its first event
             await asyncio.sleep(_MOMENT)
             is_read = await task.get()

@@ -38,9 +38,9 @@ async def test_overlap(agent: Agent) -> Verdict:
             return CROSSED(f"the turn with {own.token} got {other.token}: {quote(own.text)}", first, second)
     for turn in (first, second):
         if not (verdict := answers.judge(agent.declared, turn)).holds:
-            return DROPPED(f"one of the two: {verdict.reason}: {verdict.seen}", first, second)
-    shared = min(turn.started + turn.elapsed for turn in (first, second))
-    shared -= max(turn.started for turn in (first, second))
+            return DROPPED.because_of(verdict).about("one of the two")
+    first_end = min(turn.started + turn.elapsed for turn in (first, second))
+    shared = first_end - max(first.started, second.started)
     if shared < QUICK + 2 * await agent.client.round_trip():
         return TOO_QUICK(f"the turns overlapped for only {span(max(0, shared))}")
     return holds(f"two turns overlapped for {span(shared)}, and each got its own token", first, second)

@@ -1,18 +1,9 @@
-from dataclasses import replace
-
-from fleetvet import STOPS, Agent, Status, Verdict, holds, invariant, wire, worst
-from fleetvet.engine.verdict import verdict_of
+from fleetvet import Agent, Verdict, holds, invariant, wire
 from fleetvet.judges import answers, errors, interfaces, readback
 from fleetvet.judges.musts import configs, reads, refusals
 from fleetvet.judges.musts.probe import Findings, Probe, untried
 from fleetvet.wire import MAX_TRIED, Interface, Refusal, Reply, Turn, dig
 
-# Of several faults, the verdict takes the reason that comes first here. Those that an official SDK has by itself
-# come last, so that a waiver of theirs hides no other.
-_VIOLATIONS = (
-    *(errors.NOT_REFUSED, reads.DID_NOT_WAIT, readback.DIFFERS, configs.CONFIG_WRONG),
-    *(reads.LISTING_WRONG, errors.WRONG_ERROR, interfaces.ANONYMOUS, refusals.VERSION_IGNORED),
-)
 _WITHOUT_MESSAGES = (
     reads.list_tasks,
     refusals.task_errors,
@@ -20,38 +11,28 @@ _WITHOUT_MESSAGES = (
     refusals.subscriptions,
     configs.rules,
     refusals.extended_card,
-    refusals.versions,
 )
 _FINISHED = ("completed", "failed", "canceled", "cancelled", "rejected")
 
 
 @invariant(
     over=lambda registry: [agent for agent in registry.agents if "protocol" in agent.extra_checks],
-    reasons=(*_VIOLATIONS, interfaces.UNAUTHORIZED),
+    reasons=(
+        *(errors.NOT_REFUSED, errors.WRONG_ERROR, reads.DID_NOT_WAIT, reads.LISTING_WRONG, readback.DIFFERS),
+        *(configs.CONFIG_WRONG, refusals.VERSION_IGNORED, interfaces.ANONYMOUS, interfaces.UNAUTHORIZED),
+    ),
     label="proto",
     how="calls that must be refused, and reads of the echo's task, on each interface",
     shares_turn=True,
     key="extra_checks: protocol",
     order=199,
 )
-async def test_protocol(agent: Agent) -> Verdict:
+async def test_protocol(agent: Agent) -> Findings:
     """Each interface keeps the MUSTs of A2A that can be tried without a turn.
 
     The calls name a task that does not exist, or the echo's own once it has finished. Every broken rule is
     reported, with its section. An interface of 0.3 is held only to the errors that both versions share.
     """
-    verdicts = []
-    try:
-        async for finding in _findings(agent):
-            verdicts.append(finding)
-    except STOPS as stop:  # what was found until then still stands
-        verdicts.append(verdict_of(stop))
-    return _summary(verdicts).leaving_out(
-        *dict.fromkeys(what for each in verdicts for what in each.not_checked)
-    )
-
-
-async def _findings(agent: Agent) -> Findings:
     chosen, card = await agent.interface(), await agent.parsed_card()
     echo = await answers.require(agent, answered=False)
     task, finding = await _finished_task(agent, chosen, echo)
@@ -74,6 +55,8 @@ async def _findings(agent: Agent) -> Findings:
     rules = [*map(reads.get_task, current), refusals.messages(current)]
     rules += [rule(probe) for probe in current for rule in _WITHOUT_MESSAGES]
     rules += [refusals.task_errors(probe) for probe in probes if probe.interface.is_v03]
+    # The first broken rule is the headline, so the one that an official SDK breaks by itself comes last.
+    rules += [*map(refusals.versions, current), refusals.versions_of_messages(current)]
     for rule in rules:
         async for finding in rule:
             yield finding
@@ -90,17 +73,3 @@ async def _finished_task(agent: Agent, interface: Interface, echo: Turn) -> tupl
             failed = errors.broken(readback.DIFFERS, interface, "3.1.3", f"{call} got {read}", read.exchange)
             return None, errors.not_answered(interface, call, read) or failed
     return None, untried("the rules on a finished task, since the echo left none that can be read")
-
-
-def _summary(verdicts: list[Verdict]) -> Verdict:
-    order = [reason.code for reason in _VIOLATIONS]
-    broken = sorted(
-        (each for each in verdicts if each.status is Status.VIOLATED), key=lambda v: order.index(v.reason)
-    )
-    if not broken:
-        return worst(verdicts)
-    first, *others = broken
-    places = dict.fromkeys(each.seen.partition(":")[0].replace(",", "") for each in others)
-    more = f". Also broken: {', '.join(places)}" if others else ""
-    evidence = (*(f"also {each.reason}: {each.seen}" for each in others), *first.evidence)
-    return replace(first, seen=first.seen + more, evidence=evidence)

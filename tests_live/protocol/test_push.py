@@ -77,16 +77,7 @@ async def test_push(agent: Agent) -> Verdict:
     interface, declared, network = await agent.interface(), agent.declared, agent.session.network
     if not (await agent.parsed_card()).pushes:
         return UNDECLARED("the card does not advertise push notifications")
-    route, is_remote = await agent.session.route(declared), await network.is_remote(declared.host or "")
-    is_indirect = (is_remote or not route.own_address) if route else (declared.loopback_only and is_remote)
-    is_indirect = is_indirect or bool(declared.proxy)
-    if is_indirect and not declared.push_url:
-        raise NotObserved(
-            "it is reached through a proxy or a tunnel, so only `push_url` can say how it reaches us"
-        )
-    its_own = route.own_address if route else declared.hostname
-    address = await network.own_address(urlsplit(declared.push_url or "").hostname or its_own)
-    port = declared.push_port or (wire.Place.of(declared.push_url).port if declared.push_url else 0)
+    address, port = await _where_to_listen(agent)
     async with agent.client.exclusively() as client, network.webhooks.webhook(address, port) as webhook:
         base = declared.push_url or f"http://{wire.netloc(address, webhook.port)}"
         given = pushes.Secrets(interface)
@@ -97,17 +88,40 @@ async def test_push(agent: Agent) -> Verdict:
         if turn.state == "message":
             return NO_TASK("it answered with a message", turn)
         if turn.state in (*RUNNING, ""):
-            return TURN_FAILED(answers.judge(declared, turn).seen, turn)
+            return TURN_FAILED.because_of(answers.judge(declared, turn))
         calls = await _calls(webhook, turn)
+    return await _judge_calls(agent, turn, calls, given, base)
+
+
+async def _where_to_listen(agent: Agent) -> tuple[str, int]:
+    """The address of this machine that the agent can reach, and the port. Port 0 stands for any free one."""
+    declared, network = agent.declared, agent.session.network
+    if declared.push_url:
+        host, port = urlsplit(declared.push_url).hostname, wire.Place.of(declared.push_url).port
+        return await network.own_address(host or declared.hostname), declared.push_port or port
+    route, is_remote = await agent.session.route(declared), await network.is_remote(declared.host or "")
+    is_tunnelled = (is_remote or not route.own_address) if route else (is_remote and declared.loopback_only)
+    if is_tunnelled or declared.proxy:
+        raise NotObserved(
+            "it is reached through a proxy or a tunnel, so only `push_url` can say how it reaches us"
+        )
+    return await network.own_address(
+        route.own_address if route else declared.hostname
+    ), declared.push_port or 0
+
+
+async def _judge_calls(
+    agent: Agent, turn: Turn, calls: list[Notification], given: pushes.Secrets, base: str
+) -> Verdict:
     for n, call in enumerate(calls, 1):
-        if flaw := pushes.flaw(call, interface):
+        if flaw := pushes.flaw(call, given.interface):
             return MALFORMED(f"call {n} to the webhook {flaw}", f"its body: {quote(call.json)}", turn)
     if not calls or not _is_final(calls[-1], turn):
         seen = f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}"
         return NOT_SENT(seen, turn).hinting(_PRIVATE if not calls and _is_private(base) else "")
-    if not (answered := answers.judge(declared, turn)).holds:
+    if not (answered := answers.judge(agent.declared, turn)).holds:
         await agent.require("sentinel_echo")
-        return FAILED(f"{answered.reason}: {answered.seen}", turn, expected=answered.expected)
+        return FAILED.because_of(answered)
     for n, call in enumerate(calls, 1):
         if missing := given.missing_from(call):
             return NO_TOKEN(f"call {n} to the webhook had {missing}", turn)

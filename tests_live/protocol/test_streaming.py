@@ -3,7 +3,7 @@ import itertools
 from fleetvet import Agent, Verdict, holds, inapplicable, invariant, quote, span, violation
 from fleetvet.judges import answers, streams
 from fleetvet.judges.streams import MALFORMED, SLOW
-from fleetvet.wire import RUNNING, Refusal
+from fleetvet.wire import RUNNING, Refusal, Turn
 
 REFUSED = violation("stream_refused", "Serve streaming, or take `capabilities.streaming` off the card.")
 EMPTY = violation(
@@ -34,34 +34,38 @@ async def test_streaming(agent: Agent) -> Verdict:
     if not (await agent.parsed_card()).streams:
         return UNDECLARED("the card does not declare streaming")
     turn = await agent.client.stream_message(interface)
-    last, reply = turn.last, turn.reply
-    events = len(last.exchange.events)
-    echo = answers.judge(agent.declared, turn)
-    wrong = WRONG(f"{echo.reason}: {echo.seen}", last.exchange, expected=echo.expected).hinting(echo.hint)
-    if not reply and last.refusal is Refusal.OTHER and (last.exchange.ok or last.exchange.status == 500):
-        return wrong  # it took the call, and then failed
-    if turn.flaw and turn.state in (*RUNNING, "") and not last.refusal:
-        return MALFORMED(str(turn.flaw), last.exchange)
-    if not reply and (last.refusal or not last.exchange.status):
-        return REFUSED(str(last), last.exchange).hinting(answers.why_refused(turn, last))
-    if not reply:
-        return EMPTY(f"{last}, {last.exchange.media or 'untyped'}, with no A2A event", last.exchange)
-    if last.exchange.fault or reply.state in (*RUNNING, ""):
-        ending = last.detail or last.exchange.detail or "the stream just ended"
-        return CUT(f"no final state after {events} events: {ending}", last.exchange)
+    echo, exchange = answers.judge(agent.declared, turn), turn.last.exchange
+    if unfinished := _unfinished(turn, echo):
+        return unfinished
     if not echo.holds:
-        return MALFORMED(echo.seen, last.exchange) if echo.reason == answers.MALFORMED.code else wrong
+        reason = MALFORMED if echo.reason == answers.MALFORMED.code else WRONG
+        return reason.because_of(echo).hinting(echo.hint if reason is WRONG else "")
     for chunks in turn.chunks:
         if _is_doubled(chunks, turn.token):
-            return DOUBLED(
-                f"putting one artifact's chunks together gives {quote(''.join(chunks))}", last.exchange
-            )
+            return DOUBLED(f"putting one artifact's chunks together gives {quote(''.join(chunks))}", exchange)
     if badly := streams.badly_delivered(turn):
         return badly
-    verdict = holds(
-        f"{events} events in {span(turn.elapsed)}, ending as {reply.state}, with the answer", last.exchange
-    )
+    seen = f"{len(exchange.events)} events in {span(turn.elapsed)}, ending as {turn.state}, with the answer"
+    verdict = holds(seen, exchange)
     return verdict.leaving_out("buffering, since the turn was too quick") if turn.elapsed < SLOW else verdict
+
+
+def _unfinished(turn: Turn, echo: Verdict) -> Verdict | None:
+    """Why the stream brought no final state, if it did not. `echo` is the verdict on the turn as an echo."""
+    last, exchange, has_begun = turn.last, turn.last.exchange, turn.reply is not None
+    has_ended = turn.state not in (*RUNNING, "")
+    if not has_begun and last.refusal is Refusal.OTHER and (exchange.ok or exchange.status == 500):
+        return WRONG.because_of(echo).hinting(echo.hint)  # it took the call, and then failed
+    if turn.flaw and not has_ended and not last.refusal:
+        return MALFORMED(str(turn.flaw), exchange)
+    if not has_begun and (last.refusal or not exchange.status):
+        return REFUSED(str(last), exchange).hinting(answers.why_refused(turn, last))
+    if not has_begun:
+        return EMPTY(f"{last}, {exchange.media or 'untyped'}, with no A2A event", exchange)
+    if exchange.fault or not has_ended:
+        ending = last.detail or exchange.detail or "the stream just ended"
+        return CUT(f"no final state after {len(exchange.events)} events: {ending}", exchange)
+    return None
 
 
 def _is_doubled(chunks: list[str], token: str) -> bool:

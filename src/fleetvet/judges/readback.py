@@ -1,8 +1,6 @@
 """Reading a finished task back, and comparing it with the answer that the turn got."""
 
-from dataclasses import replace
-
-from fleetvet import Agent, Reason, Verdict, holds, quote, violation, wire
+from fleetvet import Agent, Reason, Verdict, holds, quote, violation, wire, worst
 from fleetvet.judges import answers
 from fleetvet.wire import AgentClient, Answer, Interface, Refusal, Reply, Turn
 
@@ -23,8 +21,8 @@ async def read_back(agent: Agent, interface: Interface, turn: Turn) -> Verdict:
     for name, session in replicas.items():
         read = await _read(AgentClient(session, agent.declared), interface, turn, 1)
         if not read.holds:
-            return replace(read, seen=f"{name}: {read.seen}")
-    return replace(verdict, seen=f"{verdict.seen}, as did each of {len(replicas)} replicas")
+            return read.about(name)
+    return worst([verdict, holds(f"so did each of {len(replicas)} replicas")])
 
 
 async def _read(client: AgentClient, interface: Interface, turn: Turn, reads: int) -> Verdict:

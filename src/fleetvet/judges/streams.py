@@ -34,7 +34,7 @@ def badly_delivered(turn: Turn) -> Verdict | None:
 
 
 def _was_held(turn: Turn) -> bool:
-    """Whether news of a running task came only with its end, though it was not written then."""
+    """Whether the progress events arrived together with the final one, though their timestamps lie apart."""
     arrivals = turn.last.exchange.arrivals
     was_running = any(of_task({"status": status}).state in RUNNING for _, status in turn.statuses)
     if not was_running or arrivals[0] < SLOW or arrivals[-1] - arrivals[0] > min(0.1, arrivals[0] / 10):

@@ -503,7 +503,7 @@ test_controls = table(
         "an SDK's known fault hides no other",
         answers("version", gives(FINISHED)),
         answers("cancel", error("INTERNAL"), is_own),
-        says="Also broken: section 3.6.2 on JSONRPC",
+        shows="version_ignored: section 3.6.2",
     ),
     violated(
         "anonymous_accepted",

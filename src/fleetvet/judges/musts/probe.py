@@ -28,6 +28,7 @@ class Probe:
     card: Card
     interface: Interface
     task: Reply | None
+    may_have_run_message: bool = False  # one that it should have refused
 
     @property
     def any_task(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Calls that must be refused, each with an error of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -120,28 +120,46 @@ class _Message(NamedTuple):
 
 
 async def messages(probes: list[Probe]) -> Findings:
-    """Sends that must be refused before any model runs. A server that may have run one is sent no other."""
+    """Sends that must be refused before any model runs."""
+    async for finding in _send_all(probes, _faulty_messages):
+        yield finding
+    # A message with no parts is not tried, since some servers would run it.
+    for probe in probes:
+        for operation in ("send", "stream") if probe.card.streams else ("send",):
+            if any(other.may_have_run_message for other in probes):
+                return
+            answer = await probe.agent.client.send_empty(probe.interface, operation)
+            call = f"{probe.interface.method(operation)} with no message"
+            yield errors.judge(probe.interface, "3.3.2", call, answer, errors.INVALID)
+            probe.may_have_run_message = _may_have_run(answer)
+
+
+def versions_of_messages(probes: list[Probe]) -> Findings:
+    def in_unserved_version(probe: Probe, operation: str, _: dict[str, str]) -> Iterator[_Message]:
+        if operation == "send" or probe.card.streams:
+            unserved = replace(probe.interface, version=_UNSERVED_VERSION)
+            yield _Message("3.6.2", "", errors.NO_VERSION, unknown_task()["id"], unserved)
+
+    return _send_all(probes, in_unserved_version)
+
+
+async def _send_all(
+    probes: list[Probe], messages_for: Callable[[Probe, str, dict[str, str]], Iterator[_Message]]
+) -> Findings:
+    """A server that may have run one is sent no other."""
     for probe in probes:
         if (await probe.agent.client.get_unknown_task(probe.interface)).refusal is not Refusal.TASK_NOT_FOUND:
             yield untried(f"messages to {probe.interface}, which may not look at their task")
             continue
         headers = await callers.own_headers(probe.agent)
         for operation in ("send", "stream"):
-            for message in _faulty_messages(probe, operation, headers):
-                answer = await _send(probe, operation, message)
-                yield _judge_message(probe, operation, message, answer)
-                if _may_have_run(answer):
+            for message in messages_for(probe, operation, headers):
+                if any(other.may_have_run_message for other in probes):
                     yield untried("further messages that must be refused, since one may have run")
                     return
-    # A message with no parts is not tried, since some servers would run it.
-    for probe in probes:
-        for operation in ("send", "stream") if probe.card.streams else ("send",):
-            answer = await probe.agent.client.send_empty(probe.interface, operation)
-            call = f"{probe.interface.method(operation)} with no message"
-            yield errors.judge(probe.interface, "3.3.2", call, answer, errors.INVALID)
-            if _may_have_run(answer):
-                yield untried("further sends with no message, since one may have run")
-                return
+                answer = await _send(probe, operation, message)
+                yield _judge_message(probe, operation, message, answer)
+                probe.may_have_run_message = _may_have_run(answer)
 
 
 def _faulty_messages(probe: Probe, operation: str, headers: dict[str, str]) -> Iterator[_Message]:
@@ -157,8 +175,6 @@ def _faulty_messages(probe: Probe, operation: str, headers: dict[str, str]) -> I
         what, bare = "without the extensions that the card requires", replace(interface, extensions=())
         kept = {name: value for name, value in headers.items() if not name.lower().endswith("a2a-extensions")}
         yield _Message("3.3.4", what, errors.NO_EXTENSION, unknown, bare, kept)
-    unserved = replace(interface, version=_UNSERVED_VERSION)
-    yield _Message("3.6.2", "", errors.NO_VERSION, unknown, unserved)
 
 
 async def _send(probe: Probe, operation: str, message: _Message) -> Answer:
