@@ -7,6 +7,7 @@ import pytest
 
 from fleetvet import NotObserved
 from fleetvet.host.collector.containers.client import Client
+from fleetvet.host.collector.facts import attempt
 from fleetvet.host.collector.kubernetes import manifests, pods
 from fleetvet.host.collector.kubernetes.cluster_facts import Namespace
 from fleetvet.host.runtimes.kubernetes import _state_of
@@ -112,7 +113,7 @@ def test_a_variable_of_one_container_does_not_stand_for_another(monkeypatch, def
     printed = (0, "debug\n", "") if "envFrom" in main else (1, "", "terminated with exit code 1")
     monkeypatch.setattr(pods, "_manifests", lambda *_: [raw])
     monkeypatch.setattr(Client, "execute", lambda *_: printed)
-    assert found in str(pods.variable(["kubectl"], ["a"], "MODE", 5))
+    assert found in str(attempt(pods.variable, ["kubectl"], ["a"], "MODE", 5))
 
 
 def test_a_variable_that_no_manifest_names_is_asked_of_each_container(monkeypatch):
@@ -121,4 +122,4 @@ def test_a_variable_that_no_manifest_names_is_asked_of_each_container(monkeypatc
 
     monkeypatch.setattr(pods, "_manifests", lambda *_: [raw_pod()])
     monkeypatch.setattr(Client, "execute", execute)
-    assert list(pods.variable(["kubectl"], ["a"], "MODE", 5).values()) == [["live"]]
+    assert pods.variable(["kubectl"], ["a"], "MODE", 5) == ["live"]

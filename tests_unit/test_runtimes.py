@@ -14,7 +14,7 @@ from fleetvet import NotObserved, registry
 from fleetvet.engine.watched import Watched
 from fleetvet.host.collector.containers import engine, inspected, networks
 from fleetvet.host.collector.containers.client import Client
-from fleetvet.host.runtimes import Process
+from fleetvet.host.programs import Process
 
 
 def load(text):

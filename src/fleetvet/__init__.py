@@ -23,7 +23,6 @@ __all__ = [
     "blocked",
     "drills",
     "holds",
-    "host",
     "inapplicable",
     "invariant",
     "quote",
@@ -43,7 +42,7 @@ else:
 
     def __getattr__(name):
         """The API is imported on first use, so that the command can clear old outputs before anything slow."""
-        if name in ("host", "registry", "wire"):
+        if name in ("registry", "wire"):
             return importlib.import_module(f"fleetvet.{name}")
         if name in __all__:
             return getattr(importlib.import_module("fleetvet.engine.api"), name)

@@ -1,7 +1,13 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
-from fleetvet.host import Snapshot, facts
 from fleetvet.judges import claims
 from fleetvet.registry import Use
+
+if TYPE_CHECKING:
+    from fleetvet.host.snapshot import Snapshot
 
 NOT_USED = violation(
     "not_used", "Add the missing consumer. If another unit is meant to have it, set `units`."
@@ -25,8 +31,8 @@ async def test_code_uses(use: Use, fleet: Fleet) -> Verdict:
     """
     what = f"reads {use.name}" if use.name else f"uses {quote(use.string)}"
 
-    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
-        search = snapshot.get(facts.Search, "use", key)
+    def judge(snapshot: Snapshot, unit: str) -> Verdict:
+        search = snapshot.use(use.id, unit)
         claims.require_current(search)
         if sure := ", ".join(dict.fromkeys(site.where for site in search.sites if not site.doubt)):
             return holds("; ".join([f"{sure} {what}", *search.doubts])).noting({"used at": sure})

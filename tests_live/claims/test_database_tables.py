@@ -1,5 +1,4 @@
 from fleetvet import Fleet, Verdict, invariant
-from fleetvet.host import facts
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
 
@@ -15,6 +14,4 @@ from fleetvet.registry import Database
 )
 async def test_database_tables(declared: Database, fleet: Fleet) -> Verdict:
     """The declared database can be read, and has its declared tables with at least the declared rows."""
-    return databases.judge(
-        declared, (await fleet.snapshot(declared)).get(facts.Database, "database", declared.id)
-    )
+    return databases.judge(declared, (await fleet.snapshot(declared)).database(declared.id))

@@ -1,7 +1,13 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fleetvet import Fleet, Verdict, holds, invariant, unknown, violation
-from fleetvet.host import Snapshot, facts
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
+
+if TYPE_CHECKING:
+    from fleetvet.host.snapshot import Snapshot
 
 OTHER = violation(
     "other_database", "Point the unit at the declared file, restart it, and merge what it wrote."
@@ -29,8 +35,8 @@ async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
     """
     path = databases.require(await fleet.snapshot(declared), declared).path
 
-    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
-        usage = snapshot.get(facts.Usage, "usage", key)
+    def judge(snapshot: Snapshot, unit: str) -> Verdict:
+        usage = snapshot.usage(declared.id, unit)
         if others := [file for file in usage.opened if file != path]:
             return OTHER(f"it has {', '.join(others)} open", expected=path)
         if usage.opened:

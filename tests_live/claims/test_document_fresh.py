@@ -1,7 +1,6 @@
 import datetime
 
 from fleetvet import Fleet, Verdict, holds, invariant, span, violation
-from fleetvet.host import facts
 from fleetvet.judges import claims
 from fleetvet.registry import Stamped
 
@@ -25,7 +24,7 @@ async def test_document_fresh(document: Stamped, fleet: Fleet) -> Verdict:
     It reads the date that the document claims, since touching a file verifies nothing.
     """
     snapshot = await fleet.snapshot(document)
-    stamp = snapshot.get(facts.Stamp, "stamp", document.id)
+    stamp = snapshot.stamp(document.id)
     if not stamp.exists:
         return MISSING(f"there is no {document.path}")
     try:

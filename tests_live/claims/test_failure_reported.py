@@ -1,7 +1,13 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
-from fleetvet.host import Snapshot, facts
 from fleetvet.judges import claims
 from fleetvet.registry import Fallback
+
+if TYPE_CHECKING:
+    from fleetvet.host.snapshot import Snapshot
 
 _OTHER_WAYS = (
     "If a function of your own reports it, name that in `reporters`. To see what really happens, declare an effect "
@@ -37,8 +43,8 @@ async def test_failure_reported(fallback: Fallback, fleet: Fleet) -> Verdict:
     """
     call = f"the call to {fallback.call}" if fallback.call else f"the call with {quote(fallback.string)}"
 
-    def judge(snapshot: Snapshot, unit: str, key: str) -> Verdict:
-        search = snapshot.get(facts.Search, "fallback", key)
+    def judge(snapshot: Snapshot, unit: str) -> Verdict:
+        search = snapshot.fallback(fallback.id, unit)
         claims.require_current(search)
         if silent := [site.where for site in search.sites if site.kind == "silent" and not site.doubt]:
             return SILENT(f"{', '.join(silent)} swallows a failure of {call} with no log, metric or raise")

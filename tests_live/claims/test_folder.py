@@ -17,7 +17,7 @@ WRONG_ENTRIES = violation("wrong_entries", "Add or remove the entries, or correc
 )
 async def test_folder(folder: Folder, fleet: Fleet) -> Verdict:
     """A folder holds exactly the declared entries, or the declared number of them."""
-    entries = (await fleet.snapshot(folder)).optional(list[str], "folder", folder.id)
+    entries = (await fleet.snapshot(folder)).folder(folder.id)
     if entries is None:
         return MISSING(f"there is no {folder.path}")
     listed = ", ".join(entries) or "none"

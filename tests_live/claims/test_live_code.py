@@ -1,8 +1,14 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fleetvet import Fleet, Verdict, holds, invariant, violation, worst
-from fleetvet.host import facts
-from fleetvet.host.runtimes import Changes
+from fleetvet.host.programs import Changes
 from fleetvet.judges import claims
 from fleetvet.registry import Code
+
+if TYPE_CHECKING:
+    from fleetvet.host.collector import facts
 
 CHANGED = violation("code_changed", "Restart the unit: it runs older code than is on disk.")
 NOT_IMPORTED = violation("module_not_imported", "Check the module's name, and what the unit really starts.")
@@ -35,7 +41,7 @@ async def test_live_code(code: Code, fleet: Fleet) -> Verdict:
             verdicts.append(verdict.hinting(runtime.hint(verdict.reason, unit)))
         if code.module:
             snapshot = await claims.snapshot_of(fleet, code, unit)
-            verdicts.insert(0, _imported(code, snapshot.get(facts.Module, "module", f"{code.id} {unit}")))
+            verdicts.insert(0, _imported(code, snapshot.module(code.id, unit)))
         return worst(verdicts)
 
     return await claims.for_each(fleet, code, judge)

@@ -1,7 +1,13 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fleetvet import Fleet, Verdict, holds, invariant, violation
-from fleetvet.host import facts
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
+
+if TYPE_CHECKING:
+    from fleetvet.host.collector import facts
 
 BEHIND = violation(
     "copy_behind",
@@ -35,7 +41,7 @@ async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
     """
     snapshot = await fleet.snapshot(declared)
     live = databases.require(snapshot, declared)
-    found = snapshot.get(facts.Copies, "copies", declared.id)
+    found = snapshot.copies(declared.id)
     if not found.copies:
         return (
             claims.INCOMPLETE("; ".join(found.unread))

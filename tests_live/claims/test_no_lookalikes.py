@@ -1,5 +1,4 @@
 from fleetvet import Fleet, Verdict, holds, invariant, violation
-from fleetvet.host import facts
 from fleetvet.judges import claims
 from fleetvet.registry import Code
 
@@ -25,7 +24,7 @@ async def test_no_lookalikes(code: Code, fleet: Fleet) -> Verdict:
     A look-alike is where a search by name lands, and where an edit goes unnoticed. A link to the declared file
     is the same file, and is not counted.
     """
-    found = (await fleet.snapshot(code)).get(facts.Found, "lookalikes", code.id)
+    found = (await fleet.snapshot(code)).lookalikes(code.id)
     if found.paths:
         seen = f"look-alikes ({len(found.paths)}): {', '.join(found.paths)}; the file to keep: {code.path}"
         return LOOKALIKE(seen, *found.unread, *found.notes).noting({"look-alikes": len(found.paths)})

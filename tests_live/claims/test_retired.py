@@ -1,5 +1,4 @@
 from fleetvet import Fleet, Verdict, holds, invariant, violation
-from fleetvet.host import facts
 from fleetvet.judges import claims
 from fleetvet.registry import Retired
 
@@ -20,7 +19,7 @@ async def test_retired(retired: Retired, fleet: Fleet) -> Verdict:
 
     Terms match in any letter case. Only the first place in each file is reported.
     """
-    found = (await fleet.snapshot(retired)).get(facts.Found, "retired", retired.id)
+    found = (await fleet.snapshot(retired)).retired(retired.id)
     if found.paths:
         return STILL_THERE(f"found in {'; '.join(found.paths)}", *found.unread, *found.notes)
     if found.unread:

@@ -106,9 +106,7 @@ async def _trace(fleet: Fleet, sequence: Sequence, tables: list[str], token: str
     if not tables:
         return {}
     database = fleet.registry.database(str(sequence.database))
-    trace = await fleet.host(database).ask(
-        Trace, "collect.trace", path=str(database.path), tables=tables, token=token
-    )
+    trace = await fleet.host(database).trace(str(database.path), tables, token)
     if missing := [table for table in tables if table not in trace]:
         raise Halt(databases.TABLE_MISSING(f"the database has no table {', '.join(missing)}"))
     return trace

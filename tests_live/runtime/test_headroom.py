@@ -1,6 +1,9 @@
+from __future__ import annotations
+
 import datetime
 from collections.abc import Awaitable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from fleetvet import (
     Endpoint,
@@ -14,10 +17,12 @@ from fleetvet import (
     violation,
 )
 from fleetvet.engine.verdict import worst
-from fleetvet.host.collector.facts import Gauge
 from fleetvet.judges import units
 from fleetvet.wire.http import certificates
 from fleetvet.wire.http.connection import QUICK
+
+if TYPE_CHECKING:
+    from fleetvet.host.collector.facts import Gauge
 
 ENDING = violation("certificate_ending", "Renew the certificate, and have the server load the new one.")
 NEAR_LIMIT = violation("near_limit", "Find what is using it up, or raise the limit.")

@@ -1,5 +1,5 @@
 from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation
-from fleetvet.host.runtimes import Socket
+from fleetvet.host.programs import Socket
 from fleetvet.wire import is_loopback
 
 EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from fleetvet import Fleet, Verdict, holds, invariant, unknown, violation
-from fleetvet.host.runtimes import Phase
+from fleetvet.host.programs import Phase
 from fleetvet.registry import Registry
 
 UNREGISTERED = violation("unregistered_unit", "Remove it, or add it to the registry.")

@@ -3,7 +3,7 @@ import re
 from contextlib import nullcontext, suppress
 
 from fleetvet import Agent, Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
-from fleetvet.host.runtimes import Socket
+from fleetvet.host.programs import Socket
 from fleetvet.judges import ports, units
 
 _PROXIED = " Behind a proxy, declare the unit's own port as `unit_port`."
@@ -107,9 +107,7 @@ async def _passes_on(endpoint: Endpoint, front: Socket) -> bool:
 async def _connections(endpoint: Endpoint) -> dict[frozenset[str], str]:
     """The two ends of each connection to the unit's port, with what holds the caller's end."""
     port = endpoint.declared.unit_port
-    rows = await endpoint.fleet.host(endpoint.declared).ask(
-        list[tuple[str, str]], "collect.connections", port=port
-    )
+    rows = await endpoint.fleet.host(endpoint.declared).connections(port or 0)
     # Both ends may be listed. The caller's is put last, so that its holder is the one that is kept.
     rows.sort(key=lambda row: row[0].endswith(f":{port}"))
     return {frozenset(ends.split()): holder for ends, holder in rows}

@@ -15,7 +15,7 @@ from fleetvet import (
     worst,
 )
 from fleetvet.engine.connections import FleetSession
-from fleetvet.host.runtimes import Phase
+from fleetvet.host.programs import Phase
 from fleetvet.judges import ports, units
 from fleetvet.wire.http.connection import QUICK
 

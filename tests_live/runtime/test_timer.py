@@ -1,5 +1,4 @@
 from fleetvet import Fleet, NotObserved, Verdict, holds, invariant, span, unknown, violation
-from fleetvet.host import facts
 from fleetvet.judges import claims
 from fleetvet.registry import Timer
 
@@ -30,7 +29,7 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
     whose failure was reset.
     """
     snapshot = await fleet.snapshot(declared)
-    timer, within = snapshot.get(facts.Timer, "timer", declared.id), span(declared.within)
+    timer, within = snapshot.timer(declared.id), span(declared.within)
     job = timer.job
     if timer.unit.active != "active":
         return NOT_DUE(f"{declared.unit} is {timer.unit.active} ({timer.unit.load})")

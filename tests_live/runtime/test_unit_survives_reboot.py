@@ -1,5 +1,5 @@
 from fleetvet import Endpoint, Fleet, Verdict, blocked, holds, invariant, violation
-from fleetvet.host.runtimes import NextStart, Phase
+from fleetvet.host.programs import NextStart, Phase
 from fleetvet.judges import units
 
 NO_FILE = violation("no_unit_file", "Define it where a reboot keeps the definition.")

@@ -17,7 +17,7 @@ from fleetvet.engine.invariant import Case
 from fleetvet.engine.judging import judge
 from fleetvet.engine.targets import Agent, Fleet
 from fleetvet.engine.verdict import STOPS
-from fleetvet.host.runtimes import Phase
+from fleetvet.host.programs import Phase
 from fleetvet.registry import Endpoint, Host, RegistryError
 from fleetvet.wire import GRPC, Refusal
 from fleetvet.wire.http.exchange import dig, objects

@@ -3,19 +3,21 @@
 import json
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import yaml
 
 from fleetvet import registry as registries
 from fleetvet.common.addresses import Place
 from fleetvet.common.errors import NotObserved
-from fleetvet.host import Access
+from fleetvet.host.access import Access
 from fleetvet.host.collector.facts import Claim
 from fleetvet.host.collector.references import Reference
 from fleetvet.registry import Registry, RegistryError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -113,8 +115,8 @@ def as_yaml(value: Any) -> str:
     return yaml.dump(text, default_style='"', allow_unicode=text.isprintable(), width=sys.maxsize).strip()
 
 
-async def ask(host: Access, kind: type[T], entry: str, **arguments: Any) -> T:
+async def ask(host: Access, function: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
     try:
-        return await host.ask(kind, entry, **arguments)
+        return await host.ask(function, *arguments, **keywords)
     except NotObserved as error:
         raise RegistryError(f"cannot look at the host: {error}") from None

@@ -6,9 +6,8 @@ from typing import Any
 from fleetvet.discover import agents, containers, units
 from fleetvet.discover.drafts import Seen, Survey, port_of
 from fleetvet.engine.connections import FleetSession
-from fleetvet.host.collector.containers.container_facts import Engine
-from fleetvet.host.collector.facts import Overview
-from fleetvet.host.collector.references import Reference
+from fleetvet.host.collector import discover
+from fleetvet.host.collector.containers import projects
 from fleetvet.registry.values import CONTAINER
 
 
@@ -27,7 +26,7 @@ async def ask_for_cards(session: FleetSession, target: object) -> list[Seen]:
         return any(fnmatchcase(name, pattern) for pattern in declared.unit_patterns)
 
     if any(each.unit for each in here):
-        overview = await host.ask(Overview, "discover.overview")
+        overview = await host.ask(discover.overview)
         known = {port for each in here for port in (each.port, each.unit_port, getattr(each, "grpc_port", 0))}
         names, spans = {str(each.unit) for each in here}, () if id else registry.watch_ports
         pending = {each.unit for each in here if getattr(each, "unidentified", False) and not each.port}
@@ -42,11 +41,7 @@ async def ask_for_cards(session: FleetSession, target: object) -> list[Seen]:
                 known.add(port)
     if names := {each.container for each in here if each.container}:
         engine, referred = await host.ask(
-            tuple[Engine, dict[str, list[Reference]]],
-            "projects.overview",
-            project=None,
-            folder="",
-            seconds=0.9 * declared.timeout,
+            projects.overview, project=None, folder="", seconds=0.9 * declared.timeout
         )
         engine.containers = [
             each

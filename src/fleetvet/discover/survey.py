@@ -15,10 +15,9 @@ from fleetvet.common.scrub import printable
 from fleetvet.discover import agents, containers, needs, trial, units, workloads
 from fleetvet.discover.drafts import Seen, Survey, ask, draft, give_ids, port_of
 from fleetvet.engine.connections import Connections, FleetSession
-from fleetvet.host.collector.containers.container_facts import Engine
-from fleetvet.host.collector.facts import Overview
-from fleetvet.host.collector.kubernetes.cluster_facts import Namespace
-from fleetvet.host.collector.references import Reference
+from fleetvet.host.collector import discover
+from fleetvet.host.collector.containers import projects
+from fleetvet.host.collector.kubernetes import cluster
 from fleetvet.host.runtimes.kubernetes_routes import Cluster
 from fleetvet.registry import RegistryError
 
@@ -114,7 +113,7 @@ async def _choose(
 
 async def _look_at_ports(found: Survey, session: FleetSession, source: Source, named: list[Seen]) -> Survey:
     """With `units` as the source, the ports of the user's units join those that were named."""
-    overview = await ask(session.host(), Overview, "discover.overview") if source.kind == "units" else None
+    overview = await ask(session.host(), discover.overview) if source.kind == "units" else None
     candidates = await units.candidates(session, named, overview)
     await agents.ask_for_cards(
         found, session.network, candidates, len(named), overview.names if overview else []
@@ -132,11 +131,8 @@ async def _look_at_containers(
     found: Survey, session: FleetSession, source: Source, named: list[Seen]
 ) -> Survey:
     project = source.name if source.kind == "compose" else None
-    how = {"project": project, "folder": os.getcwd(), "seconds": _SECONDS}
     try:
-        engine, referred = await session.host().ask(
-            tuple[Engine, dict[str, list[Reference]]], "projects.overview", **how
-        )
+        engine, referred = await session.host().ask(projects.overview, project, os.getcwd(), _SECONDS)
     except NotObserved as error:
         raise RegistryError(str(error)) from None
     candidates = [*named, *containers.candidates(engine, referred, found)]
@@ -148,13 +144,11 @@ async def _look_at_containers(
 
 
 async def _look_at_cluster(found: Survey, session: FleetSession, source: Source, named: list[Seen]) -> Survey:
-    host, how = session.host(), {"context": None, "namespace": source.name or None, "seconds": _SECONDS}
-    context, name = await ask(host, tuple[str, str], "cluster.whereabouts", **how)
+    host, asked = session.host(), source.name or None
+    context, name = await ask(host, cluster.whereabouts, None, asked, _SECONDS)
     where = f"the context {context}" if context else "this pod's own cluster"
     print(printable(f"Using {where}, and the namespace {name}."), file=sys.stderr, flush=True)
-    namespace, referred = await ask(
-        host, tuple[Namespace, dict[str, list[Reference]]], "cluster.overview", **how
-    )
+    namespace, referred = await ask(host, cluster.overview, None, asked, _SECONDS)
     if namespace.unread.keys() - {"endpointslices"}:
         raise RegistryError("; ".join(namespace.unread.values()))
     chosen = {"context": context} if context else {}

@@ -7,9 +7,11 @@ from typing import Any
 from fleetvet.common.addresses import Place, canonical, is_loopback, is_wildcard, netloc
 from fleetvet.discover.drafts import Seen, Survey, ask, draft, port_of
 from fleetvet.engine.connections import FleetSession
-from fleetvet.host import Access
-from fleetvet.host.collector.facts import Claim, Listener, Overview, Sighting
+from fleetvet.host.access import Access
+from fleetvet.host.collector import discover
+from fleetvet.host.collector.facts import Listener, Overview, Sighting
 from fleetvet.host.collector.references import Reference
+from fleetvet.host.collector.systemd import callers
 from fleetvet.wire import ports as wire_ports
 
 _EPHEMERAL = 32768
@@ -40,7 +42,7 @@ async def add_host(found: Survey, host: Access, overview: Overview) -> None:
     """Keeps the units that belong to the fleet, adds those that have no port, and proposes the claims."""
     agent_units = [each.runs_as for each in found.agents if each.runs_as]
     names = sorted({*(each.unit for each in overview.sightings), *(f"{u}.service" for u in agent_units)})
-    referred = await ask(host, dict[str, list[Reference]], "callers.referred_to", units=names)
+    referred = await ask(host, callers.referred_to, names)
     fleet, traits = members(overview, set(agent_units), referred)
     _keep(found, overview, fleet)
     others = [each.runs_as for each in found.seen if each.runs_as]
@@ -49,8 +51,7 @@ async def add_host(found: Survey, host: Access, overview: Overview) -> None:
     _watch(found, overview, agent_units)
     found.claims = await ask(
         host,
-        list[Claim],
-        "discover.claims",
+        discover.claims,
         agents=[f"{unit}.service" for unit in dict.fromkeys(agent_units)],
         others=[f"{unit}.service" for unit in others],
         ports=ports,

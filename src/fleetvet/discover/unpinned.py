@@ -10,7 +10,7 @@ from fleetvet.discover.drafts import Seen, ask
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.targets import Fleet
-from fleetvet.host.collector.facts import Overview
+from fleetvet.host.collector import discover
 from fleetvet.registry import Registry
 
 
@@ -35,7 +35,7 @@ def unpinned(registry: Registry) -> dict[str, Seen]:
                 ]
                 if not here:
                     continue
-                overview = await ask(fleet.host(here[0]), Overview, "discover.overview")
+                overview = await ask(fleet.host(here[0]), discover.overview)
                 for endpoint in here:
                     unit, problem = units.owner(overview, endpoint.unit_port or endpoint.port)
                     found[endpoint.id].entry |= {"unit": unit} if unit else {}

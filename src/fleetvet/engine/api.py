@@ -1,7 +1,7 @@
 """Where each name of `fleetvet.__all__` comes from."""
 # ruff: noqa: F401
 
-from fleetvet import host, registry, wire
+from fleetvet import registry, wire
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import quote, span
 from fleetvet.engine import drills

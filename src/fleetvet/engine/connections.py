@@ -1,11 +1,14 @@
 """Where the wire and the hosts meet. Neither of those packages imports the other."""
 
+from __future__ import annotations
+
 import asyncio
 import copy
 import functools
 import socket
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
 from msgspec.structs import replace
@@ -16,14 +19,17 @@ from fleetvet.engine.forwarded import Forwarded
 from fleetvet.engine.watched import Watched, require_running
 from fleetvet.host.forwards import Forward, Forwarder, Forwarders
 from fleetvet.host.machine import Machine
-from fleetvet.host.runtimes import Route, Runtime
-from fleetvet.host.runtimes.site import Site
-from fleetvet.host.snapshot import Access, Snapshot, plan
+from fleetvet.host.programs import Route
 from fleetvet.registry import Agent, Endpoint, Host, OfUnits, Registry
 from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
 from fleetvet.wire.http.rerouted import Rerouted
 from fleetvet.wire.network import Dial, Network, socket_transport
 from fleetvet.wire.session import Session, TurnCounter
+
+if TYPE_CHECKING:
+    from fleetvet.host.access import Access
+    from fleetvet.host.runtimes import Runtime
+    from fleetvet.host.runtimes.site import Site
 
 _REFUSAL_TAKES = 2.0  # seconds, at most, to come back through a forward
 
@@ -66,8 +72,8 @@ class Connections(Network):
         """Where host facts are seen from."""
         return str(await self._machines[host].destination() or socket.gethostname())
 
-    async def on_host(self, entry: str, arguments: dict[str, Any], host: str = "") -> Any:
-        return await self._machines[host].call(entry, arguments)
+    async def on_host(self, function: Callable[..., Any], arguments: dict[str, Any], host: str = "") -> Any:
+        return await self._machines[host].call(function, arguments)
 
     async def aclose(self) -> None:
         await asyncio.gather(
@@ -91,22 +97,14 @@ class FleetSession(Session):
 
         For a claim about containers alone, its collector runs inside the first of them.
         """
-        host = self._host(self.registry.host_of(target))
-        if isinstance(target, OfUnits) and not any(map(is_unit, target.units)):
-            return host.runtime(target.units[0]).inside(target.units[0])
-        return host
+        from fleetvet.host.access import access  # most runs look at no host
 
-    def _host(self, id: str) -> Access:
+        id = self.registry.host_of(target)
         call = functools.partial(self.network.on_host, host=id)
-
-        async def collect() -> Snapshot:
-            return Snapshot(await call("collect.snapshot", plan(self.registry, id)))
-
-        def runtime(name: str) -> Runtime:
-            return self.network.runtime(Site(self.registry, id, access, self.once), name)
-
-        access = Access(call, lambda: self.once(("host", id), collect), runtime)
-        return access
+        host = access(self.registry, id, call, self.once, self.network.runtime)
+        if isinstance(target, OfUnits) and not any(map(is_unit, target.units)):
+            return host.inside(target.units[0])
+        return host
 
     async def route(self, endpoint: Endpoint) -> Route | None:
         """Where its runtime says that it is dialled. None if it is dialled at its `url`."""
@@ -119,7 +117,7 @@ class FleetSession(Session):
             lambda: runtime.route(name, endpoint.own_port, self._instance, host),
         )
 
-    async def replicas(self, endpoint: Endpoint) -> dict[str, "FleetSession"]:
+    async def replicas(self, endpoint: Endpoint) -> dict[str, FleetSession]:
         """By the name of each of several replicas, a session in which the target is that replica alone.
 
         There are none behind a proxy of its own that may add TLS or a path, which a replica would not know.
@@ -159,8 +157,7 @@ class FleetSession(Session):
         if route.process and not is_remote:
             require_running(route.process)
         if route.is_on_host and is_remote:
-            ask = self.host(endpoint).ask
-            dial = _on_the_host(await ask(str, "collect.dial", host=route.address, port=route.port))
+            dial = _on_the_host(await self.host(endpoint).dial(route.address, route.port))
         else:
             dial = await super().dial(_at(endpoint, route), limit)
         return Dial(dial.accepted, f"{dial.detail} at {netloc(route.address, route.port)}", dial.refused)

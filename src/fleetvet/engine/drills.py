@@ -1,19 +1,24 @@
 """Stopping a unit for a drill, and leaving the host as it was found."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import span
 from fleetvet.engine.targets import Fleet
 from fleetvet.engine.verdict import NOT_OBSERVED, STOPS, Verdict, verdict_of, violation
-from fleetvet.host import Access, facts
 from fleetvet.host.machine import NoAnswer
+
+if TYPE_CHECKING:
+    from fleetvet.host.access import Access
+    from fleetvet.host.collector import facts
 
 __all__ = ["DISTURBED", "MARGIN", "stopped", "undisturbed"]
 
@@ -97,7 +102,7 @@ async def undisturbed(
     named = fleet.registry.units_on(id)
     scopes = sorted({"system" if unit.startswith("system/") else "user" for unit in named}) or ["user"]
     try:
-        before = await host.ask(dict[str, str], "disturb.states", scopes=scopes)
+        before = await host.unit_states(scopes)
         registered = [(await host.snapshot()).unit(unit).name for unit in named]
     except NotObserved as error:
         if drilled:
@@ -110,8 +115,7 @@ async def undisturbed(
         verdict = verdict_of(halt)
     except BaseException as error:
         verdict, cause = NOT_OBSERVED(f"the drill was broken off by {type(error).__name__}"), error
-    how = {"scopes": scopes, "before": before, "drilled": drilled, "registered": registered}
-    settling = _with_second_try(lambda: host.ask(facts.Settled, "disturb.settle", **how))
+    settling = _with_second_try(lambda: host.settle(scopes, before, drilled, registered))
     try:
         settled, lost = await _uninterrupted(settling, _TO_SETTLE)
     except NotObserved as error:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from fleetvet import registry as declared
 from fleetvet.common.errors import NotObserved
@@ -17,8 +17,7 @@ from fleetvet.engine.connections import FleetSession
 from fleetvet.engine.invariant import Case, Declared, Invariant
 from fleetvet.engine.loops import run_on
 from fleetvet.engine.verdict import STOPS, TURN_FAILED, Halt, Verdict, blocked, verdict_of, worst
-from fleetvet.host.runtimes import Runtime, State
-from fleetvet.host.snapshot import Access, Snapshot
+from fleetvet.host.programs import State
 from fleetvet.registry.secrets import header_secrets
 from fleetvet.wire import ports
 from fleetvet.wire.a2a import card as cards
@@ -27,6 +26,11 @@ from fleetvet.wire.a2a.card import Card, Interface
 from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.http.exchange import Exchange
+
+if TYPE_CHECKING:
+    from fleetvet.host.access import Access
+    from fleetvet.host.runtimes import Runtime
+    from fleetvet.host.snapshot import Snapshot
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -171,11 +175,11 @@ class Fleet:
         return await self.session.once(key, observe)
 
     @_from_any_loop
-    async def snapshot(self, target: object = None) -> Snapshot:
+    async def snapshot(self, target: object = None) -> "Snapshot":
         """What the collector saw on the host of a target or a claim, or else on that of the `host:` section."""
         return await self.host(target).snapshot()
 
-    def host(self, target: object = None) -> Access:
+    def host(self, target: object = None) -> "Access":
         """The same host, for further calls of the collector."""
         return self.session.host(target)
 
@@ -232,12 +236,12 @@ class Endpoint:
             raise Halt(verdict if verdict.cause else blocked(case.name, verdict))
 
     @_from_any_loop
-    async def snapshot(self) -> Snapshot:
+    async def snapshot(self) -> "Snapshot":
         """What the collector saw on its host."""
         return await self.session.host(self.declared).snapshot()
 
     @property
-    def runtime(self) -> Runtime:
+    def runtime(self) -> "Runtime":
         """What runs it, for decorated invariants alone."""
         return self.session.host(self.declared).runtime(self.declared.runs_as)
 

@@ -2,19 +2,19 @@
 
 import asyncio
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.host.collector import procfs
-from fleetvet.host.runtimes import Process
+from fleetvet.host.programs import Process
 
 _EXIT_TAKES = 0.2  # seconds between a process's dropping its connections and its end
 
 
 def require_running(process: Process) -> None:
     with suppress(OSError):
-        if process.cgroup in procfs.read(process.pid, "cgroup"):
+        if process.cgroup in Path(f"/proc/{process.pid}/cgroup").read_text(errors="replace"):
             return
     raise NotObserved(f"{process.of} has stopped or was removed during this run, so it is dialled no more")
 

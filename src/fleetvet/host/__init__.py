@@ -1,6 +1,1 @@
-"""The fleet's host, to plain observations. `__all__` is what a check may use."""
-
-from fleetvet.host.collector import facts
-from fleetvet.host.snapshot import Access, Snapshot
-
-__all__ = ["Access", "Snapshot", "facts"]
+"""The fleet's hosts, to plain observations. A run with no host loads neither `runtimes` nor `collector`."""

@@ -11,6 +11,7 @@ import socket
 import sys
 import tempfile
 from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,8 @@ class Memory:
     def exec_module(self, module):
         exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Memory())
-answer = getattr(importlib.import_module(module), function)(**arguments)
+from fleetvet.host.collector.facts import attempt
+answer = attempt(getattr(importlib.import_module(module), function), **arguments)
 print(marker + json.dumps(answer, default=vars) + marker, flush=True)
 """
 
@@ -61,18 +63,13 @@ def _sources() -> dict[str, str]:
     }
 
 
-def locate(entry: str) -> tuple[str, str]:
-    """The module and function of an entry such as `journal.sightings`, which names no folder."""
-    stem, function = entry.split(".")
-    return next(name for name in _sources() if name.endswith(f".{stem}")), function
-
-
-def script(entry: str, arguments: dict[str, Any], marker: str) -> bytes:
-    """A program for `python -`. Arguments travel in it as data, never on a command line."""
-    module, function = locate(entry)
+def script(function: Callable[..., Any], arguments: dict[str, Any], marker: str) -> bytes:
+    """A program for `python -` that calls a function of the collector. Arguments never go on a command line."""
+    module = function.__module__
     # The one module that changes the host is sent only when it is the one that is called.
     sources = {name: text for name, text in _sources().items() if name == module or "disturb" not in name}
-    return _BOOTSTRAP.format(entry, json.dumps([sources, module, function, arguments, marker])).encode()
+    data = json.dumps([sources, module, function.__name__, arguments, marker])
+    return _BOOTSTRAP.format(f"{module}.{function.__name__}", data).encode()
 
 
 class Machine:
@@ -89,11 +86,11 @@ class Machine:
         self._destination = self._destination or asyncio.create_task(asyncio.to_thread(_other, self._address))
         return await self._destination
 
-    async def call(self, entry: str, arguments: dict[str, Any]) -> Any:
+    async def call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         async with self._calls:
-            return await self._call(entry, arguments)
+            return await self._call(function, arguments)
 
-    async def _call(self, entry: str, arguments: dict[str, Any]) -> Any:
+    async def _call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         destination, python = await self.destination(), self._host.python
         if destination:
             from_home = (python or "python3").replace("~/", "./", 1)  # where ssh starts
@@ -106,7 +103,7 @@ class Machine:
         what = f"ssh {destination}" if destination else "the collector"
         try:
             async with asyncio.timeout(self._host.timeout):
-                output, errors = await process.communicate(script(entry, arguments, marker))
+                output, errors = await process.communicate(script(function, arguments, marker))
         except TimeoutError:
             raise NoAnswer(f"{what} did not finish within {span(self._host.timeout)}") from None
         finally:

@@ -1,13 +1,12 @@
 """The host's snapshot, collected in one call."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector import facts
-from fleetvet.host.runtimes import Runtime
 from fleetvet.registry import Registry
 from fleetvet.registry.host import OF_UNITS, Host
 from fleetvet.registry.values import ON_PORT, is_unit
@@ -22,51 +21,71 @@ class Snapshot:
         self._data = data
         self.now: float = data["now"]
 
-    def get(self, kind: type[T], section: str, key: str = "") -> T:
+    def unit(self, name: str) -> facts.Unit:
+        return self._get(facts.Unit, "unit", name)
+
+    def boot(self, name: str) -> facts.Boot:
+        return self._get(facts.Boot, "boot", name)
+
+    def listeners(self) -> list[facts.Listener]:
+        return self._get(list[facts.Listener], "listeners", "")
+
+    def dial(self, endpoint_id: str) -> str:
+        return self._get(str, "dial", endpoint_id)
+
+    def matching(self, pattern: str) -> dict[str, str]:
+        return self._get(dict[str, str], "matching", pattern)
+
+    # The rest are by the id of a claim, and some also by one of its units.
+
+    def module(self, claim: str, unit: str) -> facts.Module:
+        return self._get(facts.Module, "module", f"{claim} {unit}")
+
+    def use(self, claim: str, unit: str) -> facts.Search:
+        return self._get(facts.Search, "use", f"{claim} {unit}")
+
+    def fallback(self, claim: str, unit: str) -> facts.Search:
+        return self._get(facts.Search, "fallback", f"{claim} {unit}")
+
+    def usage(self, claim: str, unit: str) -> facts.Usage:
+        return self._get(facts.Usage, "usage", f"{claim} {unit}")
+
+    def variable(self, claim: str, unit: str) -> facts.Variable:
+        return self._get(facts.Variable, "variable", f"{claim} {unit}")
+
+    def timer(self, claim: str) -> facts.Timer:
+        return self._get(facts.Timer, "timer", claim)
+
+    def retired(self, claim: str) -> facts.Found:
+        return self._get(facts.Found, "retired", claim)
+
+    def stamp(self, claim: str) -> facts.Stamp:
+        return self._get(facts.Stamp, "stamp", claim)
+
+    def database(self, claim: str) -> facts.Database:
+        return self._get(facts.Database, "database", claim)
+
+    def copies(self, claim: str) -> facts.Copies:
+        return self._get(facts.Copies, "copies", claim)
+
+    def lookalikes(self, claim: str) -> facts.Found:
+        return self._get(facts.Found, "lookalikes", claim)
+
+    def folder(self, claim: str) -> list[str] | None:
+        """None if there is no such folder."""
+        found = self._get(object, "folder", claim)
+        return None if found is None else msgspec.convert(found, list[str])
+
+    def _get(self, kind: type[T], section: str, key: str) -> T:
         if section not in self._data:
             raise NotObserved(f"the host's snapshot has no `{section}`")
         return unpack(kind, self._data[section][key])
-
-    def optional(self, kind: type[T], section: str, key: str) -> T | None:
-        return None if self._data[section][key] == {"value": None} else self.get(kind, section, key)
-
-    def unit(self, name: str) -> facts.Unit:
-        return self.get(facts.Unit, "unit", name)
-
-    def listeners(self) -> list[facts.Listener]:
-        return self.get(list[facts.Listener], "listeners")
-
-    def dial(self, endpoint_id: str) -> str:
-        return self.get(str, "dial", endpoint_id)
 
 
 def unpack(kind: type[T], answer: dict[str, Any]) -> T:
     if "error" in answer:
         raise NotObserved(answer["error"])
     return msgspec.convert(answer["value"], kind)
-
-
-def _no_runtime(name: str) -> Runtime:
-    raise NotObserved(f"nothing is known to run {name}")
-
-
-class Access(NamedTuple):
-    """One host. `snapshot` is collected once, and shared."""
-
-    call: Callable[[str, dict[str, Any]], Awaitable[Any]]
-    snapshot: Callable[[], Awaitable[Snapshot]]
-    runtime: Callable[[str], Runtime] = _no_runtime  # what runs the program of that name there
-
-    async def ask(self, kind: type[T], entry: str, **arguments: Any) -> T:
-        """One further call of the collector, for what must be seen at a certain moment."""
-        return unpack(kind, await self.call(entry, arguments))
-
-    async def journal_lines(self, unit: str, text: str, since: float, wait: float) -> int:
-        """How many lines of the unit's log hold `text`, from the moment `since` of the event loop's clock.
-
-        It waits up to `wait` seconds for the first.
-        """
-        return await self.runtime(unit).count_lines(unit, text, since, wait)
 
 
 def plan(registry: Registry, id: str = "") -> dict[str, Any]:

@@ -1,13 +1,18 @@
 """What the host invariants share."""
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fleetvet import STOPS, Fleet, Halt, Verdict, unknown, verdict_of, worst
-from fleetvet.host import Snapshot, facts
 from fleetvet.judges import units
 from fleetvet.registry import OfUnits, Registry
+
+if TYPE_CHECKING:
+    from fleetvet.host.collector import facts
+    from fleetvet.host.snapshot import Snapshot
 
 UNSURE = unknown(
     "code_unsure",
@@ -27,11 +32,11 @@ async def snapshot_of(fleet: Fleet, claim: OfUnits, unit: str) -> Snapshot:
     return await fleet.host(claim).runtime(unit).inside(unit).snapshot()
 
 
-async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str, str], Verdict]) -> Verdict:
-    """The worst verdict over the claim's units. `judge` gets the snapshot, a unit, and its key for this claim."""
+async def for_units(fleet: Fleet, claim: OfUnits, judge: Callable[[Snapshot, str], Verdict]) -> Verdict:
+    """The worst verdict over the claim's units. `judge` gets a unit and its snapshot."""
 
     async def from_snapshot(unit: str) -> Verdict:
-        return judge(await snapshot_of(fleet, claim, unit), unit, f"{claim.id} {unit}")
+        return judge(await snapshot_of(fleet, claim, unit), unit)
 
     return await for_each(fleet, claim, from_snapshot)
 

@@ -1,8 +1,15 @@
 """Judging whether a declared database is there, with its tables and rows."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from fleetvet import Halt, Verdict, blocked, holds, unknown, violation
-from fleetvet.host import Snapshot, facts
 from fleetvet.registry import Database
+
+if TYPE_CHECKING:
+    from fleetvet.host.collector import facts
+    from fleetvet.host.snapshot import Snapshot
 
 MISSING = violation("database_missing", "Correct `path`, or restore the database.")
 UNREADABLE = unknown(
@@ -39,7 +46,7 @@ def judge(declared: Database, database: facts.Database) -> Verdict:
 
 
 def require(snapshot: Snapshot, declared: Database) -> facts.Database:
-    database = snapshot.get(facts.Database, "database", declared.id)
+    database = snapshot.database(declared.id)
     if not database.path:
         raise Halt(blocked(f"test_database_tables[{declared.id}]", judge(declared, database)))
     return database

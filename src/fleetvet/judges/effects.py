@@ -129,12 +129,8 @@ async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool =
         return [0]
     if effect.table:
         database = agent.fleet.registry.database(str(effect.database))
-        where = {
-            "path": str(database.path),
-            "table": effect.table,
-            "token": token if effect.with_token else "",
-        }
-        return await agent.fleet.host(database).ask(list[float], "collect.growth", **where)
+        marked = token if effect.with_token else ""
+        return await agent.fleet.host(database).growth(str(database.path), effect.table, marked)
     source = agent.fleet.endpoint(effect.service or agent.id)
     accepted = {"Accept": "application/json, text/plain"}
     exchange = await source.request("GET", effect.path or "/metrics", query=effect.query, headers=accepted)

@@ -1,7 +1,7 @@
 """Judging whether a program runs, for every check that needs it to."""
 
 from fleetvet import Fleet, Halt, NotObserved, Verdict, blocked, holds, span, unknown, violation
-from fleetvet.host.runtimes import Phase, State
+from fleetvet.host.programs import Phase, State
 from fleetvet.registry import Endpoint, Registry
 
 MISSING = violation("unit_missing", "Check its name in the registry.")

@@ -7,8 +7,9 @@ from typing import Any
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector import facts
-from fleetvet.host.runtimes import Changes, Instance, NextStart, Phase, Route, Runtime, Socket, State
-from fleetvet.host.snapshot import Access
+from fleetvet.host.programs import Changes, Instance, NextStart, Phase, Route, Socket, State
+from fleetvet.host.remote import Remote
+from fleetvet.host.runtimes import Runtime
 from fleetvet.registry.values import CONTAINER
 
 # How systemd would describe each phase, for a check that reads the host's snapshot.
@@ -108,8 +109,8 @@ class FakeRuntime(Runtime):
     async def changes(self, name: str) -> Changes | None:
         return self._program(name).changes if name.startswith(CONTAINER) else None
 
-    def inside(self, name: str) -> Access:
-        return Access(_no_collector, _no_collector, lambda _: self)
+    def inside(self, name: str) -> Remote:
+        return Remote(_no_collector, _no_collector)
 
     async def matching(self, pattern: str) -> dict[str, State]:
         names = fnmatch.filter((f"{id}.service" for id in self.programs), pattern)

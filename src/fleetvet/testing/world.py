@@ -9,6 +9,7 @@ import httpx
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.engine.connections import Connections
+from fleetvet.host.collector import collect
 from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes.site import Site
 from fleetvet.registry import Endpoint, Registry
@@ -59,10 +60,10 @@ class World:
                 entry["unit"] = entry["id"]
         return self.fake_runtime
 
-    def on_host(self, entry: str, arguments: dict[str, Any]) -> Any:
-        """What the collector's function `entry` returns."""
-        if self.fake_runtime and entry == "collect.snapshot":
-            return self.fake_runtime.snapshot(list(arguments["units"]))
+    def on_host(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        """What that function of the collector answers."""
+        if self.fake_runtime and function is collect.snapshot:
+            return {"value": self.fake_runtime.snapshot(list(arguments["units"]))}
         raise NotObserved("the fake fleet has no host")
 
 
@@ -116,5 +117,5 @@ class FakeNetwork(Connections):
     async def vantage(self, host: str = "") -> str:
         return "fake host"
 
-    async def on_host(self, entry: str, arguments: dict[str, Any], host: str = "") -> Any:
-        return self._world.on_host(entry, arguments)
+    async def on_host(self, function: Callable[..., Any], arguments: dict[str, Any], host: str = "") -> Any:
+        return self._world.on_host(function, arguments)

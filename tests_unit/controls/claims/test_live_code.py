@@ -2,7 +2,7 @@ import shutil
 import time
 
 from fixtures.fake_host import RUNNER
-from fleetvet.host.runtimes import Changes
+from fleetvet.host.programs import Changes
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.code import EDITED_SINCE, ONE_UNIT, OTHER_TREE, app
 from tests_unit.controls.plants import (

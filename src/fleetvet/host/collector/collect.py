@@ -347,19 +347,3 @@ def snapshot(
             "copies": copies.result(),
             "lookalikes": trees.result(),
         }
-
-
-def trace(path: str, tables: list[str], token: str) -> dict[str, Any]:
-    return attempt(databases.trace, path, tables, token)
-
-
-def growth(path: str, table: str, token: str) -> dict[str, Any]:
-    return attempt(databases.growth, path, table, token)
-
-
-def connections(port: int) -> dict[str, Any]:
-    return attempt(procfs.connections, port)
-
-
-def dial(host: str, port: int) -> dict[str, Any]:
-    return attempt(procfs.dial, host, port)

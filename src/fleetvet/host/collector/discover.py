@@ -10,10 +10,9 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from . import commands, procfs
-from .facts import CannotRead, Claim, Overview, Sighting, Unit, attempt, is_inside
+from .facts import CannotRead, Claim, Overview, Sighting, Unit, is_inside
 from .proposals import Proposals
 from .systemd import schedules, systemctl
 from .systemd.boot import Boots
@@ -86,36 +85,33 @@ def _traits(files: UnitFiles, name: str) -> list[str]:
     return [*([prefix[0]] if prefix else []), *sorted(folders - common)]
 
 
-def overview() -> dict[str, Any]:
-    def look() -> Overview:
-        listeners, sightings = procfs.listeners(), []
-        for scope, name, boots in _own(".service"):
-            [unit], files = systemctl.units(scope, [name]), boots.current
-            is_timed = any(step.endswith(".timer") for step in boots.chains.get(name, [])[-2:]) or files.file(
-                f"{name[:-8]}.timer"
-            )
-            is_job = files.last(name, "Type") == "oneshot" or (is_timed and not unit.is_running)
-            is_conditional = (
-                any(key.startswith("Condition") for key in files.settings(name)) and unit.active == "inactive"
-            )
-            is_waiting = unit.active == "inactive" and (unit.socket_ports or name not in boots.chains)
-            held = [
-                e
-                for e in listeners
-                if is_inside(e.cgroup, unit.cgroup) or (unit.is_running and e.port in unit.socket_ports)
-            ]
-            stays = files.last(name, "RemainAfterExit") and not unit.is_running and name in boots.chains
-            if held or stays or not (is_job or is_conditional):
-                sighting = Sighting(unit.name, unit.is_running, traits=_traits(files, name), listeners=held)
-                sighting.is_dormant = bool(is_waiting or is_job) and not held
-                sighting.is_of_fleet = name in boots.chains and _runs_own_code(files, name)
-                sighting.is_fresh = unit.uptime < _STARTING_TAKES
-                command = "" if unit.is_running else " ".join(files.values(name, "ExecStart", "Environment"))
-                sighting.named_ports = [int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)]
-                sightings.append(sighting)
-        return Overview(sightings, listeners, _names(), os.getuid())
-
-    return attempt(look)
+def overview() -> Overview:
+    listeners, sightings = procfs.listeners(), []
+    for scope, name, boots in _own(".service"):
+        [unit], files = systemctl.units(scope, [name]), boots.current
+        is_timed = any(step.endswith(".timer") for step in boots.chains.get(name, [])[-2:]) or files.file(
+            f"{name[:-8]}.timer"
+        )
+        is_job = files.last(name, "Type") == "oneshot" or (is_timed and not unit.is_running)
+        is_conditional = (
+            any(key.startswith("Condition") for key in files.settings(name)) and unit.active == "inactive"
+        )
+        is_waiting = unit.active == "inactive" and (unit.socket_ports or name not in boots.chains)
+        held = [
+            e
+            for e in listeners
+            if is_inside(e.cgroup, unit.cgroup) or (unit.is_running and e.port in unit.socket_ports)
+        ]
+        stays = files.last(name, "RemainAfterExit") and not unit.is_running and name in boots.chains
+        if held or stays or not (is_job or is_conditional):
+            sighting = Sighting(unit.name, unit.is_running, traits=_traits(files, name), listeners=held)
+            sighting.is_dormant = bool(is_waiting or is_job) and not held
+            sighting.is_of_fleet = name in boots.chains and _runs_own_code(files, name)
+            sighting.is_fresh = unit.uptime < _STARTING_TAKES
+            command = "" if unit.is_running else " ".join(files.values(name, "ExecStart", "Environment"))
+            sighting.named_ports = [int(port) for port in re.findall(r"(?<=[ =:])\d{4,5}\b", command)]
+            sightings.append(sighting)
+    return Overview(sightings, listeners, _names(), os.getuid())
 
 
 def _names() -> list[str]:
@@ -125,16 +121,12 @@ def _names() -> list[str]:
     return [socket.gethostname().lower(), *addresses]
 
 
-def claims(agents: list[str], others: list[str], ports: list[int], traits: list[str]) -> dict[str, Any]:
+def claims(agents: list[str], others: list[str], ports: list[int], traits: list[str]) -> list[Claim]:
     """`agents` and `others` are units, `ports` are theirs, and `traits` are what makes a timer one of them."""
-
-    def look() -> list[Claim]:
-        units: dict[str, Unit] = {}
-        for unit in dict.fromkeys([*agents, *others]):
-            [units[unit]] = systemctl.units(systemctl.split(unit)[0], [systemctl.split(unit)[1]])
-        return [*Proposals(units, agents, ports).all(), *_timers(traits)]
-
-    return attempt(look)
+    units: dict[str, Unit] = {}
+    for unit in dict.fromkeys([*agents, *others]):
+        [units[unit]] = systemctl.units(systemctl.split(unit)[0], [systemctl.split(unit)[1]])
+    return [*Proposals(units, agents, ports).all(), *_timers(traits)]
 
 
 def _timers(traits: list[str]) -> Iterator[Claim]:

@@ -13,10 +13,10 @@ class CannotRead(Exception):
     """Something could not be looked at. The message says why."""
 
 
-def attempt(look: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+def attempt(look: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> dict[str, Any]:
     """One fact, or why there is none. No failure stops the others."""
     try:
-        return {"value": look(*arguments)}
+        return {"value": look(*arguments, **keywords)}
     except (CannotRead, OSError, sqlite3.Error, subprocess.SubprocessError) as error:
         return {"error": str(error)}
     except Exception as error:
@@ -200,7 +200,6 @@ class Sighting:
     traits: list[str] = field(default_factory=list)  # that related units share, such as an environment file
     listeners: list[Listener] = field(default_factory=list)
     named_ports: list[int] = field(default_factory=list)  # numbers in its command that may be its port
-    called_ports: list[int] = field(default_factory=list)  # no longer filled in, but a released field
     is_dormant: bool = False  # it is neither running nor started at boot
     is_fresh: bool = False  # it started so lately that it may be yet to open its port
 

@@ -173,12 +173,12 @@ def listeners() -> list[Listener]:
     return found
 
 
-def connections(port: int) -> list[list[str]]:
+def connections(port: int) -> list[tuple[str, str]]:
     """The two ends and the cgroup of each connection to a port of this machine, the lately closed included."""
     rows = commands.run(
         "ss", "-H", "-tne", "state", "connected", f"( dport = :{port} or sport = :{port} )"
     ).splitlines()
-    return [[" ".join(row.split()[3:5]), "".join(re.findall(r" cgroup:(/\S*)", row))] for row in rows]
+    return [(" ".join(row.split()[3:5]), "".join(re.findall(r" cgroup:(/\S*)", row))) for row in rows]
 
 
 def dial(host: str, port: int) -> str:

@@ -6,33 +6,28 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from . import files, procfs
-from .facts import CannotRead, Gauge, Gauges, attempt, is_inside
+from .facts import CannotRead, Gauge, Gauges, is_inside
 from .systemd import systemctl
 
 CGROUPS = "/sys/fs/cgroup"
 _UNLIMITED = 2**62
 
 
-def of_unit(unit: str, data: list[str]) -> dict[str, Any]:
+def of_unit(unit: str, data: list[str]) -> Gauges:
     """`data` names files that are known to be the unit's."""
-
-    def look() -> Gauges:
-        scope, name = systemctl.split(unit)
-        [shown] = systemctl.units(scope, [name])
-        pids = [pid for pid, cgroup in procfs.cgroups().items() if is_inside(cgroup, shown.cgroup)]
-        if not pids:
-            raise CannotRead(f"{unit} has no process")
-        return measure(pids, shown.cgroup, data)
-
-    return attempt(look)
+    scope, name = systemctl.split(unit)
+    [shown] = systemctl.units(scope, [name])
+    pids = [pid for pid, cgroup in procfs.cgroups().items() if is_inside(cgroup, shown.cgroup)]
+    if not pids:
+        raise CannotRead(f"{unit} has no process")
+    return measure(pids, shown.cgroup, data)
 
 
-def of_container(data: list[str]) -> dict[str, Any]:
+def of_container(data: list[str]) -> Gauges:
     """From inside it, where its own cgroup is the top one."""
-    return attempt(lambda: measure(procfs.descendants(1), "/", data))
+    return measure(procfs.descendants(1), "/", data)
 
 
 def measure(pids: list[int], cgroup: str, data: list[str]) -> Gauges:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fleetvet.common.addresses import canonical, is_loopback, is_wildcard
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.containers.container_facts import Attachment, Container, Engine
-from fleetvet.host.runtimes import Route, Socket
+from fleetvet.host.programs import Route, Socket
 
 _RUN_INSIDE = "Publish the port, or run fleetvet inside that network, as examples/compose.yaml does"
 

@@ -7,24 +7,16 @@ from fnmatch import fnmatchcase
 
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
+from fleetvet.host.collector.containers import logs
 from fleetvet.host.collector.containers.container_facts import Container, Engine
+from fleetvet.host.collector.containers.engine import survey
 from fleetvet.host.collector.facts import Gauges, Variable
-from fleetvet.host.runtimes import (
-    Changes,
-    Instance,
-    NextStart,
-    Phase,
-    Process,
-    Route,
-    Runtime,
-    Socket,
-    State,
-    gravest,
-)
+from fleetvet.host.programs import Changes, Instance, NextStart, Phase, Process, Route, Socket, State, gravest
+from fleetvet.host.remote import Remote
+from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes import container_routes as routes
 from fleetvet.host.runtimes.inside import gauges, inside
 from fleetvet.host.runtimes.site import Site
-from fleetvet.host.snapshot import Access
 from fleetvet.registry.values import CONTAINER
 
 _RECREATE = "make it anew, as `docker compose up -d` does"
@@ -61,8 +53,7 @@ class Containers(Runtime):
     async def _survey(self) -> _Seen:
         site = self._site
         engine = await site.host.ask(
-            Engine,
-            "engine.survey",
+            survey,
             wanted=[_bare(name) for name in site.registry.programs_on(site.id) if name.startswith(CONTAINER)],
             compared=[_bare(name) for claim in site.declared.code for name in claim.units],
             variables=[claim.name for claim in site.declared.environment],
@@ -170,23 +161,16 @@ class Containers(Runtime):
         return Variable(next((value for value in values if value != declared.value), declared.value))
 
     async def count_lines(self, name: str, text: str, since: float, wait: float) -> int:
-        return await self._site.host.ask(
-            int, "logs.count", text=text, wait=wait, **await self._log(name, since)
-        )
+        site, seen, ids = self._site, await self._seen(), [each.id for each in await self._existing(name)]
+        since += seen.clock_offset
+        return await site.host.ask(logs.count, seen.engine.program, ids, text, since, wait, site.seconds)
 
     async def error_lines(self, name: str, since: float) -> list[str]:
-        return await self._site.host.ask(list[str], "logs.errors", **await self._log(name, since))
+        site, seen, ids = self._site, await self._seen(), [each.id for each in await self._existing(name)]
+        since += seen.clock_offset
+        return await site.host.ask(logs.errors, seen.engine.program, ids, since, site.seconds)
 
-    async def _log(self, name: str, since: float) -> dict[str, object]:
-        seen, ids = await self._seen(), [each.id for each in await self._existing(name)]
-        return {
-            "program": seen.engine.program,
-            "ids": ids,
-            "since": since + seen.clock_offset,
-            "seconds": self._site.seconds,
-        }
-
-    def inside(self, name: str) -> Access:
+    def inside(self, name: str) -> Remote:
         async def enter() -> list[str]:
             first = (await self._existing(name))[0]
             if first.sees_host_processes:

@@ -5,12 +5,15 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from fleetvet.host.collector.facts import Gauges, Variable
-from fleetvet.host.collector.kubernetes.cluster_facts import Namespace, Pod, Workload
-from fleetvet.host.runtimes import Instance, NextStart, Phase, Route, Runtime, Socket, State, gravest
+from fleetvet.host.collector.kubernetes import pods as in_pods
+from fleetvet.host.collector.kubernetes.cluster import survey
+from fleetvet.host.collector.kubernetes.cluster_facts import Pod, Workload
+from fleetvet.host.programs import Instance, NextStart, Phase, Route, Socket, State, gravest
+from fleetvet.host.remote import Remote
+from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes.inside import gauges, inside
 from fleetvet.host.runtimes.kubernetes_routes import Cluster
 from fleetvet.host.runtimes.site import Site
-from fleetvet.host.snapshot import Access
 from fleetvet.registry.values import WORKLOAD
 
 _HINTS = {
@@ -42,8 +45,7 @@ class Kubernetes(Runtime):
     async def _survey(self) -> Cluster:
         site = self._site
         namespace = await site.host.ask(
-            Namespace,
-            "cluster.survey",
+            survey,
             context=site.declared.context,
             namespace=site.declared.namespace,
             wanted=[_bare(name) for name in site.registry.programs_on(site.id) if name.startswith(WORKLOAD)],
@@ -115,31 +117,25 @@ class Kubernetes(Runtime):
     async def variable(self, name: str, claim: str) -> Variable:
         """Of several pods, one whose value is not the claimed one, if there is such."""
         [declared] = (each for each in self._site.declared.environment if each.id == claim)
-        values = await self._site.host.ask(
-            list[str | None], "pods.variable", name=declared.name, **await self._running(name)
-        )
+        site, cluster = self._site, await self._cluster()
+        kubectl, running = cluster.namespace.kubectl, cluster.running(_bare(name))
+        values = await site.host.ask(in_pods.variable, kubectl, running, declared.name, site.seconds)
         return Variable(next((value for value in values if value != declared.value), values[0]))
 
     async def count_lines(self, name: str, text: str, since: float, wait: float) -> int:
-        since += (await self._cluster()).clock_offset
-        return await self._site.host.ask(
-            int, "pods.count", text=text, since=since, wait=wait, **await self._running(name)
-        )
+        site, cluster = self._site, await self._cluster()
+        kubectl, running = cluster.namespace.kubectl, cluster.running(_bare(name))
+        since += cluster.clock_offset
+        return await site.host.ask(in_pods.count, kubectl, running, text, since, wait, site.seconds)
 
     async def error_lines(self, name: str, since: float) -> list[str]:
-        since += (await self._cluster()).clock_offset
-        return await self._site.host.ask(list[str], "pods.errors", since=since, **await self._running(name))
+        site, cluster = self._site, await self._cluster()
+        kubectl, running = cluster.namespace.kubectl, cluster.running(_bare(name))
+        return await site.host.ask(
+            in_pods.errors, kubectl, running, since + cluster.clock_offset, site.seconds
+        )
 
-    async def _running(self, name: str) -> dict[str, object]:
-        """The arguments of a call about its pods."""
-        cluster = await self._cluster()
-        return {
-            "kubectl": cluster.namespace.kubectl,
-            "pods": cluster.running(_bare(name)),
-            "seconds": self._site.seconds,
-        }
-
-    def inside(self, name: str) -> Access:
+    def inside(self, name: str) -> Remote:
         async def enter() -> list[str]:
             cluster = await self._cluster()
             return [*cluster.namespace.kubectl, "exec", "--stdin", cluster.running(_bare(name))[0], "--"]

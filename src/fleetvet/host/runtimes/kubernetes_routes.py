@@ -10,7 +10,7 @@ from fleetvet.common.addresses import canonical, is_loopback, netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.kubernetes.cluster_facts import Namespace, Pod, Service, ServicePort
 from fleetvet.host.forwards import Forward
-from fleetvet.host.runtimes import Route, Socket
+from fleetvet.host.programs import Route, Socket
 
 
 class Entrance(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from fleetvet.host.snapshot import Access
+from fleetvet.host.remote import Remote
 from fleetvet.registry import Host, Registry
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ class Site:
 
     registry: Registry
     id: str
-    host: Access
+    host: Remote
     once: Once  # shares an observation with the rest of the pass
 
     @property

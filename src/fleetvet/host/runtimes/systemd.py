@@ -3,9 +3,11 @@
 import asyncio
 import shlex
 
-from fleetvet.host.collector import facts
-from fleetvet.host.runtimes import Instance, NextStart, Phase, Runtime, Socket, State
-from fleetvet.host.snapshot import Access
+from fleetvet.host.collector import facts, resources
+from fleetvet.host.collector.systemd import disturb, journal
+from fleetvet.host.programs import Instance, NextStart, Phase, Socket, State
+from fleetvet.host.remote import Remote
+from fleetvet.host.runtimes import Runtime
 
 _HINTS = {
     "unit_missing": "Check the unit's name, and whether it is a user unit or a `system/` one.",
@@ -25,7 +27,7 @@ _HINTS = {
 
 
 class Systemd(Runtime):
-    def __init__(self, host: Access) -> None:
+    def __init__(self, host: Remote) -> None:
         self._host = host
 
     async def state(self, name: str) -> State:
@@ -33,7 +35,7 @@ class Systemd(Runtime):
 
     async def next_start(self, name: str) -> NextStart:
         snapshot = await self._host.snapshot()
-        unit, boot = snapshot.unit(name), snapshot.get(facts.Boot, "boot", name)
+        unit, boot = snapshot.unit(name), snapshot.boot(name)
         obstacles = boot.obstacles
         if not obstacles and boot.unasked and unit.load == "bad-setting":
             obstacles = [f"systemd calls it {unit.load}"]
@@ -67,40 +69,36 @@ class Systemd(Runtime):
         ]
 
     async def matching(self, pattern: str) -> dict[str, State]:
-        found = (await self._host.snapshot()).get(dict[str, str], "matching", pattern)
+        found = (await self._host.snapshot()).matching(pattern)
         return {
             unit: State(unit, Phase.STOPPED if state in ("inactive", "failed") else Phase.RUNNING, state)
             for unit, state in found.items()
         }
 
     async def variable(self, name: str, claim: str) -> facts.Variable:
-        return (await self._host.snapshot()).get(facts.Variable, "variable", f"{claim} {name}")
+        return (await self._host.snapshot()).variable(claim, name)
 
     async def count_lines(self, name: str, text: str, since: float, wait: float) -> int:
         """The host gives ages, so that its own clock need not be right."""
         now, unit = asyncio.get_running_loop().time, (await self.state(name)).name
-        ages = await self._host.ask(
-            list[float], "journal.sightings", unit=unit, text=text, seconds=now() - since, wait=wait
-        )
+        ages = await self._host.ask(journal.sightings, unit, text, now() - since, wait)
         return sum(now() - age >= since for age in ages)
 
     async def error_lines(self, name: str, since: float) -> list[str]:
         unit, seconds = (await self.state(name)).name, asyncio.get_running_loop().time() - since
-        return await self._host.ask(list[str], "journal.errors", unit=unit, seconds=seconds)
+        return await self._host.ask(journal.errors, unit, seconds)
 
     async def gauges(self, name: str, data: list[str]) -> facts.Gauges:
         unit = (await self.state(name)).name
-        return await self._host.ask(facts.Gauges, "resources.of_unit", unit=unit, data=data)
+        return await self._host.ask(resources.of_unit, unit, data)
 
     async def stop(self, name: str, guard: str, seconds: float) -> list[int]:
-        return await self._host.ask(list[int], "disturb.stop", unit=name, guard=guard, seconds=float(seconds))
+        return await self._host.ask(disturb.stop, name, guard, float(seconds))
 
     async def restore(self, name: str, guard: str, ports: list[int] | None, seconds: float) -> bool:
-        return await self._host.ask(
-            bool, "disturb.restore", unit=name, guard=guard, ports=ports, seconds=float(seconds)
-        )
+        return await self._host.ask(disturb.restore, name, guard, ports, float(seconds))
 
-    def inside(self, name: str) -> Access:
+    def inside(self, name: str) -> Remote:
         return self._host
 
     def hint(self, reason: str, name: str) -> str:

@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
 
 from .. import commands
-from ..facts import CannotRead, attempt
+from ..facts import CannotRead
 from . import changes, inspected, logs, networks
 from .client import Client, Json
 from .container_facts import Container, Engine
@@ -21,33 +20,29 @@ from .container_facts import Container, Engine
 Pairs = list[tuple[Container, Json]]
 
 
-def survey(wanted: list[str], compared: list[str], variables: list[str], seconds: float) -> dict[str, Any]:
+def survey(wanted: list[str], compared: list[str], variables: list[str], seconds: float) -> Engine:
     """Describes the `wanted` containers in full, and outlines the rest.
 
     Each name is a container's or a service's. Those in `compared` are compared with their images and files, and
     `variables` names all that is reported of any environment.
     """
-
     names = set(wanted)
 
     def is_wanted(raw: Json) -> bool:
         container = inspected.outline(raw)
         return bool(names & {container.name, container.service})
 
-    def look() -> Engine:
-        client, version, pairs = connect(is_wanted, seconds)
-        chosen = [(each, raw) for each, raw in pairs if is_wanted(raw)]
-        engine = describe(client, version, pairs, chosen)
-        for container, raw in chosen:
-            given = inspected.environment(raw)
-            container.variables = {name: given[name] for name in variables if name in given}
-        changes.fill_in(client, [pair for pair in chosen if {*compared} & {pair[0].name, pair[0].service}])
-        _add_exit_codes(client, version, [each for each, _ in chosen])
-        _add_boot(engine, version, chosen)
-        engine.now = time.time()
-        return engine
-
-    return attempt(look)
+    client, version, pairs = connect(is_wanted, seconds)
+    chosen = [(each, raw) for each, raw in pairs if is_wanted(raw)]
+    engine = describe(client, version, pairs, chosen)
+    for container, raw in chosen:
+        given = inspected.environment(raw)
+        container.variables = {name: given[name] for name in variables if name in given}
+    changes.fill_in(client, [pair for pair in chosen if {*compared} & {pair[0].name, pair[0].service}])
+    _add_exit_codes(client, version, [each for each, _ in chosen])
+    _add_boot(engine, version, chosen)
+    engine.now = time.time()
+    return engine
 
 
 def connect(is_wanted: Callable[[Json], bool], seconds: float) -> tuple[Client, Json, Pairs]:

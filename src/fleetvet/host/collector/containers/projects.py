@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from .. import references
-from ..facts import CannotRead, attempt
+from ..facts import CannotRead
 from ..references import Reference
 from . import engine, inspected
 from .client import Json
 from .container_facts import Engine
 
 
-def overview(project: str | None, folder: str, seconds: float) -> dict[str, Any]:
+def overview(project: str | None, folder: str, seconds: float) -> tuple[Engine, dict[str, list[Reference]]]:
     """Of the named project, or if its name is empty, of the one that was started from `folder`.
 
     With no project at all, it describes every container. Only those that it describes are in the result.
@@ -29,20 +28,15 @@ def overview(project: str | None, folder: str, seconds: float) -> dict[str, Any]
         origin = inspected.label(raw, "project.working_dir")
         return bool(origin) and os.path.realpath(origin) == os.path.realpath(folder)
 
-    def look() -> tuple[Engine, dict[str, list[Reference]]]:
-        client, version, pairs = engine.connect(is_wanted, seconds)
-        if not (chosen := [(container, raw) for container, raw in pairs if is_wanted(raw)]):
-            projects = ", ".join(sorted({inspected.label(raw, "project") for _, raw in pairs} - {""}))
-            what = (
-                f"Compose project `{project}`" if project else f"Compose project that was started in {folder}"
-            )
-            what = "container" if project is None else what
-            raise CannotRead(f"{client.program} has no {what}" + (f"; it has {projects}" if projects else ""))
-        found = engine.describe(client, version, pairs, chosen)
-        found.containers = [container for container, _ in chosen]
-        return found, {container.id: _referred_to(raw) for container, raw in chosen}
-
-    return attempt(look)
+    client, version, pairs = engine.connect(is_wanted, seconds)
+    if not (chosen := [(container, raw) for container, raw in pairs if is_wanted(raw)]):
+        projects = ", ".join(sorted({inspected.label(raw, "project") for _, raw in pairs} - {""}))
+        what = f"Compose project `{project}`" if project else f"Compose project that was started in {folder}"
+        what = "container" if project is None else what
+        raise CannotRead(f"{client.program} has no {what}" + (f"; it has {projects}" if projects else ""))
+    found = engine.describe(client, version, pairs, chosen)
+    found.containers = [container for container, _ in chosen]
+    return found, {container.id: _referred_to(raw) for container, raw in chosen}
 
 
 def _referred_to(raw: Json) -> list[Reference]:

@@ -11,12 +11,11 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from .. import references, secrets
 from ..containers import networks
 from ..containers.client import Client, Json
-from ..facts import CannotRead, attempt
+from ..facts import CannotRead
 from ..references import Reference
 from . import manifests
 from .cluster_facts import Namespace, Pod
@@ -25,9 +24,9 @@ _KINDS = "pods,services,deployments.apps,statefulsets.apps,endpointslices.discov
 _OWN_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 
-def whereabouts(context: str | None, namespace: str | None, seconds: float) -> dict[str, Any]:
+def whereabouts(context: str | None, namespace: str | None, seconds: float) -> tuple[str, str]:
     """The names of the context and the namespace that are used. In a pod with no kubeconfig, there is no context."""
-    return attempt(_whereabouts, Client("kubectl", time.monotonic() + seconds), context, namespace)
+    return _whereabouts(Client("kubectl", time.monotonic() + seconds), context, namespace)
 
 
 def _whereabouts(client: Client, context: str | None, namespace: str | None) -> tuple[str, str]:
@@ -42,39 +41,33 @@ def _whereabouts(client: Client, context: str | None, namespace: str | None) -> 
         return "", namespace or file.read().strip()
 
 
-def survey(context: str | None, namespace: str | None, wanted: list[str], seconds: float) -> dict[str, Any]:
+def survey(context: str | None, namespace: str | None, wanted: list[str], seconds: float) -> Namespace:
     """Of the `wanted` workloads, it also reads the logs of pods that are unwell, and sockets where it must."""
-
-    def look() -> Namespace:
-        client, found, raw_pods = _list(context, namespace, seconds)
-        chosen = [pod for pod in found.pods if {pod.workload, f"pod/{pod.name}"} & {*wanted}]
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda pod: _look_inside(client, found, pod, raw_pods[pod.name]), chosen))
-        found.now = time.time()
-        return found
-
-    return attempt(look)
+    client, found, raw_pods = _list(context, namespace, seconds)
+    chosen = [pod for pod in found.pods if {pod.workload, f"pod/{pod.name}"} & {*wanted}]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda pod: _look_inside(client, found, pod, raw_pods[pod.name]), chosen))
+    found.now = time.time()
+    return found
 
 
-def overview(context: str | None, namespace: str | None, seconds: float) -> dict[str, Any]:
+def overview(
+    context: str | None, namespace: str | None, seconds: float
+) -> tuple[Namespace, dict[str, list[Reference]]]:
     """For `fleetvet init` and `audit`: the namespace, and the addresses that each workload names."""
-
-    def look() -> tuple[Namespace, dict[str, list[Reference]]]:
-        _, found, raw_pods = _list(context, namespace, seconds)
-        referred = {}
-        for pod in found.pods:
-            own = manifests.own_containers(raw_pods[pod.name])  # a claim is judged on those alone
-            referred[pod.workload] = [
-                reference if container in own else replace(reference, pins={})
-                for container in manifests.lasting_containers(raw_pods[pod.name]["spec"])
-                for reference in (
-                    *references.in_environment(manifests.environment(container)),
-                    *references.in_command(manifests.command(container)),
-                )
-            ]
-        return found, referred
-
-    return attempt(look)
+    _, found, raw_pods = _list(context, namespace, seconds)
+    referred = {}
+    for pod in found.pods:
+        own = manifests.own_containers(raw_pods[pod.name])  # a claim is judged on those alone
+        referred[pod.workload] = [
+            reference if container in own else replace(reference, pins={})
+            for container in manifests.lasting_containers(raw_pods[pod.name]["spec"])
+            for reference in (
+                *references.in_environment(manifests.environment(container)),
+                *references.in_command(manifests.command(container)),
+            )
+        ]
+    return found, referred
 
 
 def _list(

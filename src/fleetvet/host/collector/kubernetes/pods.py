@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import math
 import time
-from typing import Any
 
 from .. import secrets
 from ..containers.client import Client, Json
 from ..containers.inspected import moment
-from ..facts import CannotRead, attempt
+from ..facts import CannotRead
 from . import manifests
 
 
@@ -18,34 +17,25 @@ def _client(kubectl: list[str], seconds: float) -> Client:
     return Client(kubectl[0], time.monotonic() + seconds, kubectl[1:])
 
 
-def count(
-    kubectl: list[str], pods: list[str], text: str, since: float, wait: float, seconds: float
-) -> dict[str, Any]:
+def count(kubectl: list[str], pods: list[str], text: str, since: float, wait: float, seconds: float) -> int:
     """How many of their lines from the time `since` on hold `text`. It waits a little for the first."""
-
-    def look() -> int:
-        client, deadline = _client(kubectl, seconds), time.monotonic() + wait
-        while True:
-            found = sum(text in line for pod in pods for line in _lines(client, pod, since))
-            if found or time.monotonic() >= deadline:
-                break
-            time.sleep(0.1)
-        if not found and not all(client.run("logs", pod, "--all-containers", "--tail=1") for pod in pods):
-            raise CannotRead("its log is empty, so there is no sign that its output reaches the cluster")
-        return found
-
-    return attempt(look)
+    client, deadline = _client(kubectl, seconds), time.monotonic() + wait
+    while True:
+        found = sum(text in line for pod in pods for line in _lines(client, pod, since))
+        if found or time.monotonic() >= deadline:
+            break
+        time.sleep(0.1)
+    if not found and not all(client.run("logs", pod, "--all-containers", "--tail=1") for pod in pods):
+        raise CannotRead("its log is empty, so there is no sign that its output reaches the cluster")
+    return found
 
 
-def errors(kubectl: list[str], pods: list[str], since: float, seconds: float) -> dict[str, Any]:
-    def look() -> list[str]:
-        client, found = _client(kubectl, seconds), []
-        for raw in _manifests(client, pods):
-            lines = filter(secrets.ERROR.search, _lines(client, raw["metadata"]["name"], since))
-            found += manifests.masked(raw, list(lines)[-secrets.LAST_LINES :])
-        return found[-secrets.LAST_LINES :]
-
-    return attempt(look)
+def errors(kubectl: list[str], pods: list[str], since: float, seconds: float) -> list[str]:
+    client, found = _client(kubectl, seconds), []
+    for raw in _manifests(client, pods):
+        lines = filter(secrets.ERROR.search, _lines(client, raw["metadata"]["name"], since))
+        found += manifests.masked(raw, list(lines)[-secrets.LAST_LINES :])
+    return found[-secrets.LAST_LINES :]
 
 
 def _lines(client: Client, pod: str, since: float) -> list[str]:
@@ -60,7 +50,7 @@ def _manifests(client: Client, pods: list[str]) -> list[Json]:
     return list(found.get("items", [found]))
 
 
-def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> dict[str, Any]:
+def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> list[str | None]:
     """Its value in each pod. Unless that stands in the manifest, it is asked of the containers themselves.
 
     It may come from a ConfigMap, a Secret or the image.
@@ -108,8 +98,5 @@ def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> 
             raise client.failure("exec", status, complaint)
         return None if status else output.removesuffix("\n")
 
-    def look() -> list[str | None]:
-        client = _client(kubectl, seconds)
-        return [of_pod(client, raw) for raw in _manifests(client, pods)]
-
-    return attempt(look)
+    client = _client(kubectl, seconds)
+    return [of_pod(client, raw) for raw in _manifests(client, pods)]

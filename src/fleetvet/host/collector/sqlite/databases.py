@@ -8,7 +8,6 @@ import re
 import sqlite3
 import time
 from contextlib import suppress
-from typing import Any
 
 from .. import files
 from ..facts import CannotRead, Database
@@ -127,17 +126,17 @@ def _compare(old: sqlite3.Connection, new: sqlite3.Connection) -> tuple[str, str
     return "", f"only the newest rows of {', '.join(unfinished)} were compared in time" if unfinished else ""
 
 
-def trace(path: str, tables: list[str], token: str) -> dict[str, Any]:
+def trace(path: str, tables: list[str], token: str) -> dict[str, tuple[int, str]]:
     """For each table that exists: how many rows hold the token, and a digest of all its rows."""
 
-    def scan(database: sqlite3.Connection) -> dict[str, Any]:
+    def scan(database: sqlite3.Connection) -> dict[str, tuple[int, str]]:
         found = {}
         for table in _tables(database, tables):
             marked = digest = 0
             for row in database.execute(f"SELECT * FROM {_name(table)}"):
                 marked += any(isinstance(value, bytes) and token.encode() in value for value in row)
                 digest += int.from_bytes(hashlib.sha256(repr(row).encode()).digest()[:8], "big")
-            found[table] = [marked, f"{digest:x}"]
+            found[table] = marked, f"{digest:x}"
         return found
 
     try:

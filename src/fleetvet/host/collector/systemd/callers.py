@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from .. import procfs, references
-from ..facts import CannotRead, attempt
+from ..facts import CannotRead
 from ..proposals import live_code
 from ..python import addresses
 from ..references import Reference
@@ -17,22 +16,18 @@ from .boot import Boots
 from .unit_files import UnitFiles
 
 
-def referred_to(units: list[str]) -> dict[str, Any]:
+def referred_to(units: list[str]) -> dict[str, list[Reference]]:
     """By unit. One that has no process, or one that this user may not read, is known by its files."""
-
-    def look() -> dict[str, list[Reference]]:
-        cgroups, found = procfs.cgroups(), {}
-        files = functools.cache(lambda scope: Boots(scope).current)
-        for unit in units:
-            scope, name = systemctl.split(unit)
-            try:
-                [shown] = systemctl.units(scope, [name])
-                found[unit] = _of_process(procfs.of_unit(shown, cgroups)[0])
-            except (CannotRead, OSError):
-                found[unit] = _of_files(files(scope), name)
-        return found
-
-    return attempt(look)
+    cgroups, found = procfs.cgroups(), {}
+    files = functools.cache(lambda scope: Boots(scope).current)
+    for unit in units:
+        scope, name = systemctl.split(unit)
+        try:
+            [shown] = systemctl.units(scope, [name])
+            found[unit] = _of_process(procfs.of_unit(shown, cgroups)[0])
+        except (CannotRead, OSError):
+            found[unit] = _of_files(files(scope), name)
+    return found
 
 
 def _of_process(process: procfs.Running) -> list[Reference]:

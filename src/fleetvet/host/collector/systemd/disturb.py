@@ -6,7 +6,6 @@ import math
 import shutil
 import time
 from contextlib import suppress
-from typing import Any
 
 from .. import commands, procfs
 from ..facts import CannotRead, Listener, Settled, attempt, is_inside
@@ -19,29 +18,25 @@ _PULLS_IN = ("Wants", "Requires", "BindsTo", "Upholds", "OnFailure", "OnSuccess"
 _KINDS = (".service", ".socket", ".timer", ".path", ".target")  # others follow devices and logins
 
 
-def stop(unit: str, guard: str, seconds: float) -> dict[str, Any]:
+def stop(unit: str, guard: str, seconds: float) -> list[int]:
     """Stops the unit, but only after a timer named `guard` has been armed to start it again.
 
     Returns the ports that it listened on. After an error the unit is up, or the error says that it may be down.
     """
-
-    def act() -> list[int]:
-        scope, name = systemctl.split(unit)
-        [shown] = systemctl.show(scope, [name])
-        if why := refusals.of(scope, shown):
-            raise CannotRead(f"{unit} was not stopped, since {why}")
-        ports = sorted(_ports(shown))
-        _arm(scope, name, guard, seconds)
-        try:
-            _stop(scope, shown, guard)
-        except Exception as error:
-            if failure := restore(unit, guard, ports).get("error"):
-                warning = f"{unit} MAY STILL BE DOWN; {guard}.timer will try to start it: {failure}"
-                raise CannotRead(f"{warning}; before that: {error}") from None
-            raise
-        return ports
-
-    return attempt(act)
+    scope, name = systemctl.split(unit)
+    [shown] = systemctl.show(scope, [name])
+    if why := refusals.of(scope, shown):
+        raise CannotRead(f"{unit} was not stopped, since {why}")
+    ports = sorted(_ports(shown))
+    _arm(scope, name, guard, seconds)
+    try:
+        _stop(scope, shown, guard)
+    except Exception as error:
+        if failure := attempt(restore, unit, guard, ports).get("error"):
+            warning = f"{unit} MAY STILL BE DOWN; {guard}.timer will try to start it: {failure}"
+            raise CannotRead(f"{warning}; before that: {error}") from None
+        raise
+    return ports
 
 
 def _arm(scope: str, name: str, guard: str, seconds: float) -> None:
@@ -81,24 +76,20 @@ def _ports(shown: dict[str, str]) -> set[int]:
     return {each.port for each in _listeners(shown)}
 
 
-def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STARTING) -> dict[str, Any]:
+def restore(unit: str, guard: str, ports: list[int] | None, seconds: float = STARTING) -> bool:
     """Starts the unit again, waits until it listens on as many `ports`, and returns whether it had stayed down.
 
     Without `ports`, `stop` is not known to have finished. It may still be at work, so its guard is left armed.
     """
-
-    def act() -> bool:
-        scope, name = systemctl.split(unit)
-        shown, timer = systemctl.show(scope, [name, f"{guard}.timer"])
-        is_armed = timer["SubState"] == "waiting"
-        if ports is not None or is_armed:
-            _start(scope, name, ports or [], seconds)
-        if ports is not None and is_armed:
-            with suppress(CannotRead):  # it has fired since, or an earlier try has disarmed it
-                systemctl.systemctl(scope, "stop", "--", f"{guard}.timer")
-        return is_armed and shown["ActiveState"] in DOWN
-
-    return attempt(act)
+    scope, name = systemctl.split(unit)
+    shown, timer = systemctl.show(scope, [name, f"{guard}.timer"])
+    is_armed = timer["SubState"] == "waiting"
+    if ports is not None or is_armed:
+        _start(scope, name, ports or [], seconds)
+    if ports is not None and is_armed:
+        with suppress(CannotRead):  # it has fired since, or an earlier try has disarmed it
+            systemctl.systemctl(scope, "stop", "--", f"{guard}.timer")
+    return is_armed and shown["ActiveState"] in DOWN
 
 
 def _start(scope: str, name: str, ports: list[int], seconds: float) -> None:
@@ -127,26 +118,19 @@ def _start(scope: str, name: str, ports: list[int], seconds: float) -> None:
         time.sleep(0.1)
 
 
-def states(scopes: list[str]) -> dict[str, Any]:
-    def look() -> dict[str, str]:
-        listed = ((unit, state) for scope in scopes for unit, state in systemctl.states(scope).items())
-        return {
-            unit: state for unit, state in listed if unit.endswith(_KINDS) and "fleetvet-restore-" not in unit
-        }
-
-    return attempt(look)
+def states(scopes: list[str]) -> dict[str, str]:
+    listed = ((unit, state) for scope in scopes for unit, state in systemctl.states(scope).items())
+    return {
+        unit: state for unit, state in listed if unit.endswith(_KINDS) and "fleetvet-restore-" not in unit
+    }
 
 
-def settle(scopes: list[str], before: dict[str, str], drilled: str, registered: list[str]) -> dict[str, Any]:
+def settle(scopes: list[str], before: dict[str, str], drilled: str, registered: list[str]) -> Settled:
     """Puts back the units that the drill took down or brought up. The `drilled` one is `restore`'s to put back."""
-
-    def act() -> Settled:
-        settled = Settled()
-        for scope in scopes:
-            _settle(scope, before, drilled, registered, settled)
-        return settled
-
-    return attempt(act)
+    settled = Settled()
+    for scope in scopes:
+        _settle(scope, before, drilled, registered, settled)
+    return settled
 
 
 def _settle(

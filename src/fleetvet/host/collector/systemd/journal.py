@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from .. import commands, procfs, secrets
-from ..facts import CannotRead, attempt
+from ..facts import CannotRead
 from . import systemctl
 from .boot import Boots
 from .unit_files import UnitFiles
@@ -44,17 +44,13 @@ def last_lines(unit: str, files: UnitFiles) -> list[str]:
     return []
 
 
-def errors(unit: str, seconds: float) -> dict[str, Any]:
+def errors(unit: str, seconds: float) -> list[str]:
     """The last of the unit's lines of the last `seconds` that tell of an error."""
-
-    def look() -> list[str]:
-        entries = _entries(unit, f"--since=@{time.time() - seconds - 1:.6f}")
-        scope, name = systemctl.split(unit)
-        return _masked(
-            unit, Boots(scope, [name]).current, [line for _, line in entries if secrets.ERROR.search(line)]
-        )
-
-    return attempt(look)
+    entries = _entries(unit, f"--since=@{time.time() - seconds - 1:.6f}")
+    scope, name = systemctl.split(unit)
+    return _masked(
+        unit, Boots(scope, [name]).current, [line for _, line in entries if secrets.ERROR.search(line)]
+    )
 
 
 def _masked(unit: str, files: UnitFiles, lines: list[str]) -> list[str]:
@@ -66,28 +62,22 @@ def _masked(unit: str, files: UnitFiles, lines: list[str]) -> list[str]:
     ]
 
 
-def sightings(unit: str, text: str, seconds: float, wait: float) -> dict[str, Any]:
+def sightings(unit: str, text: str, seconds: float, wait: float) -> list[float]:
     """How long ago each of the unit's lines with `text` was written, of those of the last `seconds`.
 
     It waits a little for the first that is newer than `seconds`. No line leaves the host.
     """
-
-    def look() -> list[float]:
-        started = time.time()
-        _require_readable(unit)
-        while True:  # the margin covers the time that it took to get here
-            found = [
-                at for at, line in _entries(unit, f"--since=@{started - seconds - 30:.6f}") if text in line
-            ]
-            if any(at >= started - seconds for at in found):
-                break
-            if time.time() >= started + wait:
-                _require_connected(unit)
-                break
-            time.sleep(0.1)
-        return [time.time() - at for at in found[-1000:]]
-
-    return attempt(look)
+    started = time.time()
+    _require_readable(unit)
+    while True:  # the margin covers the time that it took to get here
+        found = [at for at, line in _entries(unit, f"--since=@{started - seconds - 30:.6f}") if text in line]
+        if any(at >= started - seconds for at in found):
+            break
+        if time.time() >= started + wait:
+            _require_connected(unit)
+            break
+        time.sleep(0.1)
+    return [time.time() - at for at in found[-1000:]]
 
 
 def _require_connected(unit: str) -> None:
