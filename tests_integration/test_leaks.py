@@ -106,6 +106,8 @@ def spans(world, secrets):
 def errors_and_cards(world, secrets):
     urls = [url for form in ADDRESSES for url in secrets.plant(form)]
     world.agent.reply = lambda prompt, token: task("FAILED", artifact=[" ".join(urls)])
+    pairs = [each for form in PAIRS[:3] for each in secrets.plant(form)]
+    world.agent.card_changes["name"] = " ".join(pairs)
     world.neighbour.url = secrets.plant("http://127.0.0.1:9002/$?code=$")[1]
     world.declared["services"][0]["requests"] = [{"id": "r"}]
     moved = httpx.Response(302, headers={"location": urls[1]})

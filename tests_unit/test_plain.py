@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleetvet.common import plain
+from fleetvet.common.scrub import Scrubber
 from fleetvet.host.collector import secrets
 
 
@@ -58,6 +59,13 @@ def test_a_random_key_is_no_word(alphabet, length):
     chance = random.Random(length)
     keys = ("".join(chance.choices(alphabet, k=length)) for _ in range(1000))
     assert [key for key in keys if key in plain.line(f"refused {key} today")] == []
+
+
+@pytest.mark.parametrize("known", ["https", "https://hooks.example/mine", "example", "example/services"])
+def test_a_known_secret_within_an_address_does_not_uncover_the_rest(known):
+    line = "404 from https://hooks.example/services/swordfish"
+    assert "swordfish" not in Scrubber([known])(line)
+    assert "swordfish" not in Scrubber([])(secrets.mask(line, [known]))
 
 
 @given(st.text(string.ascii_letters + string.digits + string.punctuation, min_size=6, max_size=30))

@@ -59,11 +59,13 @@ _URL = re.compile(
     rf"""(?P<scheme>{_SCHEME})(?:
         (?P<user>[^\s/?#"]{{0,500}}@)?
         (?P<host>(?:\[[\w:.]+\]|[\w.*-]*)(?::\d{{1,5}}(?![^\s"]{{0,500}}@)(?:,{_HOST_AND_PORT.pattern})*)?)
-        (?![\w.*-]|:[^\s,;"'\\])
+        (?![\w.*\[-]|:[^\s,;"'\\])
         (?P<rest>(?:\\?/|[?#])(?:\[redacted\]|\\/|\\u00(?:26|3d)|[,;](?![^\s/]*://)[^\s"'<>\\]|[^\s"'<>\\,;])*)?
     |[^\s"]+)""",
     re.X,
 )
+# What follows the address in a connection string, as in `db:6380,ssl=true`.
+_OPTIONS = re.compile(r"""(:\d{2,5}|(?:://|=)[\w.-]{1,253})((?:[,;]\w{1,60}=[^\s"'\\,;]*)+)""")
 # `name=value`, `"name": value`, `--name value` and `Header-Name: value`. In prose, a colon makes no pair.
 _LABEL = re.compile(
     rf"""(?<![\w.-])(?:
@@ -94,6 +96,8 @@ def likely_words(text: str) -> set[str]:
 
 def addresses(text: str, given: Container[str] = ()) -> str:
     """The text, in which each URL keeps its scheme, host and port, and the segments that are known words."""
+    if "=" in text:
+        text = _OPTIONS.sub(lambda found: found[1] + line(found[2], given), text)
     return _URL.sub(lambda url: _address(url, given), text) if ":/" in text or ":\\" in text else text
 
 

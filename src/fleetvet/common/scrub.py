@@ -128,7 +128,9 @@ class Scrubber:
             return set()
         words = (word for word in _WORD.finditer(text) if self._is_public(word[0].strip(".")))
         public = {n for word in words for n in range(*word.span())}
-        return {n for span in found if not public.issuperset(range(*span)) for n in range(*span)}
+        hidden = {n for span in found if not public.issuperset(range(*span)) for n in range(*span)}
+        # A secret may itself be a URL. Without its scheme, another URL would no longer be known for one.
+        return hidden.difference(*(range(*scheme.span()) for scheme in re.finditer(r"https?://", text)))
 
     def _is_public(self, word: str) -> bool:
         """A case's target may be several ids with dots between them."""

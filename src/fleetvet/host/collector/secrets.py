@@ -33,6 +33,6 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
 def mask(line: str, secrets: Iterable[str]) -> str:
     """The registry's words are not known here, so fleetvet looks at the line's addresses once more."""
     for secret in secrets:
-        line = line.replace(secret, plain.MASK)
+        line = re.sub(rf"{re.escape(secret)}(?!s?://)", plain.MASK, line)  # a URL must stay one
     line = re.sub(r"\x1b\[[\d;]*m", "", line[:2000])
     return plain.line(line, plain.likely_words(line))
