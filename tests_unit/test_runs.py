@@ -151,3 +151,35 @@ def test_one_worker_has_every_agent_if_one_has_an_effect(world, keys):
     assert workers() == {0, 1}
     world.declared["agents"][0] |= keys
     assert workers() == {0}
+
+
+OWN_TRAFFIC = """
+import asyncio
+from fleetvet import agents, holds, invariant
+
+async def route(fleet, target):
+    await asyncio.sleep(2.5)
+    await fleet.services["s"].get("/route")
+
+@invariant(over=agents, before=route)
+async def test_routes(agent, fleet):
+    await route(fleet, agent)
+    return holds("it was asked")
+"""
+
+
+def test_a_teams_own_check_feeds_no_effect(world):
+    routed = []
+
+    def serve(request):
+        routed.extend([1] if request.url.path == "/route" else [])
+        return httpx.Response(200, json={"turns": len(routed)})
+
+    world.service.routes["http"].side_effect = serve
+    world.declared["defaults"]["effects"] = COUNTED
+    (checks := world.folder / "test_traffic.py").write_text(OWN_TRAFFIC)
+    results = results_of(world, f"--checks={checks}", "--timeout=60")
+    assert ([results[f"test_effect[{id}.e]"].reason for id in "ab"], len(routed)) == (
+        ["effect_missing"] * 2,
+        4,
+    )
