@@ -106,10 +106,11 @@ def test_a_closed_output_costs_no_verdict(start, tmp_path):
     assert "silent: token_only_in_user_message" in (tmp_path / "junit.xml").read_text()
 
 
-def test_no_room_for_junit_is_exit_4_and_no_success(start, tmp_path):
-    with start("--junitxml=/dev/full", ids=["a"]) as running:
+@pytest.mark.parametrize("name", ["/dev/full", "/dev/stdout"])
+def test_no_room_for_junit_is_exit_4_and_no_success(start, tmp_path, name):
+    with open("/dev/full", "wb") as full, start(f"--junitxml={name}", ids=["a"], stdout=full) as running:
         complaint = running.stderr.read().decode().strip()
-    assert (running.returncode, complaint) == (4, "ERROR: cannot write /dev/full: No space left on device")
+    assert (running.returncode, complaint) == (4, f"ERROR: cannot write {name}: No space left on device")
     assert "fleetvet_run_success 0.0" in (tmp_path / "run.prom").read_text()
 
 

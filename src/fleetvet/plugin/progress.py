@@ -8,6 +8,8 @@ from typing import Any
 
 import pytest
 
+from fleetvet.report import outputs
+
 _LOG_EVERY = 10.0  # seconds between lines where they cannot be overwritten
 
 
@@ -69,11 +71,8 @@ class TolerantOutput:
             try:
                 self._file.write(text)
                 self._file.flush()  # or else pytest's capture would meet the error
-            except OSError:
+            except OSError as error:
                 self._is_broken = True
-                with (
-                    suppress(OSError),
-                    open(os.devnull, "wb") as nowhere,
-                ):  # Python would fail on what is left, at exit
-                    os.dup2(nowhere.fileno(), self._file.fileno())
+                with suppress(OSError):  # Python would fail on what is left, at exit
+                    outputs.give_up(self._file.fileno(), error)
                     self._file.flush()

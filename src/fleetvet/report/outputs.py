@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fleetvet.registry import Registry
 
 _DESCRIPTOR = re.compile(r"/dev/(stdin|stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+_given_up: list[OSError] = []
 
 
 def expand(name: str) -> str:
@@ -101,6 +102,8 @@ def remove_earlier_page(path: Path) -> None:
 def publish(path: Path, data: bytes) -> None:
     """A reader sees all of the file, or none of it."""
     if is_stream(path):
+        if _given_up and _DESCRIPTOR.fullmatch(os.path.abspath(path)) and path.samefile(os.devnull):
+            raise _given_up[0]
         with path.open("ab") as file:
             file.write(data)
         return
@@ -118,6 +121,13 @@ def publish(path: Path, data: bytes) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def give_up(descriptor: int, error: OSError) -> None:
+    """Discards the rest of an output that has failed. A file that was to go there is then not taken as written."""
+    _given_up.append(error)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
 
 
 def _write_in_place(path: Path, data: bytes) -> None:
