@@ -151,7 +151,7 @@ def test_a_group_whose_members_saw_different_things_shows_each():
 def test_the_map_in_words():
     text = pack.render(shop(), "markdown")
     assert (
-        "| concierge | agent | FAIL | billing (seen), shipping (did not arrive), gateway (declared only) |"
+        "| concierge | agent | root | billing (seen), shipping (did not arrive), gateway (declared only) |"
         in text
     )
     assert "| billing | agent | at risk | gateway (declared only), orders (declared only) |" in text

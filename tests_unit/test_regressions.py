@@ -5,6 +5,8 @@ import pytest
 from fixtures.runs import agent, case, dead, run, run_of
 from fleetvet.cli import main
 from fleetvet.common import offers
+from fleetvet.engine.result import Finding
+from fleetvet.engine.verdict import Status
 from fleetvet.report import result
 from fleetvet.report.many_runs import gate
 from fleetvet.testing import World
@@ -85,6 +87,17 @@ def test_a_recovery_a_run_of_one_agent_and_a_new_red_case_are_none(diff):
 def test_the_gate_does_not_pass_by_accident(diff, new, changes, says):
     code, output = diff(agent("a"), new, "--regressions", **changes)
     assert (code, says in output, "Recovered" in output) == (1, True, False), output
+
+
+def test_a_further_finding_of_a_red_case_is_a_regression(diff):
+    leak = Finding(status=Status.VIOLATED, reason="leak", seen="", expected="")
+    was, now = case("ask", "a", "violated", "x"), case("ask", "a", "violated", "x", also=(leak,))
+    code, output = diff(was, now, "--regressions")
+    assert (code, "was x, and is now leak and x" in output, diff(now, was, "--regressions")[0]) == (
+        1,
+        True,
+        0,
+    )
 
 
 def test_a_baseline_that_was_cut_short_passes_no_gate(diff):

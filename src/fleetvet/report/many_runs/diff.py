@@ -9,7 +9,7 @@ from fleetvet.common.text import timestamp
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import BLOCKED, Status
 from fleetvet.report.many_runs import fleets
-from fleetvet.report.many_runs.sightings import FAILING, HOLDING, State, state_of
+from fleetvet.report.many_runs.sightings import FAILING, HOLDING, State, finding_of, reasons_of, state_of
 from fleetvet.report.result import Run
 
 _FAULTY = (State.BROKEN, State.WAIVED)
@@ -79,7 +79,7 @@ def _overturned(was: Result | None, now: Result | None) -> str:
         return BROKEN
     if after in HOLDING and before not in HOLDING:
         return RECOVERED if before in (*_FAULTY, State.BLOCKED) else CHECKED
-    return DIFFERENT if was and now and was.reason != now.reason else ""
+    return DIFFERENT if was and now and set(reasons_of(was)) != set(reasons_of(now)) else ""
 
 
 def _state(result: Result | None) -> State:
@@ -90,7 +90,7 @@ def _state(result: Result | None) -> State:
 
 
 def _describe(result: Result | None, absent: str) -> str:
-    return f"{result.status.replace('_', ' ')}: {result.finding}" if result else absent
+    return f"{result.status.replace('_', ' ')}: {finding_of(result)}" if result else absent
 
 
 def _moved(was: Result, now: Result) -> Iterator[Change]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fleetvet.common import offers
 from fleetvet.common.scrub import printable
 from fleetvet.engine.result import Result
-from fleetvet.report.many_runs.sightings import FAILING, state_of
+from fleetvet.report.many_runs.sightings import FAILING, finding_of, reasons_of, state_of
 from fleetvet.report.one_run.targets import Targets
 from fleetvet.report.result import NOT_REACHED, Run
 from fleetvet.report.words import counted, listed
@@ -32,8 +32,8 @@ def regressions(old: Run, new: Run) -> list[str]:
         if state_of(now) in FAILING:
             if state_of(was) not in FAILING:
                 found.append(f"{now.case}: {now.finding}")
-            elif was.reason != now.reason:
-                found.append(f"{now.case}: was {was.reason}, and is now {now.finding}")
+            elif not set(reasons_of(now)) <= set(reasons_of(was)):
+                found.append(f"{now.case}: was {', '.join(reasons_of(was))}, and is now {finding_of(now)}")
         if (before := offers.among(was.facts)) and (after := offers.among(now.facts)):
             found += (f"{now.target}: its card lost the {name}" for name in offers.lost(before, after))
     return found

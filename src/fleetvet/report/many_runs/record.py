@@ -22,6 +22,7 @@ from fleetvet.report.many_runs.sightings import (
     by_case,
     is_red_by_misses,
     misses_and_tries,
+    reasons_of,
     state_of,
 )
 from fleetvet.report.one_run.targets import Targets
@@ -61,8 +62,9 @@ class Incident(msgspec.Struct, omit_defaults=True):
 
     def note(self, result: Result, moment: Moment) -> None:
         self.last = moment
-        if (reason := result.reason or all_misses(result)[-1].reason) not in self.reasons:
-            self.reasons.append(reason)
+        reasons = reasons_of(result) if result.reason else [all_misses(result)[-1].reason]
+        if new := [reason for reason in dict.fromkeys(reasons) if reason not in self.reasons]:
+            self.reasons += new
             self.findings.append((moment, result))
             self.changed = moment.step
 

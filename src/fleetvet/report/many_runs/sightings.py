@@ -41,6 +41,17 @@ def state_of(result: Result) -> State:
     return State.SKIPPED
 
 
+def reasons_of(result: Result) -> list[str]:
+    """That of the case, and those of its further red findings."""
+    return [result.reason, *(finding.reason for finding in result.also if finding.status.is_red)]
+
+
+def finding_of(result: Result) -> str:
+    """The further reasons come first, where no cut can lose them."""
+    further = reasons_of(result)[1:]
+    return f"{', '.join(further)} and {result.finding}" if further else result.finding
+
+
 def by_case(run: Run) -> dict[str, Result]:
     """A case that the run left out is among these if it was seen to block another."""
     results = {result.case: result for result in (*run.results, *run.unselected_causes)}
@@ -64,4 +75,5 @@ def is_red_by_misses(result: Result) -> bool:
     """Whether nothing went wrong but what a model can do by chance."""
     if state_of(result) is not State.BROKEN or not result.tries or not all_misses(result):
         return False
-    return result.kind is Kind.MISS and (result.earlier or result).kind is Kind.MISS
+    further = (finding.kind for finding in result.also if finding.status is Status.VIOLATED)
+    return {result.kind, (result.earlier or result).kind, *further} == {Kind.MISS}

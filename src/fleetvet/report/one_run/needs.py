@@ -11,13 +11,7 @@ Graph = Mapping[str, Sequence[str]]
 
 
 class Call(IntEnum):
-    """What is known of a call. Where several share an arc, it shows the last of these that any of them is."""
-
     SEEN, DECLARED, MISSING = range(3)
-
-    @property
-    def words(self) -> str:
-        return ("seen", "declared only", "did not arrive")[self]
 
 
 def declared(registry: Registry) -> dict[str, tuple[str, ...]]:
@@ -25,7 +19,7 @@ def declared(registry: Registry) -> dict[str, tuple[str, ...]]:
 
 
 def calls(needs: Graph, results: Iterable[Result]) -> dict[tuple[str, str], Call]:
-    """By caller and callee. A call that one turn made and another lost is shown as lost."""
+    """By caller and callee. A call that one turn made and another lost counts as lost."""
     observed: dict[tuple[str, str], Call] = {}
     for result in results:
         for hop in result.hops:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.result import Result
-from fleetvet.engine.verdict import Status
+from fleetvet.engine.verdict import Kind, Status
 from fleetvet.report import rendering, words
 from fleetvet.report.many_runs import diff
 from fleetvet.report.one_run import fleet_map, grid
@@ -14,12 +14,6 @@ from fleetvet.report.one_run.targets import Targets, split
 from fleetvet.report.result import LEFT_OUT, NO_DRILLS, Gap, Run
 
 MAX_BARS = 24
-_OF_TIME = (
-    "deadline_exceeded",
-    "too_slow",
-    "loop_blocked",
-    "stall_not_repeated",
-)  # reasons that a bar can show
 
 
 class Bar(NamedTuple):
@@ -116,16 +110,19 @@ def _by_target(run: Run, targets: Targets) -> dict[str, list[Result]]:
     """All the cases of each agent or service, the worst first. Those of the fleet and its hosts have no id."""
     found = defaultdict[str, list[Result]](list)
     for result in (*run.results, *run.unselected_causes):
-        found[result.target if result.invariant == "restart" else targets.owner(result)].append(result)
+        found[result.target if result.target in targets.endpoints else targets.owner(result)].append(result)
     return {id: sorted(results, key=grid.severity) for id, results in found.items()}
 
 
+def _tone(result: Result) -> str:
+    is_late = result.kind is Kind.SLOW or result.seconds.get("stall", 0) > result.seconds.get(
+        "stall_limit", 0
+    )
+    return result.status if is_late and result.reason else ""
+
+
 def _plot(run: Run, title: str, measure: str) -> Plot:
-    bars = [
-        Bar(r, r.seconds[measure], r.status if r.reason in _OF_TIME else "")
-        for r in run.results
-        if measure in r.seconds
-    ]
+    bars = [Bar(r, r.seconds[measure], _tone(r)) for r in run.results if measure in r.seconds]
     bars.sort(key=lambda bar: -bar.seconds)
     scale = max(
         [0.001, *(max(bar.seconds, bar.result.seconds.get("stall_limit", 0)) for bar in bars[:MAX_BARS])]

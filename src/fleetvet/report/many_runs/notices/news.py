@@ -10,7 +10,7 @@ from fleetvet.common.text import timestamp
 from fleetvet.engine.result import Result
 from fleetvet.report.many_runs.notices.journal import Told, Watched
 from fleetvet.report.many_runs.record import Ending, Incident
-from fleetvet.report.many_runs.sightings import all_misses, misses_and_tries
+from fleetvet.report.many_runs.sightings import all_misses, finding_of, misses_and_tries
 from fleetvet.report.words import counted, listed, shortened
 
 MOST_NAMES, WIDTH = 5, 220  # so that a notice fits a phone's screen and a chat's message
@@ -132,8 +132,8 @@ def _details(group: list[Incident]) -> Iterator[str]:
 def _finding(result: Result) -> str:
     """A case that changed on its recheck quotes both observations. The first is cut, to leave room for the second."""
     if result.earlier and result.earlier.reason != result.reason:
-        return result.finding.replace(result.earlier.seen, shortened(result.earlier.seen, 50), 1)
-    return result.finding
+        return finding_of(result).replace(result.earlier.seen, shortened(result.earlier.seen, 50), 1)
+    return finding_of(result)
 
 
 def _reach(group: list[Incident]) -> list[str]:
