@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from fixtures import EVIL, require_program
 from fixtures.fake_host import HostedWorld
-from fixtures.runs import agent, case, dead, run, run_of, shop
+from fixtures.runs import agent, case, dead, hand_overs, run, run_of
 from fleetvet.report import result
 from fleetvet.report.many_runs import history, history_pages
 from fleetvet.report.one_run import pack
@@ -49,13 +49,13 @@ def pages(tmp_path_factory):
         *(dead(f"a{n}") if 100 <= n < 150 else agent(f"a{n}", *[slow] * (n == 150)) for n in range(200))
     )
     large = explain(replace(large, needs={f"a{n}": ("a199",) for n in range(199)}))
-    for n in range(6):
+    for n in range(12):
         result.save(run(dead("a") if n % 2 else agent("a", turn=1 + n), hour=n), folder / f"{n}.json")
     texts = {
         "mixed": pack.render(mixed, "html", run(*(agent(f"a{n}") for n in range(3)), dead("a"))),
         "large": pack.render(large, "html"),
         "green": pack.render(green, "html"),
-        "shop": pack.render(shop(), "html"),
+        "hand_overs": pack.render(hand_overs(), "html"),
         "history": history_pages.html(history.read(sorted(folder.glob("*.json")))),
     }
     for name, text in texts.items():
@@ -100,7 +100,7 @@ def test_it_is_accessible(visit, name, width, scheme):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("name", ["mixed", "large", "shop", "history"])
+@pytest.mark.parametrize("name", ["mixed", "large", "hand_overs", "history"])
 def test_nothing_lies_off_to_the_side(visit, name, width):
     page = visit(name, WIDTHS[width])
     assert page.evaluate("document.documentElement.scrollWidth") <= WIDTHS[width]
@@ -125,23 +125,43 @@ def test_a_cell_leads_to_its_evidence_and_back(visit):
     assert "violated" in page.locator("#row-wire-s").get_attribute("class")
 
 
-@pytest.mark.parametrize("width", ["phone", "desktop"])
-def test_the_map_can_be_read_and_leads_to_the_cases(visit, width):
-    page = visit("shop", WIDTHS[width])
-    assert page.locator("h2").first.inner_text() == "Map"
-    for box in page.locator(".map svg a").all():
-        name, state = (text.bounding_box() for text in box.locator("text").all())
-        assert name["height"] >= 12
-        assert name["x"] + name["width"] < state["x"]
-    calls = [page.locator(f".map path.{kind}").count() for kind in ("seen", "missing", "declared")]
-    assert calls == [1, 1, 6]
-    assert "concierge → shipping not seen HTTP 401" in page.locator(".hops").inner_text()
-    page.locator(".map svg a", has_text="billing").hover()
-    assert page.locator(".map path.missing").evaluate("arc => getComputedStyle(arc).opacity") != "1"
-    page.locator(".map svg a", has_text="concierge").click()
-    page.locator(":target a").first.click()
-    assert page.locator(":target").get_attribute("id") == "test_ask[concierge.refund]"
+@pytest.mark.parametrize(
+    ("width", "media"), [("phone", "screen"), ("desktop", "screen"), ("tablet", "print")]
+)
+def test_the_map_can_be_read(visit, width, media):
+    page = visit("hand_overs", WIDTHS[width])
+    page.emulate_media(media=media)
+    assert page.locator("h2").all_inner_texts()[:2] == ["Open items", "Map"]
+    boxes = page.eval_on_selector_all(
+        ".box",
+        "all => all.map(box => [...box.querySelectorAll('rect, text')].map(e => e.getBoundingClientRect()))",
+    )
+    assert len(boxes) == 19, "each that has a call"
+    for frame, *lines in boxes:
+        assert all(frame["left"] < line["left"] < line["right"] < frame["right"] for line in lines)
+        assert min(line["height"] for line in lines) >= 10
+    assert len({box[0]["left"] for box in boxes}) == 4
+    assert (
+        "".join(page.locator(".box.violated text").all_text_contents()).count("payments-refund-us-workerroot")
+        == 1
+    )
+    strokes = page.eval_on_selector_all(
+        ".arrow .stroke", "all => all.map(getComputedStyle).map(s => s.stroke + s.strokeDasharray)"
+    )
+    assert len(set(strokes)) == page.locator(".legend svg:visible").count() == 7
+
+
+def test_an_arrow_leads_to_its_evidence_and_an_agent_to_the_failed_calls_into_it(visit):
+    page = visit("hand_overs", WIDTHS["phone"])
+    follow(page, page.locator(".arrow.failed"))
+    assert page.locator(":target").get_attribute("id") == "test_ask[front.refund]"
     assert page.locator(":target dt:visible").all_inner_texts().count("hop") == 2
+    page.locator(".box", has_text="us-worker").hover()
+    assert page.locator(".arrow.missing").evaluate("arrow => getComputedStyle(arrow).opacity") != "1"
+    page.locator(".box", has_text="us-worker").click()
+    assert "from front: arrived and failed, in test_ask[front.refund]" in page.locator(":target").inner_text()
+    page.locator(":target").get_by_text("Back to the map").click()
+    assert page.url.endswith("#map")
 
 
 def test_200_agents(visit):
@@ -150,8 +170,8 @@ def test_200_agents(visit):
     assert "50 agents; blocks 300 cases" in page.locator(".causes li").first.inner_text()
     assert page.locator(".grid tbody th").first.inner_text() == "a100"
     assert page.locator(".plot tr.violated").count() == 0, "a wrong answer is not a slow one"
-    assert page.locator(".map svg a").count() <= 10
-    assert "148 agents" in page.locator(".map svg").text_content()
+    assert page.locator(".map .box").count() <= 10
+    assert "148 agents" in page.locator(".picture").text_content()
     assert page.locator(".map details li").count() == 200
     page.locator("#row-wire-a199").scroll_into_view_if_needed()
     assert page.locator(".grid thead th").nth(1).bounding_box()["y"] == pytest.approx(0, abs=2)
@@ -215,22 +235,18 @@ def test_an_agents_name_leads_to_all_its_cases_and_the_hint_comes_before_the_evi
 
 
 @pytest.mark.parametrize("media", ["screen", "print"])
-def test_the_history_tells_an_outage_in_words_and_leads_to_its_run(visit, pages, media):
+def test_the_history_ranks_its_agents_and_shows_each_incident(visit, media):
     page = visit("history", WIDTHS["phone"])
     page.emulate_media(media=media)
+    assert "50% (6 of 12 runs)" in page.locator("tbody tr").first.inner_text()
     shown = page.locator("article").inner_text()  # of which there is one
     for words in (
-        "red since 2026-03-01T05:00:00Z",
-        "began 2026-03-01T01:00:00Z; recovered 2026-03-01T02:00:00Z",
+        "red since 2026-03-01T11:00:00Z",
         "6 cases: test_card_name[a]",
         "How to fix not_listening.",
     ):
         assert words in shown
-    labels = [each.bounding_box() for each in page.locator("article .axis g:visible").all()]
-    edges = [
-        x for box in sorted(labels, key=lambda box: box["x"]) for x in (box["x"], box["x"] + box["width"])
-    ]
-    assert (len(labels), edges) == (3, sorted(edges)), "no two labels overlap"
-    assert page.locator(".turns polyline").count() == page.locator(".turns rect").count() == 3
-    follow(page, page.locator("article").get_by_text("1.json"))
-    page.wait_for_url((pages / "1.json").as_uri())
+    assert all(f"began 2026-03-01T0{hour}:00:00Z; recovered" in shown for hour in (1, 3, 5, 7, 9))
+    follow(page, page.locator("summary").last)
+    assert "> GET /a/listening" in page.locator("details").last.inner_text()
+    assert page.locator("a:not([href^='#'])").count() == 0

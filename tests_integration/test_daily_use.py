@@ -96,7 +96,7 @@ def test_progress_is_redrawn_in_a_terminal_and_is_plain_lines_in_a_log(served, t
 def test_the_alert_rules():
     command = [require_program("promtool"), "test", "rules", ROOT / "examples/alerts.test.yml"]
     assert "SUCCESS" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    used = set(re.findall(r"fleetvet_\w+", (ROOT / "examples/alerts.yml").read_text()))
+    used = set(re.findall(r"(?<!:)fleetvet_\w+", (ROOT / "examples/alerts.yml").read_text()))
     assert used <= set(re.findall(r"fleetvet_\w+", textfile(run(dead("a"))).decode()))
 
 

@@ -8,6 +8,7 @@ import json
 import socket
 import sys
 import threading
+import time
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -25,9 +26,11 @@ SAID = "<script>x</script> @everyone <!channel> é"
 class Hook(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.server.status == 200:
+        status = 413 if len(body["title"] + body["message"]) > self.server.most else self.server.status
+        if status == 200:
             self.server.received.append(body)
-        self.send_response(self.server.status)
+        time.sleep(self.server.delay)
+        self.send_response(status)
         self.end_headers()
         self.wfile.write(self.path.encode())
 
@@ -38,7 +41,7 @@ class Hook(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def hook():
     with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
-        server.status, server.received = 200, []
+        server.status, server.received, server.most, server.delay = 200, [], 10_000, 0
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -96,6 +99,22 @@ def test_each_destination_gets_each_notice_once_and_no_url_is_shown(
         True,
     ) * 3
     assert SECRET not in output + "".join(file.read_text() for file in tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
+def test_a_service_that_takes_less_than_apprise_knows_and_one_that_answers_late(hook, tmp_path, monkeypatch):
+    now = datetime.datetime.now(datetime.UTC)
+    faults = [case("ask", f"x{n}", "violated", f"r{n}", seen="y" * 900) for n in range(4)]
+    result.save(run(faults, started=now, finished=now), tmp_path / "run.json")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("FLEETVET_NOTIFY", f"json://127.0.0.1:{hook.server_port}/")
+    hook.most = 500
+    assert (main(["notify", str(tmp_path)]), len(hook.received)) == (0, 1)
+
+    monkeypatch.setenv("FLEETVET_NOTIFY", f"json://127.0.0.1:{hook.server_port}/?rto=0.2")
+    hook.most, hook.delay = 10_000, 0.5
+    assert [main(["notify", str(tmp_path)]) for _ in range(7)] == [1] * 7
+    until(lambda: len(hook.received) == 1 + 3)
 
 
 RECEIVER = """\

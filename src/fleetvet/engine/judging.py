@@ -104,7 +104,8 @@ def as_plain_data(name: str, verdict: Verdict) -> Verdict:
             seconds={str(key): _finite(value) for key, value in verdict.seconds.items()},
             not_checked=tuple(map(str, verdict.not_checked)),
             hops=tuple(
-                Hop(str(h.caller), str(h.callee), bool(h.is_seen), str(h.detail)) for h in verdict.hops
+                Hop(str(h.caller), str(h.callee), bool(h.is_seen), str(h.detail), bool(h.has_failed))
+                for h in verdict.hops
             ),
         )
     except (Exception, SystemExit) as error:
@@ -193,6 +194,7 @@ def result_of(
         gauges=dict(verdict.gauges),
         not_checked=tuple(map(scrub, verdict.not_checked)),
         hops=tuple(
-            Hop(str(hop.caller), str(hop.callee), hop.is_seen, scrub(hop.detail)) for hop in verdict.hops
+            hop._replace(caller=str(hop.caller), callee=str(hop.callee), detail=scrub(hop.detail))
+            for hop in verdict.hops
         ),
     )

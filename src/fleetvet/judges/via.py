@@ -126,7 +126,9 @@ def _is_named(watch: Watch, text: str) -> bool:
 
 def _arrived(watch: Watch, verdict: Verdict, detail: str) -> Verdict:
     """Until `judge` has ended, only a verdict on a call that was seen to arrive has a hop."""
-    return replace(verdict, hops=(Hop(watch.caller.id, watch.id, True, detail),))
+    return replace(
+        verdict, hops=(Hop(watch.caller.id, watch.id, True, detail, verdict.status is Status.VIOLATED),)
+    )
 
 
 def _done(watch: Watch, how: str) -> Verdict:

@@ -55,7 +55,7 @@ class Incident(msgspec.Struct, omit_defaults=True):
     changed: int = 0  # the last step in which it began, had a new reason or ended
     reasons: list[str] = []
     findings: list[tuple[Moment, Result]] = []  # the first of each reason
-    rate: str = ""  # if the fault is that the target is unreliable
+    rate: str = ""  # of its misses when it began, if the fault is that the target is unreliable
     effects: dict[str, str] = {}  # the cases that it failed or blocked, each with its target
     end: Moment | None = None
     ending: Ending | None = None
@@ -213,7 +213,7 @@ class Record(msgspec.Struct):
                 if misses.is_well_again(recent):
                     self._end(self.unreliable.pop(target), Ending.WELL_AGAIN, seen.moment)
                 elif not tally.is_clean:
-                    incident.last, incident.rate = seen.moment, misses.rate(recent)
+                    incident.last = seen.moment
             elif not tally.is_clean and (worst.case in self.streaks or misses.is_unreliable(recent)):
                 incident = Incident(target, worst.case, seen.moment, seen.moment, rate=misses.rate(recent))
                 incident.note(worst, seen.moment)

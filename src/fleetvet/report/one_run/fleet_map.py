@@ -71,6 +71,7 @@ class Arrow(NamedTuple):
 class FleetMap(NamedTuple):
     members: list[Member]  # all of them, for the same in words
     failed_into: dict[str, list[Link]]  # by callee
+    is_whole: bool  # whether every call is drawn
     boxes: list[Box]
     arrows: list[Arrow]
     width: int
@@ -97,8 +98,9 @@ def draw(run: Run, causes: list[RootCause]) -> FleetMap | None:
     # Of a fleet that is too large, the calls that concern a fault are drawn.
     faulty = {member.id for member in members if member.state in (ROOT, UNKNOWN)}
     of_faults = [link for link in links if link.mark > Mark.SEEN or link.callee in faulty]
-    picture = _picture(members, links) or _picture(members, of_faults) or ([], [], 0, 0)
-    return FleetMap(members, dict(failed_into), *picture)
+    whole = _picture(members, links)
+    picture = whole or _picture(members, of_faults) or ([], [], 0, 0)
+    return FleetMap(members, dict(failed_into), bool(whole), *picture)
 
 
 def _links(run: Run, targets: Targets) -> list[Link]:

@@ -117,7 +117,7 @@ def _path(route: list[Place], end_y: int) -> str:
         to_y = place.middle
         if place is route[-1]:
             way_in = way_out = way_in - ARROWHEAD if is_forward else way_in + ARROWHEAD
-            to_y = end_y
+            to_y = end_y if is_forward else place.y + place.height - ARROWHEAD
         halfway = (x + way_in) // 2
         path += f"C{halfway} {y} {halfway} {to_y} {way_in} {to_y}" + (
             f"H{way_out}" if way_out != way_in else ""
