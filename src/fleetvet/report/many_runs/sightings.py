@@ -76,4 +76,4 @@ def is_red_by_misses(result: Result) -> bool:
     if state_of(result) is not State.BROKEN or not result.tries or not all_misses(result):
         return False
     further = (finding.kind for finding in result.also if finding.status is Status.VIOLATED)
-    return {result.kind, (result.earlier or result).kind, *further} == {Kind.MISS}
+    return {result.kind, (result.earlier or result).kind, *further} <= {Kind.MISS, Kind.SLOW}
