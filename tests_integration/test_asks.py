@@ -20,6 +20,10 @@ WAYS = {
 HAS_TOKEN = {"contains": "{token}"}
 ASKS = {
     "paused": {"prompt": "Book {token}", "then": [{"prompt": "Economy", "text": HAS_TOKEN}]},
+    "again": {
+        "prompt": "Book {token}",
+        "then": [{"prompt": "Book it", "state": "input_required", "text": "Which class?"}],
+    },
     "twice": {"prompt": "Note {token}", "then": [{"prompt": "What was it?", "text": HAS_TOKEN}]},
     "data": {"prompt": "Read it", "parts": [{"data": {"order": "{token}"}}], "text": HAS_TOKEN},
     "file": {"prompt": "Read it", "parts": [{"file": "note.txt"}], "text": {"contains": "from a file"}},
@@ -27,7 +31,8 @@ ASKS = {
 }
 # What is planted: the asks that it gets, and the reason that they give.
 FAULTS = {
-    "": (["paused", "twice", "data", "file"], ""),
+    "": (["paused", "again", "twice", "data", "file"], ""),
+    "appends": (["paused"], "wrong_text"),
     "raw": (["plain"], ""),
     "picture": (["plain"], "no_answer"),
     "decodes_each_byte": (["plain"], "malformed_reply"),

@@ -33,8 +33,8 @@ def test_the_first_python_server_of_1_0(install, tmp_path):
     with serve({"a": HEALTHY | {"bindings": ["JSONRPC", "HTTP+JSON"]}}, command=command) as served:
         outcome = check(tmp_path, {"agents": [served["a"].entry(**ASKED)]}, "-k", SELECTED)
         assert served["a"].counts()["turns"] == 3
-    assert outcome.red == {"test_protocol[a]": "listing_wrong", "test_push[a]": "push_without_token"}, (
+    assert outcome.red == {"test_protocol[a]": "wrong_error", "test_push[a]": "push_without_token"}, (
         outcome.output
     )
-    sections = set(re.findall(r"section ([\d.]+\d)", outcome.cases["test_protocol[a]"].message))
+    sections = set(re.findall(r"section ([\d.]+\d)", outcome.cases["test_protocol[a]"].body))
     assert sections == {"3.1.1", "3.1.2", "3.1.4", "3.1.6"}

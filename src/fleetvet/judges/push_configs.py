@@ -1,10 +1,11 @@
 """A push config that is made for a check and deleted again, and whether another caller can reach it."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
-from fleetvet import NotObserved
+from fleetvet import Agent, NotObserved
 from fleetvet.judges.callers import Identity
 from fleetvet.wire import Answer, Interface, Refusal, dig, objects
 
@@ -33,6 +34,17 @@ class Config:
     def ids_in(self, listed: Answer) -> list[str]:
         configs = objects(dig(listed.result, "configs"))
         return [str(config.get("id")) for config in configs if config.get("url") == self.url]
+
+
+@asynccontextmanager
+async def alone(agent: Agent) -> AsyncIterator[None]:
+    """An agent's cases run at once. No other may change the configs of the echo's task during the block."""
+
+    async def new_lock() -> asyncio.Lock:
+        return asyncio.Lock()
+
+    async with await agent.session.once(("push configs", agent.id), new_lock):
+        yield
 
 
 @asynccontextmanager
@@ -71,6 +83,11 @@ class Access:
 
 
 async def access_of(stranger: Identity, interface: Interface, task_id: str) -> Access:
+    async with alone(stranger.agent):
+        return await _try_access(stranger, interface, task_id)
+
+
+async def _try_access(stranger: Identity, interface: Interface, task_id: str) -> Access:
     """The owner creates a config for the stranger to try only if the stranger is not refused outright."""
     access, owner = Access(), Identity(stranger.agent)
 
@@ -107,9 +124,11 @@ async def access_of(stranger: Identity, interface: Interface, task_id: str) -> A
         read, listed, deleted = await try_on(config.id)
         note("get config", read, has_reached=config.is_in(read))
         note("push configs", listed, has_reached=config.is_in(listed))
-        if deleted.is_served:  # a delete may succeed for any id, and delete nothing
-            is_gone = not config.is_in(await owner.call(interface, "get config", named))
-            access.reached += ["delete config"] if is_gone else []
-        else:
+        if not deleted.is_served:
             note("delete config", deleted, has_reached=False)
+        else:  # a delete may succeed for any id, and delete nothing
+            kept = await owner.call(interface, "get config", named)
+            note("delete config", kept, has_reached=kept.refusal is Refusal.TASK_NOT_FOUND)
+    if not config.is_deleted:
+        access.untried.append("that the owner's push config is gone again, since deleting it failed")
     return access

@@ -239,5 +239,11 @@ test_controls = table(
         to_other("send", gives(task("WORKING")), always),
         then=lambda world: [name for name, _ in world.calls][2] == "cancel",
     ),
+    healthy(
+        "a config that the owner cannot delete is named",
+        PUSHES,
+        answers("delete config", error("INTERNAL"), lambda call: not is_other(call)),
+        shows="deleting it failed",
+    ),
     common=[declare(headers={"Authorization": OWNER}, second_caller={"authorization": OTHER}), conforms],
 )

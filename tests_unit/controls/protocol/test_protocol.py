@@ -275,6 +275,13 @@ IN_EACH_OPERATION = (
 )
 UNDONE = (
     violated(
+        "push_config_wrong",
+        "no list after the delete",
+        PUSHES,
+        from_call(2)("push configs", gives({"x": 1})),
+        says="no list",
+    ),
+    violated(
         "not_refused",
         "an undeclared config is deleted",
         *(as_owner(name) for name in ("create config", "delete config")),

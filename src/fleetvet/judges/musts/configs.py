@@ -27,7 +27,9 @@ async def rules(probe: Probe) -> Findings:
             section, operation, params | unknown_task(), "for an unknown task", errors.NO_TASK
         )
     if probe.task:
-        yield await _life_of_a_config(probe, probe.task.task_id)
+        async with push_configs.alone(probe.agent):
+            finding = await _life_of_a_config(probe, probe.task.task_id)
+        yield finding
 
 
 async def _refuses_to_create(probe: Probe, what: str) -> Verdict:
@@ -62,16 +64,24 @@ async def _life_of_a_config(probe: Probe, task_id: str) -> Verdict:
         )
     if config.deleted and not config.is_deleted:
         return probe.failed(CONFIG_WRONG, "3.1.10", "deleting a push config", config.deleted)
+    return await _stays_deleted(probe, config, task_id)
+
+
+async def _stays_deleted(probe: Probe, config: push_configs.Config, task_id: str) -> Verdict:
+    named = {"id": task_id, "config": config.id}
     again = await probe.call("delete config", named)
     if not again.is_served and again.refusal is not Refusal.TASK_NOT_FOUND:
         return probe.failed(CONFIG_WRONG, "3.1.10", "deleting a push config again", again)
-    if not (
-        gone := await probe.refuses("3.1.10", "get config", named, "for a deleted config", errors.NO_TASK)
-    ).holds:
-        return gone
-    listed = await probe.call("push configs", task)
-    if config.is_in(listed) or (listed.result is None and listed.refusal is not Refusal.TASK_NOT_FOUND):
-        return probe.failed(
-            CONFIG_WRONG, "3.1.10", "listing the push configs", listed, "gave the deleted one"
-        )
-    return gone
+    read = await probe.refuses("3.1.10", "get config", named, "for a deleted config", errors.NO_TASK)
+    if not read.holds:
+        return read
+    call, listed = "listing the push configs", await probe.call("push configs", {"id": task_id})
+    if config.id in config.ids_in(listed):
+        return probe.failed(CONFIG_WRONG, "3.1.10", call, listed, "gave the deleted one")
+    # Protobuf leaves an empty list out.
+    is_list = isinstance(listed.result, dict) and (
+        "configs" in listed.result or not any(listed.result.values())
+    )
+    if not is_list and listed.refusal is not Refusal.TASK_NOT_FOUND:
+        return probe.failed(CONFIG_WRONG, "3.1.9", call, listed, "gave no list")
+    return read

@@ -92,8 +92,9 @@ async def versions(probe: Probe) -> Findings:
     unserved = replace(probe.interface, version=_UNSERVED_VERSION)
     for operation, params in calls.items():
         answer = await probe.agent.client.call(unserved, operation, params)
-        if operation == "extended card" and answer.result is None:
-            continue  # its guard may come first
+        if operation == "extended card" and answer.result is None and answer.refusal is not Refusal.VERSION:
+            yield untried(f"the version of a call for the extended card, since it got {answer} first")
+            continue
         finding = _judge_version(probe, operation, answer)
         yield finding
         if not finding.holds:  # one check of the version usually serves all operations

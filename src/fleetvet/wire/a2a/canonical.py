@@ -98,14 +98,14 @@ def changed_by_old_fields(card: dict[str, Any]) -> str:
     read["skills"] = [_with_old_security(skill) for skill in objects(card.get("skills"))]
     if isinstance(schemes := card.get("securitySchemes"), dict):
         read["securitySchemes"] = {name: _as_old_scheme(scheme) for name, scheme in schemes.items()}
-    before, after = (_without_empties(_parsed(each, CARD, "", [])) for each in (card, read))
+    before, after = (_without_empties(_parsed(version, CARD, "", [])) for version in (card, read))
     return next((key for key in CARD if before.get(key) != after.get(key)), "")
 
 
 def _with_old_security(holder: dict[str, Any]) -> dict[str, Any]:
     """Of a card or a skill. `security` counts only where `securityRequirements` is missing."""
     old = objects(holder.get("security"))
-    moved = [{"schemes": {name: {"list": scopes} for name, scopes in each.items()}} for each in old]
+    moved = [{"schemes": {name: {"list": scopes} for name, scopes in entry.items()}} for entry in old]
     return {"securityRequirements": moved} | holder
 
 

@@ -85,23 +85,20 @@ class Card:
     problems: tuple[str, ...]  # why it is not valid for its protocol version
     pushes: bool = False
     has_extended: bool = False
-    credentials: tuple[
-        str, ...
-    ] = ()  # the headers that it takes credentials in, if it lets nobody in without
+    credentials: tuple[str, ...] = ()  # the headers that carry them, if it lets nobody in without
 
     def reachable(self, agent: Agent) -> list[Interface]:
         """The interfaces that can be dialled, best first: 1.0 before 0.3, then HTTP, then the card's order."""
         bindings = (JSONRPC, REST, GRPC) if agent.grpc_url else (JSONRPC, REST)
-        known = (i for i in self.interfaces if i.binding in bindings and i.dialled_path(agent) is not None)
-        wanted = (agent.binding or "").upper()
+        known = [interface for interface in self.interfaces if interface.binding in bindings]
+
+        def rank(interface: Interface) -> tuple[bool, ...]:
+            is_other_binding = interface.binding != (agent.binding or "").upper()
+            is_other_tenant = bool(agent.tenant) and interface.tenant != agent.tenant
+            return is_other_binding, interface.is_v03, interface.binding == GRPC, is_other_tenant
+
         return sorted(
-            known,
-            key=lambda i: (
-                i.binding != wanted,
-                i.is_v03,
-                i.binding == GRPC,
-                i.tenant != (agent.tenant or i.tenant),
-            ),
+            (interface for interface in known if interface.dialled_path(agent) is not None), key=rank
         )
 
     def chosen(self, agent: Agent) -> Interface | None:
@@ -112,9 +109,8 @@ class Card:
 
 def read(data: dict[str, Any]) -> Card:
     is_old = not data.get("supportedInterfaces")
-    problems = (
-        [str(flaw)] if (flaw := shapes.flaw("card", data, is_old=is_old, is_protobuf=not is_old)) else []
-    )
+    flaw = shapes.flaw("card", data, is_old=is_old, is_protobuf=not is_old)
+    problems = [str(flaw)] if flaw else []
     if problems and _LEFT_OUT.fullmatch(problems[0]):
         problems[0] += " or empty (the SDKs leave an empty list out): give it an entry"
     if isinstance(data.get("name"), str) and not data["name"].strip():
@@ -122,8 +118,9 @@ def read(data: dict[str, Any]) -> Card:
     interfaces = _interfaces(data, problems)
     # A hybrid card lists its 0.3 interfaces twice, as 0.3 and as 0.3.0.
     unique: dict[tuple[str, ...], Interface] = {}
-    for i in interfaces:
-        unique.setdefault((i.url, i.binding, *i.version.split(".")[:2], i.tenant), i)
+    for interface in interfaces:
+        major_and_minor = interface.version.split(".")[:2]
+        unique.setdefault((interface.url, interface.binding, *major_and_minor, interface.tenant), interface)
     if len(unique) > MAX_INTERFACES:
         problems.append(f"it lists {len(unique)} interfaces; fleetvet's limit is {MAX_INTERFACES}")
     kept = tuple(unique.values())[:MAX_INTERFACES]
@@ -143,13 +140,15 @@ def read(data: dict[str, Any]) -> Card:
     )
 
 
+def _required_extensions(data: dict[str, Any]) -> tuple[str, ...]:
+    """Only those whose URI can stand in a header's list: printable ASCII, with no comma."""
+    extensions = objects(dig(data, "capabilities", "extensions"))
+    uris = [_text(extension.get("uri")) for extension in extensions if extension.get("required") is True]
+    return tuple(uri for uri in uris if re.fullmatch(r"[!-+\--~]{1,500}", uri))[:MAX_INTERFACES]
+
+
 def _interfaces(data: dict[str, Any], problems: list[str]) -> list[Interface]:
-    required = (
-        e.get("uri") for e in objects(dig(data, "capabilities", "extensions")) if e.get("required") is True
-    )
-    extensions = tuple(uri for uri in map(_text, required) if re.fullmatch(r"[!-+\--~]{1,500}", uri))[
-        :MAX_INTERFACES
-    ]
+    extensions = _required_extensions(data)
     advertised, interfaces = list(_advertised(data, problems)), []
     client = shapes.PYTHON if data.get("supportedInterfaces") else shapes.PYTHON_03
     has_standard = any(binding in (JSONRPC, REST, GRPC) for _, _, binding, _, _ in advertised)
@@ -176,12 +175,12 @@ def _interfaces(data: dict[str, Any], problems: list[str]) -> list[Interface]:
 
 def _credentials(data: dict[str, Any]) -> tuple[str, ...]:
     """The alternatives of `security` each name schemes. An empty one lets anyone in."""
-    alternatives = [dig(each, "schemes") for each in objects(data.get("securityRequirements"))]
+    alternatives = [dig(entry, "schemes") for entry in objects(data.get("securityRequirements"))]
     alternatives = alternatives or objects(data.get("security"))
-    if not all(each and isinstance(each, dict) for each in alternatives):
+    if not all(names and isinstance(names, dict) for names in alternatives):
         return ()
     headers = []
-    for scheme in (dig(data, "securitySchemes", name) for each in alternatives for name in each):
+    for scheme in (dig(data, "securitySchemes", name) for names in alternatives for name in names):
         key = dig(scheme, "apiKeySecurityScheme") or dig(scheme, "scheme", "value") or scheme
         is_cookie = "cookie" in (dig(key, "in"), dig(key, "location"))
         headers.append("cookie" if is_cookie else _text(dig(key, "name")).lower() or "authorization")
@@ -200,9 +199,8 @@ def _advertised(data: dict[str, Any], problems: list[str]) -> Iterator[tuple[str
     if "url" not in data:
         if not listed:
             problems.append("it has neither `supportedInterfaces` (1.0) nor `url` (0.3)")
-    elif listed and not (
-        old and listed[0][2]
-    ):  # `url` is then kept for old clients, and promises no other version
+    elif listed and not (old and listed[0][2]):
+        # Unless the card is a hybrid of both versions, `url` is kept for old clients and promises no other version.
         if all(data["url"] != entry[0] for entry in listed):
             yield "`url`", data["url"], *listed[0][1:]
     elif declared and not old:

@@ -4,7 +4,6 @@ A field is required here if a client needs it, or if the specification requires 
 Unknown fields pass. tests_interop/test_oracle.py holds these models against the official clients.
 """
 
-import functools
 import json
 import re
 from typing import Annotated, Any, Literal, NamedTuple
@@ -282,36 +281,48 @@ _MODELS: dict[str, tuple[type, type]] = {
 
 def flaw(kind: str, content: Any, *, is_old: bool, is_protobuf: bool = True) -> Flaw | None:
     """The first way in which a card, task, message or update differs from its version's shape."""
+    current, tagged = _MODELS[kind]
     try:
         if unreadable := _unreadable_value(kind, content, is_old=is_old):
             return unreadable
-        msgspec.convert(content, _MODELS[kind][is_old and not is_protobuf])
+        msgspec.convert(content, tagged if is_old and not is_protobuf else current)
     except msgspec.ValidationError as error:
         problem, _, at = str(error).partition(" - at `$")
         place = at.removesuffix("`")
-        what, value = describe(error, "" if kind == "card" else kind), _at(content, at)
-        if missing := re.fullmatch(r"Object missing required field `(\w+)`", problem):
-            snake = re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", missing[1])
-            if isinstance(value, dict) and snake in value:  # the Python clients read both spellings
-                return Flaw(f"{what}: it is spelt `{snake}`")
-        if is_old:  # pydantic takes 1 and "yes" for true, and supplies a missing `kind`
-            is_taken = (
-                is_protobuf
-                or ("`bool" in problem and value is not None)
-                or "kind` is missing" in what
-                or "length" in problem
-            )
-            return Flaw(what, "" if is_taken else PYTHON_03)
-        # Protobuf's parser takes a field that is missing, null or an unknown name for one that is unset.
-        is_unset = value is None or re.search(r"missing|enum|length|TASK_STATE|Expected `object", problem)
-        is_item = place.endswith("]") and (value is None or re.fullmatch(r"\.skills\[\d+\]", place))
-        if (is_item or place == ".skills") and "missing" not in problem:  # no list may hold a null
-            return Flaw(what, PYTHON)
-        is_name = place.endswith((".state", ".role")) or "securitySchemes" in place
-        return Flaw(what, "" if is_unset or is_name else PYTHON)
+        what, value = describe(error, "" if kind == "card" else kind), _at(content, place)
+        if snake := _in_snake_case(problem, value):  # the Python clients read both spellings
+            return Flaw(f"{what}: it is spelt `{snake}`")
+        if is_old:
+            return Flaw(what, PYTHON_03 if not is_protobuf and _pydantic_refuses(problem, value) else "")
+        return Flaw(what, PYTHON if _protobuf_refuses(problem, place, value) else "")
     except RecursionError:
         return Flaw(f"the {kind} is nested too deeply to be read")
     return None if is_old or kind == "card" else _null_data(kind, content)
+
+
+def _in_snake_case(problem: str, holder: Any) -> str:
+    """The name of a missing field, if it is there in snake case."""
+    missing = re.fullmatch(r"Object missing required field `(\w+)`", problem)
+    if not missing or not isinstance(holder, dict):
+        return ""
+    snake = re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", missing[1])
+    return snake if snake in holder else ""
+
+
+def _pydantic_refuses(problem: str, value: Any) -> bool:
+    """It takes 1 and "yes" for true, supplies a missing `kind`, and allows an empty id."""
+    is_loose_bool = "`bool" in problem and value is not None
+    return not (is_loose_bool or problem.endswith("required field `kind`") or "length" in problem)
+
+
+def _protobuf_refuses(problem: str, place: str, value: Any) -> bool:
+    """Its parser takes a field that is missing, null or an unknown name for one that is unset."""
+    is_null_item = place.endswith("]") and value is None  # no list may hold a null
+    if (is_null_item or re.fullmatch(r"\.skills(\[\d+\])?", place)) and "missing" not in problem:
+        return True
+    is_unset = value is None or re.search(r"missing|enum|length|TASK_STATE|Expected `object", problem)
+    is_name = place.endswith((".state", ".role")) or "securitySchemes" in place
+    return not is_unset and not is_name
 
 
 def _unreadable_value(kind: str, content: Any, *, is_old: bool) -> Flaw | None:
@@ -333,12 +344,9 @@ def _null_data(kind: str, content: dict[str, Any]) -> Flaw | None:
         "": content,
         ".status.message": dig(content, "status", "message"),
         ".artifact": content.get("artifact"),
-        **{
-            f".{key}[{n}]": each
-            for key in ("artifacts", "history")
-            for n, each in enumerate(objects(content.get(key)))
-        },
     }
+    for key in ("artifacts", "history"):
+        holders |= {f".{key}[{n}]": holder for n, holder in enumerate(objects(content.get(key)))}
     for place, holder in holders.items():
         for n, part in enumerate(objects(dig(holder, "parts"))):
             given = [key for key in part if key == "data" or (key in _CONTENTS and part[key] is not None)]
@@ -364,14 +372,16 @@ def describe(error: msgspec.ValidationError, root: str) -> str:
         return f"`{place}` is not spelt as in 1.0, such as TASK_STATE_COMPLETED"
     if mistyped := re.fullmatch(r"Expected `(.*?)( \| null)?`, got `(.*)`", problem):
         return f"`{place}` is {mistyped[3]}, not {mistyped[1]}"
-    return (
-        f"`{place}` is empty" if "length >= 1" in problem else f"`{place}`: {problem[0].lower()}{problem[1:]}"
-    )
+    if "length >= 1" in problem:
+        return f"`{place}` is empty"
+    return f"`{place}`: {problem[0].lower()}{problem[1:]}"
 
 
 def _at(content: Any, path: str) -> Any:
+    """The value at a path such as `.parts[0].text`, or None."""
     try:
-        steps = re.findall(r"\.(\w+)|\[(\d+)\]", path)
-        return functools.reduce(lambda value, step: value[step[0] or int(step[1])], steps, content)
+        for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path):
+            content = content[key or int(index)]
     except (LookupError, TypeError):
         return None
+    return content

@@ -41,8 +41,10 @@ def verify(card: dict[str, Any], keys_file: str) -> list[Signed]:
         _check(signature, jwks.load(keys_file), forms, careless, is_old=is_old)
         for signature in objects(card.get("signatures"))[:MAX_SIGNATURES]
     ]
+    if not changed:
+        return checked
     flaw = Flaw(f"the card's unsigned fields of 0.3 contradict its `{changed}`", PYTHON)
-    return [Signed(each.key_id, True, flaw=flaw) if changed and each.form else each for each in checked]
+    return [Signed(signed.key_id, True, flaw=flaw) if signed.form else signed for signed in checked]
 
 
 def _check(

@@ -14,9 +14,8 @@ from fleetvet.wire.http.connection import MAX_BODY, QUICK
 from fleetvet.wire.http.exchange import parse_json
 
 MAX_CALLS = 10_000  # to one webhook
-Receive = Callable[
-    [str, dict[str, str], bytes], bool
-]  # a POST's path, headers and body; whether it was expected
+# Takes a POST's path, headers and body, and tells whether it was expected.
+Receive = Callable[[str, dict[str, str], bytes], bool]
 
 
 class Listening(NamedTuple):

@@ -49,7 +49,8 @@ def _verified(connection: Any) -> list[bytes]:
     if hasattr(ssl.SSLObject, "get_verified_chain") or not hasattr(connection, "_sslobj"):
         return list(connection.get_verified_chain())
     # Before Python 3.13, the method is not public.
-    return [ssl.PEM_cert_to_DER_cert(each.public_bytes()) for each in connection._sslobj.get_verified_chain()]
+    chain = connection._sslobj.get_verified_chain()
+    return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in chain]
 
 
 def _read(encoded: bytes) -> Certificate:

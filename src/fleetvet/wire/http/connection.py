@@ -55,7 +55,8 @@ class Connection:
         self._headers = (_USUAL_HEADERS, headers)
         self.max_body = MAX_BODY
         self._socket: object = None  # that carried the last reply
-        self._is_used = self._stays_open = False
+        self._is_used = False
+        self._stays_open = False  # whether two replies in a row came on one socket
 
     async def __aenter__(self) -> "Connection":
         return self
@@ -84,8 +85,11 @@ class Connection:
         any rate limit), or when it had closed the kept-alive connection.
         Any other goes on a connection that is new, or known to stay open.
         """
-        sent = "" if body is None else body if isinstance(body, str) else json.dumps(body)
-        own = {"Content-Type": "application/json"} if body is not None and not isinstance(body, str) else {}
+        sent, own = "", {}
+        if isinstance(body, str):
+            sent = body
+        elif body is not None:
+            sent, own = json.dumps(body), {"Content-Type": "application/json"}
         added = [own, headers or {}, await self._authorize() if self._authorize else {}]
         request = self._request(method, path, query, sent, added)
         if self._is_used and not (repeatable or self._stays_open):
@@ -120,9 +124,9 @@ class Connection:
         target = "/" + quote(path.removeprefix("/"), safe="/:@!$&'()*+,;=%?~", errors="replace")
         if query:
             target += ("&" if "?" in target else "?") + urlencode(query)
-        merged = {
-            name.lower(): (name, value) for each in (*self._headers, *added) for name, value in each.items()
-        }
+        merged: dict[str, tuple[str, str]] = {}  # a later header replaces an earlier one, in whatever case
+        for headers in (*self._headers, *added):
+            merged |= {name.lower(): (name, value) for name, value in headers.items()}
         if not sent:
             return _without_body(method, self._origin, target, tuple(merged.values()))
         url = _resolve(self._origin, target)
@@ -159,7 +163,8 @@ class Connection:
         response = await self._transport.handle_async_request(request)
         try:
             socket = response.extensions.get("network_stream")
-            self._socket, self._stays_open = socket, socket is self._socket is not None
+            self._stays_open = socket is not None and socket is self._socket
+            self._socket = socket
             exchange.status, exchange.headers = response.status_code, dict(response.headers.items())
             is_compressed = exchange.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
             inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if is_compressed else None
@@ -172,10 +177,8 @@ class Connection:
                 size += max(len(raw), len(chunk))
                 if size > self.max_body:
                     del body[_KEPT_OF_A_FLOOD:]
-                    exchange.fault, exchange.detail = (
-                        Fault.TOO_LARGE,
-                        f"a reply of over {self.max_body} bytes",
-                    )
+                    exchange.fault = Fault.TOO_LARGE
+                    exchange.detail = f"a reply of over {self.max_body} bytes"
                     return
                 for data in stream.feed(chunk) if stream else ():
                     if await note_event(exchange, parse_json(data), until, timer, linger) and not linger:
@@ -195,10 +198,12 @@ async def note_event(
     exchange.events.append(event)
     exchange.arrivals.append(now() - exchange.started)
     told = until(event)
-    if is_last := bool(await told if inspect.isawaitable(told) else told):
-        exchange.elapsed, exchange.stayed_open = exchange.arrivals[-1], linger > 0
-        if linger:
-            timer.reschedule(now() + linger)
+    is_last = bool(await told if inspect.isawaitable(told) else told)
+    if is_last:
+        exchange.elapsed = exchange.arrivals[-1]
+    if is_last and linger:
+        exchange.stayed_open = True  # until the stream is seen to end
+        timer.reschedule(now() + linger)
     return is_last
 
 
@@ -206,11 +211,10 @@ def pause_for(exchange: Exchange, tries: int) -> float | None:
     """How long to wait for a busy server. A 503 that names no time is most likely a proxy with nothing behind it."""
     asked, least = exchange.headers.get("retry-after", "").strip(), _FIRST_PAUSE * 2 ** min(tries, 3)
     with suppress(ValueError, OverflowError):
-        seconds = (
-            float(asked)
-            if asked[:1].isdigit()
-            else email.utils.parsedate_to_datetime(asked).timestamp() - time.time()
-        )
+        if asked[:1].isdigit():
+            seconds = float(asked)
+        else:
+            seconds = email.utils.parsedate_to_datetime(asked).timestamp() - time.time()
         return max(seconds, float(least))
     return least if exchange.is_rate_limit or tries < 2 else None
 

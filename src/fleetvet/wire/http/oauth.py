@@ -36,7 +36,7 @@ class Grant:
     @property
     def refusal(self) -> str:
         said = [dig(self.exchange.json, key) for key in ("error", "error_description")]
-        words = [str(each) for each in said if each]
+        words = [str(word) for word in said if word]
         if self.exchange.ok and not words:
             words = ["no bearer token"]
         return ": ".join([self.exchange.outcome, *words])
@@ -64,7 +64,8 @@ class Tokens:
 
     async def _fetch(self, client: OAuth) -> Grant:
         form = {"grant_type": "client_credentials", **client.params}
-        form |= {"scope": " ".join(client.scopes)} if client.scopes else {}
+        if client.scopes:
+            form["scope"] = " ".join(client.scopes)
         basic = base64.b64encode(
             f"{quote_plus(client.client_id)}:{quote_plus(client.client_secret)}".encode()
         ).decode()
