@@ -66,11 +66,17 @@ spec:
         spec:
           serviceAccountName: fleetvet
           restartPolicy: Never
-          securityContext: {runAsNonRoot: true, runAsUser: 65534, runAsGroup: 65534, fsGroup: 65534}
+          securityContext: # with that of the container, what a `restricted` namespace demands
+            runAsNonRoot: true
+            runAsUser: 65534
+            runAsGroup: 65534
+            fsGroup: 65534
+            seccompProfile: {type: RuntimeDefault}
           containers:
             - name: fleetvet
               image: localhost/fleetvet:latest
               imagePullPolicy: IfNotPresent
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
               workingDir: /state
               command:
                 - sh

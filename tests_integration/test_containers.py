@@ -212,13 +212,15 @@ def test_a_moved_tag_and_an_edited_file_are_changes(engine, project):
     (engine.folder / "v2").mkdir(exist_ok=True)
     (engine.folder / "v2/version").write_text("2")
     engine.sh(f"docker tag {IMAGE} localhost/app:live")
-    declared = {"same": web(), "retagged": web(image="localhost/app:live"), "edited": web()}
+    (settings := engine.folder / "app.env").write_text("PRICE='5$'\n")
+    same, edited = (web(env_file=[str(settings)], depends_on=["retagged"]) for _ in range(2))
+    declared = {"same": same, "retagged": web(image="localhost/app:live"), "edited": edited}
     project(declared)
     claims = [{"id": name, "units": [name]} for name in declared]
     registry = {"services": services(*declared), "host": {"code": claims}}
     assert engine.run(registry).red == {}
     engine.sh("make-image localhost/app:live v2; docker restart -t0 test-retagged-1")
-    engine.write("test", declared | {"edited": web(environment={"NEW": "1"})})
+    engine.write("test", declared | {"edited": edited | {"environment": {"NEW": "1"}}})
     assert engine.run(registry, "-k", "live_code", DOCKER_HOST="unix:///run/docker.sock").red == {
         "test_live_code[retagged]": "code_changed",
         "test_live_code[edited]": "code_changed",
@@ -260,6 +262,80 @@ def test_networks_of_every_kind(engine, project):
     }, outcome.output
     assert "gate:9000" in outcome.cases["test_listening[gate]"].body
     assert "127.0.0.1" not in outcome.cases["test_listening[six]"].body
+
+
+def test_set_ups_that_change_what_a_check_means(engine, project):
+    leak = "import time; held = [open('/dev/null') for _ in range(94)]; print(flush=True); time.sleep(999)"
+    is_docker = engine.kind == "docker"
+    project(
+        {
+            "first": web(),
+            "leaking": shell(
+                f'ulimit -n 100; exec python3 -S -c "{leak}"', volumes=VOLUMES, pid="service:first"
+            ),
+            "overridden": shell("MODE=debug exec sleep 1d", environment={"MODE": "live"}),
+            "on-the-lan": web(networks=["default", "lan"]),
+            "sandboxed": web(runtime="other") if is_docker else web(),
+        },
+        networks={"lan": {"external": True, "name": engine.make_lan()}},
+    )
+    engine.sh(f"docker run --detach --rm --name supervised {IMAGE} sleep 1d")
+    until(lambda: engine.sh("docker logs test-leaking-1 | wc -l") == "1")
+    registry = {
+        "services": [
+            *services("leaking", headroom=True),
+            *services("on-the-lan", "sandboxed", "first", port=8000, loopback_only=True),
+            *services("overridden"),
+            {"id": "supervised", "container": "supervised"},
+        ],
+        "host": {"environment": [{"id": "mode", "name": "MODE", "value": "live", "units": ["overridden"]}]},
+    }
+    outcome = engine.run(registry, "-k", "headroom or loopback or environment or unit_running")
+    engine.sh("docker kill supervised")
+    assert outcome.red == {
+        "test_headroom[leaking]": "near_limit",
+        "test_environment[mode]": "wrong_environment",
+        "test_loopback_only[on-the-lan]": "not_observed",
+        "test_unit_running[supervised]": "just_restarted",
+        **({"test_loopback_only[sandboxed]": "not_observed"} if is_docker else {}),
+    }, outcome.output
+    assert "descriptors: 97 of 100" in outcome.cases["test_headroom[leaking]"].message
+    assert "macvlan" in outcome.cases["test_loopback_only[on-the-lan]"].message
+
+
+@pytest.fixture
+def rootless(tmp_path):
+    with Engine(tmp_path, "podman") as engine:
+        yield engine, engine.start_rootless()
+
+
+def test_a_rootless_podman_under_systemd(rootless):
+    """Each start of a unit makes a new container, as with Quadlet, which this Podman is too old for."""
+    engine, host = rootless
+    run = "podman run --network=host --pid=host --name %N"
+    script = "echo >>/runs/%N; [ $$(wc -l </runs/%N) -gt {} ] || exit 3; exec sleep 1d"
+    for name, crashes in {"steady": 0, "looping": 3}.items():
+        unit = f"""[Service]
+            Environment=PODMAN_SYSTEMD_UNIT=%n
+            ExecStart={run} --replace --rm -v %h:/runs {IMAGE} sh -c '{script.format(crashes)}'
+            Restart=always
+            [Install]
+            WantedBy=default.target"""
+        engine.sh(f"cat >/var/lib/lab/.config/systemd/user/{name}.service", input=unit)
+    engine.sh(
+        "/run/as-user systemctl --user enable --now steady; /run/as-user systemctl --user start looping"
+    )
+    until(lambda: engine.sh("cat /var/lib/lab/steady /var/lib/lab/looping | wc -l") == "5")
+    registry = {"services": [{"id": name, "container": name} for name in ("steady", "looping")], "host": host}
+    outcome = engine.run(registry, "-k", "test_unit")
+    assert outcome.red == {
+        "test_unit_running[looping]": "crash_looping",
+        "test_unit_survives_reboot[looping]": "not_wanted_at_boot",
+        "test_unit_survives_reboot[steady]": "linger_off",
+    }, outcome.output
+    engine.sh("touch /var/lib/systemd/linger/lab")
+    outcome = engine.run(registry, "-k", "test_unit and steady")
+    assert outcome.red == {}, outcome.output
 
 
 def test_each_replica_is_dialled_and_split_task_stores_are_caught(engine, project):
@@ -422,4 +498,4 @@ def test_a_container_that_vanishes_and_the_number_of_calls(engine, project):
     outcome = engine.run(registry, **stand_in(engine, script))
     assert outcome.red["test_unit_running[brief]"] == "unit_missing"
     assert [name for name in outcome.red if "many" in name] == []
-    assert len((engine.folder / "calls").read_text().split()) <= 4
+    assert len((engine.folder / "calls").read_text().split()) <= 5

@@ -107,7 +107,8 @@ def test_descriptors_and_disks(tmp_path):
 
 def test_the_limits_of_a_cgroup_and_of_those_above_it(tmp_path, monkeypatch):
     """The files are written here, since the sandbox's cgroup need not have these controllers."""
-    stat = "anon 300\nfile 650\nfile_mapped 7\nshmem 50\nslab_reclaimable 20\n"
+    # Of the files, 50 are shared memory and 200 are locked.
+    stat = "anon 300\nfile 650\nshmem 50\ninactive_file 300\nactive_file 100\nunevictable 200\nslab_reclaimable 20\n"
     written = {
         "a.slice/b.service": {
             "pids.max": "max",
@@ -122,8 +123,12 @@ def test_the_limits_of_a_cgroup_and_of_those_above_it(tmp_path, monkeypatch):
         for name, value in (values | {"memory.stat": stat}).items():
             (tmp_path / cgroup / name).write_text(f"{value}\n")
     monkeypatch.setattr(resources, "CGROUPS", str(tmp_path))
-    assert resources.measure([], "/a.slice/b.service", []).found[:2] == [
+
+    def measure(cgroup):
+        return resources.measure([], resources._tasks(cgroup), resources._memory(cgroup), [])
+
+    assert measure("/a.slice/b.service").found[:2] == [
         Gauge("tasks", 95, 100, "a.slice"),
-        Gauge("memory", 370, 1000, "b.service"),
+        Gauge("memory", 570, 1000, "b.service"),
     ]
-    assert len(resources.measure([], "/elsewhere", []).unread) == 2
+    assert len(measure("/elsewhere").unread) == 2

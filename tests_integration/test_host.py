@@ -1,5 +1,8 @@
 """The host invariants against a real systemd, sshd and SQLite."""
 
+import re
+import socket
+import subprocess
 import sys
 
 import pytest
@@ -320,3 +323,13 @@ def test_a_forbidden_tunnel_is_not_blamed_on_the_service(tmp_path):
         assert lab.run({"address": HOST, "services": services}, user="laptop").red == {
             "test_request[s.home]": "not_observed"
         }
+
+
+def test_a_run_with_no_host_loads_no_runtime_and_no_collector(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        (tmp_path / "fleet.yaml").write_text(f"agents: [{{id: a, port: {closed.getsockname()[1]}}}]")
+        command = [sys.executable, "-X", "importtime", "-m", "fleetvet", "run", "--registry=fleet.yaml", "-s"]
+        imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stderr
+    assert "fleetvet.judges.units" in imports
+    assert re.findall(r"fleetvet\.host\.(?:runtimes|collector)\S*", imports) == []

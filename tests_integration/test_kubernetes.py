@@ -1,6 +1,7 @@
 """Namespaces of a real cluster, from its node and from a network that reaches only its API server."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -203,6 +204,9 @@ def test_each_fault_of_a_workload(broken, vantage):
     assert "login with [redacted] failed" in outcome.cases["test_unit_running[looping]"].body
     assert "killed for memory" in outcome.cases["test_unit_running[hungry]"].message
     assert "no ready endpoint" in outcome.cases["test_listening[unselected]"].message
+    assert re.search(
+        "target port 8001.* listens on 8000", outcome.cases["test_listening[misdirected]"].message
+    )
     drift = outcome.cases["test_no_unregistered_units[host]"].message
     assert ("deployment/stranger" in drift, "service/orphan" in drift) == (True, True)
     assert outcome.cases["test_replicas[fine]"].outcome == "passed"
@@ -323,6 +327,85 @@ def test_what_a_ready_pod_or_an_idle_workload_would_hide(cluster, vantage):
     assert "service/api" in outcome.cases["test_no_unregistered_units[host]"].message
 
 
+def with_spec(deployment, **settings):
+    deployment["spec"]["template"]["spec"] |= settings
+    return deployment
+
+
+@pytest.fixture(scope="module")
+def unusual(cluster):
+    """Pods whose spec changes what a check means."""
+    leak = "import time; held = [open('/dev/null') for _ in range(94)]; print(flush=True); time.sleep(999)"
+    leaking = workload(
+        "leaking", agent("leaking", command=["sh", "-c", f'ulimit -n 100; exec python3 -S -c "{leak}"'])
+    )
+    leaking["spec"]["template"]["spec"]["containers"].insert(0, shell("exec sleep 1d", name="proxy"))
+    startup = {
+        "exec": {"command": ["test", "-e", "/kept/first"]},
+        "periodSeconds": 1,
+        "failureThreshold": 900,
+    }
+    script = "mkdir /shared/taken && touch /kept/first; exec httpd -f -p 8000 -h /tmp"
+    slow = workload("slow", shell(f"mkdir /kept; {script}", startupProbe=startup))
+    (shared := cluster.folder / "shared").mkdir()
+    slow["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] = [
+        {"name": "s", "mountPath": "/shared"}
+    ]
+    other = {
+        "apiVersion": "node.k8s.io/v1",
+        "kind": "RuntimeClass",
+        "metadata": {"name": "other"},
+        "handler": "runc",
+    }
+    cluster.apply(
+        "unusual",
+        other,
+        *(with_spec(workload("hosted", web("8201")), hostNetwork=True), service("hosted", target=8201)),
+        *(
+            with_spec(workload("ousted", shell("exec sleep 1d")), hostNetwork=True),
+            service("ousted", target=8201),
+        ),
+        *(
+            with_spec(workload("sandboxed", web()), runtimeClassName="other"),
+            service("sandboxed", target=8001),
+        ),
+        *(with_spec(slow, volumes=[{"name": "s", "hostPath": {"path": str(shared)}}]), service("slow")),
+        with_spec(leaking, shareProcessNamespace=True),
+        workload("overridden", shell("MODE=debug exec sleep 1d", env=[{"name": "MODE", "value": "live"}])),
+    )
+    names = ("hosted", "ousted", "sandboxed", "slow", "leaking", "overridden")
+    cluster.await_rollouts("unusual", *(f"deployment/{name}" for name in names))
+    cluster.sh("kubectl -n unusual scale deployment/slow --replicas=2")
+    until(lambda: cluster.field("unusual", "pods -l app=slow", "..phase") == "Running Running")
+    until(lambda: cluster.sh("kubectl -n unusual logs deployment/leaking -c main | wc -l") == "1")
+    yield cluster
+    cluster.sh("kubectl -n unusual delete deployments --all --wait=false")
+
+
+@from_both
+def test_set_ups_that_change_what_a_check_means(unusual, vantage):
+    services = [
+        *deployments("hosted", loopback_only=True),
+        *deployments("leaking", headroom=True),
+        *deployments("ousted", "sandboxed", "slow", "overridden"),
+    ]
+    claim = {"id": "mode", "name": "MODE", "value": "live", "units": ["overridden"]}
+    host = {"namespace": "unusual", "stable_after": "1ms", "environment": [claim]}
+    outcome = unusual.run({"services": services, "host": host}, **vantage)
+    from_outside = {"test_listening[ousted]": "not_listening", "test_listening[sandboxed]": "not_observed"}
+    from_inside = {"test_port_owner[ousted]": "wrong_owner", "test_listening[sandboxed]": "not_listening"}
+    found = own_faults(outcome)
+    found.pop("test_port_owner[sandboxed]", None)  # it follows its `test_listening`
+    assert found == {
+        "test_loopback_only[hosted]": "exposed",
+        "test_headroom[leaking]": "near_limit",
+        "test_unit_running[slow]": "not_settled",
+        "test_environment[mode]": "not_observed",
+        **(from_outside if vantage else from_inside),
+    }, outcome.output
+    assert "descriptors: 97 of 100" in outcome.cases["test_headroom[leaking]"].message
+
+
 def test_a_pod_that_runs_again_says_how_it_last_ended(cluster):
     script = "[ -e /kept/ran ] || { touch /kept/ran; exit 7; }; exec httpd -f -p 8000 -h /tmp"
     once = workload("once", shell(script, readinessProbe=PROBE))
@@ -401,6 +484,7 @@ def test_the_example_cronjob_succeeds_on_a_healthy_fleet_and_fails_on_a_broken_o
     cluster.sh('kubectl apply -n example -f "$1"', ROOT / "examples/kubernetes.yaml")
     cluster.sh("""kubectl -n example patch cronjob/fleetvet -p '{"spec": {"suspend": true}}'""")
     cluster.await_rollouts("example", "deployment/planner")
+    cluster.sh("kubectl label namespace example pod-security.kubernetes.io/enforce=restricted")
 
     def job(name):
         cluster.sh(f"kubectl create job -n example --from=cronjob/fleetvet {name}")

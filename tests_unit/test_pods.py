@@ -61,6 +61,51 @@ def test_a_sidecar_that_keeps_restarting_shows_while_it_is_ready():
     assert (state.restarts, state.uptime < 60) == (4, True)
 
 
+@pytest.mark.parametrize(
+    ("declared", "status", "phase"),
+    [
+        ({"startupProbe": {}}, {"started": False}, "changing"),
+        ({"startupProbe": {}}, {"started": True}, "unfit"),
+        ({"startupProbe": {}}, {"started": False, "restartCount": 3}, "unfit"),
+        ({"readinessProbe": {"initialDelaySeconds": 120}}, {"started": True}, "changing"),
+        ({"readinessProbe": {"initialDelaySeconds": 30}}, {"started": True}, "unfit"),
+        ({}, {"started": True}, "unfit"),
+    ],
+)
+def test_a_pod_is_starting_for_as_long_as_its_probes_allow(declared, status, phase):
+    raw = raw_pod()
+    raw["spec"] = {"containers": [{"name": "main"} | declared]}
+    raw["status"] = {
+        "phase": "Running",
+        "containerStatuses": [running("main", 0, 90) | {"ready": False} | status],
+    }
+    assert _state_of(manifests.pod(raw, {}), 60).phase == phase
+
+
+def test_a_pod_whose_init_container_still_works_is_starting():
+    raw = raw_pod()
+    raw["spec"]["initContainers"] = [{"name": "migrate"}]
+    raw["status"] = {
+        "initContainerStatuses": [running("migrate", 0, 90) | {"ready": False}],
+        "containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "PodInitializing"}}}],
+    }
+    assert _state_of(manifests.pod(raw, {}), 60).phase == "changing"
+
+
+def test_without_exec_a_wrong_target_port_is_named_beside_the_declared_one():
+    route = cluster(clusterIP="10.96.0.2", ports=[{"port": 80, "targetPort": 9999}]).route(
+        "pod/a", "a", 0, ""
+    )
+    assert route.leads_to == "the Service a leads to the target port 9999, and its pods declare 8000"
+
+
+def test_without_exec_a_pod_on_its_nodes_network_is_exposed_and_not_known_to_hold_its_port():
+    found = cluster(clusterIP="10.96.0.2", ports=[{"port": 80, "targetPort": 9000}])
+    found.namespace.pods[0].is_on_host_network = True
+    assert [each.port for each in found.sockets("pod/a", set()) if not each.is_private] == [9000]
+    assert "any program may hold its port" in found.route("pod/a", "a", 0, "").unproven
+
+
 def test_a_service_may_name_a_sidecars_port_and_a_host_port_is_not_private():
     found = cluster(clusterIP="10.96.0.2", ports=[{"port": 80, "targetPort": "http"}])
     assert found.route("pod/a", "a", 0, "").own_port == 8000
@@ -94,6 +139,8 @@ def test_a_service_of_another_namespace_is_not_taken_for_its_namesake():
     [
         ("main", {"env": [{"name": "MODE", "value": "debug"}]}, "['debug']"),
         ("main", {}, "[None]"),
+        ("main", {"env": [{"name": "MODE", "value": "prod"}, {"name": "MODE", "valueFrom": {}}]}, "[None]"),
+        ("main", {"command": ["env", "MODE=debug", "serve"]}, "sets MODE"),
         ("", {"env": [{"name": "MODE", "value": "prod"}]}, "['prod']"),
         ("", {"env": [{"name": "MODE", "value": "debug"}]}, "differs between the containers proxy, main"),
         (

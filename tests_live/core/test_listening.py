@@ -23,6 +23,7 @@ async def test_listening(endpoint: Endpoint) -> Verdict:
     dial = await wire.dial(endpoint.session, declared)
     address = (route.known_as or declared.hostname) if route else netloc(declared.hostname, declared.port)
     if not dial.accepted:
-        return NOT_LISTENING(f"{address}: {dial.detail}", expected=f"{address} accepts connections")
+        verdict = NOT_LISTENING(f"{address}: {dial.detail}", expected=f"{address} accepts connections")
+        return verdict.hinting(endpoint.runtime.hint(verdict.reason, declared.runs_as)) if route else verdict
     verdict = holds(f"{address} {dial.detail}")
     return verdict.leaving_out("whether its callers can connect too") if route and route.unproven else verdict

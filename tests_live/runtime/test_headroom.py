@@ -15,8 +15,8 @@ from fleetvet import (
     span,
     verdict_of,
     violation,
+    worst,
 )
-from fleetvet.engine.verdict import worst
 from fleetvet.judges import units
 from fleetvet.wire.http import certificates
 from fleetvet.wire.http.connection import QUICK
@@ -50,21 +50,16 @@ async def test_headroom(endpoint: Endpoint) -> Verdict:
     declared, registry = endpoint.declared, endpoint.fleet.registry
     if declared.runs_as and registry.host_of(declared) in registry.all_hosts:
         await units.require(endpoint.fleet, declared, declared.runs_as)
-        parts = [await _or_unseen(_resources(endpoint))]
+        resources = await _or_unseen(_resources(endpoint))
     else:
-        parts = [_unmeasured("its descriptors, tasks, memory and disk, since nothing is known to run it")]
-    if declared.url and declared.place.scheme == "https":
-        await endpoint.reach()
-        parts.append(await _or_unseen(_certificates(endpoint)))
-    judged = [part for part in parts if part.reason != NOTHING.code] or parts
-    return replace(
-        worst(judged),
-        seen="; ".join(part.seen for part in sorted(judged, key=lambda part: part.holds)),
-        facts={name: value for part in parts for name, value in part.facts.items()},
-        seconds={name: value for part in parts for name, value in part.seconds.items()},
-        gauges={name: value for part in parts for name, value in part.gauges.items()},
-        not_checked=tuple(each for part in parts for each in part.not_checked),
-    )
+        resources = _unmeasured("its descriptors, tasks, memory and disk, since nothing is known to run it")
+    if not declared.url or declared.place.scheme != "https":
+        return resources
+    await endpoint.reach()
+    certificate = await _or_unseen(_certificates(endpoint))
+    if resources.reason == NOTHING.code:
+        return certificate.leaving_out(*resources.not_checked)
+    return worst([resources, certificate])
 
 
 def _unmeasured(*what: str) -> Verdict:
@@ -102,22 +97,26 @@ async def _certificates(endpoint: Endpoint) -> Verdict:
 
 
 async def _resources(endpoint: Endpoint) -> Verdict:
-    declared, fleet = endpoint.declared, endpoint.fleet
-    name, host = declared.runs_as, fleet.registry.all_hosts[fleet.registry.host_of(declared)]
-    data = [str(database.path) for database in host.databases if name in database.units]
-    gauges = await fleet.host(declared).runtime(name).gauges(name, data)
+    name, registry = endpoint.declared.runs_as, endpoint.fleet.registry
+    host = registry.all_hosts[registry.host_of(endpoint.declared)]
+    databases = [str(database.path) for database in host.databases if name in database.units]
+    gauges = await endpoint.runtime.gauges(name, databases)
     if not gauges.found:
         return _unmeasured(*gauges.unread)
-    ranked = sorted(gauges.found, key=lambda gauge: (_is_near(gauge), gauge.used / max(gauge.limit, 1)))
-    fullest = dict(sorted({gauge.resource: gauge for gauge in ranked}.items()))
-    if near := [gauge for gauge in fullest.values() if _is_near(gauge)]:
+    fullest, lowest_limits = [], {}
+    for resource in sorted({gauge.resource for gauge in gauges.found}):
+        of_resource = [gauge for gauge in gauges.found if gauge.resource == resource]
+        fullest.append(
+            max(of_resource, key=lambda gauge: (_is_near(gauge), gauge.used / max(gauge.limit, 1)))
+        )
+        lowest_limits[f"lowest {resource} limit"] = min(gauge.limit for gauge in of_resource)
+    near = [gauge for gauge in fullest if _is_near(gauge)]
+    if near:
         verdict = NEAR_LIMIT("; ".join(map(_in_words, near)), expected=f"less than {NEAR:.0%} of each limit")
     else:
-        verdict = holds("; ".join(map(_in_words, fullest.values())))
-    lowest_last = sorted(gauges.found, key=lambda gauge: -gauge.limit)
-    limits = {f"lowest {gauge.resource} limit": gauge.limit for gauge in lowest_last}
-    measured = {resource: (gauge.used, gauge.limit) for resource, gauge in fullest.items()}
-    return replace(verdict, gauges=measured).noting(limits).leaving_out(*gauges.unread)
+        verdict = holds("; ".join(map(_in_words, fullest)))
+    measured = {gauge.resource: (gauge.used, gauge.limit) for gauge in fullest}
+    return replace(verdict, gauges=measured).noting(lowest_limits).leaving_out(*gauges.unread)
 
 
 def _is_near(gauge: Gauge) -> bool:

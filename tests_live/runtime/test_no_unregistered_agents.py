@@ -1,7 +1,11 @@
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from fleetvet import Fleet, Verdict, holds, invariant, violation
 from fleetvet.registry import Registry
+
+if TYPE_CHECKING:
+    from fleetvet.discover.drafts import Seen
 
 UNREGISTERED = violation(
     "unregistered_agent", "Stop it, or add it to `agents`; `fleetvet init` writes its entry."
@@ -36,9 +40,12 @@ async def test_no_unregistered_agents(target: Watched, fleet: Fleet) -> Verdict:
     from fleetvet.discover import strangers  # most runs do without discovery
 
     found = await strangers.ask_for_cards(fleet.session, target)
-    places = [(each, f"{each.runs_as} at {each.entry.get('url') or each.entry['port']}") for each in found]
-    if agents := [place for each, place in places if each.is_agent]:
+    agents = [_place(stranger) for stranger in found if stranger.is_agent]
+    if agents:
         return UNREGISTERED(f"not in the registry, and serving a card: {', '.join(agents)}")
-    return holds(f"none of the {len(found)} unregistered ports gave a card").leaving_out(
-        *(f"what {place} is, which gave no card" for _, place in places)
-    )
+    unknown = (f"what {_place(stranger)} is, which gave no card" for stranger in found)
+    return holds(f"none of the {len(found)} unregistered ports gave a card").leaving_out(*unknown)
+
+
+def _place(stranger: "Seen") -> str:
+    return f"{stranger.runs_as} at {stranger.entry.get('url') or stranger.entry['port']}"

@@ -28,12 +28,11 @@ async def test_no_unregistered_listeners(watched: PortRange, fleet: Fleet) -> Ve
     others = [port for port in range(watched.low, watched.high + 1) if port not in registered]
     dials = await wire.sweep(fleet.session, others)
     strangers: dict[int, list[str]] = {port: [] for port in others if dials[port].accepted}
-    for port, card in zip(
-        strangers,
-        await asyncio.gather(*(wire.stranger_card(fleet.session, p) for p in list(strangers)[:_NAMED])),
-        strict=False,
-    ):
-        if name := card.ok and dig(card.json, "name"):
+    asked = list(strangers)[:_NAMED]
+    cards = await asyncio.gather(*(wire.stranger_card(fleet.session, port) for port in asked))
+    for port, card in zip(asked, cards, strict=True):
+        name = dig(card.json, "name") if card.ok else None
+        if name:
             strangers[port].append(f"card name {quote(name)}")
     if fleet.registry.host:
         try:
@@ -41,7 +40,7 @@ async def test_no_unregistered_listeners(watched: PortRange, fleet: Fleet) -> Ve
                 if listener.port in dials:
                     strangers.setdefault(listener.port, []).append(f"on {listener.address}: {listener.owner}")
         except STOPS:
-            if not strangers:
+            if not strangers:  # those that were seen from outside still count
                 raise
     if strangers:
         named = (

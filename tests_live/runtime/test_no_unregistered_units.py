@@ -38,20 +38,24 @@ async def test_no_unregistered_units(target: Patterns, fleet: Fleet) -> Verdict:
     host = fleet.host(target)
     matched = {pattern: await host.runtime(pattern).matching(pattern) for pattern in target.patterns}
     states = {unit: state for units in matched.values() for unit, state in units.items()}
-    names = [e.runs_as for e in fleet.registry.endpoints if e.runs_as and (e.host or "") == target.host]
-    registered = {(await host.runtime(name).state(name)).name for name in names}
+    registered = set()
+    for endpoint in fleet.registry.endpoints:
+        if endpoint.runs_as and (endpoint.host or "") == target.host:
+            registered.add((await host.runtime(endpoint.runs_as).state(endpoint.runs_as)).name)
     strangers = sorted(states.keys() - registered)
-    # A target whose unit is known by its port has no unit's name while it is down, and has failed on its own.
-    for pattern in (name.partition(" ")[0] for name in registered if "*" in name):
-        down = [
+    # A target may name its unit by a pattern and a port. While that unit is down, the port cannot say which one
+    # it is. The target has failed on its own then, so one stopped unit that fits is taken to be the target's.
+    for name in registered:
+        pattern = name.partition(" ")[0]
+        stopped = [
             unit for unit in strangers if states[unit].phase is Phase.STOPPED and fnmatchcase(unit, pattern)
         ]
-        if down:
-            strangers.remove(min(down))
+        if "*" in pattern and stopped:
+            strangers.remove(stopped[0])
     if strangers:
-        return UNREGISTERED(
-            "not in the registry: " + ", ".join(f"{unit} ({states[unit].summary})" for unit in strangers)
-        ).hinting(host.runtime(target.patterns[0]).hint(UNREGISTERED.code, strangers[0]))
+        listed = ", ".join(f"{unit} ({states[unit].summary})" for unit in strangers)
+        hint = host.runtime(target.patterns[0]).hint(UNREGISTERED.code, strangers[0])
+        return UNREGISTERED(f"not in the registry: {listed}").hinting(hint)
     if idle := [pattern for pattern, units in matched.items() if not units]:
         return NO_MATCH(f"no running unit matches {', '.join(idle)}")
     return holds(f"the {len(states)} units that match {', '.join(matched)} are all registered")

@@ -29,7 +29,7 @@ _OWN_ADDRESS = ("url", "signatures")  # each replica may advertise, and sign, an
 
 
 @invariant(
-    over=lambda fleet: [each for each in fleet.endpoints if each.may_have_replicas],
+    over=lambda fleet: [endpoint for endpoint in fleet.endpoints if endpoint.may_have_replicas],
     reasons=(NOT_LISTENING, CARD_DIFFERS, IMAGE_DIFFERS, ONE_REPLICA),
     label="replicas",
     how="the replicas that its runtime lists, and a connection to each",
@@ -49,39 +49,46 @@ async def test_replicas(endpoint: Endpoint, fleet: Fleet) -> Verdict:
     first, *others = state.instances
     if not others:
         return ONE_REPLICA(f"only {first.name} runs")
-    if any(each.image != first.image for each in others):
-        images = ", ".join(f"{each.name} runs {each.image}" for each in state.instances)
+    if any(other.image != first.image for other in others):
+        images = ", ".join(f"{replica.name} runs {replica.image}" for replica in state.instances)
         return IMAGE_DIFFERS(images).hinting(endpoint.runtime.hint(IMAGE_DIFFERS.code, state.name))
     seen = f"{len(state.instances)} replicas run the image {first.image}"
     if await ports.has_none(endpoint):
         return holds(seen)
-    if not (replicas := await endpoint.session.replicas(declared)):
+    replicas = await endpoint.session.replicas(declared)
+    if not replicas:
         return holds(seen).leaving_out(
             "each replica by itself, since its `url` is a proxy's, with TLS or a path"
         )
     looks = await asyncio.gather(*(_look_at(name, session, declared) for name, session in replicas.items()))
-    found = dict(zip(replicas, looks, strict=True))
-    if not (verdict := worst(verdict for verdict, _ in found.values())).holds:
-        return verdict
-    for name, (_, card) in found.items():
-        if differing := _differences(found[first.name][1], card):
-            return CARD_DIFFERS(f"the cards of {first.name} and {name} differ in {', '.join(differing)}")
-    untried = ["a turn on each replica, since a turn reaches only one"] * isinstance(declared, registry.Agent)
-    return holds(f"{seen}, and each {verdict.seen}").leaving_out(*untried)
+    failures = [verdict for verdict, _ in looks if not verdict.holds]
+    if failures:
+        return worst(failures)
+    if not isinstance(declared, registry.Agent):
+        return holds(f"{seen}, and each accepts connections")
+    cards = {name: card for name, (_, card) in zip(replicas, looks, strict=True)}
+    for other in others:
+        if differing := _differences(cards[first.name], cards[other.name]):
+            return CARD_DIFFERS(
+                f"the cards of {first.name} and {other.name} differ in {', '.join(differing)}"
+            )
+    verdict = holds(f"{seen}, and each serves the same card")
+    return verdict.leaving_out("a turn on each replica, since a turn reaches only one")
 
 
 async def _look_at(
     name: str, session: FleetSession, declared: registry.Endpoint
 ) -> tuple[Verdict, dict[str, Any]]:
     """The verdict on one replica, and its card."""
-    if not (dial := await session.dial(declared, min(QUICK, declared.timeout))).accepted:
+    dial = await session.dial(declared, min(QUICK, declared.timeout))
+    if not dial.accepted:
         return NOT_LISTENING(f"{name}: {dial.detail}"), {}
     if not isinstance(declared, registry.Agent):
         return holds("accepts connections"), {}
     exchange = await wire.AgentClient(session, declared).card_again()
     if not exchange.ok or not wire.dig(exchange.json, "name"):
         return CARD_DIFFERS(f"{name} serves no card: {exchange.outcome}", exchange), {}
-    return holds("serves the same card"), _without_address(exchange.json)
+    return holds("serves a card"), _without_address(exchange.json)
 
 
 def _without_address(card: dict[str, Any]) -> dict[str, Any]:

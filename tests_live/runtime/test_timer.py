@@ -29,8 +29,8 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
     whose failure was reset.
     """
     snapshot = await fleet.snapshot(declared)
-    timer, within = snapshot.timer(declared.id), span(declared.within)
-    job = timer.job
+    timer = snapshot.timer(declared.id)
+    job, within = timer.job, span(declared.within)
     if timer.unit.active != "active":
         return NOT_DUE(f"{declared.unit} is {timer.unit.active} ({timer.unit.load})")
     if job.active == "activating" or job.is_running:
@@ -40,7 +40,7 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
         due = f"is next due in {span(timer.next - snapshot.now)}" if timer.next else "is not due again"
         return NOT_DUE(f"{declared.unit} {due}", expected=f"due within {within}")
     if job.result != "success" or job.ending:
-        ending = ", ".join(each for each in (job.result, job.ending) if each not in ("", "success"))
+        ending = ", ".join(word for word in (job.result, job.ending) if word not in ("", "success"))
         return JOB_FAILED(
             f"{job.name} last ended with {ending}", *(f"journal: {line}" for line in job.last_lines)
         )
@@ -56,12 +56,13 @@ async def test_timer(declared: Timer, fleet: Fleet) -> Verdict:
     if snapshot.now - timer.job_ended > declared.within:
         return OVERDUE(seen, expected=f"a success within the last {within}")
     assert timer.boot
-    if not timer.boot.chain or timer.boot.obstacles:
-        why = (
-            "; ".join(timer.boot.obstacles)
-            or f"nothing starts it at boot; systemd calls it {timer.unit.file_state}"
+    if timer.boot.obstacles:
+        return NOT_ENABLED(f"{declared.unit} runs now, but {'; '.join(timer.boot.obstacles)}")
+    if not timer.boot.chain:
+        state = timer.unit.file_state
+        return NOT_ENABLED(
+            f"{declared.unit} runs now, but nothing starts it at boot; systemd calls it {state}"
         )
-        return NOT_ENABLED(f"{declared.unit} runs now, but {why}")
     unasked = [f"whether systemd can load its job: {timer.boot.unasked}"] if timer.boot.unasked else []
     seen += f", and is due in {span(timer.next - snapshot.now)}"
     return holds(seen).leaving_out(*unasked, *timer.boot.not_checked)

@@ -160,7 +160,10 @@ class FleetSession(Session):
             dial = _on_the_host(await self.host(endpoint).dial(route.address, route.port))
         else:
             dial = await super().dial(_at(endpoint, route), limit)
-        return Dial(dial.accepted, f"{dial.detail} at {netloc(route.address, route.port)}", dial.refused)
+        detail = f"{dial.detail} at {netloc(route.address, route.port)}"
+        if route.leads_to and not dial.accepted:
+            detail += f"; {route.leads_to}"
+        return Dial(dial.accepted, detail, dial.refused)
 
     async def _dial_forward(self, endpoint: Endpoint, route: Route, limit: float) -> Dial:
         """A forwarder accepts every connection, and exits soon after if the pod has refused it."""
@@ -179,8 +182,8 @@ class FleetSession(Session):
                 return Dial(True, f"accepts connections through a forward to {to}")
         finally:
             forwarder.release()
-        if "connection refused" in forwarder.complaint:
-            return Dial(False, f"nothing in {to} listens on the target port {route.own_port}", True)
+        if "connection refused" in forwarder.complaint and alone.is_sure:
+            return Dial(False, f"{to} refuses the connection; {route.leads_to}", True)
         if route.unproven:
             raise NotObserved(f"the forward ended: {forwarder.complaint}")
         return is_open  # a server that speaks first can end a forward whose caller has hung up

@@ -22,6 +22,7 @@ class Forward(NamedTuple):
     command: tuple[str, ...]
     ports: int  # how many it forwards
     to: str  # in words
+    is_sure: bool = True  # whether a refused connection shows that nothing in the pod listens
 
 
 class Forwarder:

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from fleetvet.host.forwards import Forward
 
+LOOP = 3  # so many automatic restarts make a crash loop
+
 
 class Phase(StrEnum):
     RUNNING = "running"
@@ -36,6 +38,7 @@ class State:
     last_lines: tuple[str, ...] = ()  # of its log, masked, if it is down or was restarted
     instances: tuple[Instance, ...] = ()
     hint: str = ""  # what to do about this phase
+    are_restarts_hidden: bool = False  # something may restart it without that being counted
     not_checked: tuple[str, ...] = ()
 
     @property
@@ -79,6 +82,8 @@ class Socket:
     leads_to: int = 0  # of one of its own, the port of the process behind it, if that may differ
     is_private: bool = False  # it is on the program's own network, and not on the host's
     is_confined: bool = False  # the process behind it listens only on a loopback that no caller shares
+    doubt: str = ""  # why other machines may reach it, though it `is_private`
+    program: str = ""  # the name of the program that holds it, or of its unit if that cannot be seen
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class Route:
     port: int
     own_port: int  # the port that its process listens on, or 0 if it has none
     refusal: str = ""  # why no connection can arrive, though something in between may accept one
+    leads_to: str = ""  # in words, where a connection is passed on to; it may explain one that is refused
     is_on_host: bool = False  # the address leads there only from its host, so another machine needs a tunnel
     own_address: str = ""  # the program's own, if its host can reach that
     known_as: str = ""  # the host and port that its callers name

@@ -7,4 +7,6 @@ NO_PORT = inapplicable("no_port", "If it should listen, give its `port`.")
 
 async def has_none(endpoint: Endpoint) -> bool:
     route = await endpoint.session.route(endpoint.declared)
-    return isinstance(endpoint, Service) and route is not None and not route.own_port
+    if route is None or not isinstance(endpoint, Service):
+        return False
+    return route.own_port == 0

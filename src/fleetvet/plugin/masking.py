@@ -9,7 +9,6 @@ from typing import Any
 import pytest
 
 from fleetvet.common import plain
-from fleetvet.host.collector import secrets
 from fleetvet.plugin.internals import capture_begun_anew
 from fleetvet.report.masking import Mask
 
@@ -24,6 +23,8 @@ def own_secrets() -> Iterator[str]:
 
 def as_log(text: str) -> str:
     """For what a team's code says outside of any case, when no registry may be loaded."""
+    from fleetvet.host.collector import secrets  # most runs need nothing of the collector
+
     known = secrets.of(os.environ, [])
     return "\n".join(plain.addresses(secrets.mask(line, known)) for line in text.split("\n"))
 

@@ -2,7 +2,7 @@
 
 import fnmatch
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
@@ -44,6 +44,8 @@ class FakeProgram:
     )  # addresses and ports that lead to its first socket
     is_confined: bool = False  # to its own loopback
     unproven: str = ""  # as in Route
+    network_doubt: str = ""  # as `doubt` in Socket
+    are_restarts_hidden: bool = False  # as in State
     changes: Changes = field(default_factory=lambda: Changes("nothing has changed"))
 
 
@@ -68,7 +70,8 @@ class FakeRuntime(Runtime):
         replicas = tuple(Instance(f"replica {port}", image) for port, image in program.replicas)
         instances = () if phase in (Phase.STOPPED, Phase.MISSING) else replicas or (Instance(name),)
         summary, log = f"{name} is {phase}", tuple(program.log)
-        return State(name, phase, summary, program.ending, program.restarts, program.uptime, log, instances)
+        state = State(name, phase, summary, program.ending, program.restarts, program.uptime, log, instances)
+        return replace(state, are_restarts_hidden=program.are_restarts_hidden)
 
     async def next_start(self, name: str) -> NextStart:
         starters = ("the fake runtime", name) if self._program(name).starts_at_boot else ()
@@ -79,7 +82,8 @@ class FakeRuntime(Runtime):
         for id, program in self.programs.items():
             is_own, is_private = program is own, program is own and name.startswith(CONTAINER)
             for address, port in program.sockets:
-                found.append(Socket(address, port, id, id, is_own, port, is_private, program.is_confined))
+                socket = Socket(address, port, id, id, is_own, port, is_private, program.is_confined)
+                found.append(replace(socket, doubt=program.network_doubt))
             for address, port in program.published:
                 found.append(
                     Socket(address, port, id, id, is_own, program.sockets[0][1], False, program.is_confined)

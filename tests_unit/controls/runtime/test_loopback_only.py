@@ -28,6 +28,12 @@ test_controls = table(
         in_container("s", sockets=[("10.0.0.2", 9100)]),
         says="own network",
     ),
+    unknown(
+        "not_observed",
+        "a network that other machines may share",
+        in_container("s", network_doubt="it is on a macvlan"),
+        says="macvlan",
+    ),
     healthy("published on loopback", in_container("s", published=[("127.0.0.1", 19100)]), says="127.0.0.1"),
     violated(
         "exposed",

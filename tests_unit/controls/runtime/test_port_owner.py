@@ -25,6 +25,7 @@ def other_callers(*per_look):
 
 
 BEHIND = [declare(unit_port=9501), listeners(("*", 9001, "front.service"), ("*", 9501, "a.service"))]
+NGINX = [declare(unit_port=9501), listeners(("*", 9001, "nginx.service"), ("*", 9501, "a.service"))]
 
 
 def stays_connected(name):
@@ -43,9 +44,17 @@ test_controls = table(
     healthy("its own process"),
     healthy("a sub-group of its own", listeners(("*", 9001, "a.service/workers"))),
     healthy(
-        "behind a proxy",
-        declare(unit_port=9501),
-        listeners(("*", 9001, "nginx.service"), ("*", 9501, "a.service")),
+        "behind a known proxy that answers by itself", *NGINX, shows="untried:  whether the dialled port"
+    ),
+    healthy("the same, while others call all the time", *NGINX, other_callers(4), shows="untried:  whether"),
+    *(
+        violated(
+            "wrong_owner",
+            f"a stale copy in the unit {name}",
+            declare(unit_port=9501),
+            listeners(("*", 9001, f"{name}.service"), ("*", 9501, "a.service")),
+        )
+        for name in ("agent-docker-old", "nginx-agent", "a.httpd")
     ),
     healthy(
         "socket activation",
@@ -61,6 +70,13 @@ test_controls = table(
         listeners(("*", 9001, "squatter.service")),
     ),
     healthy("behind a proxy of its own making", *BEHIND, forwards, says="behind front.service"),
+    violated(
+        "wrong_owner",
+        "a stranger on the dialled port of a service",
+        registry(agents=[]),
+        declare("services", unit_port=9501),
+        listeners(("*", 9100, "front.service"), ("*", 9501, "s.service")),
+    ),
     violated("wrong_owner", "a stranger on the dialled port", *BEHIND, says="front.service"),
     violated(
         "wrong_owner",

@@ -34,6 +34,13 @@ test_controls = table(
         timer(ExecMainCode=1, ExecMainStatus=3, SuccessExitStatus="3 75"),
     ),
     violated("timer_not_enabled", "started, but disabled", remove(ENABLED)),
+    violated(
+        "timer_not_enabled",
+        "a condition that would keep it from starting",
+        file("units/sync.timer", "[Unit]\nConditionHost=elsewhere\n[Timer]"),
+        lambda world: world.host.unmet.append("ConditionHost=elsewhere"),
+        says="ConditionHost",
+    ),
     violated("job_never_ran", "success, but it never ran", timer(ended=None)),
     unknown(
         "not_observed",

@@ -34,6 +34,8 @@ test_controls = table(
         says="status 3",
         shows="journal: login with [redacted] failed, api_key=[redacted]",
     ),
+    unknown("just_restarted", "restarts that are not counted", program(are_restarts_hidden=True, uptime=59)),
+    healthy("the same, once it has stayed up", program(are_restarts_hidden=True, uptime=60)),
     unknown("just_restarted", "two", unit(NRestarts=2, up=5)),
     unknown(
         "just_restarted",

@@ -262,12 +262,12 @@ class Collector:
 
 
 class Inside(Collector):
-    """In a container, whose first process and its descendants stand for the unit."""
+    """In a container, whose main process and its descendants stand for the unit."""
 
     def __init__(self, host: dict[str, Any], units: dict[str, tuple[str, int]]) -> None:
         super().__init__(host, units)
         self.processes = functools.cache(
-            lambda unit: procfs.of_unit(self.unit(unit), dict.fromkeys(procfs.descendants(1), "/own"))
+            lambda unit: procfs.of_unit(self.unit(unit), dict.fromkeys(procfs.of_this_container(), "/own"))
         )
 
     def unit(self, unit: str) -> Unit:

@@ -78,6 +78,11 @@ class Listener:
     process: str = ""
 
     @property
+    def program(self) -> str:
+        """The name of its process, or if that cannot be seen, of its unit."""
+        return self.process.partition(" (pid ")[0] or self.cgroup.rpartition("/")[2].removesuffix(".service")
+
+    @property
     def owner(self) -> str:
         return ", ".join(filter(None, [self.process, self.cgroup.rpartition("/")[2]])) or "owner not visible"
 

@@ -66,6 +66,26 @@ def descendants(pid: int) -> list[int]:
     return found
 
 
+def of_this_container() -> list[int]:
+    """From inside a container: its main process, and then the descendants of that.
+
+    Process 1 is another's if the container shares the processes of a pod or of the host. So its main process is
+    taken to be the oldest that has the same mounts as this one.
+    """
+
+    def root_mount(pid: int) -> str:
+        return read(pid, "mountinfo").partition("\n")[0]  # it begins with an id that no other namespace has
+
+    own, started = root_mount(os.getpid()), {}
+    for pid in set(pids()) - {os.getpid()}:
+        with suppress(OSError):
+            if root_mount(pid) == own:
+                started[pid] = int(_stat(pid)[19])
+    if not started:
+        raise CannotRead("no process of the container can be seen from inside it")
+    return descendants(min(started, key=lambda pid: (started[pid], pid)))
+
+
 def is_stopped(pid: int) -> bool:
     """By a signal such as SIGSTOP."""
     try:
@@ -80,7 +100,7 @@ def catches(pid: int, signal: int) -> bool:
     return bool(found and int(found[1], 16) >> (signal - 1) & 1)
 
 
-def _cgroup(pid: int) -> str:
+def cgroup_of(pid: int) -> str:
     found = re.search(r"^0::(.*)$", read(pid, "cgroup"), re.MULTILINE)
     return found[1] if found else ""
 
@@ -89,7 +109,7 @@ def cgroups() -> dict[int, str]:
     found = {}
     for pid in pids():
         with suppress(OSError):
-            found[pid] = _cgroup(pid)
+            found[pid] = cgroup_of(pid)
     return found
 
 
@@ -166,7 +186,7 @@ def listeners() -> list[Listener]:
         if user := re.search(r'users:\(\("(.*?)",pid=(\d+)', line):
             listener.process = f"{user[1]} (pid {user[2]})"
             with suppress(OSError):
-                listener.cgroup = _cgroup(int(user[2]))
+                listener.cgroup = cgroup_of(int(user[2]))
         if cgroup := re.search(r" cgroup:(/\S*)", line):
             listener.cgroup = cgroup[1]
         found.append(listener)

@@ -22,20 +22,27 @@ def of_unit(unit: str, data: list[str]) -> Gauges:
     pids = [pid for pid, cgroup in procfs.cgroups().items() if is_inside(cgroup, shown.cgroup)]
     if not pids:
         raise CannotRead(f"{unit} has no process")
-    return measure(pids, shown.cgroup, data)
+    return measure(pids, _tasks(shown.cgroup), _memory(shown.cgroup), data)
 
 
 def of_container(data: list[str]) -> Gauges:
-    """From inside it, where its own cgroup is the top one."""
-    return measure(procfs.descendants(1), "/", data)
+    """From inside it."""
+    pids = procfs.of_this_container()
+    if os.path.isdir(f"{CGROUPS}/memory"):
+        gauges = measure(pids, _tasks_v1(), _memory_v1(), data)
+    else:  # this is `/`, unless the container shares the host's cgroup namespace
+        cgroup = procfs.cgroup_of(pids[0]) or "/"
+        gauges = measure(pids, _tasks(cgroup), _memory(cgroup), data)
+    gauges.unread.append("limits that it shares with other containers, such as those of a pod")
+    return gauges
 
 
-def measure(pids: list[int], cgroup: str, data: list[str]) -> Gauges:
+def measure(pids: list[int], tasks: Iterator[Gauge], memory: Iterator[Gauge], data: list[str]) -> Gauges:
     gauges = Gauges()
     for what, found in (
         ("descriptors", _descriptors(pids)),
-        ("tasks", _tasks(cgroup)),
-        ("the memory of its cgroup", _memory(cgroup)),
+        ("tasks", tasks),
+        ("the memory of its cgroup", memory),
         ("the host's memory", _host_memory()),
         ("the disks of its registered files", _disks(filter(None, map(files.real, data)))),
         ("the disks that it writes to", _disks(_written(pids))),
@@ -81,32 +88,43 @@ def _limits(cgroup: str, controller: str, *names: str) -> Iterator[tuple[str, in
 
 
 def _tasks(cgroup: str) -> Iterator[Gauge]:
-    if cgroup == "/" and os.path.exists(f"{CGROUPS}/pids/pids.max"):  # a container's own, of version 1
-        cgroup = "/pids"
     for path, limit in _limits(cgroup, "pids", "max"):
-        yield Gauge(
-            "tasks",
-            int(_read(f"{CGROUPS}{path}/pids.current")),
-            limit,
-            os.path.basename(path) or "its cgroup",
-        )
+        used = int(_read(f"{CGROUPS}{path}/pids.current"))
+        yield Gauge("tasks", used, limit, os.path.basename(path) or "its cgroup")
 
 
 def _memory(cgroup: str) -> Iterator[Gauge]:
-    """The page cache fills any limit, and is given back on demand. Shared memory is counted in it, and is not."""
-    if cgroup == "/" and os.path.exists(
-        own := f"{CGROUPS}/memory/memory.stat"
-    ):  # a container's, of version 1
-        parts = _read(own)
-        used = _number(parts, "total_rss") + _number(parts, "total_shmem")
-        if (limit := _number(parts, "hierarchical_memory_limit")) < _UNLIMITED:
-            yield Gauge("memory", used, limit, "its cgroup")
-        return
+    """The page cache fills any limit, and is given back on demand, so it does not count as used.
+
+    The line `file` would not do for that, since it includes shared memory and locked files, which are kept.
+    """
     for path, limit in _limits(cgroup, "memory", "max", "high"):
-        parts = _read(f"{CGROUPS}{path}/memory.stat")
-        cache = _number(parts, "file") - _number(parts, "shmem") + _number(parts, "slab_reclaimable")
+        stat = _read(f"{CGROUPS}{path}/memory.stat")
+        cache = sum(_number(stat, line) for line in ("active_file", "inactive_file", "slab_reclaimable"))
         used = int(_read(f"{CGROUPS}{path}/memory.current")) - cache
         yield Gauge("memory", max(used, 0), limit, os.path.basename(path) or "its cgroup")
+
+
+def _read_v1(controller: str, name: str) -> str:
+    """A file of the container's own cgroup of version 1. Some containers are shown the host's cgroups instead."""
+    if str(os.getpid()) not in _read(f"{CGROUPS}/{controller}/cgroup.procs").split():
+        raise CannotRead(f"{CGROUPS}/{controller} is not the container's own cgroup")
+    return _read(f"{CGROUPS}/{controller}/{controller}.{name}")
+
+
+def _tasks_v1() -> Iterator[Gauge]:
+    limit = _read_v1("pids", "max").strip()
+    if limit != "max":
+        yield Gauge("tasks", int(_read_v1("pids", "current")), int(limit), "its cgroup")
+
+
+def _memory_v1() -> Iterator[Gauge]:
+    """Shared memory is on the lists of anonymous pages, and whatever is locked is `unevictable`."""
+    stat = _read_v1("memory", "stat")
+    used = sum(_number(stat, f"total_{line}") for line in ("active_anon", "inactive_anon", "unevictable"))
+    limit = _number(stat, "hierarchical_memory_limit")
+    if limit < _UNLIMITED:
+        yield Gauge("memory", used, limit, "its cgroup")
 
 
 def _host_memory() -> Iterator[Gauge]:

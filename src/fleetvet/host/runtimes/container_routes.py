@@ -85,7 +85,17 @@ def _is_confined(container: Container, port: int) -> bool:
 def sockets(container: Container) -> Iterator[Socket]:
     def socket(address: str, port: int, leads_to: int, is_private: bool) -> Socket:
         owner, is_confined = f"container {container.name}", _is_confined(container, leads_to)
-        return Socket(address, port, owner, container.runs_as, True, leads_to, is_private, is_confined)
+        return Socket(
+            address,
+            port,
+            owner,
+            container.runs_as,
+            True,
+            leads_to,
+            is_private,
+            is_confined,
+            container.network_doubt,
+        )
 
     for each in container.listeners if container.is_on_host_network else container.published:
         yield socket(each.address, each.port, each.leads_to, is_private=False)

@@ -21,10 +21,13 @@ from fleetvet.registry.values import CONTAINER
 
 _RECREATE = "make it anew, as `docker compose up -d` does"
 _HINTS = {
-    "unit_missing": "Check `container`: it is PROJECT/SERVICE, or a name that `docker ps -a` lists.",
+    "unit_missing": "Check `container`: it is PROJECT/SERVICE, or a name that `docker ps -a` lists. "
+    "If a systemd unit runs it, read that unit's journal: between two starts there is no container.",
     "unit_not_running": "Read its log with `{logs}`, then start it.",
     "crash_looping": "Read its log with `{logs}`, for why it keeps exiting.",
-    "not_wanted_at_boot": "Give it `restart: always`. Under Podman, also enable podman-restart.service.",
+    "not_wanted_at_boot": "Give it `restart: always`. Under Podman, also enable podman-restart.service, "
+    "or instead a unit of its own.",
+    "linger_off": "Run `loginctl enable-linger` for the user whose engine it is.",
     "wrong_environment": f"Correct its `environment`, then {_RECREATE}.",
     "code_changed": f"A restart keeps the old image and settings: {_RECREATE}.",
     "image_differs": f"A replica keeps the image that it was made from: {_RECREATE}.",
@@ -79,7 +82,7 @@ class Containers(Runtime):
         seen, replicas = await self._seen(), await self._replicas(name)
         if not replicas:
             return State(name, Phase.MISSING, f"{seen.engine.program} has no {name}")
-        states = [_state_of(each, is_podman=bool(seen.engine.boot_unit)) for each in replicas]
+        states = [_state_of(each, seen.engine.is_podman) for each in replicas]
         worst = gravest(states, self._site.declared.stable_after)
         instances = tuple(
             Instance(each.name, each.image[:12]) for each in replicas if each.status == "running"
@@ -120,7 +123,7 @@ class Containers(Runtime):
         own_ids = {each.id for each in own}
         shared = {(each.address, each.port) for container in own for each in container.published}
         found = [
-            Socket(each.address, each.port, f"container {other.name}", other.runs_as, is_own=False)
+            Socket(each.address, each.port, f"container {other.name}", other.runs_as, False, program="docker")
             for other in engine.containers
             if other.status == "running" and other.id not in own_ids
             for each in other.published
@@ -157,7 +160,10 @@ class Containers(Runtime):
     async def variable(self, name: str, claim: str) -> Variable:
         """Of several replicas, one whose value is not the claimed one, if there is such."""
         [declared] = (each for each in self._site.declared.environment if each.id == claim)
-        values = [each.variables.get(declared.name) for each in await self._existing(name)]
+        replicas = await self._existing(name)
+        if any(declared.name in each.unread_variables for each in replicas):
+            raise NotObserved(f"its command sets {declared.name}, and its process cannot be read from here")
+        values = [each.variables.get(declared.name) for each in replicas]
         return Variable(next((value for value in values if value != declared.value), declared.value))
 
     async def count_lines(self, name: str, text: str, since: float, wait: float) -> int:
@@ -173,14 +179,14 @@ class Containers(Runtime):
     def inside(self, name: str) -> Remote:
         async def enter() -> list[str]:
             first = (await self._existing(name))[0]
-            if first.sees_host_processes:
-                raise NotObserved(f"{name} shares the host's processes, so its own cannot be told apart")
+            if first.sandbox:
+                raise NotObserved(f"what the runtime {first.sandbox} shows inside {name} may not be true")
             return [(await self._seen()).engine.program, "exec", "--interactive", first.id]
 
         return inside(self._site, name, enter)
 
     async def gauges(self, name: str, data: list[str]) -> Gauges:
-        return await gauges(self, name, data)
+        return await gauges(await self.state(name), {name: self.inside(name)}, data)
 
     def hint(self, reason: str, name: str) -> str:
         project, _, service = _bare(name).rpartition("/")
@@ -194,6 +200,8 @@ def _bare(name: str) -> str:
 
 def _state_of(container: Container, is_podman: bool) -> State:
     endings = [f"exit code {container.exit_code}"] if container.exit_code else []
+    if container.unit_ending and not endings:
+        endings.append(container.unit_ending)
     if container.is_out_of_memory:
         endings.append("killed for memory")
     elif is_podman and container.exit_code == 137:
@@ -223,25 +231,33 @@ def _state_of(container: Container, is_podman: bool) -> State:
         uptime=container.uptime,
         last_lines=tuple(container.last_lines),
         hint=hint,
+        are_restarts_hidden=container.are_restarts_hidden,
         not_checked=not_checked,
     )
 
 
 def _next_start(engine: Engine, container: Container) -> NextStart:
-    name, policy = f"container {container.name}", container.policy
-    if container.started_by:
-        return NextStart((container.started_by, name))
+    name, policy, started = f"container {container.name}", container.policy, engine.started_at_boot
+    if started is not None and container.unit in started:
+        return NextStart((container.unit, name), needs_login=engine.needs_login)
     if policy not in engine.boot_policies:
+        if container.unit and started is None and engine.needs_login:
+            return NextStart((container.unit, name), needs_login=True)
+        if container.unit and started is None:
+            raise NotObserved(f"systemd cannot be asked whether {container.unit} starts {name} at boot")
+        if container.unit:
+            return NextStart(
+                (), f"nothing starts {container.unit} at boot, and {name} has the restart policy `{policy}`"
+            )
         needed = " or ".join(engine.boot_policies)
         return NextStart(
             (), f"{name} has the restart policy `{policy}`, and only {needed} outlasts a reboot here"
         )
-    if engine.is_boot_unit_off:
-        return NextStart(
-            (), f"{name} has the restart policy `{policy}`, but {engine.boot_unit} is not enabled"
-        )
-    is_seen = engine.boot_unit and not engine.is_boot_unit_unseen
+    starter = engine.boot_unit or "the engine"
+    if started is not None and starter not in started:
+        return NextStart((), f"{name} has the restart policy `{policy}`, but {starter} is not enabled")
     return NextStart(
-        (engine.boot_unit or "the engine", f"the restart policy `{policy}`", name),
-        not_checked=() if is_seen else (f"whether {engine.boot_unit or 'the engine'} is started at boot",),
+        (starter, f"the restart policy `{policy}`", name),
+        needs_login=engine.needs_login,
+        not_checked=(f"whether {starter} is started at boot",) if started is None else (),
     )

@@ -2,14 +2,15 @@
 
 import secrets
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector import collect, relay, resources
 from fleetvet.host.collector.facts import Gauges
 from fleetvet.host.machine import script
+from fleetvet.host.programs import State
 from fleetvet.host.remote import Remote
-from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes.site import Site
 from fleetvet.host.snapshot import Snapshot, plan_inside
 
@@ -29,12 +30,17 @@ def inside(site: Site, name: str, enter: Callable[[], Awaitable[list[str]]]) -> 
     return remote
 
 
-async def gauges(runtime: Runtime, name: str, data: list[str]) -> Gauges:
-    """Measured inside the first replica. Without a way in, they are all unread."""
-    try:
-        found = await runtime.inside(name).ask(resources.of_container, data)
-    except NotObserved as error:
-        return Gauges(unread=[f"its descriptors, tasks, memory and disk: {error}"])
-    if len((await runtime.state(name)).instances) > 1:
-        found.unread.append("the resources of all its replicas but the first")
-    return found
+async def gauges(state: State, containers: dict[str, Remote], data: list[str]) -> Gauges:
+    """Measured inside each container of the first replica. Those of one with no way in are unread."""
+    gauges = Gauges()
+    for name, remote in containers.items():
+        where = f" in {name}" if len(containers) > 1 else ""
+        try:
+            measured = await remote.ask(resources.of_container, data)
+        except NotObserved as error:
+            measured = Gauges(unread=[f"its descriptors, tasks, memory and disk{where}: {error}"])
+        gauges.found += (replace(gauge, where=gauge.where + where) for gauge in measured.found)
+        gauges.unread += [what for what in measured.unread if what not in gauges.unread]
+    if len(state.instances) > 1:
+        gauges.unread.append("the resources of all its replicas but the first")
+    return gauges

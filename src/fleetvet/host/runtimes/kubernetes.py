@@ -4,11 +4,12 @@ import asyncio
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from fleetvet.common.errors import NotObserved
 from fleetvet.host.collector.facts import Gauges, Variable
 from fleetvet.host.collector.kubernetes import pods as in_pods
 from fleetvet.host.collector.kubernetes.cluster import survey
 from fleetvet.host.collector.kubernetes.cluster_facts import Pod, Workload
-from fleetvet.host.programs import Instance, NextStart, Phase, Route, Socket, State, gravest
+from fleetvet.host.programs import LOOP, Instance, NextStart, Phase, Route, Socket, State, gravest
 from fleetvet.host.remote import Remote
 from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes.inside import gauges, inside
@@ -17,17 +18,19 @@ from fleetvet.host.runtimes.site import Site
 from fleetvet.registry.values import WORKLOAD
 
 _HINTS = {
+    "not_listening": "Have its Service select its pods, with a `targetPort` on which they listen at 0.0.0.0.",
     "unit_missing": "Check `workload`, and the host's `context` and `namespace`.",
     "unit_not_running": "Read `kubectl describe{where} {name}`, and the events of its pods.",
     "crash_looping": "Read `kubectl logs{where} --previous {name}`, for why it keeps exiting.",
     "rollout_stuck": "Find out why the new pods do not get ready, or go back: `kubectl rollout undo{where} {name}`.",
-    "not_wanted_at_boot": "Run it from a Deployment or a StatefulSet.",
+    "not_wanted_at_boot": "Run it from a Deployment or a StatefulSet that has a replica.",
     "wrong_environment": "Correct its manifest. If the value comes from a ConfigMap or Secret, restart its pods.",
     "image_differs": "A tag has moved between the starts of its pods. Name the image by digest, or by a new tag.",
-    "exposed": "Give its Service the type ClusterIP.",
+    "exposed": "Give its Service the type ClusterIP, and its pods neither `hostPort` nor `hostNetwork`.",
     "wrong_owner": "Correct the Service's selector, or `workload`.",
     "unregistered_unit": "Delete it or register it. For a Service, correct its selector or start its pods.",
 }
+_KEEP_PODS_RUNNING = ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Node")
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 
 
@@ -73,10 +76,15 @@ class Kubernetes(Runtime):
 
     async def next_start(self, name: str) -> NextStart:
         cluster, bare = await self._cluster(), _bare(name)
+        if bare in cluster.workloads and not cluster.workloads[bare].wanted:
+            return NextStart((), f"{bare} is scaled to zero")
         if not bare.startswith("pod/"):
             return NextStart(("the cluster's controller", bare))
-        owners = tuple(f"its {pod.owner}" for pod in cluster.pods_of(bare) if pod.owner)
-        return NextStart(owners and (*owners, bare), f"{bare} is a bare pod, which nothing would start again")
+        owner = next((pod.owner for pod in cluster.pods_of(bare)), "")
+        if not owner:
+            return NextStart((), f"{bare} is a bare pod, which nothing would start again")
+        not_checked = () if owner in _KEEP_PODS_RUNNING else (f"whether a {owner} replaces its pods",)
+        return NextStart((f"its {owner}", bare), not_checked=not_checked)
 
     async def route(self, name: str, port: int, instance: str = "", host: str = "") -> Route:
         return (await self._cluster()).route(_bare(name), host, port, instance)
@@ -135,15 +143,28 @@ class Kubernetes(Runtime):
             in_pods.errors, kubectl, running, since + cluster.clock_offset, site.seconds
         )
 
-    def inside(self, name: str) -> Remote:
+    def inside(self, name: str, container: str = "") -> Remote:
         async def enter() -> list[str]:
-            cluster = await self._cluster()
-            return [*cluster.namespace.kubectl, "exec", "--stdin", cluster.running(_bare(name))[0], "--"]
+            cluster, pod = await self._cluster(), await self._first_pod(name)
+            if pod.sandbox:
+                raise NotObserved(f"what the runtime class {pod.sandbox} shows inside {name} may not be true")
+            chosen = [f"--container={container}"] if container else []
+            return [*cluster.namespace.kubectl, "exec", "--stdin", pod.name, *chosen, "--"]
 
         return inside(self._site, name, enter)
 
+    async def _first_pod(self, name: str) -> Pod:
+        cluster = await self._cluster()
+        return cluster.pods_of(f"pod/{cluster.running(_bare(name))[0]}")[0]
+
     async def gauges(self, name: str, data: list[str]) -> Gauges:
-        return await gauges(self, name, data)
+        """Any container of its pod may be the agent, unless the pod names a default one."""
+        pod = await self._first_pod(name)
+        places = {f"container {each}": self.inside(name, each) for each in pod.own_containers}
+        found = await gauges(await self.state(name), places, data)
+        if pod.has_storage_limit:
+            found.unread.append("its limits on ephemeral storage, which only the kubelet measures")
+        return found
 
     def hint(self, reason: str, name: str) -> str:
         namespace = self._site.declared.namespace
@@ -172,6 +193,12 @@ def _as_a_whole(workload: Workload, pods: int, worst: State) -> State:
     return worst
 
 
+def _is_given_time(pod: Pod) -> bool:
+    """Whether each container that keeps it from being ready is still within the time that it may take."""
+    unready = [each for each in pod.containers if not each.is_ready and each.why != "PodInitializing"]
+    return bool(unready) and all(each.is_starting and each.restarts < LOOP for each in unready)
+
+
 def _state_of(pod: Pod, stable_after: float) -> State:
     """A pod's phase stays `Running` in a crash loop, so its containers say more."""
     worst = min(
@@ -187,7 +214,7 @@ def _state_of(pod: Pod, stable_after: float) -> State:
         phase, said = Phase.RESTARTING, "is waiting to be restarted"
     elif pod.is_ready:
         phase, said = Phase.RUNNING, "is ready"
-    elif pod.age < stable_after and not pod.was_ready and why in _STARTING:
+    elif not pod.was_ready and ((pod.age < stable_after and why in _STARTING) or _is_given_time(pod)):
         phase, said = Phase.CHANGING, "is starting"
     else:
         phase, said = Phase.UNFIT, f"is not ready ({why})" if why else "is running, but not ready"

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -128,6 +128,11 @@ class Cluster:
         )
         route = replace(route, known_as=netloc(service.name, entrance.number))
         pods = [pod for pod in self.pods_of(name) if pod.is_ready and instance in ("", pod.name)]
+        if any(pod.is_on_host_network and pod.listeners is None for pod in pods):
+            why = next(pod.why_unseen for pod in pods if pod.listeners is None)
+            route = replace(
+                route, unproven=f"on the network of its node, any program may hold its port; {why}"
+            )
         if not entrance.target:
             return replace(
                 route,
@@ -135,6 +140,7 @@ class Cluster:
             )
         if not instance and not service.ready_pods and "endpointslices" not in self.namespace.unread:
             return replace(route, refusal=f"the Service {service.name} has no ready endpoint")
+        route = replace(route, leads_to=_where_it_leads(entrance, pods))
         if self.namespace.is_direct and service.address and not instance:
             return replace(route, own_address=pods[0].address if pods else "")
         self.require("pods")
@@ -160,7 +166,7 @@ class Cluster:
             *(each.port for each in pod.listeners or () if not is_loopback(each.address)),
         }
         if port not in proven and pod.listeners is not None:
-            return replace(route, refusal=f"nothing in pod {pod.name} listens on the target port {port}")
+            return replace(route, refusal=route.leads_to)
         # kubectl exits at the first use of a closed port, so one that may be closed shares no forward.
         ports = (
             sorted(proven & {port, *(e.target for e in self.entrances(name))}) if port in proven else [port]
@@ -177,7 +183,7 @@ class Cluster:
         )
         return replace(
             route,
-            forward=Forward(command, len(ports), f"pod {pod.name}"),
+            forward=Forward(command, len(ports), f"pod {pod.name}", is_sure=not pod.sandbox),
             unproven="" if port in proven else unproven,
         )
 
@@ -209,6 +215,8 @@ class Cluster:
         for service, port, target in self.entrances(name) or portless:
             is_own = any(pod.name in service.ready_pods for pod in pods)
             leads_to = name if is_own else ", ".join(service.ready_pods) or "no pod"
+            if is_own and any(_has_lost(pod, target) for pod in pods):
+                is_own, leads_to = False, f"another program on a node of {name}"
             is_confined = any(_is_confined(pod, target) for pod in pods)
             inner = Socket(
                 service.address,
@@ -221,7 +229,7 @@ class Cluster:
                 is_confined,
             )
             found += [inner] if service.address else []
-            found += [replace(inner, address=pod.address, port=target) for pod in pods]
+            found += [_of_pod(pod, inner) for pod in pods]
             found += [replace(inner, address=each, is_private=False) for each in service.outer_names]
             found += [
                 replace(inner, address=each.address, port=each.port, is_private=False)
@@ -232,6 +240,37 @@ class Cluster:
             if port.node_port:
                 found.append(replace(inner, address="0.0.0.0", port=port.node_port, is_private=False))
         return found
+
+
+def _where_it_leads(entrance: Entrance, pods: list[Pod]) -> str:
+    """The Service's target port, beside what is known of the ports of its pods."""
+    leads = f"the Service {entrance.service.name} leads to the target port {entrance.target}"
+    for pod in pods:
+        if pod.listeners is not None:
+            return f"{leads}, and pod {pod.name} listens on {_listed(each.port for each in pod.listeners)}"
+    declared = [port for pod in pods for port in (*pod.declared_ports, *pod.probed_ports)]
+    return f"{leads}, and its pods declare {_listed(declared)}"
+
+
+def _listed(ports: Iterable[int]) -> str:
+    return ", ".join(map(str, sorted(set(ports)))) or "no port"
+
+
+def _of_pod(pod: Pod, of_service: Socket) -> Socket:
+    """The socket in one pod to which a Service leads."""
+    socket = replace(of_service, address=pod.address, port=of_service.leads_to)
+    if pod.other_networks:
+        socket = replace(socket, doubt=f"pod {pod.name} is also on the networks {pod.other_networks}")
+    if not (pod.is_on_host_network and socket.is_own) or _is_confined(pod, socket.port):
+        return socket
+    return replace(socket, owner=f"pod {pod.name}, which has `hostNetwork`", is_private=False)
+
+
+def _has_lost(pod: Pod, port: int) -> bool:
+    """Whether what answers at that port of its address can only be another program, on the node that it shares."""
+    if not pod.is_on_host_network or pod.listeners is None:
+        return False
+    return all(each.port != port for each in pod.listeners)
 
 
 def _is_confined(pod: Pod, port: int) -> bool:

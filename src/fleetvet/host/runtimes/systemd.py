@@ -64,7 +64,7 @@ class Systemd(Runtime):
             )
 
         return [
-            Socket(each.address, each.port, each.owner, each.cgroup, is_own(each))
+            Socket(each.address, each.port, each.owner, each.cgroup, is_own(each), program=each.program)
             for each in snapshot.listeners()
         ]
 

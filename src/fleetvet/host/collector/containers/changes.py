@@ -32,10 +32,11 @@ def _tag(name: str) -> str:
 def _compare_with_files(client: Client, container: Container, raw: Json) -> None:
     """The hash is compared only if a file is newer, since it also depends on the variables of the caller's shell."""
     folder = inspected.label(raw, "project.working_dir")
-    files, settings = (
-        tuple(os.path.join(folder, name) for name in inspected.label(raw, key).split(",") if name)
-        for key in ("project.config_files", "project.environment_file")
-    )
+
+    def paths(label: str) -> tuple[str, ...]:
+        return tuple(os.path.join(folder, name) for name in inspected.label(raw, label).split(",") if name)
+
+    files, settings = paths("project.config_files"), paths("project.environment_file")
     implied = () if settings else filter(os.path.exists, [os.path.join(folder, ".env")])
     try:
         changed = {path: os.stat(path).st_ctime for path in (*files, *settings, *implied)}
@@ -45,23 +46,46 @@ def _compare_with_files(client: Client, container: Container, raw: Json) -> None
     if not files:
         container.uncompared = "no label names it"
     elif newer := ", ".join(path for path, at in changed.items() if at > inspected.moment(raw["Created"])):
-        project, _, service = container.service.partition("/")
+        options = [
+            f"--project-name={inspected.label(raw, 'project')}",
+            f"--project-directory={folder}",
+            "--profile=*",
+        ]
+        options += (f"--env-file={path}" for path in settings)
         try:
-            hashes = _hashes(client, project, folder, files, settings)
-            if "io.podman.compose.config-hash" in inspected.labels(raw):
-                raise CannotRead("podman-compose records no hash of one service")
+            if _has_other_settings(client, raw, tuple(options), files):
+                container.changes.append(f"its settings in {newer} changed after it was made")
         except CannotRead as error:
             container.doubt = f"{newer} changed after it was made, and could not be compared: {error}"
-            return
-        if hashes.get(service) == inspected.label(raw, "config-hash"):
-            return
-        if _borrows(raw):
-            container.doubt = (
-                f"{newer} changed after it was made, and Compose cannot compare a service "
-                "that shares another's namespaces or volumes"
-            )
-        else:
-            container.changes.append(f"its settings in {newer} changed after it was made")
+
+
+def _has_other_settings(client: Client, raw: Json, options: tuple[str, ...], files: tuple[str, ...]) -> bool:
+    """A hash that differs shows a change only where Compose is known to compute it as it did the label."""
+    if "io.podman.compose.config-hash" in inspected.labels(raw):
+        raise CannotRead("podman-compose records no hash of one service")
+    as_written = (*options, *(f"--file={path}" for path in files))
+    own = f"{inspected.label(raw, 'service')} {inspected.label(raw, 'config-hash')}"
+    if own in _compose(client, *as_written, "config", "--hash=*").splitlines():
+        return False
+    # Compose 2.22 to 5.4 leave each `env_file` out of that hash. In the resolved file, its values are written out.
+    resolved = _compose(client, *as_written, "config")
+    if own in _compose(client, *options, "--file=-", "config", "--hash=*", input=resolved).splitlines():
+        return False
+    if _borrows(raw):
+        raise CannotRead("Compose cannot compare a service that shares another's namespaces or volumes")
+    made_by, installed = (
+        _version(inspected.label(raw, "version")),
+        _version(_compose(client, "version", "--short")),
+    )
+    if made_by != installed:
+        raise CannotRead("it was made by another version of Compose")
+    if installed and installed < (2, 22):  # a build from source may have no number
+        raise CannotRead("before 2.22, Compose's hash may differ though nothing has changed")
+    return True
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:2]))
 
 
 def _borrows(raw: Json) -> bool:
@@ -72,13 +96,8 @@ def _borrows(raw: Json) -> bool:
 
 
 @functools.cache
-def _hashes(
-    client: Client, project: str, folder: str, files: tuple[str, ...], settings: tuple[str, ...]
-) -> dict[str, str]:
-    options = [f"--project-name={project}", f"--project-directory={folder}", "--profile=*"]
-    options += [*(f"--file={path}" for path in files), *(f"--env-file={path}" for path in settings)]
-    status, output, _ = client.execute("compose", *options, "config", "--hash=*")
-    hashes = dict(re.findall(r"^(\S+) ([0-9a-f]{64})$", output, re.MULTILINE))
-    if status or not hashes:  # its complaint is left out, since that may quote a secret from the file
+def _compose(client: Client, *words: str, input: str = "") -> str:
+    status, output, _ = client.execute("compose", *words, input=input)
+    if status or not output:  # its complaint is left out, since that may quote a secret from the file
         raise CannotRead(f"`{client.program} compose config` failed")
-    return hashes
+    return output

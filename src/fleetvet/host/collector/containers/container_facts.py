@@ -46,12 +46,16 @@ class Container:
     pid: int = 0  # of its main process, if the collector can see that
     network_holder: str = ""  # the id of the container whose network it uses, which is usually its own
     is_on_host_network: bool = False
-    sees_host_processes: bool = False
+    network_doubt: str = ""  # why other machines may reach it without a published port
+    sandbox: str = ""  # its runtime, unless that is known to use the host's own kernel
     exposed: list[int] = field(default_factory=list)
     listeners: list[Binding] = field(default_factory=list)
     why_unseen: str = ""  # why its listeners could not be read
     variables: dict[str, str] = field(default_factory=dict)  # only those that a claim names
-    started_by: str = ""  # an enabled systemd unit of its own
+    unread_variables: list[str] = field(default_factory=list)  # those that its command may have changed
+    unit: str = ""  # the systemd unit that its label names, as Quadlet's do
+    unit_ending: str = ""  # how that unit last failed
+    are_restarts_hidden: bool = False  # something other than the engine may restart it, and was not asked
     changes: list[str] = field(default_factory=list)  # why a new one would differ from it
     doubt: str = ""  # why a change may have been missed
     uncompared: str = ""  # why its Compose file was not read
@@ -66,10 +70,12 @@ class Engine:
     program: str  # `docker` or `podman`
     containers: list[Container]
     boot_policies: list[str]  # the restart policies that bring a container back after a reboot
-    boot_unit: str = ""  # the systemd unit that Podman needs for that
-    is_boot_unit_off: bool = False
-    is_boot_unit_unseen: bool = False
+    boot_unit: str = ""  # the systemd unit that Podman, or a rootless Docker, needs for that
+    started_at_boot: list[str] | None = None  # of that unit and the containers' own; None if it is not known
+    needs_login: bool = False  # the engine is a user's own, and that user does not linger
+    is_podman: bool = False
     is_inside: bool = False  # whether the collector itself runs in one of the containers
-    elsewhere: str = ""  # the engine's address, if that is on another machine
+    address: str = ""  # `unix:` alone for a Podman that needs no server
+    elsewhere: str = ""  # the same, if it is on another machine
     host_names: list[str] = field(default_factory=list)
     now: float = 0.0

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from .. import commands
 from ..facts import CannotRead
+from ..systemd import boot, systemctl
 from . import changes, inspected, logs, networks
 from .client import Client, Json
 from .container_facts import Container, Engine
@@ -35,12 +35,11 @@ def survey(wanted: list[str], compared: list[str], variables: list[str], seconds
     client, version, pairs = connect(is_wanted, seconds)
     chosen = [(each, raw) for each, raw in pairs if is_wanted(raw)]
     engine = describe(client, version, pairs, chosen)
-    for container, raw in chosen:
-        given = inspected.environment(raw)
-        container.variables = {name: given[name] for name in variables if name in given}
+    for container, raw in chosen if variables else ():
+        inspected.add_variables(container, raw, variables)
     changes.fill_in(client, [pair for pair in chosen if {*compared} & {pair[0].name, pair[0].service}])
     _add_exit_codes(client, version, [each for each, _ in chosen])
-    _add_boot(engine, version, chosen)
+    _add_systemd(engine, _podman_version(version), [each for each, _ in chosen])
     engine.now = time.time()
     return engine
 
@@ -79,7 +78,8 @@ def describe(client: Client, version: Json, pairs: Pairs, chosen: Pairs) -> Engi
     own_name, everyone = socket.gethostname(), [raw for _, raw in pairs]
     engine = Engine(client.program, [container for container, _ in pairs], [], host_names=[own_name])
     engine.is_inside = len(own_name) >= 12 and any(each.id.startswith(own_name) for each in engine.containers)
-    address = _address(client, version)
+    engine.address = address = _address(client, version)
+    drivers = networks.open_networks(client, everyone)
     engine.elsewhere = (
         "" if re.match(r"unix:|\w+://(\w+@)?(localhost|127\.0\.0\.1)[:/]", address) else address
     )
@@ -87,7 +87,7 @@ def describe(client: Client, version: Json, pairs: Pairs, chosen: Pairs) -> Engi
     def fill_in(pair: tuple[Container, Json]) -> None:
         container, raw = pair
         inspected.fill_in(container, raw)
-        networks.fill_in(client, container, raw, everyone, engine.is_inside)
+        networks.fill_in(client, container, raw, everyone, engine.is_inside, drivers)
         if container.status != "running" or container.restarts or container.health == "unhealthy":
             container.last_lines += (f"log: {line}" for line in logs.last_lines(client, raw))
 
@@ -142,34 +142,40 @@ def _add_exit_codes(client: Client, version: Json, containers: list[Container]) 
                 )
 
 
-def _add_boot(engine: Engine, version: Json, chosen: Pairs) -> None:
-    """Docker's daemon applies the restart policies. Podman has none, and relies on a systemd unit."""
-    podman = _podman_version(version)
+def _add_systemd(engine: Engine, podman: tuple[int, ...], containers: list[Container]) -> None:
+    """Docker's daemon applies the restart policies. Podman and a rootless Docker rely on systemd."""
+    engine.is_podman, user = bool(podman), _user(engine)
     engine.boot_policies = ["always"] if () < podman < (5, 8) else ["always", "unless-stopped"]
-    if not podman:
+    if podman:
+        engine.boot_unit = "podman-restart.service"
+    elif user:
+        engine.boot_unit = "docker.service"
+    if user:
+        with suppress(KeyError):  # the user has no name
+            engine.needs_login = not boot.lingers(user)
+    if not engine.boot_unit or user not in (0, os.getuid()):
         return
-    engine.boot_unit = "podman-restart.service"
-    own_units = {
-        container.id: inspected.labels(raw).get("PODMAN_SYSTEMD_UNIT", "") for container, raw in chosen
-    }
-    states = _started_at_boot(sorted({engine.boot_unit, *filter(None, own_units.values())}))
-    engine.is_boot_unit_unseen = states is None
-    engine.is_boot_unit_off = states is not None and engine.boot_unit not in states
-    for container, _ in chosen:
-        container.started_by = own_units[container.id] if own_units[container.id] in (states or ()) else ""
+    scope = "user" if user else "system"
+    with suppress(CannotRead, OSError):  # there is no systemd to ask
+        names = sorted({each.unit for each in containers if each.unit})
+        units = dict(zip(names, systemctl.units(scope, names)))
+        for container in containers:
+            # podman-compose names a unit whether or not it is used.
+            if container.unit and units[container.unit].active != "inactive":
+                container.restarts += units[container.unit].restarts
+                container.unit_ending, container.are_restarts_hidden = units[container.unit].ending, False
+        wanted = boot.Boots(scope).chains
+        engine.started_at_boot = [name for name in (engine.boot_unit, *names) if name in wanted]
 
 
-def _started_at_boot(units: list[str]) -> set[str] | None:
-    """Those that are started at boot, in the scope of this user's containers, or None if systemd cannot be asked."""
-    scope = "--system" if os.getuid() == 0 else "--user"
-    try:
-        shown = (
-            commands.run("systemctl", scope, "show", "--property=WantedBy", "--", *units)
-            .strip()
-            .split("\n\n")
-        )
-    except (CannotRead, OSError):
+def _user(engine: Engine) -> int | None:
+    """The id of the user that runs the engine, which is 0 unless it is rootless. None if it is not of this host."""
+    if engine.is_inside or not engine.address.startswith("unix:"):
         return None
-    if len(shown) != len(units) or not all(each.startswith("WantedBy=") for each in shown):
-        return None
-    return {unit for unit, wanted_by in zip(units, shown) if wanted_by != "WantedBy="}
+    if engine.address == "unix:":
+        return os.getuid()
+    socket_path = os.path.realpath(engine.address.removeprefix("unix://"))
+    of_user = re.match(r"/run/user/(\d+)/", socket_path)
+    if of_user:
+        return int(of_user[1])
+    return 0 if socket_path.startswith(("/run/", "/var/run/")) else None

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import calendar
+import os
 import re
 import time
+from contextlib import suppress
 
-from .. import secrets
+from .. import procfs, secrets
+from ..facts import CannotRead, Unit
 from .client import Json
 from .container_facts import Binding, Container
 
+# These run a container's processes on the host's own kernel. Others, such as gVisor and Kata, have one of their own.
+PLAIN_RUNTIMES = ("", "oci", "runc", "io.containerd.runc.v2", "crun", "youki", "sysbox-runc", "nvidia")
 _RESTART_PAUSE = 2.0  # seconds. Podman has no state for a container that it is about to restart
 
 
@@ -93,10 +98,38 @@ def fill_in(container: Container, raw: Json) -> None:
     container.exposed = _tcp(
         [*(raw["Config"].get("ExposedPorts") or ()), *(raw["NetworkSettings"].get("Ports") or ())]
     )
-    container.sees_host_processes = raw["HostConfig"].get("PidMode") == "host"
+    runtime = os.path.basename(raw.get("OCIRuntime") or raw["HostConfig"].get("Runtime") or "")
+    container.sandbox = "" if runtime in PLAIN_RUNTIMES else runtime
+    container.unit = labels(raw).get("PODMAN_SYSTEMD_UNIT", "")
+    is_first_start = container.service and not moment(state["FinishedAt"])
+    container.are_restarts_hidden = container.policy == "no" and not is_first_start
     if container.health == "unhealthy" and container.has_been_checked:
         said = " ".join(str(health["Log"][-1].get("Output", "")).split())
         container.last_lines = masked(raw, [f"health check: {said or 'it printed nothing'}"])
+
+
+def add_variables(container: Container, raw: Json, names: list[str]) -> None:
+    """Its entrypoint may have changed what the engine gave it, so its process is read where that is possible."""
+    found = _environment_of_process(container)
+    if found is None:
+        found, words = environment(raw), " ".join(command(raw))
+        container.unread_variables = [name for name in names if is_set_by(words, name)]
+    container.variables = {name: found[name] for name in names if name in found}
+
+
+def is_set_by(command: str, variable: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(variable)}=", command))
+
+
+def _environment_of_process(container: Container) -> dict[str, str] | None:
+    if not container.pid or container.sandbox:
+        return None
+    with suppress(CannotRead, OSError):
+        unit = Unit(container.name, "loaded", "active", "running", pid=container.pid, cgroup="/own")
+        process = procfs.of_unit(unit, dict.fromkeys(procfs.descendants(container.pid), "/own"))[0]
+        process.require_environment()
+        return process.environment
+    return None
 
 
 def _tcp(keys: list[str]) -> list[int]:

@@ -18,10 +18,32 @@ from .container_facts import Attachment, Binding, Container
 
 # What `exec` says if the container has ended meanwhile. With 137, it ended while the command ran.
 _ENDED = re.compile("not running|restarting|state improper|no such (container|process)|status 137", re.I)
+_BUILT_IN = ("bridge", "podman", "host", "none", "pasta", "slirp4netns")  # networks
 _ENGINE_DNS = "127.0.0.11"  # Docker's resolver listens there, in every container
 
 
-def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json], is_inside: bool) -> None:
+def open_networks(client: Client, everyone: list[Json]) -> dict[str, str]:
+    """The driver of each network that is not known to keep other machines out, such as `macvlan`."""
+    names = {name for raw in everyone for name in raw["NetworkSettings"].get("Networks") or ()}
+    found = {}
+    for described in client.inspect("network", sorted(names - {*_BUILT_IN})):
+        network = {key.lower(): value for key, value in described.items()}  # Podman's keys are in lower case
+        if "nat-unprotected" in (network.get("options") or {}).values():
+            found[network["name"]] = "nat-unprotected bridge"
+        elif network["driver"] not in ("bridge", "overlay"):
+            found[network["name"]] = network["driver"]
+    return found
+
+
+def fill_in(
+    client: Client,
+    container: Container,
+    raw: Json,
+    everyone: list[Json],
+    is_inside: bool,
+    drivers: dict[str, str],
+) -> None:
+    """`drivers` is what `open_networks` gives."""
     holder = next((each for each in everyone if _mode(raw) == f"container:{each['Id']}"), raw)
     cgroup = _cgroup(raw)
     container.pid, container.network_holder = raw["State"]["Pid"] if cgroup else 0, holder["Id"]
@@ -34,7 +56,7 @@ def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json
     # A rootless engine's networks are hidden from the host, where the same address may be a stranger's.
     may_be_routable = is_inside or (bool(cgroup) and "/user@" not in cgroup)
     for name, network in (holder["NetworkSettings"].get("Networks") or {}).items():
-        has_names = name not in ("bridge", "podman", "host", "none")  # the default networks have no DNS
+        has_names = name not in _BUILT_IN  # those have no DNS
         names = [
             holder["Name"].lstrip("/"),
             *(network.get("Aliases") or ()),
@@ -42,8 +64,16 @@ def fill_in(client: Client, container: Container, raw: Json, everyone: list[Json
         ]
         address = network.get("IPAddress", "")
         is_routable = may_be_routable and _is_on_link(address, network.get("IPPrefixLen", 32))
+        if name in drivers:
+            container.network_doubt = f"it is on the {drivers[name]} network {name}"
+            if drivers[name] in ("macvlan", "ipvlan") and not is_inside:
+                is_routable = False  # the kernel keeps these apart from their own host
         container.attachments.append(Attachment(name, address, names if has_names else [], is_routable))
-    if container.status == "running":
+    if _mode(holder).startswith(("ns:", "container:")):
+        container.network_doubt = "it uses a network namespace that the engine does not describe"
+    if container.sandbox:
+        container.why_unseen = f"its runtime, {container.sandbox}, may have a kernel of its own"
+    elif container.status == "running":
         try:
             _add_listeners(client, container, sharers)
         except (CannotRead, OSError) as error:
@@ -80,21 +110,33 @@ def _add_listeners(client: Client, container: Container, sharers: list[str]) -> 
         own = [each for each in procfs.listeners() if container.id in each.cgroup]
         container.listeners = [Binding(e.address.replace("*", "0.0.0.0"), e.port, e.port) for e in own]
         return
-    table = _table(container.pid) if container.pid else _table_by_exec(client, container.id)
-    inodes = {inode for id in sharers for inode in _open_sockets(client, id)}
-    inodes -= _open_sockets(client, container.id) if inodes else set()
-    of_others = [line for line in table.splitlines() if inodes.intersection(line.split()[9:10])]
-    taken = {each.port for each in listening("\n".join(of_others))}
+    table = _table(container.pid) if container.pid else table_by_exec(client, container.id)
+    inodes = {inode for id in sharers for inode in _seen_sockets(client, id)}
+    inodes -= _seen_sockets(client, container.id) if inodes else set()
+    taken = {each.port for each in listening(rows_of(table, inodes))}
     container.listeners = [each for each in listening(table) if each.port not in taken]
     container.published = [each for each in container.published if each.leads_to not in taken]
     container.exposed = [port for port in container.exposed if port not in taken]
 
 
 @functools.cache
-def _open_sockets(client: Client, id: str) -> set[str]:
-    """Their inodes. There are none to see in a container that has no shell."""
-    _, links, _ = client.execute("exec", id, "sh", "-c", "ls -l /proc/[0-9]*/fd")
+def _seen_sockets(client: Client, id: str) -> set[str]:
+    try:
+        return open_sockets(client, id)
+    except CannotRead:
+        return set()
+
+
+def open_sockets(client: Client, *target: str) -> set[str]:
+    """The inodes of those that the processes of a container have open. It needs a shell there."""
+    status, links, complaint = client.execute("exec", *target, "sh", "-c", "ls -l /proc/[0-9]*/fd")
+    if " -> " not in links or "denied" in complaint:
+        raise client.failure("exec", status, complaint)
     return set(re.findall(r"socket:\[(\d+)\]", links))
+
+
+def rows_of(table: str, inodes: set[str]) -> str:
+    return "\n".join(line for line in table.splitlines() if inodes.intersection(line.split()[9:10]))
 
 
 def _table(pid: int) -> str:
@@ -104,11 +146,7 @@ def _table(pid: int) -> str:
     return table
 
 
-def listeners_by_exec(client: Client, *target: str) -> list[Binding]:
-    return list(listening(_table_by_exec(client, *target)))
-
-
-def _table_by_exec(client: Client, *target: str) -> str:
+def table_by_exec(client: Client, *target: str) -> str:
     status, table, complaint = client.execute("exec", *target, "cat", "/proc/net/tcp", "/proc/net/tcp6")
     if "local_address" not in table:
         raise client.failure("exec", status, complaint or table)

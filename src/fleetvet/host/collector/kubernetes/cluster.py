@@ -15,6 +15,7 @@ from dataclasses import replace
 from .. import references, secrets
 from ..containers import networks
 from ..containers.client import Client, Json
+from ..containers.container_facts import Binding
 from ..facts import CannotRead
 from ..references import Reference
 from . import manifests
@@ -141,13 +142,39 @@ def _look_inside(client: Client, found: Namespace, pod: Pod, raw: Json) -> None:
             pod.last_lines = manifests.masked(raw, text.splitlines())
         except CannotRead as error:
             pod.why_no_log = str(error) if "forbidden" in str(error).lower() else ""
+    if pod.is_ready and _needs_sockets(found, pod):
+        try:
+            pod.listeners = _listeners(client, pod, raw)
+        except CannotRead as error:
+            pod.why_unseen = str(error)
+
+
+def _needs_sockets(found: Namespace, pod: Pod) -> bool:
+    """Each look costs an `exec`, so it is made only where the manifest leaves a question open."""
+    if pod.is_on_host_network:
+        return True
     services = [
         each for each in found.services if pod.name in each.ready_pods or "endpointslices" in found.unread
     ]
-    targets = {pod.named_ports.get(port.target, port.target) for each in services for port in each.ports}
-    is_unproven = {*map(str, targets)} - {*map(str, pod.probed_ports)} or (services and not targets)
-    if not found.is_direct and pod.is_ready and is_unproven:
-        try:
-            pod.listeners = networks.listeners_by_exec(client, pod.name, "--")
-        except CannotRead as error:
-            pod.why_unseen = str(error)
+    targets = {str(pod.named_ports.get(port.target, port.target)) for each in services for port in each.ports}
+    unprobed = targets - {*map(str, pod.probed_ports)}
+    if not found.is_direct:
+        return bool(unprobed or (services and not targets))
+    # Here they only explain a refused connection, and one pod of a workload will do.
+    first = next(each for each in found.pods if each.workload == pod.workload and each.is_ready)
+    return pod is first and bool(unprobed - {*map(str, pod.declared_ports)})
+
+
+def _listeners(client: Client, pod: Pod, raw: Json) -> list[Binding]:
+    """On its node's network, a pod sees the sockets of the whole node, and only those that it has open are its own."""
+    if pod.sandbox:
+        raise CannotRead(f"its runtime class, {pod.sandbox}, may have a kernel of its own")
+    table = networks.table_by_exec(client, pod.name, "--")
+    if not pod.is_on_host_network:
+        return list(networks.listening(table))
+    if raw["spec"].get("hostPID"):
+        raise CannotRead("it shares both the network and the processes of its node")
+    inodes = set()
+    for container in manifests.lasting_containers(raw["spec"]):
+        inodes |= networks.open_sockets(client, pod.name, f"--container={container['name']}", "--")
+    return list(networks.listening(networks.rows_of(table, inodes)))

@@ -18,6 +18,7 @@ class PodContainer:
     uptime: float
     exit_code: int  # of its last run that ended
     is_out_of_memory: bool
+    is_starting: bool  # it runs, and the kubelet does not expect it to be ready yet
 
 
 @dataclass
@@ -38,7 +39,13 @@ class Pod:
     probed_ports: list[int]  # to which the kubelet connects, from outside the pod, to call it ready
     host_ports: list[Binding]  # of its node, that lead to it
     labels: dict[str, str]
-    listeners: list[Binding] | None = None  # read only where a forward is needed
+    declared_ports: list[int]
+    own_containers: list[str]  # the default one, or else all that last
+    is_on_host_network: bool
+    other_networks: str  # those that Multus adds
+    sandbox: str  # its runtime class, unless that is known to use the node's own kernel
+    has_storage_limit: bool  # one that the kubelet enforces by eviction, and that no disk shows
+    listeners: list[Binding] | None = None  # its own, if they had to be read and could be
     why_unseen: str = ""
     last_lines: list[str] = field(default_factory=list)  # masked
     why_no_log: str = ""

@@ -7,7 +7,7 @@ import time
 from .. import secrets
 from ..containers.client import Json
 from ..containers.container_facts import Binding
-from ..containers.inspected import moment
+from ..containers.inspected import PLAIN_RUNTIMES, moment
 from .cluster_facts import Pod, PodContainer, Service, ServicePort, Workload
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -35,7 +35,8 @@ def pod(raw: Json, revisions: dict[str, str]) -> Pod:
         for each in status.get("initContainerStatuses", [])
         if each["name"] in lasting or not each.get("ready")
     ]
-    containers = [_container(each, now) for each in (*unfinished, *status.get("containerStatuses", []))]
+    spec, runtime_class = raw["spec"], raw["spec"].get("runtimeClassName", "")
+    containers = [_container(each, spec, now) for each in (*unfinished, *status.get("containerStatuses", []))]
     ready, started = conditions.get("Ready", {}), now - max((each.uptime for each in containers), default=0)
     return Pod(
         name=metadata["name"],
@@ -54,6 +55,12 @@ def pod(raw: Json, revisions: dict[str, str]) -> Pod:
         probed_ports=_probed_ports(raw["spec"]),
         host_ports=_host_ports(raw["spec"]),
         labels=labels,
+        declared_ports=[port["containerPort"] for port in _ports(spec)],
+        own_containers=[each["name"] for each in own_containers(raw)],
+        is_on_host_network=bool(spec.get("hostNetwork")),
+        other_networks=metadata.get("annotations", {}).get("k8s.v1.cni.cncf.io/networks", ""),
+        sandbox="" if runtime_class in PLAIN_RUNTIMES else runtime_class,
+        has_storage_limit=_has_storage_limit(spec),
     )
 
 
@@ -74,10 +81,28 @@ def _conditions(raw: Json) -> dict[str, Json]:
     return {each["type"]: each for each in raw.get("status", {}).get("conditions", [])}
 
 
-def _container(status: Json, now: float) -> PodContainer:
+def _has_storage_limit(spec: Json) -> bool:
+    limits = (each.get("resources", {}).get("limits", {}) for each in lasting_containers(spec))
+    folders = (each.get("emptyDir") or {} for each in spec.get("volumes", []))
+    return any("ephemeral-storage" in each for each in limits) or any("sizeLimit" in each for each in folders)
+
+
+def _is_starting(status: Json, spec: Json, uptime: float) -> bool:
+    """Of a container that runs. The kubelet ends one that outlasts its startupProbe."""
+    declared = next((each for each in lasting_containers(spec) if each["name"] == status["name"]), None)
+    if declared is None:  # an init container
+        return True
+    if "startupProbe" in declared and not status.get("started"):
+        return True
+    probe = declared.get("readinessProbe")
+    return bool(probe and uptime < probe.get("initialDelaySeconds", 0) + probe.get("periodSeconds", 10))
+
+
+def _container(status: Json, spec: Json, now: float) -> PodContainer:
     [(state, details)] = (status.get("state") or {"waiting": {}}).items()
     ended = details if state == "terminated" else status.get("lastState", {}).get("terminated", {})
     started = moment(details.get("startedAt") or ended.get("startedAt") or "")
+    uptime = max(0.0, now - started) if started else 0.0
     return PodContainer(
         name=status["name"],
         image=status.get("imageID", "").rpartition("sha256:")[2],
@@ -85,9 +110,10 @@ def _container(status: Json, now: float) -> PodContainer:
         why=details.get("reason", ""),
         is_ready=status.get("ready", False),
         restarts=status.get("restartCount", 0),
-        uptime=max(0.0, now - started) if started else 0.0,
+        uptime=uptime,
         exit_code=ended.get("exitCode", 0),
         is_out_of_memory=ended.get("reason") == "OOMKilled",
+        is_starting=state == "running" and _is_starting(status, spec, uptime),
     )
 
 

@@ -8,7 +8,7 @@ import time
 
 from .. import secrets
 from ..containers.client import Client, Json
-from ..containers.inspected import moment
+from ..containers.inspected import is_set_by, moment
 from ..facts import CannotRead
 from . import manifests
 
@@ -84,14 +84,19 @@ def variable(kubectl: list[str], pods: list[str], name: str, seconds: float) -> 
 
     def may_set_it(container: Json) -> bool:
         """By its manifest. Any other has it only from its image."""
-        return bool(container.get("envFrom")) or any(
-            each["name"] == name for each in container.get("env", [])
+        is_in_command = is_set_by(" ".join(manifests.command(container)), name)
+        return (
+            is_in_command
+            or bool(container.get("envFrom"))
+            or any(each["name"] == name for each in container.get("env", []))
         )
 
     def of_container(client: Client, raw: Json, container: Json) -> str | None:
-        value = manifests.environment(container).get(name)
-        if value is not None and "$(" not in value:
-            return value
+        if is_set_by(" ".join(manifests.command(container)), name):
+            raise CannotRead(f"the command of the container {container['name']} sets {name}")
+        entries = [each for each in container.get("env", []) if each["name"] == name]  # the last one counts
+        if entries and "valueFrom" not in entries[-1] and "$(" not in entries[-1].get("value", ""):
+            return str(entries[-1].get("value", ""))
         words = ["exec", raw["metadata"]["name"], f"--container={container['name']}", "--", "printenv", name]
         status, output, complaint = client.execute(*words)
         if status and not complaint.strip().endswith("exit code 1"):

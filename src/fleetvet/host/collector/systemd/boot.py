@@ -17,6 +17,11 @@ from .unit_files import UnitFiles
 LINGER = "/var/lib/systemd/linger"
 
 
+def lingers(user: int) -> bool:
+    """Whether the manager of that user is started at boot, and not only at a login."""
+    return os.path.exists(f"{LINGER}/{pwd.getpwuid(user).pw_name}")
+
+
 def chains(files: UnitFiles, broken: Collection[str] = ()) -> dict[str, list[str]]:
     """The way from `default.target` to each unit that it pulls in. One that is `broken` pulls nothing in."""
     found = {"default.target": ["default.target"]}
@@ -65,9 +70,7 @@ class Boots:
             )
             if broken:
                 self.chains, self._runtime_chains = chains(self.files, broken), chains(self.current, broken)
-        self._lacks_linger = scope == "user" and not os.path.exists(
-            f"{LINGER}/{pwd.getpwuid(os.getuid()).pw_name}"
-        )
+        self._lacks_linger = scope == "user" and not lingers(os.getuid())
 
     def _verify(self, names: list[str]) -> set[str]:
         """Has systemd load the files, and gives the units that it refuses outright."""
