@@ -221,5 +221,8 @@ def test_fleetvet_asks_as_the_official_clients_do(source, install, ask, tmp_path
         one, other = (asked[client][part] for client in clients)
         differences |= {f"{part} lacks {feature}" for feature in (one & other) - ours[part]}
         differences |= {f"{part} adds {feature}" for feature in ours[part] - one - other}
-    # The card is fetched before its version is known.
-    assert differences == ({"card adds a2a-version: 1.0"} if version == "0.3" else set())
+    # The card is fetched before its version is known. In 1.0, one send shows whether its history can be limited.
+    added = (
+        "card adds a2a-version: 1.0" if version == "0.3" else "opened adds configuration.historyLength = 0"
+    )
+    assert {difference.replace("params.", "") for difference in differences} == {added}
