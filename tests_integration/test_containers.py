@@ -314,23 +314,30 @@ def test_a_rootless_podman_under_systemd(rootless):
     engine, host = rootless
     run = "podman run --network=host --pid=host --name %N"
     script = "echo >>/runs/%N; [ $$(wc -l </runs/%N) -gt {} ] || exit 3; exec sleep 1d"
-    for name, crashes in {"steady": 0, "looping": 3}.items():
+    for name, crashes, pause in (("steady", 0, 0), ("looping", 3, 0), ("waiting", 1, 999)):
         unit = f"""[Service]
             Environment=PODMAN_SYSTEMD_UNIT=%n
             ExecStart={run} --replace --rm -v %h:/runs {IMAGE} sh -c '{script.format(crashes)}'
             Restart=always
+            RestartSec={pause}
             [Install]
             WantedBy=default.target"""
         engine.sh(f"cat >/var/lib/lab/.config/systemd/user/{name}.service", input=unit)
     engine.sh(
-        "/run/as-user systemctl --user enable --now steady; /run/as-user systemctl --user start looping"
+        "/run/as-user systemctl --user enable --now steady; /run/as-user systemctl --user start looping waiting"
     )
     until(lambda: engine.sh("cat /var/lib/lab/steady /var/lib/lab/looping | wc -l") == "5")
-    registry = {"services": [{"id": name, "container": name} for name in ("steady", "looping")], "host": host}
+    until(lambda: "auto-restart" in engine.sh("/run/as-user systemctl --user show -p SubState waiting"))
+    registry = {
+        "services": [{"id": name, "container": name} for name in ("steady", "looping", "waiting")],
+        "host": host,
+    }
     outcome = engine.run(registry, "-k", "test_unit")
     assert outcome.red == {
         "test_unit_running[looping]": "crash_looping",
+        "test_unit_running[waiting]": "crash_looping",
         "test_unit_survives_reboot[looping]": "not_wanted_at_boot",
+        "test_unit_survives_reboot[waiting]": "not_wanted_at_boot",
         "test_unit_survives_reboot[steady]": "linger_off",
     }, outcome.output
     engine.sh("touch /var/lib/systemd/linger/lab")

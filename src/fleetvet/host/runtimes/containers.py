@@ -21,8 +21,7 @@ from fleetvet.registry.values import CONTAINER
 
 _RECREATE = "make it anew, as `docker compose up -d` does"
 _HINTS = {
-    "unit_missing": "Check `container`: it is PROJECT/SERVICE, or a name that `docker ps -a` lists. "
-    "If a systemd unit runs it, read that unit's journal: between two starts there is no container.",
+    "unit_missing": "Check `container`: it is PROJECT/SERVICE, or a name that `docker ps -a` lists.",
     "unit_not_running": "Read its log with `{logs}`, then start it.",
     "crash_looping": "Read its log with `{logs}`, for why it keeps exiting.",
     "not_wanted_at_boot": "Give it `restart: always`. Under Podman, also enable podman-restart.service, "

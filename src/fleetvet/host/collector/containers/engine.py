@@ -39,7 +39,7 @@ def survey(wanted: list[str], compared: list[str], variables: list[str], seconds
         inspected.add_variables(container, raw, variables)
     changes.fill_in(client, [pair for pair in chosen if {*compared} & {pair[0].name, pair[0].service}])
     _add_exit_codes(client, version, [each for each, _ in chosen])
-    _add_systemd(engine, _podman_version(version), [each for each, _ in chosen])
+    _add_systemd(engine, _podman_version(version), [each for each, _ in chosen], names)
     engine.now = time.time()
     return engine
 
@@ -142,7 +142,9 @@ def _add_exit_codes(client: Client, version: Json, containers: list[Container]) 
                 )
 
 
-def _add_systemd(engine: Engine, podman: tuple[int, ...], containers: list[Container]) -> None:
+def _add_systemd(
+    engine: Engine, podman: tuple[int, ...], containers: list[Container], wanted: set[str]
+) -> None:
     """Docker's daemon applies the restart policies. Podman and a rootless Docker rely on systemd."""
     engine.is_podman, user = bool(podman), _user(engine)
     engine.boot_policies = ["always"] if () < podman < (5, 8) else ["always", "unless-stopped"]
@@ -157,6 +159,10 @@ def _add_systemd(engine: Engine, podman: tuple[int, ...], containers: list[Conta
         return
     scope = "user" if user else "system"
     with suppress(CannotRead, OSError):  # there is no systemd to ask
+        found = {name for each in containers for name in (each.name, each.service)}
+        absent = _between_starts(scope, wanted - found) if wanted - found else []
+        engine.containers += absent
+        containers = [*containers, *absent]
         names = sorted({each.unit for each in containers if each.unit})
         units = dict(zip(names, systemctl.units(scope, names)))
         for container in containers:
@@ -164,8 +170,21 @@ def _add_systemd(engine: Engine, podman: tuple[int, ...], containers: list[Conta
             if container.unit and units[container.unit].active != "inactive":
                 container.restarts += units[container.unit].restarts
                 container.unit_ending, container.are_restarts_hidden = units[container.unit].ending, False
-        wanted = boot.Boots(scope).chains
-        engine.started_at_boot = [name for name in (engine.boot_unit, *names) if name in wanted]
+        at_boot = boot.Boots(scope).chains
+        engine.started_at_boot = [name for name in (engine.boot_unit, *names) if name in at_boot]
+
+
+def _between_starts(scope: str, names: set[str]) -> list[Container]:
+    """Stand-ins for containers of these names whose units have crashed. Such a unit removes its container."""
+    down = [unit for unit, state in systemctl.states(scope).items() if state in ("activating", "failed")]
+    found = []
+    for shown in systemctl.show(scope, [systemctl.split(unit)[1] for unit in down]):
+        named = re.search(r"podman run (?:.*? )?--name[ =](\S+)", shown.get("ExecStart", ""))
+        if named and named[1] in names:
+            container = Container("", named[1], "", "down", "no", [], unit=shown["Id"])
+            container.is_between_restarts = shown["SubState"].startswith("auto-restart")
+            found.append(container)
+    return found
 
 
 def _user(engine: Engine) -> int | None:
