@@ -335,11 +335,11 @@ def test_ports_at_other_addresses_and_behind_proxies(lab):
         ("own", "127.0.0.1", 9001),
         ("other", "127.0.0.2", 9001),
         ("back", "127.0.0.1", 9502),
-        ("stranger", "127.0.0.1", 9003),
+        ("agent-docker-old", "127.0.0.1", 9003),
         ("unreached", "127.0.0.1", 9503),
     ):
         lab.service(name, f"{PYTHON} -m http.server -b {address} {port}")
-    lab.sh(f"""systemctl --user start own other back stranger unreached
+    lab.sh(f"""systemctl --user start own other back agent-docker-old unreached
         systemd-run --user -q -u front --socket-property=ListenStream=127.0.0.1:9002 {forward} 127.0.0.1:9502""")
     lab.await_ports(9001, 9002, 9003, 9502, 9503)
     until(lambda: "127.0.0.2:9001" in lab.sh("ss -Hltn"))

@@ -182,7 +182,9 @@ def _between_starts(scope: str, names: set[str]) -> list[Container]:
         named = re.search(r"podman run (?:.*? )?--name[ =](\S+)", shown.get("ExecStart", ""))
         if named and named[1] in names:
             container = Container("", named[1], "", "down", "no", [], unit=shown["Id"])
-            container.is_between_restarts = shown["SubState"].startswith("auto-restart")
+            container.is_between_restarts = shown["SubState"].startswith("auto-restart") or (
+                shown["ActiveState"] == "activating" and shown.get("NRestarts", "0") != "0"
+            )
             found.append(container)
     return found
 
