@@ -47,6 +47,21 @@ def test_a_secret_is_masked_in_each_form_that_a_log_may_show():
     }
 
 
+@pytest.mark.parametrize(
+    ("printed", "complaint", "unknown"),
+    [
+        ('[{"Name": "a", "Driver": "bridge"}]', "network gone not found", {"gone"}),
+        ("", "403 Forbidden", {"a", "gone"}),
+    ],
+)
+def test_a_network_that_is_not_described_is_in_doubt_and_stops_nothing(
+    monkeypatch, printed, complaint, unknown
+):
+    monkeypatch.setattr(Client, "execute", lambda *_: (1, printed, complaint))
+    raw = {"NetworkSettings": {"Networks": {"a": {}, "gone": {}, "bridge": {}}}}
+    assert networks.open_networks(Client("docker", 0), [raw]).keys() == unknown
+
+
 async def test_no_request_follows_the_end_of_a_containers_process():
     sent = []
     transport = Watched(httpx.MockTransport(sent.append), Process(os.getpid(), "another id", "container a"))

@@ -47,7 +47,7 @@ class Client:
         if not ids:
             return []
         status, output, complaint = self.execute(kind, "inspect", *ids)
-        if status and not re.search("no such|not known", complaint, re.I):
+        if status and not re.search("no such|not known|not found", complaint, re.I):
             raise self.failure("inspect", status, complaint)
         try:
             return list(json.loads(output))

@@ -24,14 +24,17 @@ _ENGINE_DNS = "127.0.0.11"  # Docker's resolver listens there, in every containe
 
 def open_networks(client: Client, everyone: list[Json]) -> dict[str, str]:
     """The driver of each network that is not known to keep other machines out, such as `macvlan`."""
-    names = {name for raw in everyone for name in raw["NetworkSettings"].get("Networks") or ()}
-    found = {}
-    for described in client.inspect("network", sorted(names - {*_BUILT_IN})):
-        network = {key.lower(): value for key, value in described.items()}  # Podman's keys are in lower case
-        if "nat-unprotected" in (network.get("options") or {}).values():
-            found[network["name"]] = "nat-unprotected bridge"
-        elif network["driver"] not in ("bridge", "overlay"):
-            found[network["name"]] = network["driver"]
+    names = {name for raw in everyone for name in raw["NetworkSettings"].get("Networks") or ()} - {*_BUILT_IN}
+    found = dict.fromkeys(names, "undescribed")
+    with suppress(CannotRead):  # a proxy in front of the engine may forbid this
+        for described in client.inspect("network", sorted(names)):
+            network = {key.lower(): value for key, value in described.items()}  # Podman's are in lower case
+            if "nat-unprotected" in (network.get("options") or {}).values():
+                found[network["name"]] = "nat-unprotected bridge"
+            elif network["driver"] in ("bridge", "overlay"):
+                found.pop(network["name"], None)
+            else:
+                found[network["name"]] = network["driver"]
     return found
 
 
