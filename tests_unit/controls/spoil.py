@@ -32,6 +32,7 @@ NOT_RELIED_ON = {
     rf"^protocol: .*({_A_CANCEL}|GetTask gives).*still waits": "the rules on a finished task are already left out",
     r"^protocol: .*Config.*no config for a finished task": "keeping a config is already left out",
     r"^caller_isolation: .*(Get|List|Delete)TaskPush.*number 1 ": "it only decides whether the owner makes a config",
+    r"DeleteTaskPush.*number 3 of 3, in the row 'a config that the owner cannot": "that delete is already left out",
     r"^(protocol|caller_isolation): (.*DeleteTaskPush|DELETE).*(no body|nonsense)": "a delete has no content",
     rf"^background: .*({_A_READ}).*number (\d+) of (?!\2,)": "the last read decides",
     r"DELETE \S+/mcp gives|notifications/initialized gives": "MCP defines no result for these",

@@ -83,7 +83,9 @@ class Channel:
             params = {"parent" if "Push" in method else "name": f"tasks/{params['id']}"}
         method = _OLD_METHODS.get(method, method) if interface.is_v03 else method
         described, path = service.methods_by_name[method], f"/{service.full_name}/{method}"
-        request = json_format.ParseDict(params, message_factory.GetMessageClass(described.input_type)())
+        request = message_factory.GetMessageClass(described.input_type)()
+        # A filter may repeat a state that the agent misspelt on another binding.
+        json_format.ParseDict(params, request, ignore_unknown_fields=True)
         decode = message_factory.GetMessageClass(described.output_type).FromString
         exchange = Exchange(f"gRPC {self._address}{path}", json.dumps(params))
         # On the wire, a unary reply is a stream of one.
