@@ -105,7 +105,7 @@ def test_exactly_the_planted_fault_is_found(outcome, id):
 
 def test_the_turns_that_it_reports_are_those_that_ran(outcome):
     assert outcome.counts["pinned"]["turns"] == outcome.counts["guarded"]["turns"] == 1
-    assert outcome.counts["rpc-failed"]["turns"] == 1, "a failure was retried"
+    assert outcome.counts["rpc-failed"]["turns"] == 2, "a second miss settles it"
     assert f"Turns spent: {sum(count['turns'] for count in outcome.counts.values())}." in " ".join(
         outcome.output.split()
     )
@@ -161,7 +161,10 @@ def test_drift_and_a_dead_agent(tmp_path):
     }
     errors = [case.body for case in outcome.cases.values() if case.outcome == "error"]
     assert len(errors) == 5
-    assert all(body.startswith("spare0: blocked: by test_listening[spare0]") for body in errors)
+    assert all(
+        body.startswith("Caused by test_listening[spare0] (not_listening). spare0: blocked")
+        for body in errors
+    )
 
 
 def test_a_task_that_misses_the_deadline_is_cancelled(tmp_path):

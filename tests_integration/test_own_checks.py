@@ -10,7 +10,7 @@ from fleetvet.demo.fleet import reserve
 HOSTILE = """
 import asyncio, concurrent.futures, sys, threading, time
 import pytest
-from fleetvet import Declared, agents, holds, invariant, wire
+from fleetvet import Declared, agents, holds, invariant
 
 def of_a(registry): return registry.agents[:1]
 def stuck(): threading.Event().wait()
@@ -41,12 +41,6 @@ async def test_stuck_thread(agent): await asyncio.to_thread(stuck)
 async def test_stuck_pool(agent):
     await asyncio.wrap_future(concurrent.futures.ThreadPoolExecutor().submit(stuck))
 
-async def block(fleet, target): stuck()
-
-@briefly
-@invariant(over=of_a, before=block)
-async def test_blocks_before(agent): await block(0, 0)
-
 @invariant(over=of_a)
 async def test_exits(agent): await asyncio.gather(leave())
 
@@ -58,23 +52,14 @@ async def test_cancels_all(agent):
     for task in asyncio.all_tasks(): task.cancel()
     await asyncio.sleep(9)
 
-@invariant(over=of_a)
-async def test_stops_the_loop(agent):
-    asyncio.get_running_loop().stop()
-    return holds("it went on", await agent.card())
-
 observations = []
 async def observe(): observations.append(1)
 
 @invariant(over=agents)
 async def test_sound(agent, fleet):
-    "Every level of the API, from another thread."
     await fleet.once("shared", observe)
-    interface = await agent.interface()
-    assert (await agent.client.echo(interface)) is (await agent.echo())
-    assert (await wire.dial(agent.session, agent.declared)).accepted
-    turn = await agent.client.send_message(interface)
-    assert turn.token in turn.text and observations == [1]
+    turn = await agent.ask("Repeat after me: FV12345678")
+    assert "FV12345678" in turn.text and observations == [1] and (await agent.echo()).text
     return holds("all is well", turn)
 
 @briefly
@@ -98,7 +83,7 @@ def stuck_teardown():
 def test_plain_teardown(stuck_teardown): pass
 """
 LATE = ["blocks[a]", "blocks[b]", "blocks_and_returns[a]", "spins[a]", "stuck_thread[a]", "stuck_pool[a]"]
-LATE += ["blocks_before[a]", "plain_stuck_thread", "plain_stuck_pool", "plain_swallows"]
+LATE += ["plain_stuck_thread", "plain_stuck_pool", "plain_swallows"]
 LATE += ["plain_teardown"]
 
 

@@ -43,9 +43,9 @@ def test_an_invariant_with_no_control_turns_the_unit_run_red(checkout, tmp_path)
 @pytest.mark.parametrize(
     ("file", "sound", "broken"),
     [
-        ("plugin/outcomes.py", 'report.longrepr = "failed",', 'report.longrepr = "passed",'),
-        ("plugin/record.py", "WorkOrder(report.longrepr)", 'WorkOrder("it failed")'),
-        ("engine/judging.py", "status=verdict.status,", "status=type(verdict.status).HOLDS,"),
+        ("plugin/record.py", "self._results[result.case] = result", "pass"),
+        ("report/one_run/junit.py", 'Status.VIOLATED: "failure"', 'Status.VIOLATED: "skipped"'),
+        ("engine/recording.py", "status=own.status,", "status=Status.HOLDS,"),
     ],
 )
 def test_breaking_the_way_to_junit_turns_the_controls_red(checkout, file, sound, broken):

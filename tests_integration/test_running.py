@@ -47,7 +47,7 @@ def test_pytest_and_the_command_give_the_same_cases(run):
         run(["a", "silent"], *QUICK),
         run(["a", "silent"], *QUICK, command=PYTEST, cwd=ROOT),
     )
-    assert (cli.code, plain.code, turns) == (1, 1, [1, 1])
+    assert (cli.code, plain.code, turns) == (1, 1, [1, 2])
     assert list(cli.cases) == list(plain.cases)
     for outcome in (cli, plain):
         assert 'classname="tests_live.core"' in outcome.xml
@@ -55,7 +55,16 @@ def test_pytest_and_the_command_give_the_same_cases(run):
         assert case.message.startswith("silent: token_only_in_user_message: ")
         assert case.body.startswith(case.message)
         labels = {line.split()[0] for line in case.body.splitlines()[1:]}
-        assert labels == {"expected:", "observed:", "when:", "how:", "evidence:", "hint:", "rerun:"}
+        assert labels == {
+            "expected:",
+            "observed:",
+            "when:",
+            "how:",
+            "evidence:",
+            "missed:",
+            "hint:",
+            "rerun:",
+        }
 
 
 def test_the_rerun_command_reruns_that_case_alone(run, tmp_path):
@@ -91,7 +100,7 @@ def test_turns_are_spent_only_on_what_is_selected(run, arguments, code, turns):
 def test_last_failed(run):
     run(["a", "silent"], *QUICK)
     outcome, turns = run(["a", "silent"], "--lf")
-    assert (list(outcome.cases), turns) == (["test_sentinel_echo[silent]"], [0, 1])
+    assert (list(outcome.cases), turns) == (["test_sentinel_echo[silent]"], [0, 2])
 
 
 def test_stepwise_skips_only_what_passed(run):
@@ -148,8 +157,8 @@ def test_workers_give_the_same_verdicts_and_spend_no_turn_twice(run):
         n: (c.outcome, c.reason) for n, c in alone.cases.items()
     }
     assert shared.cases["test_listening[spare0]"].message == alone.cases["test_listening[spare0]"].message
-    assert turns == [1, 1, 1]
-    assert "Turns spent: 3." in shared.output
+    assert turns == [1, 1, 2]
+    assert "Turns spent: 4." in shared.output
 
 
 def test_a_waived_root_cause_covers_what_it_blocks(run):
@@ -169,7 +178,14 @@ def test_a_waived_root_cause_covers_what_it_blocks(run):
 
 
 def test_recheck_keeps_a_recovered_case_red(run, tmp_path):
-    outcome, turns = run(["a", "silent", "flaky"], "-k", "echo", "--recheck", "--save=run.json")
+    outcome, turns = run(
+        ["a", "silent", "flaky"],
+        "-k",
+        "echo",
+        "--recheck",
+        "--save=run.json",
+        registry={"defaults": {"echo": {"tries": 1}}},
+    )
     assert outcome.red == {
         "test_sentinel_echo[silent]": "token_only_in_user_message",
         "test_sentinel_echo[flaky]": "flapping",

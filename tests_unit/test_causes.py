@@ -3,13 +3,16 @@
 import random
 import re
 
+import httpx
 import pytest
 
-from fixtures.runs import agent, asked, case, dead, failed_turn, run, shop
-from fleetvet.engine.verdict import Hop
+from fixtures.runs import agent, asked, case, dead, failed_turn, results_of, run, shop
+from fleetvet import testing
+from fleetvet.engine.verdict import Hop, Kind
 from fleetvet.report.one_run import needs, pack, terminal
 from fleetvet.report.one_run.causes import root_causes
 from fleetvet.report.one_run.explain import explain
+from fleetvet.testing import replies
 
 UP, DOWN = case("listening", "gateway"), case("listening", "gateway", "violated", "not_listening")
 
@@ -24,8 +27,8 @@ def echo(id):
     return f"test_sentinel_echo[{id}]"
 
 
-def request(reason, seen="HTTP 500"):
-    return case("request", "gateway.health", "violated", reason, grid="", seen=seen)
+def request(reason, **more):
+    return case("request", "gateway.health", "violated", reason, grid="", **more)
 
 
 @pytest.mark.parametrize("gateway", [[DOWN], [UP, request("wrong_status")]], ids=["down", "failing"])
@@ -41,7 +44,9 @@ def test_a_healthy_callee_explains_nothing():
     assert items(failed_turn("a"), UP, a=["gateway"]) == {echo("a"): ([], [])}
 
 
-@pytest.mark.parametrize("fault", [request("wrong_status", "HTTP 401"), request("too_slow")], ids=range(2))
+@pytest.mark.parametrize(
+    "fault", [request("wrong_status", kind=Kind.REFUSED), request("too_slow")], ids=range(2)
+)
 def test_a_callee_that_is_slow_or_only_refuses_fleetvet_explains_nothing(fault):
     assert items(failed_turn("a"), UP, fault, a=["gateway"]) == {echo("a"): ([], []), fault.case: ([], [])}
 
@@ -51,7 +56,7 @@ def test_a_callee_that_is_slow_or_only_refuses_fleetvet_explains_nothing(fault):
     [
         case("v03_rejection", "a", "violated", "v03_served"),
         case("sentinel_echo", "a", "violated", "malformed_reply"),
-        case("sentinel_echo", "a", "violated", "http_error", seen="HTTP 401"),
+        case("sentinel_echo", "a", "violated", "http_error", kind=Kind.REFUSED),
         case("card_pins", "a", "violated", "wrong_value"),
         asked("a", Hop("a", "b", False)),
     ],
@@ -75,12 +80,6 @@ def test_a_call_that_did_not_arrive_is_under_a_callee_that_is_down_with_no_key()
 def test_a_call_that_arrived_and_failed_is_under_the_callee_with_no_key():
     ask = case("ask", "a.q", "violated", "task_failed", grid="", hops=(Hop("a", "b", True),))
     assert items(agent("a"), ask, failed_turn("b")) == {echo("b"): ([ask.case], [])}
-
-
-@pytest.mark.parametrize("ending", ["JSON-RPC error -32603: no model", "the connection was closed"])
-def test_a_stream_is_put_down_to_the_callee_only_if_it_ended_with_an_error(ending):
-    cut = case("streaming", "a", "violated", "stream_cut", seen=f"no final state: {ending}")
-    assert (cut.case in items(failed_turn("a"), cut, DOWN, a=["gateway"])) == ("error" not in ending)
 
 
 def test_callees_whose_turns_fail_alike_stay_one_item():
@@ -158,24 +157,62 @@ def test_the_map_in_words():
     assert "- **hop:** concierge -\\> shipping: not seen: HTTP 401 from /shipping" in text
 
 
+def stream_that_ends(*last):
+    def plant(world):
+        world.declared["agents"][0]["extra_checks"] = ["streaming"]
+        testing.instead(
+            "stream", lambda r: replies.sse([replies.rpc_result(replies.task("WORKING"))(r).json(), *last])
+        )(world)
+
+    return plant
+
+
+def asks(**expected):
+    return testing.declare(asks=[{"id": "q", "prompt": "How many days? {token}", **expected}])
+
+
+FAILS = testing.says(lambda p, t: replies.task("FAILED"))
+ERROR = {"jsonrpc": "2.0", "id": 1, "error": {"code": -32603, "message": "no model"}}
+
+
 @pytest.mark.parametrize(
-    ("reason", "is_explained"),
+    ("name", "plants", "is_explained"),
     [
-        *((reason, True) for reason in ("task_failed", "deadline_exceeded", "wrong_text", "wrong_value")),
-        *(
-            (reason, False)
-            for reason in ("follow_up_failed", "not_delegated", "wrong_state", "malformed_reply")
-        ),
+        ("test_ask[a.q]", [asks(), FAILS], True),
+        ("test_ask[a.q]", [asks(), testing.agent(seconds=9)], True),
+        ("test_ask[a.q]", [asks(text="30 days")], True),
+        ("test_ask[a.q]", [asks(json={"days": 30})], True),
+        ("test_ask[a.q]", [asks(via="b")], False),
+        ("test_ask[a.q]", [asks(), testing.instead("send", replies.html)], False),
+        ("test_ask[a.q]", [asks(), testing.instead("send", httpx.Response(401))], False),
+        ("test_streaming[a]", [stream_that_ends(ERROR)], True),
+        ("test_streaming[a]", [stream_that_ends()], False),
+        ("test_event_loop[a]", [testing.agent(blocks=[0.4, 0.4])], False),
+        ("test_card_pins[a]", [testing.declare(card={"version": "2"})], False),
     ],
 )
-def test_a_stopped_gateway_explains_only_the_asks_that_it_can_fail(reason, is_explained):
-    ask = case("ask", "a.refund", "violated", reason, grid="")
-    found = explain(run(agent("a"), ask, dead("gateway"), needs={"a": ("gateway",)}))
-    assert any(result.because for result in found.results) is is_explained
+def test_a_stopped_service_explains_only_what_it_can_fail(world, name, plants, is_explained):
+    for plant in (testing.dead(9100), testing.declare(needs=["s"]), *plants):
+        plant(world)
+    result = results_of(world)[name]
+    assert result.status.is_red
+    assert (result.cause == ("test_listening[s]", "not_listening")) is is_explained
 
 
-@pytest.mark.parametrize("step", ["", "step 2 of 2: "])
-def test_a_callee_whose_trace_is_unexpected_explains_nothing(step):
-    ask = case("ask", "b.cost", "violated", "wrong_value", grid="", seen=f"{step}in its trace, tokens is 9")
+def test_a_callee_that_worked_at_too_high_a_cost_explains_nothing():
+    ask = case("ask", "b.cost", "violated", "wrong_value", grid="", kind=Kind.SLOW)
     found = explain(run(failed_turn("a"), agent("b"), ask, needs={"a": ("b",)}))
     assert not any(result.because for result in found.results)
+
+
+def test_a_verdict_that_names_the_target_at_fault_is_under_that_target_alone():
+    ask = case("ask", "a.q", "violated", "task_failed", grid="", at_fault="b")
+    assert items(agent("a"), ask, failed_turn("b"), DOWN, a=["gateway"])[echo("b")] == ([ask.case], [])
+    assert items(agent("a"), ask, agent("b"), DOWN, a=["gateway"])[ask.case] == ([], [])
+
+
+def test_no_message_is_read_for_a_cause(world):
+    (path := world.folder / "test_open.py").write_text(
+        "def test_one(agent): assert 0, 'expected HTTP 401'\ndef test_two(agent): assert 0, 'got no HTTP 401'"
+    )
+    assert [result.case for result in results_of(world, f"--checks={path}").values() if result.cause] == []

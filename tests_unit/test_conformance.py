@@ -31,14 +31,9 @@ def test_the_count_is_that_of_the_table():
 
 
 def test_each_section_that_a_failure_cites_is_in_the_table():
-    source = "".join(
-        (ROOT / name).read_text()
-        for name in (
-            "src/fleetvet/judges/musts.py",
-            "src/fleetvet/judges/errors.py",
-            "tests_live/protocol/test_protocol.py",
-        )
-    )
+    judges = ROOT / "src/fleetvet/judges"
+    files = (*judges.glob("musts/*.py"), judges / "errors.py", ROOT / "tests_live/protocol/test_protocol.py")
+    source = "".join(path.read_text() for path in files)
     cited = set(re.findall(r'"(\d{1,2}\.\d(?:\.\d+)?)"', source)) - {
         "8.2",
         "99.0",

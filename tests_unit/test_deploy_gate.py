@@ -71,7 +71,9 @@ def test_it_waits_for_a_service_that_listens_but_is_still_loading(world, wait, c
 def test_it_waits_for_the_runtime_too(world):
     world.runtime.programs["a"].phase = "restarting"
     session = testing.run(world, "--wait=9s", "-k", "card_name")
-    assert re.findall(r"(\w+) is not ready after 9 s: (\w+)", session.output) == [("a", "test_unit_running")]
+    assert re.findall(r"(\w+) is not ready after 9 s: blocked by (\w+)", session.output) == [
+        ("a", "test_unit_running")
+    ]
 
 
 def test_a_waived_fault_is_not_waited_for(world):

@@ -1,6 +1,6 @@
 """What an older version of a dependency got wrong. `tox -e floors` runs these on the oldest that is allowed."""
 
-from fleetvet.wire import series_total
+from fleetvet.wire.http.metrics import series_total
 
 
 def test_an_exemplar_is_not_read_as_the_value():

@@ -1,6 +1,8 @@
 """A team's own checks, through the whole of pytest against the fake fleet."""
 
+import contextlib
 import gc
+import io
 import re
 import sys
 import textwrap
@@ -61,7 +63,11 @@ def test_the_manual_names_the_whole_api():
         (DECORATED + "return inapplicable('no', '')('x')", "could_not_tell probe_crashed", "undeclared"),
         (DECORATED + "raise SystemExit(0)", "could_not_tell probe_crashed", "test_x raised SystemExit"),
         (DECORATED + "raise asyncio.CancelledError", "could_not_tell probe_crashed", "CancelledError"),
-        (DECORATED + "await asyncio.sleep(21)", "could_not_tell not_observed", "within 20 s"),
+        (
+            "@pytest.mark.timeout(0.05)\n" + DECORATED + "await asyncio.sleep(21)",
+            "could_not_tell not_observed",
+            "within 50 ms",
+        ),
         (
             DECORATED.replace("(agent)", "(agent, tmp_path)") + "return holds('')",
             "could_not_tell probe_crashed",
@@ -191,13 +197,7 @@ def test_names_and_targets(run, world):
             "cannot be parametrized",
         ),
         ("pytestmark = pytest.mark.parametrize('n', [1])\n" + HOLDING, 4, "cannot be parametrized"),
-        ("@pytest.mark.usefixtures('tmp_path')\n" + HOLDING, 4, "the fixture `tmp_path`"),
-        (
-            "@pytest.fixture(autouse=True, name='setup')\ndef f(): pass\n" + HOLDING,
-            4,
-            "autouse fixture `setup`",
-        ),
-        ("def setup_module(): pass\n" + HOLDING, 4, "setup_module"),
+        (HOLDING.replace("[NO]", "[NO], before=leave"), 4, "cannot have a `before` hook"),
         ("import nothing_by_this_name", 2, "nothing_by_this_name"),
         ("def test_x(agent): pytest.exit('bye', returncode=0)", 2, "bye"),
     ],
@@ -252,12 +252,113 @@ def test_nothing_that_ends_pytest_hides_a_red_case(world, place):
             assert any(case.status.is_red for case in session.cases.values()), (ending, session.output)
 
 
-def test_an_autouse_fixture_of_a_conftest_is_refused_too(run, world):
+def test_an_autouse_fixture_applies_to_an_invariant(run, world):
     (world.folder / "conftest.py").write_text(
-        "import pytest\n@pytest.fixture(autouse=True)\ndef login(): pass"
+        "import pytest\n@pytest.fixture(autouse=True)\ndef login(): 1 / 0"
     )
-    session = run(HOLDING)
-    assert (session.code, "autouse fixture `login`" in session.output) == (4, True)
+    assert set(reasons(run(HOLDING)).values()) == {"could_not_tell probe_crashed"}
+
+
+CALLS = "agent.card()", "agent.echo()", "agent.ask('hi')", "agent.get('/')", "agent.request('GET', '/')"
+CALLS += "agent.state()", "agent.require('listening')", "fleet.snapshot()", "fleet.once(1, leave)"
+
+
+@pytest.mark.parametrize("statement", ["assert {}", "{}"])
+def test_no_call_passes_without_await(run, statement):
+    source = "".join(f"def test_x{n}(agent, fleet): {statement.format(c)}\n" for n, c in enumerate(CALLS))
+    assert set(reasons(run(source)).values()) == {"could_not_tell probe_crashed"}
+    methods = {name for kind in (fleetvet.Agent, fleetvet.Fleet) for name in dir(kind) if name[0] != "_"}
+    assert methods - {"endpoint"} == {re.split(r"\W", call)[1] for call in CALLS}
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_error"),
+    [
+        ("Error code: 401 - invalid api key", True),
+        ("The request failed: litellm.AuthenticationError: no key", True),
+        ("Sorry, something went wrong.", True),
+        ("Rate limit exceeded, try later", True),
+        ("If something went wrong with your order, you can return it within 30 days", False),
+        ("A page that is gone gives HTTP 404.", False),
+        ("Catch the ValueError: it means that the input is no number.", False),
+        ("Insufficient balance is the usual reason for a declined card.", False),
+    ],
+)
+def test_an_ask_of_the_registry_and_of_a_check_are_judged_alike(run, world, answer, is_error):
+    testing.says(answer)(world)
+    testing.declare(asks=[{"id": "q", "prompt": "Well?"}])(world)
+    listening = ROOT / "tests_live/asks/test_ask.py"
+    found = reasons(run("async def test_x(agent): await agent.ask('Well?')", listening, only="[a"))
+    assert (found["test_ask[a.q]"], found["test_x[a]"]) == (
+        ("violated provider_error", "could_not_tell turn_failed") if is_error else ("holds", "holds")
+    )
+
+
+@pytest.mark.parametrize(("tries", "says", "turns"), [(None, "missed 1 of 5", 5), (1, "turn_failed", 1)])
+def test_an_ask_is_tried_again_after_a_miss(run, world, tries, says, turns):
+    world.agent.reply = lambda prompt, token: replies.direct("Hi" if world.agent.turns > 1 else "")
+    session = run(f"async def test_x(agent): await agent.ask('Hi', tries={tries})", only="test_x[a]")
+    assert (says in session.cases["test_x[a]"].message, world.agent.turns) == (True, turns)
+    assert len(result.load(world.folder / "run.json").results[0].misses) == 1
+
+
+def test_a_turn_has_its_task_and_metadata(run, world):
+    world.agent.reply = lambda p, t: {
+        "task": replies.task(artifact=["Hi"])["task"] | {"metadata": {"cost": 3}}
+    }
+    source = "async def test_x(agent):\n    turn = await agent.ask('Hi')\n"
+    source += (
+        "    assert (turn.task['id'], turn.metadata, hasattr(agent, 'client')) == ('t', {'cost': 3}, False)"
+    )
+    assert reasons(run(source, only="test_x[a]")) == {"test_x[a]": "holds"}
+
+
+def test_what_a_team_shares_is_its_own(run, world):
+    source = """
+        seen = []
+        async def observe():
+            seen.append(1)
+            return "ours"
+        async def test_x(agent, fleet):
+            for key in ("names", "card names", ("card", agent.id), "test_listening[a]"):
+                assert await fleet.once(key, observe) == "ours"
+            assert len(seen) == {"a": 4, "b": 5}[agent.id]
+    """
+    session = run(source, ROOT / "tests_live/core/test_card_name.py", only="test_x or card_name")
+    assert (session.code, len(session.cases)) == (0, 4), session.output
+
+
+def test_an_invariant_that_has_no_target_is_in_every_output(run, world):
+    session = run(HOLDING.replace("over=agents", "over=lambda registry: []"))
+    assert reasons(session) == {"test_x[nothing]": "does_not_apply skipped"}
+    assert "its `over` gives no target" in result.load(world.folder / "run.json").results[0].seen
+
+
+def test_an_invariant_may_yield_findings_and_each_is_waived_by_itself(run, world):
+    source = "LEAK = violation('leak', '')\n" + DECORATED.replace("[NO]", "[NO, LEAK]")
+    source += "yield NO('bad').leaving_out('one'); yield holds('').leaving_out('two'); yield LEAK('worse')"
+    waiver = {"case": "test_x[a]", "reason": "no", "owner": "ops", "until": "2999-01-01"}
+    world.declared["waivers"] = [waiver]
+    session = run(source)
+    assert reasons(session) == {"test_x[a]": "violated leak", "test_x[b]": "violated no"}
+    assert re.search(
+        r"also: +no: bad \[waived\].*untried: +one\s+untried: +two", session.cases["test_x[a]"].body, re.S
+    )
+    world.declared["waivers"].append(waiver | {"reason": "leak"})
+    assert reasons(run(source))["test_x[a]"] == "waived no"
+
+
+def test_a_table_names_a_reason_that_has_no_control_and_is_selected_as_unit(tmp_path):
+    (path := tmp_path / "test_table.py").write_text(
+        HEADER.replace("import *", "import agents, invariant, violation")
+        + "from fleetvet.testing import table, violated\n"
+        + DECORATED.replace("[NO]", "[NO, violation('never', '')]")
+        + "return NO('')\ntest_table = table(test_x, violated('no', 'always'))"
+    )
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        pytest.main([str(path), "-m", "unit", "--disable-plugin-autoload", "-pno:cacheprovider"])
+    assert "the reason never has no control" in output.getvalue()
+    assert "1 failed, 1 passed" in output.getvalue()
 
 
 def test_a_file_and_its_folder_give_each_case_once(run, world):

@@ -1,8 +1,10 @@
 """The docs cover the product, and the source keeps to its layout."""
 
+import ast
 import configparser
 import json
 import re
+import subprocess
 import sys
 from itertools import pairwise
 
@@ -76,7 +78,9 @@ def broken_links(page):
             yield link
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES], ids=lambda page: page.name
+)
 def test_every_link_resolves(page):
     assert list(broken_links(page)) == []
 
@@ -104,6 +108,41 @@ def test_every_page_that_another_file_names_exists():
     named = {ROOT / name for name in re.findall(r"(?<![\w/])docs/[\w-]+\.md", text)}
     assert named
     assert named - set(PAGES) == set()
+
+
+def test_the_kernel_names_no_built_in_case_or_reason():
+    """Its own reasons, such as `blocked`, are declared in it."""
+    invariants = catalog.catalog()
+    names = {reason.code for invariant in invariants.values() for reason in invariant.reasons}
+    names |= {name for name in invariants if "_" in name or name in ("listening", "ask", "effect", "oauth")}
+    names |= {f"test_{name}" for name in invariants}
+    found = set()
+    for path, text in SOURCE.items():
+        if {"engine", "plugin", "report"} & set(path.relative_to(ROOT).parts):
+            tree = ast.parse(text)
+            docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+            texts = (n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in docstrings)
+            found |= {
+                (path.name, text) for text in texts if isinstance(text, str) and text.rstrip("[") in names
+            }
+    assert found == {("gaps.py", "card_name")}, "that one is the registry's key"
+
+
+def test_a_default_run_imports_only_what_it_uses(tmp_path):
+    program = """
+import sys
+from fleetvet.engine import catalog
+from fleetvet.plugin import collection, deadlines, masking, outcomes, probes, record
+catalog.load(sys.argv[1])
+print(*(name for name in sys.modules if name.startswith("fleetvet")))
+"""
+    (path := tmp_path / "fleet.yaml").write_text("agents: [{id: a, port: 1}, {id: b, port: 2}]")
+    imported = subprocess.check_output(
+        [sys.executable, "-c", program, path], text=True, cwd=ROOT / "src"
+    ).split()
+    unused = r"tests_live\.(?!core)\w+\.test|\.(runtimes|mcp|grpc|via|musts|team|discover|notices|history)\b"
+    assert "fleetvet.tests_live.core.test_card_url" in imported
+    assert [name for name in imported if re.search(unused, name)] == []
 
 
 def test_lab_is_data():

@@ -66,7 +66,7 @@ def test_the_summary_fits_80_columns_and_counts_a_dead_agent_once(hostile):
         ("test_listening[b]", sum(result.target == "b" for result in hostile.results) - 1),
         ("test_sentinel_echo[a]", 0),
     ]
-    assert lines[-1].endswith("Turns spent: 1.")
+    assert lines[-1].endswith("Turns spent: 2.")
 
 
 def test_the_pack_has_open_items_first_and_says_what_was_not_checked(hostile):

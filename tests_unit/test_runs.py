@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from fixtures.runs import results_of
-from fleetvet import registry
+from fleetvet import registry, testing
 from fleetvet.engine.verdict import Status
 from fleetvet.plugin.sharding import Shards
 from fleetvet.testing import replies
@@ -63,7 +63,7 @@ def test_a_waived_case_that_is_blocked_by_a_new_fault_is_red(world):
     ],
 )
 def test_a_recheck_never_turns_a_case_green(world, states, reason):
-    left = list(states)
+    left, world.declared["defaults"]["echo"] = list(states), {"tries": 1}
     world.agent.reply = lambda prompt, token: task(left.pop(0), artifact=[token])
     assert run(world, "--recheck") == [(Status.HOLDS, ""), (Status.VIOLATED, reason)]
     assert left == []
@@ -73,7 +73,24 @@ def test_a_recheck_spends_no_turn_on_what_is_green_or_waived(world):
     world.agent.reply = lambda prompt, token: task("FAILED")
     waive(world, ECHO, "task_failed")
     results_of(world, "--recheck")
-    assert (world.agent.turns, world.neighbour.turns) == (1, 1)
+    assert (world.agent.turns, world.neighbour.turns) == (2, 1)
+
+
+def test_one_waiver_covers_a_dead_service_with_its_unit(world):
+    testing.program("s", phase="stopped", sockets=[])(world)
+    del world.servers[9100]
+    world.declared["services"][0]["requests"] = [{"id": "health", "path": "/health"}]
+    red = {case for case, result in results_of(world).items() if result.status.is_red}
+    assert {"test_unit_running[s]", "test_listening[s]", "test_request[s.health]"} <= red
+    waive(world, "test_unit_running[s]", "unit_not_running")
+    assert {case for case, result in results_of(world).items() if result.status is Status.WAIVED} == red
+    assert testing.run(world).code == 0
+
+
+def test_a_waiver_of_a_miss_is_not_stale_while_the_agent_still_misses(world):
+    world.agent.reply = lambda prompt, token: replies.direct(token if world.agent.turns > 1 else "Hello")
+    waive(world, ECHO, "token_missing")
+    assert run(world) == [(Status.HOLDS, ""), (Status.HOLDS, "")]
 
 
 def test_the_echo_does_not_come_between_the_turns_of_the_isolation_check(world):
@@ -158,10 +175,9 @@ import asyncio
 from fleetvet import agents, holds, invariant
 
 async def route(fleet, target):
-    await asyncio.sleep(2.5)
     await fleet.services["s"].get("/route")
 
-@invariant(over=agents, before=route)
+@invariant(over=agents)
 async def test_routes(agent, fleet):
     await route(fleet, agent)
     return holds("it was asked")
@@ -181,5 +197,5 @@ def test_a_teams_own_check_feeds_no_effect(world):
     results = results_of(world, f"--checks={checks}", "--timeout=60")
     assert ([results[f"test_effect[{id}.e]"].reason for id in "ab"], len(routed)) == (
         ["effect_missing"] * 2,
-        4,
+        2,
     )

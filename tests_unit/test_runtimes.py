@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleetvet import NotObserved, registry
-from fleetvet.engine.watched import Watched
 from fleetvet.host.collector.containers import engine, inspected, networks
 from fleetvet.host.collector.containers.client import Client
 from fleetvet.host.programs import Process
+from fleetvet.routes.watched import Watched
 
 
 def load(text):

@@ -13,7 +13,6 @@ from fleetvet.discover.drafts import Seen, Survey, draft, give_ids
 from fleetvet.host.collector.facts import Claim, Database
 from fleetvet.host.collector.sqlite import lasting
 from fleetvet.registry import parse
-from fleetvet.report.one_run import plan
 from fleetvet.testing.world import FakeNetwork
 
 PIECES = [*"\n\r\x85\u2028\x1b\0\ufeff\"'\\#{}[]:,@-*/~.é😀 a1", "${X}", "$${", "null"]
@@ -107,11 +106,6 @@ def test_the_offered_headers_fit_the_scheme(scheme, headers):
 )
 def test_only_the_agents_own_block_of_ports_is_watched(ports, taken, spans):
     assert units.blocks(ports, taken) == spans
-
-
-def test_check_names_a_url_that_is_the_cards_own_address():
-    registry = parse(b"agents: [{id: a, url: 'http://a/.well-known/agent-card.json'}]", "f", {})
-    assert "the `url` of a is its card's own address" in plan.describe(registry, [])
 
 
 def test_only_rows_that_last_are_pinned(monkeypatch):

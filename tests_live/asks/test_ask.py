@@ -3,13 +3,16 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from fleetvet import Agent, Declared, Verdict, holds, invariant, quote, violation, wire
+from fleetvet import Declared, Verdict, holds, invariant, quote, violation
+from fleetvet.engine.result import Role
 from fleetvet.engine.verdict import NOT_OBSERVED, Hop, worst
 from fleetvet.judges import answers, effects, expect, traces, via
 from fleetvet.registry import Ask
 from fleetvet.registry.turns import Question
-from fleetvet.wire import Turn
+from fleetvet.targets import Agent
 from fleetvet.wire.a2a.conversation import Conversation, conversation
+from fleetvet.wire.a2a.turn import Turn, fresh_token
+from fleetvet.wire.http.services import fill
 
 FOLLOW_UP_FAILED = violation(
     "follow_up_failed", "Keep the `contextId` and `taskId` of a message, also in a gateway or a bridge."
@@ -44,6 +47,8 @@ class Step:
     how="one turn for each message, polled to its end; for `via`, the callee's task list or the trace",
     turns=lambda target: len(target.what.steps),
     alone=lambda target: any(not effect.has_token for step in target.what.steps for effect in step.effects),
+    repeats=lambda target: target.what,
+    role=Role.WORKS,
     key="asks",
     order=197,
 )
@@ -53,13 +58,13 @@ async def test_ask(agent: Agent, ask: Ask) -> Verdict:
     An agent can repeat a token and still have lost the tool that it exists for. It can also give a good answer
     that its model made up, when its hand-over to another agent has failed.
     """
-    interface, token, steps = await agent.interface(), wire.fresh_token(), list[Step]()
+    interface, token, steps = await agent.interface(), fresh_token(), list[Step]()
     await asyncio.gather(*(via.prepare(agent, id) for question in ask.steps for id in question.via))
     async with conversation(agent.client, interface) as talk:
         for question in ask.steps:
             if ask.then and question is not ask.then[-1] and not question.state:
                 question = _may_ask_back(question)
-            steps.append(await _take(agent, talk, wire.fill(question, "{token}", token), token))
+            steps.append(await _take(agent, talk, fill(question, "{token}", token), token))
             if not steps[-1].answer.holds:
                 break
             if len(steps) < len(ask.steps) and not (talk.context_id or talk.waiting_task):

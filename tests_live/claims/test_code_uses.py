@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
+from fleetvet import Verdict, holds, invariant, quote, violation
 from fleetvet.judges import claims
 from fleetvet.registry import Use
+from fleetvet.targets import Fleet
 
 if TYPE_CHECKING:
     from fleetvet.host.snapshot import Snapshot

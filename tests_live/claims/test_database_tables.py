@@ -1,6 +1,7 @@
-from fleetvet import Fleet, Verdict, invariant
+from fleetvet import Verdict, invariant
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
+from fleetvet.targets import Fleet
 
 
 @invariant(

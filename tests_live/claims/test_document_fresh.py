@@ -1,8 +1,9 @@
 import datetime
 
-from fleetvet import Fleet, Verdict, holds, invariant, span, violation
+from fleetvet import Verdict, holds, invariant, span, violation
 from fleetvet.judges import claims
 from fleetvet.registry import Stamped
+from fleetvet.targets import Fleet
 
 MISSING = violation("document_missing", "Correct `path`.")
 NO_STAMP = violation("no_stamp", "Write the `stamp` word followed by a past date, as YYYY-MM-DD.")

@@ -1,6 +1,7 @@
-from fleetvet import Fleet, Verdict, holds, invariant, violation
+from fleetvet import Verdict, holds, invariant, violation
 from fleetvet.judges import claims
 from fleetvet.registry import Folder
+from fleetvet.targets import Fleet
 
 MISSING = violation("folder_missing", "Correct `path`. `~` is the home of the user that fleetvet looks as.")
 WRONG_ENTRIES = violation("wrong_entries", "Add or remove the entries, or correct the registry.")

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fleetvet import Fleet, Verdict, holds, invariant, violation, worst
+from fleetvet import Verdict, holds, invariant, violation, worst
 from fleetvet.host.programs import Changes
 from fleetvet.judges import claims
 from fleetvet.registry import Code
+from fleetvet.targets import Fleet
 
 if TYPE_CHECKING:
     from fleetvet.host.collector import facts

@@ -2,9 +2,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fleetvet import Fleet, Verdict, holds, invariant, violation
+from fleetvet import Verdict, holds, invariant, violation
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
+from fleetvet.targets import Fleet
 
 if TYPE_CHECKING:
     from fleetvet.host.collector import facts

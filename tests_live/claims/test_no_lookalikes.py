@@ -1,6 +1,7 @@
-from fleetvet import Fleet, Verdict, holds, invariant, violation
+from fleetvet import Verdict, holds, invariant, violation
 from fleetvet.judges import claims
 from fleetvet.registry import Code
+from fleetvet.targets import Fleet
 
 LOOKALIKE = violation(
     "lookalike_found",

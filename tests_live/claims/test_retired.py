@@ -1,6 +1,7 @@
-from fleetvet import Fleet, Verdict, holds, invariant, violation
+from fleetvet import Verdict, holds, invariant, violation
 from fleetvet.judges import claims
 from fleetvet.registry import Retired
+from fleetvet.targets import Fleet
 
 STILL_THERE = violation("still_present", "Remove it, or add an archive to `exclude`.")
 

@@ -2,11 +2,15 @@ import itertools
 from collections.abc import AsyncIterator
 from typing import Any
 
-from fleetvet import Agent, Verdict, holds, invariant, unknown, violation
-from fleetvet.judges import answers, callers, interfaces, listing, push_configs
+from fleetvet import Verdict, holds, invariant, unknown, violation
+from fleetvet.judges import callers, interfaces, listing, push_configs
+from fleetvet.judges import echo as echoes
 from fleetvet.judges.callers import Identity
 from fleetvet.judges.interfaces import ANONYMOUS
-from fleetvet.wire import MAX_TRIED, Answer, Interface, Refusal, Turn
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import MAX_TRIED, Interface
+from fleetvet.wire.a2a.turn import Turn
 
 WRONG_ACCEPTED = violation(
     "wrong_credentials_accepted", "Check the credential's value, not only that it is there."
@@ -28,6 +32,7 @@ _NOT_GIVEN = (Refusal.TASK_NOT_FOUND, Refusal.UNSUPPORTED, Refusal.NO_METHOD)
     shares_turn=True,
     key="headers",
     order=170,
+    more_turns=3,
 )
 async def test_auth_enforced(agent: Agent) -> Verdict:
     """The call that works with the agent's credentials is refused without them, and with wrong ones.
@@ -36,7 +41,7 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
     they cost a turn only if the agent lets them in. The other operations are tried on the echo's own task.
     """
     chosen, card = await agent.interface(), await agent.parsed_card()
-    echo = await answers.require(agent, answered=False)
+    echo = await echoes.require(agent, answered=False)
     intruders = await callers.intruders(agent)
     reachable, verdicts, alive, untried = card.reachable(agent.declared), list[Verdict](), [], []
     for interface in reachable[:MAX_TRIED]:

@@ -1,8 +1,11 @@
 import uuid
 
-from fleetvet import STOPS, Agent, Status, Verdict, agents, holds, inapplicable, invariant, violation, worst
-from fleetvet.judges import interfaces
-from fleetvet.wire import JSONRPC, MAX_TRIED, REST, Card, Interface, Refusal, fresh_token
+from fleetvet import STOPS, Status, Verdict, agents, holds, inapplicable, invariant, violation, worst
+from fleetvet.judges import echo, interfaces
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.card import JSONRPC, MAX_TRIED, REST, Card, Interface
+from fleetvet.wire.a2a.turn import fresh_token
 
 NOT_DIALLED = inapplicable(
     "interface_not_dialled",
@@ -112,7 +115,7 @@ async def _security(agent: Agent, card: Card) -> Verdict:
     if not card.credentials or has_any or {*map(str.lower, declared.headers)} & {*card.credentials}:
         return holds("the card asks for no credentials that the registry lacks")
     try:
-        turn = await agent.echo()
+        turn = await echo.turn(agent)
     except STOPS:
         return holds("untried").leaving_out("whether the card's security is enforced, which takes a turn")
     if turn.state in ("auth-required", "rejected") or turn.last.refusal is Refusal.AUTH:

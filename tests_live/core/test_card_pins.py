@@ -1,5 +1,6 @@
-from fleetvet import Agent, Verdict, holds, invariant
+from fleetvet import Verdict, holds, invariant
 from fleetvet.judges import expect
+from fleetvet.targets import Agent
 
 
 @invariant(

@@ -1,5 +1,8 @@
-from fleetvet import Agent, Verdict, holds, invariant, quote, unknown, violation, wire
+from fleetvet import Verdict, holds, invariant, quote, unknown, violation
+from fleetvet.targets import Agent
 from fleetvet.wire.a2a.canonical import SPECIFICATION
+from fleetvet.wire.a2a.signatures import verify as verify_card
+from fleetvet.wire.http.exchange import objects
 
 UNSIGNED = violation("card_unsigned", "Sign the card, and check that no gateway drops `signatures`.")
 INVALID = violation(
@@ -25,7 +28,7 @@ async def test_card_signature(agent: Agent) -> Verdict:
     """
     exchange = await agent.card()
     card = exchange.json
-    if not (signatures := wire.verify_card(card, str(agent.declared.card_keys))):
+    if not (signatures := verify_card(card, str(agent.declared.card_keys))):
         return UNSIGNED("the card has no signature", exchange)
     if not (good := next((each for each in signatures if each.form), None)):
         if flawed := next((each for each in signatures if each.flaw), None):
@@ -35,8 +38,8 @@ async def test_card_signature(agent: Agent) -> Verdict:
         if any(each.is_known for each in signatures):
             return INVALID(f"the signature by {ids} does not verify", exchange)
         return UNKNOWN_KEY(f"it is signed by {ids}, which `card_keys` lacks", exchange)
-    signed = [each.get("url") for each in wire.objects(card.get("supportedInterfaces"))]
-    for entry in [card, *wire.objects(card.get("additionalInterfaces"))] if good.uncovered else ():
+    signed = [each.get("url") for each in objects(card.get("supportedInterfaces"))]
+    for entry in [card, *objects(card.get("additionalInterfaces"))] if good.uncovered else ():
         if "url" in entry and entry["url"] not in signed:
             return INVALID(f"clients of 0.3 are sent to {quote(entry['url'])}, which is not signed", exchange)
     verdict = holds(f"signed by {quote(good.key_id)}, over {good.form}", exchange).noting(

@@ -1,5 +1,6 @@
-from fleetvet import Endpoint, Verdict, holds, invariant, span, violation
+from fleetvet import Kind, Verdict, holds, invariant, span, violation
 from fleetvet.judges import faults
+from fleetvet.targets import Endpoint
 
 REFUSED = violation(
     "token_refused", "Check `client_id`, `client_secret` and `scopes` at the identity provider."
@@ -11,7 +12,6 @@ REFUSED = violation(
     reasons=(REFUSED, *faults.FAULTS),
     label="oauth",
     how="a client credentials grant at the registry's `token_url`",
-    key="oauth",
     order=105,
 )
 async def test_oauth(endpoint: Endpoint) -> Verdict:
@@ -24,8 +24,10 @@ async def test_oauth(endpoint: Endpoint) -> Verdict:
     assert client
     grant = await endpoint.session.network.tokens.grant(client)
     if not grant.token:
-        return faults.faulted(grant.exchange) or REFUSED(
-            f"{client.token_url}: {grant.refusal}", grant.exchange
-        )
+        if fault := faults.faulted(grant.exchange):
+            return fault.of_kind(
+                Kind.DEFECT
+            )  # it is the identity provider that cannot be reached, not the target
+        return REFUSED(f"{client.token_url}: {grant.refusal}", grant.exchange)
     lifetime = f", for {span(grant.lifetime)}" if grant.lifetime < 1e9 else ""
     return holds(f"{client.token_url} gave a token{lifetime}", grant.exchange)

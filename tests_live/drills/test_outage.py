@@ -1,20 +1,11 @@
 import asyncio
 
-from fleetvet import (
-    Fleet,
-    NotObserved,
-    Verdict,
-    blocked,
-    drills,
-    holds,
-    invariant,
-    span,
-    unknown,
-    violation,
-    wire,
-)
-from fleetvet.judges import answers, effects
+from fleetvet import NotObserved, Verdict, holds, invariant, span, unknown, violation
+from fleetvet.judges import echo, effects
 from fleetvet.registry import Outage, Registry
+from fleetvet.targets import Fleet, drills
+from fleetvet.wire.http.exchange import now
+from fleetvet.wire.http.metrics import series_total
 
 NO_ANSWER = violation(
     "no_answer_in_outage", "Give the agent a fallback, and a short timeout on the dependency."
@@ -62,7 +53,7 @@ async def _drill(outage: Outage, fleet: Fleet) -> Verdict:
     sign = f"a rise of {outage.metric.name}" if outage.metric else f"a journal line with `{outage.journal}`"
     before, is_shown = await _turn(outage, fleet, is_expected=False)
     if not before.holds:
-        return blocked(f"test_sentinel_echo[{outage.agent}]", before)
+        return echo.blocking(fleet.agents[outage.agent], before)
     if is_shown:
         return ALWAYS_THERE(f"a turn with {outage.stop} up gave {sign} too, so nothing was stopped")
     async with drills.stopped(
@@ -74,8 +65,8 @@ async def _drill(outage: Outage, fleet: Fleet) -> Verdict:
     if not downtime.stayed_down:
         return CAME_BACK(f"{outage.stop} was up again before the drill ended")
     if not during.holds:
-        seen = f"with {outage.stop} stopped: {during.reason}: {during.seen}"
-        return NO_ANSWER(f"{downtime.recovery}; {seen}", *during.evidence)
+        failure = NO_ANSWER.because_of(during).of_kind(NO_ANSWER.kind)
+        return failure.about(f"{downtime.recovery}; with {outage.stop} stopped")
     seen = f"with {outage.stop} stopped, {outage.agent} answered"
     if not is_shown:
         return NO_SIGN(f"{seen} without {sign}; {downtime.recovery}", expected=sign)
@@ -85,8 +76,9 @@ async def _drill(outage: Outage, fleet: Fleet) -> Verdict:
 async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Verdict, bool]:
     """The verdict on one turn, and whether it showed the sign."""
     agent = fleet.agents[outage.agent]
-    interface, counted, started = await agent.interface(), await _metric(outage, fleet), wire.now()
-    verdict = answers.judge(agent.declared, await agent.client.send_message(interface))
+    await agent.interface()
+    counted, started = await _metric(outage, fleet), now()
+    verdict = (await echo.for_drill(agent)).verdict
     if not verdict.holds or not outage.journal:
         return verdict, verdict.holds and await _metric(outage, fleet) > counted
     await asyncio.sleep(0 if is_expected else effects.QUIET)
@@ -102,6 +94,6 @@ async def _metric(outage: Outage, fleet: Fleet) -> float:
     )
     if not exchange.ok:
         raise effects.unreadable(metric.service or outage.agent, exchange)
-    if (total := wire.series_total(exchange.text, metric.name, {})) is None:
+    if (total := series_total(exchange.text, metric.name, {})) is None:
         raise NotObserved(f"no Prometheus metrics from {exchange.request}: {exchange.outcome}")
     return total

@@ -1,20 +1,10 @@
 import asyncio
 
-from fleetvet import (
-    Agent,
-    Fleet,
-    Verdict,
-    blocked,
-    drills,
-    holds,
-    inapplicable,
-    invariant,
-    span,
-    violation,
-    wire,
-)
-from fleetvet.judges import answers, readback
+from fleetvet import Verdict, holds, inapplicable, invariant, span, violation
+from fleetvet.judges import echo, readback
 from fleetvet.registry import Registry, Restart
+from fleetvet.targets import Agent, Fleet, drills
+from fleetvet.wire.http.exchange import now
 
 NOT_BACK = violation(
     "not_back_in_time", "Read the unit's journal. If it does take this long to start, raise `within`."
@@ -57,20 +47,20 @@ async def test_restart(restart: Restart, fleet: Fleet) -> Verdict:
 
 async def _drill(restart: Restart, agent: Agent, unit: str) -> Verdict:
     interface, expected = await agent.interface(), f"its card within {span(restart.within)}"
-    turn = await agent.client.send_message(interface)
-    if not (echo := answers.judge(agent.declared, turn)).holds:
-        return blocked(f"test_sentinel_echo[{agent.id}]", echo)
+    echoed = await echo.for_drill(agent)
+    if not (turn := echoed.turn) or not echoed.verdict.holds:
+        return echo.blocking(agent, echoed.verdict)
     if restart.keeps_tasks and turn.state == "message":
         return NO_TASK("it answered with a message, so there is no task to read, and it was not restarted")
     async with drills.stopped(
         agent.fleet.host(agent.declared), unit, drills.MARGIN, restart.within
     ) as downtime:
-        started = wire.now()
+        started = now()
     if downtime.failure:
         return NOT_BACK(downtime.failure, expected=expected)
-    while not (card := await agent.client.card_again()).ok and wire.now() - started < restart.within:
+    while not (card := await agent.client.card_again()).ok and now() - started < restart.within:
         await asyncio.sleep(0.2)
-    took = wire.now() - started
+    took = now() - started
     if not card.ok or took > restart.within:
         return NOT_BACK(
             f"{span(took)} after its start, the card gave {card.outcome}", card, expected=expected

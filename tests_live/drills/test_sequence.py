@@ -1,23 +1,11 @@
 from dataclasses import replace
 
-from fleetvet import (
-    STOPS,
-    Fleet,
-    Halt,
-    Service,
-    Status,
-    Verdict,
-    drills,
-    holds,
-    invariant,
-    unknown,
-    verdict_of,
-    violation,
-    wire,
-)
+from fleetvet import STOPS, Halt, Status, Verdict, holds, invariant, unknown, verdict_of, violation
 from fleetvet.judges import databases, requests, tools
 from fleetvet.registry import Registry, Request, Sequence, Step
-from fleetvet.wire import fresh_token
+from fleetvet.targets import Fleet, Service, drills
+from fleetvet.wire.a2a.turn import fresh_token
+from fleetvet.wire.http.services import fill
 
 STEP_FAILED = violation(
     "step_failed", "Fix the service, or this step's expectation. Later steps were not sent."
@@ -82,7 +70,7 @@ async def _take(
     before = await _trace(fleet, sequence, tables, token)
     for table in step.leaves:
         guarded.setdefault(table, before[table][0])
-    action = wire.fill(step.action, "{token}", token)
+    action = fill(step.action, "{token}", token)
     sent = await (
         requests.send(service, action) if isinstance(action, Request) else tools.send(service, action)
     )

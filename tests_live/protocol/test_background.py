@@ -2,7 +2,6 @@ import asyncio
 
 from fleetvet import (
     TURN_FAILED,
-    Agent,
     Halt,
     NotObserved,
     Verdict,
@@ -11,12 +10,16 @@ from fleetvet import (
     invariant,
     span,
     violation,
-    wire,
     worst,
 )
 from fleetvet.judges import answers, readback, streams
 from fleetvet.judges.musts import reads
-from fleetvet.wire import RUNNING, OpenTask, Refusal, Turn
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.reply import RUNNING
+from fleetvet.wire.a2a.tasks import OpenTask
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import now
 
 WAITED = violation(
     "did_not_return_early", "Honour `returnImmediately`: publish the task before the model is called."
@@ -66,12 +69,12 @@ async def test_background(agent: Agent) -> Verdict:
         if can_stream:
             followed = await _subscribe(task)
         await task.wait()
-        length = wire.now() - task.turn.started
+        length = now() - task.turn.started
         heard = answers.judge(agent.declared, task.turn)
         if task.turn.state in RUNNING:
             return worst([followed, TURN_FAILED.because_of(heard)])
         # In 0.3, a subscription need not repeat what the task had said before it.
-        was_read = answers.has_ended(agent.declared.echo, task.turn) and await task.get()
+        was_read = answers.has_ended(agent.declared.echo.state, task.turn) and await task.get()
     if not followed.holds:
         return followed
     if not (answered := answers.judge(agent.declared, task.turn)).holds:
@@ -149,9 +152,9 @@ async def _watch(task: OpenTask, seconds: float, *, was_read: bool) -> Verdict:
     turn, cancel, told = task.turn, task.turn.last.exchange, task.turn.state
     end, is_read = turn.started + seconds, True
     while turn.state in (*RUNNING, *_CANCELED):
-        await asyncio.sleep(min(SLOW, end - wire.now()))
+        await asyncio.sleep(min(SLOW, end - now()))
         is_read = await task.get()
-        if wire.now() >= end:
+        if now() >= end:
             is_read = is_read or await task.get()  # the verdict rests on this read, so it gets a second try
             break
     seen = f"the cancel was answered with {told}, but a later read of the task got {turn.last}"

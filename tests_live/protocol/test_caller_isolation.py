@@ -1,11 +1,15 @@
 import uuid
 from collections.abc import AsyncIterator
 
-from fleetvet import Agent, Verdict, holds, inapplicable, invariant, unknown, violation
-from fleetvet.judges import answers, callers, interfaces, listing, push_configs
+from fleetvet import Verdict, holds, inapplicable, invariant, unknown, violation
+from fleetvet.judges import callers, echo, interfaces, listing, push_configs
 from fleetvet.judges.callers import Identity
 from fleetvet.judges.push_configs import Access
-from fleetvet.wire import MAX_TRIED, Answer, Interface, Refusal, Reply, dig
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import MAX_TRIED, Interface
+from fleetvet.wire.a2a.reply import Reply
+from fleetvet.wire.http.exchange import dig
 
 EXPOSED = violation(
     "tasks_exposed",
@@ -41,7 +45,7 @@ async def test_caller_isolation(agent: Agent) -> AsyncIterator[Verdict]:
     afterwards. No message is sent, so it is not seen whether that caller could write into the task.
     """
     chosen, card = await agent.interface(), await agent.parsed_card()
-    task = (await answers.require(agent, answered=False)).reply
+    task = (await echo.require(agent, answered=False)).reply
     assert task
     if task.state == "message":
         yield NO_TASK("it answered with a message")

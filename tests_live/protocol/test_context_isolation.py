@@ -1,23 +1,16 @@
 import re
 
-from fleetvet import (
-    TURN_FAILED,
-    Agent,
-    Reason,
-    Verdict,
-    holds,
-    inapplicable,
-    invariant,
-    quote,
-    unknown,
-    violation,
-    wire,
-)
+from fleetvet import TURN_FAILED, Kind, Verdict, holds, inapplicable, invariant, quote, unknown, violation
 from fleetvet.judges import answers
-from fleetvet.wire import AgentClient, Interface, Turn, fresh_token
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.a2a.client import AgentClient
+from fleetvet.wire.a2a.turn import Turn, fresh_token
 
 LEAK = violation("context_leak", "Keep the agent's memory by context id, not in one shared history.")
-NO_RECALL = unknown("no_recall", "An agent that forgets shows nothing. Give it memory, or drop this check.")
+NO_RECALL = unknown(
+    "no_recall", "An agent that forgets shows nothing. Give it memory, or drop this check.", Kind.MISS
+)
 FOLLOW_UP_FAILED = violation(
     "follow_up_failed", "It answers a first message only. Read the agent's log for the next."
 )
@@ -53,24 +46,23 @@ async def test_context_isolation(agent: Agent) -> Verdict:
 async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> Verdict:
     token = fresh_token()
     told = await client.send_message(interface, Turn(_TELL.format(token=token), token))
-    context = told.reply and told.reply.context_id
+    context = told.reply.context_id if told.reply else ""
     if told.reply and not context:  # the server named no conversation, so we name one
         token, context = fresh_token(), fresh_token()
         told = await client.send_message(
             interface, Turn(_TELL.format(token=token), token), context_id=context
         )
-    if not context or _has_failed(told):
-        return _failed(TURN_FAILED, "telling the token", agent, told)
+    if not (verdict := _answered(agent, told)).holds:
+        return TURN_FAILED.because_of(verdict).about("telling the token")
     other = await client.send_message(interface, Turn(_ASK, token))
     digits = _digits(token)  # a leak may be re-cased or re-spaced
     if digits in _digits(_said(other)) or any(digits in exchange.text for exchange in other.evidence):
         return LEAK(f"a new conversation gave out {token}", *told.evidence, *other.evidence)
-    if _has_failed(other) or not _said(other):
-        reason = FOLLOW_UP_FAILED if _has_failed(other) else TURN_FAILED
-        return _failed(reason, "asking in a new conversation", agent, other)
+    if not (verdict := _answered(agent, other)).holds:
+        return FOLLOW_UP_FAILED.because_of(verdict).about("asking in a new conversation")
     same = await client.send_message(interface, Turn(_ASK, token), context_id=context)
-    if _has_failed(same):
-        return _failed(FOLLOW_UP_FAILED, "a second turn in one conversation", agent, same)
+    if not (verdict := _answered(agent, same)).holds:
+        return FOLLOW_UP_FAILED.because_of(verdict).about("a second turn in one conversation")
     if token not in _said(same):
         return NO_RECALL(
             f"asked for {token} in the first conversation, it said {quote(_said(same))}", *same.evidence
@@ -80,12 +72,8 @@ async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> 
     )
 
 
-def _failed(reason: Reason, step: str, agent: Agent, turn: Turn) -> Verdict:
-    return reason.because_of(answers.judge(agent.declared, turn)).about(step)
-
-
-def _has_failed(turn: Turn) -> bool:
-    return turn.state not in ("message", "completed", "input-required") or wire.is_provider_error(_said(turn))
+def _answered(agent: Agent, turn: Turn) -> Verdict:
+    return answers.answered(agent.declared, turn, answers.MAY_ASK_BACK)
 
 
 def _digits(text: str) -> str:

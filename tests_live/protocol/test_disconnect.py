@@ -1,8 +1,11 @@
 import asyncio
 
-from fleetvet import TURN_FAILED, Agent, Verdict, holds, inapplicable, invariant, span, violation
-from fleetvet.judges import answers, readback
-from fleetvet.wire import RUNNING, WAITING, Fault, Turn
+from fleetvet import TURN_FAILED, Verdict, holds, inapplicable, invariant, span, violation
+from fleetvet.judges import answers, echo, readback
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.reply import RUNNING, WAITING
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import Fault
 
 STUCK = violation(
     "task_stuck",
@@ -56,7 +59,7 @@ async def test_disconnect(agent: Agent) -> Verdict:
         return holds(f"the stream was closed after its first event, and the task became {turn.state}", turn)
     if turn.state not in RUNNING or not is_read:
         return _unread(turn)
-    await answers.require(agent, answered=True)  # it may finish no task at all
+    await echo.require(agent, answered=True)  # it may finish no task at all
     seen = f"the task was still {turn.state} {span(agent.declared.timeout)} after its stream was closed"
     return STUCK(seen, turn, expected="any final state")
 

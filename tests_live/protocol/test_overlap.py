@@ -1,5 +1,6 @@
-from fleetvet import Agent, Halt, Verdict, blocked, holds, inapplicable, invariant, quote, span, violation
-from fleetvet.judges import answers
+from fleetvet import Verdict, holds, inapplicable, invariant, quote, span, violation
+from fleetvet.judges import answers, echo
+from fleetvet.targets import Agent
 
 CROSSED = violation(
     "turns_crossed", "Keep each turn's prompt and answer in its own context, not on a shared object."
@@ -30,8 +31,8 @@ async def test_overlap(agent: Agent) -> Verdict:
     interface = await agent.interface()
     if agent.declared.echo.has_content:
         return NO_TOKEN("it is declared not to repeat a token")
-    if not (echo := answers.judge(agent.declared, await agent.echo())).holds:
-        raise Halt(blocked(f"test_sentinel_echo[{agent.id}]", echo))
+    if not (echoed := (await echo.shared(agent)).verdict).holds:
+        return echo.blocking(agent, echoed)
     first, second = await agent.client.send_together(interface, 2)
     for own, other in ((first, second), (second, first)):
         if any(other.token in exchange.text for exchange in own.evidence):

@@ -1,8 +1,14 @@
-from fleetvet import Agent, Verdict, holds, invariant, wire
-from fleetvet.judges import answers, errors, interfaces, readback
+from fleetvet import Verdict, holds, invariant
+from fleetvet.judges import echo as echoes
+from fleetvet.judges import errors, interfaces, readback
 from fleetvet.judges.musts import configs, reads, refusals
 from fleetvet.judges.musts.probe import Findings, Probe, untried
-from fleetvet.wire import MAX_TRIED, Interface, Refusal, Reply, Turn, dig
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.card import MAX_TRIED, Interface
+from fleetvet.wire.a2a.reply import Reply, of_task
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import dig
 
 _WITHOUT_MESSAGES = (
     reads.list_tasks,
@@ -34,7 +40,7 @@ async def test_protocol(agent: Agent) -> Findings:
     reported, with its section. An interface of 0.3 is held only to the errors that both versions share.
     """
     chosen, card = await agent.interface(), await agent.parsed_card()
-    echo = await answers.require(agent, answered=False)
+    echo = await echoes.require(agent, answered=False)
     task, finding = await _finished_task(agent, chosen, echo)
     probes = []
     for interface in card.reachable(agent.declared)[:MAX_TRIED]:
@@ -66,7 +72,7 @@ async def _finished_task(agent: Agent, interface: Interface, echo: Turn) -> tupl
     """It is read afresh: a message to a task that still waits for input would start a turn."""
     if task_id := echo.reply and echo.reply.task_id:
         read = await agent.client.call(interface, "get", {"id": task_id})
-        if dig(read.result, "id") == task_id and (task := wire.of_task(read.result)).state in _FINISHED:
+        if dig(read.result, "id") == task_id and (task := of_task(read.result)).state in _FINISHED:
             return task, holds("")
         if read.refusal is Refusal.OTHER:
             call = "GetTask for the echo's task"

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 from fleetvet import (
     TURN_FAILED,
-    Agent,
     NotObserved,
     Verdict,
     holds,
@@ -15,11 +14,15 @@ from fleetvet import (
     span,
     unknown,
     violation,
-    wire,
 )
+from fleetvet.common.addresses import Place, is_loopback, netloc
 from fleetvet.judges import answers, pushes, readback
-from fleetvet.wire import RUNNING, Notification, Refusal, Turn, Webhook, dig
-from fleetvet.wire.a2a.reply import Assembly, Reply, unwrap
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.reply import RUNNING, Assembly, Reply, of_task, unwrap
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.a2a.webhooks import Notification, Webhook
+from fleetvet.wire.http.exchange import dig
 
 NOT_SENT = violation(
     "push_not_sent", "Give the handler a push sender and a config store, and check that it can reach us."
@@ -79,7 +82,7 @@ async def test_push(agent: Agent) -> Verdict:
         return UNDECLARED("the card does not advertise push notifications")
     address, port = await _where_to_listen(agent)
     async with agent.client.exclusively() as client, network.webhooks.webhook(address, port) as webhook:
-        base = declared.push_url or f"http://{wire.netloc(address, webhook.port)}"
+        base = declared.push_url or f"http://{netloc(address, webhook.port)}"
         given = pushes.Secrets(interface)
         turn = await client.send_message(interface, push=given.config(f"{base}/{webhook.secret}"))
         if turn.last.refusal in (Refusal.BAD_REQUEST, Refusal.UNSUPPORTED):
@@ -97,7 +100,7 @@ async def _where_to_listen(agent: Agent) -> tuple[str, int]:
     """The address of this machine that the agent can reach, and the port. Port 0 stands for any free one."""
     declared, network = agent.declared, agent.session.network
     if declared.push_url:
-        host, port = urlsplit(declared.push_url).hostname, wire.Place.of(declared.push_url).port
+        host, port = urlsplit(declared.push_url).hostname, Place.of(declared.push_url).port
         return await network.own_address(host or declared.hostname), declared.push_port or port
     route, is_remote = await agent.session.route(declared), await network.is_remote(declared.host or "")
     is_tunnelled = (is_remote or not route.own_address) if route else (is_remote and declared.loopback_only)
@@ -137,7 +140,7 @@ def _is_private(url: str) -> bool:
     try:
         return not ipaddress.ip_address(host).is_global
     except ValueError:
-        return wire.is_loopback(host)
+        return is_loopback(host)
 
 
 async def _calls(webhook: Webhook, turn: Turn) -> list[Notification]:
@@ -162,7 +165,7 @@ def _event(call: Notification, turn: Turn) -> tuple[str, dict[str, Any]] | None:
 
 def _is_final(call: Notification, turn: Turn) -> bool:
     event = _event(call, turn)
-    return event is not None and wire.of_task(event[1]).state == turn.state
+    return event is not None and of_task(event[1]).state == turn.state
 
 
 def _pushed(calls: list[Notification], turn: Turn) -> Reply:

@@ -1,9 +1,12 @@
 import itertools
 
-from fleetvet import Agent, Verdict, holds, inapplicable, invariant, quote, span, violation
+from fleetvet import Verdict, holds, inapplicable, invariant, quote, span, violation
 from fleetvet.judges import answers, streams
 from fleetvet.judges.streams import MALFORMED, SLOW
-from fleetvet.wire import RUNNING, Refusal, Turn
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.reply import RUNNING
+from fleetvet.wire.a2a.turn import Turn
 
 REFUSED = violation("stream_refused", "Serve streaming, or take `capabilities.streaming` off the card.")
 EMPTY = violation(
@@ -59,12 +62,14 @@ def _unfinished(turn: Turn, echo: Verdict) -> Verdict | None:
     if turn.flaw and not has_ended and not last.refusal:
         return MALFORMED(str(turn.flaw), exchange)
     if not has_begun and (last.refusal or not exchange.status):
-        return REFUSED(str(last), exchange).hinting(answers.why_refused(turn, last))
+        return REFUSED(str(last), exchange).hinting(answers.why_refused(turn, last)).of_kind(echo.kind)
     if not has_begun:
         return EMPTY(f"{last}, {exchange.media or 'untyped'}, with no A2A event", exchange)
     if exchange.fault or not has_ended:
         ending = last.detail or exchange.detail or "the stream just ended"
-        return CUT(f"no final state after {len(exchange.events)} events: {ending}", exchange)
+        return CUT(f"no final state after {len(exchange.events)} events: {ending}", exchange).of_kind(
+            echo.kind if last.refusal else None
+        )
     return None
 
 

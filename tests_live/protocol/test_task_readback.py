@@ -1,5 +1,6 @@
-from fleetvet import Agent, Verdict, inapplicable, invariant
-from fleetvet.judges import answers, readback
+from fleetvet import Verdict, inapplicable, invariant
+from fleetvet.judges import echo, readback
+from fleetvet.targets import Agent
 
 NO_TASK = inapplicable("no_task", "An agent that answers with a message keeps no task.")
 
@@ -19,7 +20,7 @@ async def test_task_readback(agent: Agent) -> Verdict:
     Replicas that share no store each know only their own tasks. A balancer that always sends one client to one
     replica hides that, unless the runtime lists the replicas: then each is asked by itself.
     """
-    interface, turn = await agent.interface(), await answers.require(agent, answered=True)
+    interface, turn = await agent.interface(), await echo.require(agent, answered=True)
     if turn.state == "message":
         return NO_TASK("it answered with a message")
     return await readback.read_back(agent, interface, turn)

@@ -1,7 +1,8 @@
-from fleetvet import Fleet, Verdict, holds, invariant, quote, violation
+from fleetvet import Verdict, holds, invariant, quote, violation
 from fleetvet.common import plain
 from fleetvet.judges import claims
 from fleetvet.registry import Variable
+from fleetvet.targets import Fleet
 
 WRONG = violation("wrong_environment", "Correct where it is set, then restart it.")
 WOULD_CHANGE = violation("environment_would_change", "Correct where it is set, before it next starts.")

@@ -5,19 +5,9 @@ from collections.abc import Awaitable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from fleetvet import (
-    Endpoint,
-    NotObserved,
-    Verdict,
-    holds,
-    inapplicable,
-    invariant,
-    span,
-    verdict_of,
-    violation,
-    worst,
-)
+from fleetvet import NotObserved, Verdict, holds, inapplicable, invariant, span, verdict_of, violation, worst
 from fleetvet.judges import units
+from fleetvet.targets import Endpoint
 from fleetvet.wire.http import certificates
 from fleetvet.wire.http.connection import QUICK
 

@@ -1,6 +1,7 @@
-from fleetvet import Endpoint, NotObserved, Verdict, holds, invariant, violation
+from fleetvet import NotObserved, Verdict, holds, invariant, violation
+from fleetvet.common.addresses import is_loopback
 from fleetvet.host.programs import Socket
-from fleetvet.wire import is_loopback
+from fleetvet.targets import Endpoint
 
 EXPOSED = violation("exposed", "Bind it to 127.0.0.1 or ::1 alone.")
 

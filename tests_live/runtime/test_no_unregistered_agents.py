@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fleetvet import Fleet, Verdict, holds, invariant, violation
+from fleetvet import Verdict, holds, invariant, violation
 from fleetvet.registry import Registry
+from fleetvet.targets import Fleet
 
 if TYPE_CHECKING:
     from fleetvet.discover.drafts import Seen

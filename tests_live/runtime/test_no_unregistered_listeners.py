@@ -1,8 +1,10 @@
 import asyncio
 
-from fleetvet import STOPS, Fleet, Verdict, holds, invariant, quote, unknown, violation, wire
+from fleetvet import STOPS, Verdict, holds, invariant, quote, unknown, violation
 from fleetvet.registry import PortRange
-from fleetvet.wire import dig
+from fleetvet.targets import Fleet
+from fleetvet.wire.http.exchange import dig
+from fleetvet.wire.ports import registered, stranger_card, sweep
 
 UNREGISTERED = violation("unregistered_listener", "Stop it, or add it to the registry.")
 UNANSWERED = unknown(
@@ -24,12 +26,12 @@ async def test_no_unregistered_listeners(watched: PortRange, fleet: Fleet) -> Ve
 
     From outside, only listeners on `address` show. With host access, all of the host's do, with their owners.
     """
-    registered = await wire.registered(fleet.session, watched)
-    others = [port for port in range(watched.low, watched.high + 1) if port not in registered]
-    dials = await wire.sweep(fleet.session, others)
+    known = await registered(fleet.session, watched)
+    others = [port for port in range(watched.low, watched.high + 1) if port not in known]
+    dials = await sweep(fleet.session, others)
     strangers: dict[int, list[str]] = {port: [] for port in others if dials[port].accepted}
     asked = list(strangers)[:_NAMED]
-    cards = await asyncio.gather(*(wire.stranger_card(fleet.session, port) for port in asked))
+    cards = await asyncio.gather(*(stranger_card(fleet.session, port) for port in asked))
     for port, card in zip(asked, cards, strict=True):
         name = dig(card.json, "name") if card.ok else None
         if name:

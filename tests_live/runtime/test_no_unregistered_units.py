@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from fleetvet import Fleet, Verdict, holds, invariant, unknown, violation
+from fleetvet import Verdict, holds, invariant, unknown, violation
 from fleetvet.host.programs import Phase
 from fleetvet.registry import Registry
+from fleetvet.targets import Fleet
 
 UNREGISTERED = violation("unregistered_unit", "Remove it, or add it to the registry.")
 NO_MATCH = unknown("pattern_matches_nothing", "Correct the pattern; as it is, it watches nothing.")

@@ -1,14 +1,18 @@
 import asyncio
 from contextlib import nullcontext, suppress
 
-from fleetvet import Agent, Endpoint, NotObserved, Verdict, holds, invariant, violation, wire
+from fleetvet import Kind, NotObserved, Verdict, holds, invariant, violation
 from fleetvet.host.programs import Socket
 from fleetvet.judges import ports, units
+from fleetvet.targets import Agent, Endpoint
+from fleetvet.wire.http.exchange import now
 
 _PROXIED = " Behind a proxy, declare the unit's own port as `unit_port`."
 WRONG_OWNER = violation("wrong_owner", "Stop what holds the port, or correct `unit`." + _PROXIED)
 NOT_ON_HOST = violation("port_not_on_host", "Check that `host` is the machine that was dialled." + _PROXIED)
-CONFINED = violation("bound_to_loopback", "Have it bind 0.0.0.0. Its runtime decides who else may reach it.")
+CONFINED = violation(
+    "bound_to_loopback", "Have it bind 0.0.0.0. Its runtime decides who else may reach it.", Kind.STOPPED
+)
 # These may answer a request themselves, or pass it on by a connection that cannot be seen.
 _PROXIES = {
     *(
@@ -121,9 +125,9 @@ async def _passes_on(endpoint: Endpoint, front: Socket) -> bool | None:
     async with endpoint.client.exclusively() if isinstance(endpoint, Agent) else nullcontext():
         for _ in range(ROUNDS):
             before = await _connections(endpoint)
-            started = wire.now()
+            started = now()
             await asyncio.gather(*(_request(endpoint) for _ in range(REQUESTS)))
-            length = wire.now() - started
+            length = now() - started
             after = await _connections(endpoint)
             if front.holder and front.holder in after.values():
                 return True

@@ -1,23 +1,14 @@
 import asyncio
 from typing import Any
 
-from fleetvet import (
-    Endpoint,
-    Fleet,
-    Verdict,
-    blocked,
-    holds,
-    inapplicable,
-    invariant,
-    registry,
-    violation,
-    wire,
-    worst,
-)
-from fleetvet.engine.connections import FleetSession
+from fleetvet import Verdict, blocked, holds, inapplicable, invariant, registry, violation, worst
 from fleetvet.host.programs import Phase
 from fleetvet.judges import ports, units
+from fleetvet.routes.connections import FleetSession
+from fleetvet.targets import Endpoint, Fleet
+from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.http.connection import QUICK
+from fleetvet.wire.http.exchange import dig, objects
 
 NOT_LISTENING = violation("not_listening", "Read that replica's log. Some of the callers reach it.")
 CARD_DIFFERS = violation(
@@ -85,8 +76,8 @@ async def _look_at(
         return NOT_LISTENING(f"{name}: {dial.detail}"), {}
     if not isinstance(declared, registry.Agent):
         return holds("accepts connections"), {}
-    exchange = await wire.AgentClient(session, declared).card_again()
-    if not exchange.ok or not wire.dig(exchange.json, "name"):
+    exchange = await AgentClient(session, declared).card_again()
+    if not exchange.ok or not dig(exchange.json, "name"):
         return CARD_DIFFERS(f"{name} serves no card: {exchange.outcome}", exchange), {}
     return holds("serves a card"), _without_address(exchange.json)
 
@@ -96,7 +87,7 @@ def _without_address(card: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in part.items() if key not in _OWN_ADDRESS}
 
     lists = ("supportedInterfaces", "additionalInterfaces")
-    return without(card) | {key: [without(each) for each in wire.objects(card.get(key))] for key in lists}
+    return without(card) | {key: [without(each) for each in objects(card.get(key))] for key in lists}
 
 
 def _differences(one: dict[str, Any], other: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
-from fleetvet import Fleet, NotObserved, Verdict, holds, invariant, span, unknown, violation
+from fleetvet import NotObserved, Verdict, holds, invariant, span, unknown, violation
 from fleetvet.judges import claims
 from fleetvet.registry import Timer
+from fleetvet.targets import Fleet
 
 NOT_DUE = violation(
     "timer_not_due", "Start the timer. OnUnitActiveSec alone never fires: add OnActiveSec or OnCalendar."

@@ -1,5 +1,6 @@
-from fleetvet import Endpoint, Fleet, Verdict, invariant
+from fleetvet import Verdict, invariant
 from fleetvet.judges import units
+from fleetvet.targets import Endpoint, Fleet
 
 
 @invariant(
@@ -17,6 +18,7 @@ from fleetvet.judges import units
     kind="host",
     key="unit",
     order=400,
+    shows_if_up=lambda target: not target.port,  # with a port, `test_listening` shows it without the host
 )
 async def test_unit_running(endpoint: Endpoint, fleet: Fleet) -> Verdict:
     """The unit is running, and is not crash-looping.

@@ -1,6 +1,7 @@
-from fleetvet import Endpoint, Fleet, Verdict, blocked, holds, invariant, violation
+from fleetvet import Verdict, blocked, holds, invariant, violation
 from fleetvet.host.programs import NextStart, Phase
 from fleetvet.judges import units
+from fleetvet.targets import Endpoint, Fleet
 
 NO_FILE = violation("no_unit_file", "Define it where a reboot keeps the definition.")
 MASKED = violation("unit_masked", "Allow it to be started again.")

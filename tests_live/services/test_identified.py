@@ -1,7 +1,8 @@
-from fleetvet import NotObserved, Service, Verdict, holds, invariant, quote, span, unknown, violation
+from fleetvet import NotObserved, Verdict, holds, invariant, quote, span, unknown, violation
 from fleetvet.judges import ports
 from fleetvet.registry.model import CARD_PATH
-from fleetvet.wire import dig
+from fleetvet.targets import Service
+from fleetvet.wire.http.exchange import dig
 
 UNREGISTERED = violation(
     "unregistered_agent",

@@ -1,6 +1,8 @@
-from fleetvet import Declared, Service, Verdict, invariant
+from fleetvet import Declared, Verdict, invariant
+from fleetvet.engine.result import Role
 from fleetvet.judges import expect, tools
 from fleetvet.registry import ToolCall
+from fleetvet.targets import Service
 
 
 @invariant(
@@ -21,6 +23,7 @@ from fleetvet.registry import ToolCall
     how="MCP tools/call, in a session of its own",
     key="mcp.calls",
     order=230,
+    role=Role.WORKS,
 )
 async def test_mcp_call(service: Service, declared: ToolCall) -> Verdict:
     """A declared MCP tool call gets the declared result.

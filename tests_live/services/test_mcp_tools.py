@@ -1,5 +1,8 @@
-from fleetvet import Service, Verdict, invariant, wire
+from fleetvet import Verdict, invariant
+from fleetvet.engine.result import Role
 from fleetvet.judges import faults, tools
+from fleetvet.targets import Service
+from fleetvet.wire.mcp.client import open_mcp
 
 
 @invariant(
@@ -9,10 +12,12 @@ from fleetvet.judges import faults, tools
     how="MCP server/discover, initialize if it is needed, and tools/list",
     key="mcp",
     order=220,
+    role=Role.WORKS,
+    shows_if_up=lambda service: True,
 )
 async def test_mcp_tools(service: Service) -> Verdict:
     """The MCP server completes its handshake and offers the declared tools."""
     assert service.declared.mcp
     await service.reach()
-    async with wire.open_mcp(service.session, service.declared) as session:
+    async with open_mcp(service.session, service.declared) as session:
         return tools.judge(session, service.declared.mcp.tools)

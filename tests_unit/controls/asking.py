@@ -179,7 +179,7 @@ def in_order(*answers):
 
     def plant(world):
         def reply(prompt, token):
-            answer, changes = answers[world.agent.turns - 1]
+            answer, changes = answers[(world.agent.turns - 1) % len(answers)]
             return {kind: content | changes for kind, content in answer.items()}
 
         world.agent.reply = reply
@@ -222,7 +222,7 @@ AGAIN = asks(via="b", then=[{"prompt": "And gifts?", "via": "b"}])
 
 def only_the_first_time(world):
     first = world.agent.reply
-    world.agent.reply = lambda prompt, token: first(prompt, token) if world.agent.turns == 1 else DONE[0]
+    world.agent.reply = lambda prompt, token: first(prompt, token) if world.agent.turns % 2 else DONE[0]
 
 
 def paused_then(first, second):
@@ -325,7 +325,7 @@ CONVERSATIONS = (
         THEN,
         in_order((task("FAILED"), {})),
         says="step 1 of 2",
-        then=turns(1),
+        then=turns(2),  # its first step, twice
     ),
     violated(
         "no_answer",

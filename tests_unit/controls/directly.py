@@ -14,8 +14,9 @@ import respx
 from fixtures import ROOT
 from fixtures.fake_host import HostedWorld
 from fleetvet import registry
-from fleetvet.engine.catalog import catalog
+from fleetvet.engine.catalog import catalog, files, is_asked_for
 from fleetvet.engine.runner import Runner
+from fleetvet.targets import Fleet
 from fleetvet.testing import clock
 from fleetvet.testing.world import FakeNetwork
 
@@ -38,9 +39,10 @@ def judge(invariant, world, network=FakeNetwork):
     """The result of the invariant's first case."""
     loaded = registry.parse(json.dumps(world.declared).encode(), str(world.folder / "fleet.yaml"), {})
     [case, *_], results = invariant.cases(loaded), []
+    assert is_asked_for(files()[invariant.name].parent, loaded), "a run would not even import it"
     if invariant.announce:
         assert invariant.announce(loaded, case.target)
-    clock.run(Runner(loaded, network(world, loaded), 1).run_afresh([case], results.append))
+    clock.run(Runner(Fleet, loaded, network(world, loaded), 1).run_afresh([case], results.append))
     [result] = results
     return result
 

@@ -367,6 +367,7 @@ BY_TRACE = (
         hands_over("{token}", state="FAILED"),
         lists_only(2, hangs_up),
         traced(*HAND_OVER),
+        asks(via="b", tries=1),
     ),
     via_unclear(
         "the only new task failed, without the token",

@@ -119,7 +119,7 @@ def _write_registry(path: Path, options: argparse.Namespace) -> str:
 def _audit(options: argparse.Namespace) -> int:
     from fleetvet.cli.running import run_pytest
     from fleetvet.discover import advice
-    from fleetvet.engine import catalog
+    from fleetvet.engine import catalog, cost
     from fleetvet.report import outputs, result
     from fleetvet.report.one_run import pack
 
@@ -127,8 +127,8 @@ def _audit(options: argparse.Namespace) -> int:
     registry, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"
     text = _write_registry(registry, options)
     outputs.remove_earlier_page(page)
-    turns = 0 if options.no_turns else catalog.turns(catalog.cases(catalog.load(registry)))
-    more = " A stall to confirm, or a 0.3 send that is let in, costs one more each. --no-turns spends none."
+    turns = 0 if options.no_turns else cost.of(catalog.cases(catalog.load(registry))).healthy
+    more = " A miss or a stall is confirmed with more. --no-turns spends none."
     print(f"Turns to be spent: {turns}.{more if turns else ''}", flush=True)
     arguments = [f"--junitxml={folder / 'junit.xml'}", f"--save={saved}"]
     arguments += ["--no-turns"] if options.no_turns else []

@@ -16,5 +16,9 @@ def span(seconds: float) -> str:
     return f"{round(seconds / 86400, 1):g} days"
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def timestamp(moment: datetime.datetime) -> str:
     return moment.isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -3,8 +3,9 @@
 import re
 import shlex
 
+from fleetvet.common.text import shortened
 from fleetvet.discover.drafts import Survey
-from fleetvet.report.words import listed, shortened
+from fleetvet.report.words import listed
 
 ELSEWHERE = """\
 Say where the fleet is:

@@ -12,14 +12,15 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.discover import credentials, places
 from fleetvet.discover.drafts import Seen, Survey, draft
 from fleetvet.engine.catalog import catalog
-from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.judging import judge
-from fleetvet.engine.targets import Agent, Fleet
 from fleetvet.engine.verdict import STOPS
 from fleetvet.host.programs import Phase
 from fleetvet.registry import Endpoint, Host, RegistryError
-from fleetvet.wire import GRPC, Refusal
+from fleetvet.routes.connections import Connections, FleetSession
+from fleetvet.targets import Agent, Fleet
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.card import GRPC
 from fleetvet.wire.http.exchange import dig, objects
 
 _MAX_EXAMPLE = 300  # characters
@@ -33,7 +34,7 @@ async def ask_for_cards(
     found.seen = await identify_all(found.top, network, candidates, named)
     if agents := found.agents:
         session = FleetSession(draft(found.top, [each.entry for each in agents]), network)
-        async with Fleet(session, catalog()) as fleet:
+        async with Fleet(session) as fleet:
             pairs = zip(fleet.agents.values(), agents, strict=True)
             await asyncio.gather(*(describe(*pair, own_names) for pair in pairs))
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from fleetvet.discover import agents, containers, units
 from fleetvet.discover.drafts import Seen, Survey, port_of
-from fleetvet.engine.connections import FleetSession
 from fleetvet.host.collector import discover
 from fleetvet.host.collector.containers import projects
 from fleetvet.registry.values import CONTAINER
+from fleetvet.routes.connections import FleetSession
 
 
 async def ask_for_cards(session: FleetSession, target: object) -> list[Seen]:

@@ -14,12 +14,12 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.common.scrub import printable
 from fleetvet.discover import agents, containers, needs, trial, units, workloads
 from fleetvet.discover.drafts import Seen, Survey, ask, draft, give_ids, port_of
-from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.host.collector import discover
 from fleetvet.host.collector.containers import projects
 from fleetvet.host.collector.kubernetes import cluster
 from fleetvet.host.runtimes.kubernetes_routes import Cluster
 from fleetvet.registry import RegistryError
+from fleetvet.routes.connections import Connections, FleetSession
 
 _SECONDS = 55.0  # for the commands of one call, within the default `timeout` of a host
 _PLACES = {

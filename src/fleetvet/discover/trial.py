@@ -5,10 +5,10 @@ from msgspec.structs import replace
 from fleetvet.discover import scaffold
 from fleetvet.discover.drafts import Survey
 from fleetvet.engine.catalog import catalog
-from fleetvet.engine.connections import Connections, FleetSession
 from fleetvet.engine.judging import judge
-from fleetvet.engine.targets import Fleet
 from fleetvet.registry import parse
+from fleetvet.routes.connections import Connections, FleetSession
+from fleetvet.targets import Fleet
 
 _CHECKS = {"code": "live_code", "fallbacks": "failure_reported"}
 
@@ -24,7 +24,7 @@ async def set_aside_unsure_claims(found: Survey, network: Connections) -> None:
         code = tuple(replace(each, search=()) for each in registry.host.code)
         registry = replace(registry, host=replace(registry.host, code=code, databases=(), timers=()))
         unsure = []
-        async with Fleet(FleetSession(registry, network), catalog()) as fleet:
+        async with Fleet(FleetSession(registry, network)) as fleet:
             for section, name in _CHECKS.items():
                 for case in catalog()[name].cases(registry):
                     if (verdict := await judge(case, fleet)).reason == "code_unsure":

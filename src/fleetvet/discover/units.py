@@ -6,12 +6,12 @@ from typing import Any
 
 from fleetvet.common.addresses import Place, canonical, is_loopback, is_wildcard, netloc
 from fleetvet.discover.drafts import Seen, Survey, ask, draft, port_of
-from fleetvet.engine.connections import FleetSession
 from fleetvet.host.access import Access
 from fleetvet.host.collector import discover
 from fleetvet.host.collector.facts import Listener, Overview, Sighting
 from fleetvet.host.collector.references import Reference
 from fleetvet.host.collector.systemd import callers
+from fleetvet.routes.connections import FleetSession
 from fleetvet.wire import ports as wire_ports
 
 _EPHEMERAL = 32768

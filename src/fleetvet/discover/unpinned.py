@@ -7,11 +7,10 @@ from dataclasses import replace
 from fleetvet.discover import units
 from fleetvet.discover.agents import describe
 from fleetvet.discover.drafts import Seen, ask
-from fleetvet.engine.catalog import catalog
-from fleetvet.engine.connections import Connections, FleetSession
-from fleetvet.engine.targets import Fleet
 from fleetvet.host.collector import discover
 from fleetvet.registry import Registry
+from fleetvet.routes.connections import Connections, FleetSession
+from fleetvet.targets import Fleet
 
 
 def unpinned(registry: Registry) -> dict[str, Seen]:
@@ -20,7 +19,7 @@ def unpinned(registry: Registry) -> dict[str, Seen]:
     async def look() -> dict[str, Seen]:
         found = {str(endpoint.id): Seen({}) for endpoint in registry.servers}
         network = Connections(registry)
-        async with aclosing(network), Fleet(FleetSession(registry, network), catalog()) as fleet:
+        async with aclosing(network), Fleet(FleetSession(registry, network)) as fleet:
             described = {id: Seen({}) for id in fleet.agents}
             await asyncio.gather(*(describe(fleet.agents[id], seen, []) for id, seen in described.items()))
             for id, seen in described.items():

@@ -9,26 +9,26 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 from fleetvet.engine.invariant import Case
-from fleetvet.engine.loops import run_to_its_end
+from fleetvet.engine.loops import DaemonExecutor
 from fleetvet.engine.result import Result
-from fleetvet.engine.runner import Runner
+from fleetvet.engine.runner import F, Runner
 
 T = TypeVar("T")
 SHUTDOWN_DEADLINE = 30.0  # seconds allowed for cancelling tasks and restoring units
 
 
-class Background:
-    def __init__(self, runner: Runner, new_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
+class Background(Generic[F]):
+    def __init__(self, runner: Runner[F], new_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
         self.runner, self._loop = runner, new_loop()
-        self.fleet = runner.new_fleet(self._loop)
+        self.fleet = runner.new_fleet()
+        self._running: set[asyncio.Task[Any] | None] = set()
         self.results: dict[str, Result] = {}
         self.started: dict[str, Future[None]] = {}  # each case's batch
         self._changed = threading.Condition()
         self._awaited = ""
-        self._unanswered_since: float | None = None
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._work, name="fleetvet", daemon=True)
         self._thread.start()
@@ -36,13 +36,21 @@ class Background:
     def start(self, cases: Sequence[Case], *, afresh: bool = False) -> None:
         runner, fleet = self.runner, self.fleet
         work = runner.run_afresh(cases, self._deliver) if afresh else runner.run(fleet, cases, self._deliver)
-        batch = asyncio.run_coroutine_threadsafe(fleet.run(work), self._loop)
+        batch = self.submit(work)
         self.started |= dict.fromkeys((case.name for case in cases), batch)
         batch.add_done_callback(lambda _: self._notify())
 
-    def call(self, work: Awaitable[T]) -> T:
-        """Runs other work on the loop of the probes, and waits for it."""
-        return asyncio.run_coroutine_threadsafe(self.fleet.run(work), self._loop).result()
+    def submit(self, work: Awaitable[T]) -> Future[T]:
+        """Runs work on the loop of the probes. Stopping cancels it."""
+
+        async def tracked() -> T:
+            self._running.add(task := asyncio.current_task())
+            try:
+                return await work
+            finally:
+                self._running.discard(task)
+
+        return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
 
     def wait(self, name: str, timeout: float) -> Result | None:
         """The case's result, or None if it is not there in time. Raises what ended its batch before it."""
@@ -57,14 +65,6 @@ class Background:
             # second. Each turn in flight then has a gap in its samples, and must be taken again.
             time.sleep(0.0005)
         return self.results.get(name)
-
-    def blocked_for(self) -> float:
-        """For how long the loop has failed to run a callback, as when a check calls something that blocks."""
-        if (since := self._unanswered_since) is not None:
-            return time.monotonic() - since
-        self._unanswered_since = time.monotonic()
-        self._loop.call_soon_threadsafe(setattr, self, "_unanswered_since", None)
-        return 0.0
 
     def stop(self) -> None:
         """Starts no more turns, cancels the tasks that are open, and restores what a drill stopped."""
@@ -85,8 +85,15 @@ class Background:
         try:
             async with self.fleet:
                 await self._stopping.wait()
+                running = [task for task in self._running if task]
+                for task in running:
+                    if not task.cancelling():  # a second cancellation would cut its clean-up short
+                        task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
         finally:
             await self.runner.network.aclose()
 
     def _work(self) -> None:
-        run_to_its_end(self._loop, self._serve())
+        self._loop.set_default_executor(DaemonExecutor())
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve())

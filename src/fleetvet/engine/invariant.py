@@ -6,14 +6,17 @@ import inspect
 import textwrap
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+from fleetvet.engine.result import Role
 from fleetvet.engine.verdict import Reason
 from fleetvet.registry import Agent, Endpoint, Registry, Service
+from fleetvet.registry.turns import Repeats
 
 T = TypeVar("T")
 Check = TypeVar("Check", bound=Callable[..., Any])
-Kind = Literal["wire", "host", "drill"]
+Stage = Literal["wire", "host", "drill"]
 BUILT_IN = "fleetvet.tests_live"  # the package that the built-in invariants are imported as
 
 
@@ -27,7 +30,7 @@ class Invariant:
     label: str = ""
     how: str = ""
     key: str = ""
-    kind: Kind = "wire"
+    kind: Stage = "wire"
     order: int = 1000
     turns: Callable[[Any], int] = lambda target: 0
     sends_messages: bool = False  # whether it needs a turn, or may cost one
@@ -36,7 +39,11 @@ class Invariant:
     announce: Callable[[Registry, Any], str] | None = None
     before: Callable[[Any, Any], Awaitable[object]] | None = None
     alone: Callable[[Any], bool] = lambda target: False
-    is_plain: bool = False  # a plain test, which pytest runs itself
+    more_turns: int = 0
+    repeats: Callable[[Any], Repeats] = lambda target: Repeats()
+    role: Role = Role.NONE
+    shows_if_up: Callable[[Any], bool] = lambda target: False
+    is_plain: bool = False  # a team's test that has no decorator
 
     @functools.cached_property
     def name(self) -> str:
@@ -54,6 +61,12 @@ class Invariant:
     @property
     def is_built_in(self) -> bool:
         return self.check.__module__.startswith(BUILT_IN)
+
+    @functools.cached_property
+    def group(self) -> str:
+        """JUnit's class name: the folder of a built-in, and the file of a team's check."""
+        file = Path(inspect.getfile(inspect.unwrap(self.check)))
+        return f"tests_live.{file.parent.name}" if self.is_built_in else f"checks.{file.stem}"
 
     def cases(self, registry: Registry) -> list["Case"]:
         if self.kind != "host":
@@ -90,6 +103,16 @@ class Case:
         target = self.target.endpoint if isinstance(self.target, Declared) else self.target
         return target if isinstance(target, Endpoint) else None
 
+    @property
+    def owner(self) -> str:
+        """The id of that agent or service, or nothing."""
+        return self.endpoint.id if self.endpoint else ""
+
+    @property
+    def keyword(self) -> str:
+        """What `-k` takes to select this case alone. A bare `test_x` would select `test_x_too` as well."""
+        return self.name if self.name.endswith("]") else f"{self.name}[{self.target.id}]"
+
     def __repr__(self) -> str:
         return self.name
 
@@ -101,7 +124,7 @@ def invariant(
     label: str = "",
     how: str = "",
     key: str = "",
-    kind: Kind = "wire",
+    kind: Stage = "wire",
     order: int = 1000,
     turns: int | Callable[[Any], int] = 0,
     shares_turn: bool = False,
@@ -109,8 +132,12 @@ def invariant(
     announce: Callable[[Registry, Any], str] | None = None,
     before: Callable[[Any, Any], Awaitable[object]] | None = None,
     alone: Callable[[Any], bool] = lambda target: False,
+    more_turns: int = 0,
+    repeats: Callable[[Any], Repeats] = lambda target: Repeats(),
+    role: Role = Role.NONE,
+    shows_if_up: Callable[[Any], bool] = lambda target: False,
 ) -> Callable[[Check], Check]:
-    """Makes an async function that returns a verdict into one case for each target.
+    """Makes an async function that returns a verdict, or yields findings, into one case for each target.
 
     The first line of its docstring is the promise. Its parameter `fleet` is given the Fleet; `agent`, `service` or
     `endpoint`, the one that the target is or belongs to; and any other, the target.
@@ -124,8 +151,16 @@ def invariant(
     order: its place among a target's cases.
     turns: the turns that it spends on a healthy target, the echo turn aside.
     shares_turn: whether it uses the agent's one echo turn.
-    samples: whether the server must be sampled during that turn.
     announce: what a drill says that it will do.
+
+    The rest is for the built-in checks, which run together in the background:
+
+    samples: whether the server must be sampled during the echo turn.
+    more_turns: the most turns that it adds when it suspects a fault, the tries after a miss aside.
+    repeats: is given the target, and gives the `tries` and `pass_rate` that the registry asks for.
+    role: what it says of its target's state, for root causes.
+    shows_if_up: is given the target, and says whether the case only reads, and shows whether the target is up.
+        Such a case may be run to explain a failure, even if it was not selected.
     before: is given the Fleet and the target, and awaited before the agent is sent anything.
     alone: is given the target, and says whether the rest of the run must wait, since its traffic would count too.
     """
@@ -148,6 +183,10 @@ def invariant(
             announce=announce,
             before=before,
             alone=alone,
+            more_turns=more_turns,
+            repeats=repeats,
+            role=role,
+            shows_if_up=shows_if_up,
         )
         return check
 

@@ -1,10 +1,8 @@
-"""Event loops that the code on them cannot bring down, and that never keep the process from ending."""
+"""Threads for an event loop that never keep the process from ending."""
 
-import asyncio
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -25,21 +23,3 @@ class DaemonExecutor(ThreadPoolExecutor):
 
         threading.Thread(target=work, daemon=True).start()
         return outcome
-
-
-def run_to_its_end(loop: asyncio.AbstractEventLoop, main: Coroutine[Any, Any, None]) -> None:
-    """Like `asyncio.run`, except that `sys.exit` in some other task ends only that task."""
-    loop.set_default_executor(DaemonExecutor())
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        task = runner.get_loop().create_task(main)
-        task.add_done_callback(lambda _: loop.stop())
-        while not task.done():
-            with suppress(SystemExit, KeyboardInterrupt):
-                loop.run_forever()
-        with suppress(asyncio.CancelledError):
-            task.result()
-
-
-async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
-    """Awaits work on the loop of another thread. Cancelling this cancels the work."""
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

@@ -1,12 +1,22 @@
 """A judged case, as it is shown and saved. All its text is already scrubbed."""
 
 import datetime
+from enum import StrEnum
 from typing import Literal
 
 import msgspec
 
 from fleetvet.common.text import timestamp
 from fleetvet.engine.verdict import Cause, Hop, Kind, Status
+
+
+class Role(StrEnum):
+    """What a case says of its target's state, for root causes."""
+
+    NONE = ""  # nothing: a target that fails it may still do its work
+    SERVES = "serves"  # that it can be reached
+    ECHO = "echo"  # that it answers the turn which its cases share
+    WORKS = "works"  # that it does a piece of its work
 
 
 class Miss(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,6 +45,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     target: str
     label: str
     grid: Literal["wire", "host", ""] = ""  # the grid that it is a cell of
+    group: str = ""  # JUnit's class name
+    role: Role = Role.NONE
     status: Status
     reason: str = ""
     kind: Kind = Kind.DEFECT  # of the reason
@@ -63,6 +75,11 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     earlier: "Result | None" = None  # the first observation, if it was rechecked
 
     @property
+    def findings(self) -> tuple[Finding, ...]:
+        own = Finding(**{name: getattr(self, name) for name in Finding.__struct_fields__})
+        return (own, *self.also)
+
+    @property
     def finding(self) -> str:
         seen = f"{self.because}; {self.seen}" if self.because else self.seen
         return f"{self.reason}: {seen}" if self.reason else seen
@@ -78,13 +95,14 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             ("cause", self.because),
             ("expected", self.expected),
             ("observed", self.seen),
-            *(("also", f"{finding.reason}: {finding.seen}") for finding in self.also),
+            *(("also", _further(finding)) for finding in self.also),
             *(("hop", _hop(hop)) for hop in self.hops),
             ("at risk", ", ".join(self.at_risk)),
             ("when", f"{timestamp(self.observed_at)}, from {self.observed_from}"),
             ("how", self.how),
             ("earlier", f"{timestamp(earlier.observed_at)}: {earlier.finding}" if earlier else ""),
             *(("evidence", line) for line in self.evidence),
+            *(row for miss in self.misses for row in _missed(miss)),
             *(("untried", line) for line in self.not_checked),
             ("hint", self.hint),
             ("rerun", self.rerun),
@@ -93,6 +111,15 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def text(self) -> str:
         return "\n".join([self.headline, *(f"  {name + ':':<9} {text}" for name, text in self.details())])
+
+
+def _further(finding: Finding) -> str:
+    told = f"{finding.reason}: {finding.seen}"
+    return f"{told} [waived]" if finding.status is Status.WAIVED else told
+
+
+def _missed(miss: Miss) -> list[tuple[str, str]]:
+    return [("missed", f"{miss.reason}: {miss.seen}"), *(("evidence", line) for line in miss.evidence)]
 
 
 def _hop(hop: Hop) -> str:

@@ -37,6 +37,11 @@ class Kind(StrEnum):
         """Whether a fault in something that the target needs could have led to it."""
         return self in (Kind.UNREACHABLE, Kind.FAILED, Kind.MISS, Kind.SLOW)
 
+    @property
+    def is_chance(self) -> bool:
+        """Whether a turn that ended so counts as a miss, and may be tried again."""
+        return self in (Kind.MISS, Kind.SLOW)
+
 
 class Record(Protocol):
     """An observation that can be shown as evidence."""
@@ -128,7 +133,7 @@ class Reason:
 
     def because_of(self, failure: Verdict) -> Verdict:
         """This reason, for a failure that a shared judge found. The failure keeps its kind and its evidence."""
-        seen = f"{failure.reason}: {failure.seen}"
+        seen = f"{failure.reason}: {failure.seen}" if failure.reason else failure.seen
         return replace(failure, status=self.status, reason=self.code, hint=self.hint, seen=seen, others=())
 
 
@@ -168,7 +173,8 @@ class Halt(Exception):
 
 def blocked(case: str, root: Verdict) -> Verdict:
     verdict = BLOCKED(f"by {case}: {root.reason}: {root.seen}")
-    return replace(verdict, cause=Cause(case, root.reason))
+    kind = Kind.FAILED if root.kind in (Kind.FAILED, Kind.MISS) else Kind.DEFECT
+    return replace(verdict, kind=kind, cause=Cause(case, root.reason))
 
 
 STOPS = (Halt, NotObserved)  # what ends a check early, with a verdict

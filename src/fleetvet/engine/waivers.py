@@ -1,13 +1,14 @@
 """Known defects: what a waiver covers, and when the waiver is itself the failure."""
 
 import datetime
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from fleetvet.common.scrub import Scrubber
-from fleetvet.engine.result import Result
-from fleetvet.engine.verdict import Reason, Status, violation
+from fleetvet.engine.result import Finding, Result
+from fleetvet.engine.verdict import Cause, Reason, Status, violation
 from fleetvet.registry import Waiver
 
 EXPIRED = violation("waiver_expired", "Fix the defect, or have its owner move `until`.")
@@ -15,33 +16,70 @@ UNNEEDED = violation("waiver_unneeded", "Delete the waiver, so that it cannot hi
 MISMATCH = violation("waiver_mismatch", "This is not the defect that was waived. Triage it afresh.")
 
 
-def apply(result: Result, waivers: Mapping[str, Waiver], today: datetime.date, scrub: Scrubber) -> Result:
-    def noted(waiver: Waiver) -> str:
-        return scrub(
-            f"waived by {waiver.owner} until {waiver.until}" + (f": {waiver.note}" if waiver.note else "")
-        )
+class Waivers:
+    """A waiver covers the findings of one case that have its reason, and whatever those are the root cause of."""
 
-    def fail(reason: Reason, why: str) -> Result:
-        seen = f"{why}; {result.finding}"
-        return replace(
-            result, status=reason.status, reason=reason.code, seen=seen, hint=reason.hint, cause=None
-        )
+    def __init__(self, waivers: Iterable[Waiver], scrub: Scrubber) -> None:
+        self._scrub, self._today = scrub, datetime.date.today()
+        self.by_case = defaultdict[str, list[Waiver]](list)
+        for waiver in waivers:
+            self.by_case[waiver.case].append(waiver)
 
-    own = waivers.get(result.case)
-    if own and own.until < today:
-        return fail(EXPIRED, scrub(f"{own.owner}'s waiver of {own.reason} ended on {own.until}"))
-    if own and result.status is Status.HOLDS:
-        return fail(UNNEEDED, scrub(f"the case holds, but {own.owner} still waives {own.reason}"))
-    if not result.status.is_red:  # only a real pass shows that a waiver is stale
+    def apply(self, result: Result, neighbours: Mapping[str, Result]) -> Result:
+        """`neighbours` are the results of the same target, by case, each with the cause that explains it."""
+        own = self.by_case.get(result.case, [])
+        for waiver in own:
+            if waiver.until < self._today:
+                why = f"{waiver.owner}'s waiver of {waiver.reason} ended on {waiver.until}"
+                return self._fail(result, EXPIRED, why)
+        if own and result.status is Status.HOLDS and not result.misses:
+            why = f"the case holds, but {own[0].owner} still waives {own[0].reason}"
+            return self._fail(result, UNNEEDED, why)
+        if not result.status.is_red:  # only a clean pass shows that a waiver is stale
+            return result
+
+        covering, open_findings, waived = list[Waiver](), list[Finding](), list[Finding]()
+        for number, finding in enumerate(result.findings):
+            cause = finding.cause if number else neighbours.get(result.case, result).cause
+            if found := self._covering(Cause(result.case, finding.reason), cause, neighbours):
+                covering.append(found)
+                waived.append(replace(finding, status=Status.WAIVED))
+            else:
+                open_findings.append(finding)
+        if not open_findings:
+            return replace(
+                result, status=Status.WAIVED, waiver=self._describe(covering[0]), also=(*waived[1:],)
+            )
+        if covering:
+            return replace(result, **asdict(open_findings[0]), also=(*open_findings[1:], *waived))
+        if own and not result.cause:
+            why = f"{own[0].owner} waived {own[0].reason}, but that is not the reason"
+            return self._fail(result, MISMATCH, why)
         return result
-    if own and own.reason == result.reason:
-        return replace(result, status=Status.WAIVED, waiver=noted(own))
-    if not result.cause:
-        return (
-            fail(MISMATCH, scrub(f"{own.owner} waived {own.reason}, but that is not the reason"))
-            if own
-            else result
+
+    def _covering(self, own: Cause, cause: Cause | None, neighbours: Mapping[str, Result]) -> Waiver | None:
+        chain = [own]
+        while cause and cause not in chain:
+            chain.append(cause)
+            cause = neighbours[cause.case].cause if cause.case in neighbours else None
+        for case, reason in chain:
+            for waiver in self.by_case.get(case, []):
+                if waiver.reason == reason and waiver.until >= self._today:
+                    return waiver
+        return None
+
+    def _describe(self, waiver: Waiver) -> str:
+        text = f"waived by {waiver.owner} until {waiver.until}"
+        return self._scrub(f"{text}: {waiver.note}" if waiver.note else text)
+
+    def _fail(self, result: Result, reason: Reason, why: str) -> Result:
+        seen = f"{self._scrub(why)}; {result.finding}"
+        return replace(
+            result,
+            status=reason.status,
+            reason=reason.code,
+            seen=seen,
+            hint=reason.hint,
+            cause=None,
+            because="",
         )
-    root = waivers.get(result.cause.case)
-    is_covered = root and root.reason == result.cause.reason and root.until >= today
-    return replace(result, status=Status.WAIVED, waiver=noted(root)) if root and is_covered else result

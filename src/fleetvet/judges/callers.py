@@ -6,8 +6,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-from fleetvet import Agent
-from fleetvet.wire import Answer, Fault, Interface, Refusal
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.http.exchange import Fault
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fleetvet import STOPS, Fleet, Halt, Verdict, unknown, verdict_of, worst
+from fleetvet import STOPS, Halt, Verdict, unknown, verdict_of, worst
 from fleetvet.judges import units
 from fleetvet.registry import OfUnits, Registry
+from fleetvet.targets import Fleet
 
 if TYPE_CHECKING:
     from fleetvet.host.collector import facts

@@ -4,11 +4,15 @@ import asyncio
 import math
 from dataclasses import replace
 
-from fleetvet import STOPS, Agent, Halt, Verdict, holds, quote, verdict_of, violation, wire
+from fleetvet import STOPS, Halt, Verdict, holds, quote, verdict_of, violation
 from fleetvet.engine.verdict import NOT_OBSERVED
 from fleetvet.judges import expect
 from fleetvet.registry import Effect, select
-from fleetvet.wire import Turn
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import Exchange, now
+from fleetvet.wire.http.metrics import series_total
+from fleetvet.wire.http.services import fill
 
 LAG = 2.0  # seconds that an effect may take to show after the turn
 QUIET = 0.5  # seconds in which a line that must not appear would have reached the journal
@@ -26,7 +30,7 @@ async def before_ask(agent: Agent, effects: list[Effect], token: str) -> list[li
 async def before(agent: Agent, effect: Effect, token: str = "") -> list[float]:
     """Measures it, once the late effects of all that fleetvet has sent so far have shown."""
     await agent.interface()
-    effect = wire.fill(effect, "{agent}", agent.id)
+    effect = fill(effect, "{agent}", agent.id)
     if agent.client.taken or not effect.has_token:
         await asyncio.sleep(LAG)
     first = await measure(agent, effect, token, is_before=True)
@@ -53,15 +57,15 @@ async def of_ask(agent: Agent, effect: Effect, first: list[float], turn: Turn) -
 
 async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:
     """`first` is what was measured before the turn."""
-    is_own, effect = _is_own(agent, effect), wire.fill(effect, "{agent}", agent.id)
+    is_own, effect = _is_own(agent, effect), fill(effect, "{agent}", agent.id)
     if effect.journal:
         return await _in_journal(agent, effect, turn)
     untried = (
         [] if first else [f"what {effect.grows} was before the turn: it was not there, and was taken as 0"]
     )
-    first, deadline = first or [0], wire.now() + LAG
+    first, deadline = first or [0], now() + LAG
     await asyncio.sleep(LAG if effect.max else 0)  # an upper bound holds only once all has been counted
-    while not _has_grown(first, last := await measure(agent, effect, turn.token)) and wire.now() < deadline:
+    while not _has_grown(first, last := await measure(agent, effect, turn.token)) and now() < deadline:
         await asyncio.sleep(LAG / 4)
     what = effect.grows or f"the rows of {effect.table}" + (
         f" with {turn.token}" if effect.with_token else ""
@@ -108,7 +112,7 @@ async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
     )
 
 
-def unreadable(source: str, exchange: wire.Exchange) -> Halt:
+def unreadable(source: str, exchange: Exchange) -> Halt:
     """For a page with a number on it, which was refused."""
     if exchange.status in (404, 405, 410):
         problem, hint = "has no such page", "Correct `path` and `service` to where the number is served."
@@ -137,7 +141,7 @@ async def measure(agent: Agent, effect: Effect, token: str, *, is_before: bool =
     if not exchange.ok:
         raise unreadable(source.id, exchange)
     if exchange.json is None:
-        value = effect.series and wire.series_total(exchange.text, *effect.series)
+        value = effect.series and series_total(exchange.text, *effect.series)
     else:  # a count that starts with the first turn may not be there before it
         value = select(str(effect.grows), exchange.json)
         if value is None and is_before:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from fleetvet import Reason, Verdict, holds, quote, violation
 from fleetvet.engine.verdict import NOT_OBSERVED
 from fleetvet.judges.interfaces import UNAUTHORIZED
-from fleetvet.wire import GRPC, JSONRPC, Answer, Fault, Interface, Refusal, dig, objects
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import GRPC, JSONRPC, Interface
+from fleetvet.wire.http.exchange import Fault, dig, objects
 
 NOT_REFUSED = violation("not_refused", "Refuse this call with the error that the section names.")
 WRONG_ERROR = violation(

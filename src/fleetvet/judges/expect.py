@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fleetvet import Service, Verdict, holds, quote, span, violation, wire
+from fleetvet import Kind, Verdict, holds, quote, span, violation
 from fleetvet.registry import Expectation, TextMatch, meets, select
-from fleetvet.wire import Exchange
+from fleetvet.targets import Service
+from fleetvet.wire.http.exchange import Exchange
+from fleetvet.wire.http.services import latency
 
 NOTHING_SELECTED = violation(
     "nothing_selected",
@@ -18,16 +20,16 @@ WRONG_VALUE = violation(
 WRONG_TEXT = violation(
     "wrong_text", "Read what was said, and fix the target or the expectation. Letter case counts."
 )
-TOO_SLOW = violation("too_slow", "Find what slows it down, or raise `within`.")
+TOO_SLOW = violation("too_slow", "Find what slows it down, or raise `within`.", Kind.SLOW)
 REASONS = (NOTHING_SELECTED, WRONG_VALUE, TOO_SLOW)
 
 
 def judge(service: Service, expected: Expectation, exchange: Exchange, document: Any) -> Verdict:
-    latency, found = wire.latency(service.session, exchange), of_json(expected.json, document, exchange)
+    took, found = latency(service.session, exchange), of_json(expected.json, document, exchange)
     if not found.holds:
-        return found
-    seen = f"in {span(latency)}: " + ", ".join(filter(None, [exchange.outcome, found.seen]))
-    return (too_slow(latency, expected.within, exchange) or holds(seen, exchange)).timed(latency=latency)
+        return found.of_kind(Kind.FAILED)
+    seen = f"in {span(took)}: " + ", ".join(filter(None, [exchange.outcome, found.seen]))
+    return (too_slow(took, expected.within, exchange) or holds(seen, exchange)).timed(latency=took)
 
 
 def of_json(selectors: Mapping[str, Any], document: Any, *evidence: Exchange) -> Verdict:

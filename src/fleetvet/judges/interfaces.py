@@ -1,12 +1,14 @@
 """Whether an interface on a card answers at all, found out without spending a turn."""
 
-from fleetvet import Agent, NotObserved, Status, Verdict, holds, unknown, violation
-from fleetvet.judges import answers
-from fleetvet.wire import REST, Interface, Refusal
+from fleetvet import Kind, NotObserved, Status, Verdict, holds, unknown, violation
+from fleetvet.judges import faults
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.card import REST, Interface
 
 DEAD = violation("interface_dead", "Serve this interface, or take it off the card.")
 VERSION_REFUSED = violation("version_refused", "Serve the advertised version, or correct it on the card.")
-UNAUTHORIZED = unknown("unauthorized", "Give the agent working credentials in `headers`.")
+UNAUTHORIZED = unknown("unauthorized", "Give the agent working credentials in `headers`.", Kind.REFUSED)
 ANONYMOUS = violation(
     "anonymous_accepted", "Enforce authentication; declaring a scheme on the card does not."
 )
@@ -44,4 +46,5 @@ async def probe(agent: Agent, interface: Interface) -> Verdict:
             f"Clients put the tenant after the card's path: serve {interface.path.rstrip('/')}/{tenant}/message:send. "
             "The Python SDK puts it before its `path_prefix`, so mount its routes under that path instead."
         )
-    return verdict.hinting(answers.GATEWAY if answers.is_from_gateway(answer.exchange) else "")
+    kind = faults.kind_of_answer(answer)
+    return verdict.hinting(faults.HINTS.get(kind, "")).of_kind(kind)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from fleetvet.judges.callers import Identity
-from fleetvet.wire import Answer, Interface, Reply, dig, objects
+from fleetvet.wire.a2a.calls import Answer
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.a2a.reply import Reply
+from fleetvet.wire.http.exchange import dig, objects
 
 PAGE_SIZE, PAGES = 100, 20
 _FIELDS = {"nextPageToken", "pageSize", "totalSize"}  # beside `tasks`

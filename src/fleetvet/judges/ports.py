@@ -1,6 +1,7 @@
 """Whether a service has a port at all, which for some only their runtime can say."""
 
-from fleetvet import Endpoint, Service, inapplicable
+from fleetvet import inapplicable
+from fleetvet.targets import Endpoint, Service
 
 NO_PORT = inapplicable("no_port", "If it should listen, give its `port`.")
 

@@ -5,9 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
-from fleetvet import Agent, NotObserved
+from fleetvet import NotObserved
 from fleetvet.judges.callers import Identity
-from fleetvet.wire import Answer, Interface, Refusal, dig, objects
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.http.exchange import dig, objects
 
 _NOT_OFFERED = (Refusal.UNSUPPORTED, Refusal.NO_METHOD)
 

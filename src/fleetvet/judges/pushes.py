@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fleetvet import quote
-from fleetvet.wire import Interface, Notification, dig, unwrap
 from fleetvet.wire.a2a import shapes
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.a2a.reply import unwrap
+from fleetvet.wire.a2a.webhooks import Notification
+from fleetvet.wire.http.exchange import dig
 
 _EVENTS = ("task", "message", "statusUpdate", "artifactUpdate")
 _TOKEN_HEADER = "x-a2a-notification-token"

@@ -1,8 +1,14 @@
 """Reading a finished task back, and comparing it with the answer that the turn got."""
 
-from fleetvet import Agent, Reason, Verdict, holds, quote, violation, wire, worst
+from fleetvet import Reason, Verdict, holds, quote, violation, worst
 from fleetvet.judges import answers
-from fleetvet.wire import AgentClient, Answer, Interface, Refusal, Reply, Turn
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.a2a.client import AgentClient
+from fleetvet.wire.a2a.reply import Reply, of_task
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import dig
 
 NOT_FOUND = violation(
     "task_not_found", "Give all replicas and workers one task store, and keep finished tasks in it."
@@ -46,10 +52,10 @@ async def _read(client: AgentClient, interface: Interface, turn: Turn, reads: in
 
 
 def _wrong_read(turn: Turn, sent: Reply, answer: Answer, number: int) -> Verdict | None:
-    if not wire.dig(answer.result, "status"):
+    if not dig(answer.result, "status"):
         seen = f"read {number} of the task got {answer}{'' if answer.refusal else ', with no task'}"
         return reason_for(answer)(seen, answer.exchange).hinting(answers.why_refused(turn, answer))
-    read = wire.of_task(answer.result)
+    read = of_task(answer.result)
     if not is_same(read, sent):
         return DIFFERS(f"read {number} gave {_describe(read)}", answer.exchange, expected=_describe(sent))
     return None

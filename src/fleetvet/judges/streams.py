@@ -4,7 +4,10 @@ import datetime
 from contextlib import suppress
 
 from fleetvet import Verdict, span, violation
-from fleetvet.wire import LINGER, RUNNING, WAITING, Turn, dig, of_task
+from fleetvet.wire.a2a.reply import RUNNING, WAITING, of_task
+from fleetvet.wire.a2a.stream import LINGER
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import dig
 
 MALFORMED = violation(
     "stream_malformed", "Send events in the shape and the order of the version that the card advertises."

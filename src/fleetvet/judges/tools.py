@@ -1,20 +1,24 @@
 """Judging what an MCP server offers, and what one of its tools answers."""
 
-from fleetvet import Service, Verdict, blocked, holds, quote, violation, wire
+from fleetvet import Kind, Verdict, blocked, holds, quote, violation
 from fleetvet.judges import expect, faults
 from fleetvet.registry import ToolCall
-from fleetvet.wire import McpSession
+from fleetvet.targets import Service
+from fleetvet.wire.mcp.client import McpSession, open_mcp, tool_output
+from fleetvet.wire.mcp.shapes import output_flaw
 
 HANDSHAKE_FAILED = violation(
-    "handshake_failed", "Check `mcp.path`, and that the server speaks streamable HTTP."
+    "handshake_failed", "Check `mcp.path`, and that the server speaks streamable HTTP.", Kind.FAILED
 )
-TOOL_MISSING = violation("tool_missing", "Register the tool on the server, or correct its name.")
+TOOL_MISSING = violation("tool_missing", "Register the tool on the server, or correct its name.", Kind.FAILED)
 
 
 def judge(session: McpSession, wanted: tuple[str, ...]) -> Verdict:
     exchange = session.opening.exchange
     if session.tools is None:
-        return faults.faulted(exchange) or HANDSHAKE_FAILED(str(session.opening), exchange)
+        return faults.faulted(exchange) or HANDSHAKE_FAILED(str(session.opening), exchange).of_kind(
+            faults.kind_of(exchange)
+        )
     offered = ", ".join(sorted(session.tools)) or "no tools"
     if dropped := next((tool for tool in wanted if tool in session.dropped), None):
         seen = f"the mcp client drops {dropped}: {session.dropped[dropped]}"
@@ -31,8 +35,8 @@ def judge(session: McpSession, wanted: tuple[str, ...]) -> Verdict:
     return verdict.noting({"tools": offered}).leaving_out(*unusable)
 
 
-CALL_FAILED = violation("call_failed", "Read the server's log at the time of observation.")
-TOOL_ERROR = violation("tool_error", "Check the arguments, then the server's log.")
+CALL_FAILED = violation("call_failed", "Read the server's log at the time of observation.", Kind.FAILED)
+TOOL_ERROR = violation("tool_error", "Check the arguments, then the server's log.", Kind.FAILED)
 WRONG_OUTPUT = violation(
     "output_schema_broken", "Return `structuredContent` that fits, or drop the tool's `outputSchema`."
 )
@@ -40,7 +44,7 @@ NOT_REFUSED = violation("not_refused", "The tool did what it should have refused
 
 
 async def send(service: Service, call: ToolCall) -> Verdict:
-    async with wire.open_mcp(service.session, service.declared) as session:
+    async with open_mcp(service.session, service.declared) as session:
         offered = judge(session, (call.tool,))
         if session.tools is None:
             return blocked(f"test_mcp_tools[{service.id}]", offered)
@@ -48,7 +52,7 @@ async def send(service: Service, call: ToolCall) -> Verdict:
             return offered
         rpc = await session.call(call)
     if not rpc.result:
-        return CALL_FAILED(str(rpc), rpc.exchange)
+        return CALL_FAILED(str(rpc), rpc.exchange).of_kind(faults.kind_of(rpc.exchange))
     is_error, content = bool(rpc.result.get("isError")), quote(rpc.result["content"])
     if is_error != call.refused:
         return (
@@ -56,6 +60,6 @@ async def send(service: Service, call: ToolCall) -> Verdict:
             if is_error
             else NOT_REFUSED(f"it succeeded: {content}", rpc.exchange)
         )
-    if not is_error and (flaw := wire.output_flaw(session.tools[call.tool], rpc.result)):
+    if not is_error and (flaw := output_flaw(session.tools[call.tool], rpc.result)):
         return WRONG_OUTPUT(f"{flaw}, which breaks the mcp client", rpc.exchange)
-    return expect.judge(service, call, rpc.exchange, wire.tool_output(rpc.result))
+    return expect.judge(service, call, rpc.exchange, tool_output(rpc.result))

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fleetvet import STOPS, Agent, Verdict, holds, verdict_of
-from fleetvet.engine import traces
+from fleetvet import STOPS, Kind, Verdict, holds, verdict_of
 from fleetvet.engine.verdict import NOT_OBSERVED, Hop
 from fleetvet.judges import expect
 from fleetvet.registry.matchers import conditions
 from fleetvet.registry.turns import summary_keys
-from fleetvet.wire import Turn
+from fleetvet.targets import Agent, traces
+from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.traces.calls import Call, calls_of
 from fleetvet.wire.traces.trace import Trace
 
@@ -94,7 +94,7 @@ def judge(agent: Agent, traced: Traced | Verdict, expected: Mapping[str, Any]) -
             "Instrument the model's client by OpenTelemetry's GenAI conventions."
         )
     else:
-        verdict = verdict if verdict.holds else verdict.hinting(_DIFFERS)
+        verdict = verdict if verdict.holds else verdict.hinting(_DIFFERS).of_kind(Kind.SLOW)
     silent = _silent(agent, traced.calls)
     if verdict.holds and silent and (limits := _limits(expected)):
         seen = f"{' and '.join(silent)} answered a call but sent no spans, so {', '.join(limits)} may leave work out"

@@ -1,12 +1,13 @@
 """Judging whether a program runs, for every check that needs it to."""
 
-from fleetvet import Fleet, Halt, NotObserved, Verdict, blocked, holds, span, unknown, violation
+from fleetvet import Halt, Kind, NotObserved, Verdict, blocked, holds, span, unknown, violation
 from fleetvet.host.programs import LOOP, Phase, State
 from fleetvet.registry import Endpoint, Registry
+from fleetvet.targets import Fleet
 
-MISSING = violation("unit_missing", "Check its name in the registry.")
-NOT_RUNNING = violation("unit_not_running", "Read its log, then start it.")
-CRASH_LOOPING = violation("crash_looping", "Read its log for why it keeps exiting.")
+MISSING = violation("unit_missing", "Check its name in the registry.", Kind.STOPPED)
+NOT_RUNNING = violation("unit_not_running", "Read its log, then start it.", Kind.STOPPED)
+CRASH_LOOPING = violation("crash_looping", "Read its log for why it keeps exiting.", Kind.STOPPED)
 JUST_RESTARTED = unknown("just_restarted", "Run again once it has been up for `host.stable_after`.")
 NOT_SETTLED = unknown("not_settled", "Run again once it is ready, or let `--wait` outlast its start.")
 STUCK = violation(

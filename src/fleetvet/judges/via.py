@@ -10,19 +10,26 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fleetvet import STOPS, Agent, Status, Verdict, holds, quote, verdict_of, violation, wire
+from fleetvet import STOPS, Kind, Status, Verdict, holds, quote, verdict_of, violation
 from fleetvet.engine.verdict import NOT_OBSERVED, Hop
-from fleetvet.judges import answers
+from fleetvet.judges import answers, echo
 from fleetvet.judges.traces import Traced
+from fleetvet.judges.wording import is_error
 from fleetvet.registry import Service
-from fleetvet.wire import Turn
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Refusal
+from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.listing import Listed, Listing, NoListing, recent_tasks
+from fleetvet.wire.a2a.reply import RUNNING, WAITING
+from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.http.exchange import dig
 from fleetvet.wire.traces.calls import Call
 
 NOT_DELEGATED = violation(
     "not_delegated",
     "Check the address and the credentials that the caller has for the callee, and that its model is given that tool. "
     "Its answer did not come from there.",
+    Kind.MISS,
 )
 STORE_LAG = 0.3  # seconds by which a task store may be behind the reply
 _TOKEN = re.compile(r"FV\d{8}")
@@ -202,7 +209,7 @@ async def _has_task(agent: Agent, task: Listed, token: str) -> bool | None:
         answer = await agent.client.unqueued().call(
             await agent.interface(), "get", {"id": task.reply.task_id}
         )
-        if answer.refusal is wire.Refusal.TASK_NOT_FOUND or wire.dig(answer.result, "status"):
+        if answer.refusal is Refusal.TASK_NOT_FOUND or dig(answer.result, "status"):
             return token in json.dumps(answer.result)
     return None
 
@@ -229,14 +236,14 @@ def _ending(watch: Watch, task: Listed, turn: Turn) -> Verdict:
     is_ours = task in _new_tasks(watch, turn)[0]  # any other may be a customer's, so nothing of it is shown
     what = f"its task {quote(task.reply.task_id)}" if is_ours else "a task"
     shown = quote(said) if is_ours else "a text that is not shown"
-    if state in wire.RUNNING:
+    if state in RUNNING:
         how = f"{what} was still {state} after the turn"
         hint = f"The answer did not wait for {watch.id}. Check the caller's time limit for that call."
         return _arrived(watch, NOT_OBSERVED(f"the call reached {watch.id}, but {how}").hinting(hint), how)
     # The caller may pass on a question or a refusal.
-    if state != "completed" and not (state == turn.state and state in (*wire.WAITING, "rejected")):
+    if state != "completed" and not (state == turn.state and state in (*WAITING, "rejected")):
         return _failed(watch, f"{what} ended as {state}: {shown}")
-    if state == "completed" and (not said or wire.is_provider_error(said)):
+    if state == "completed" and (not said or is_error(said)):
         return _failed(watch, f"{what} completed, but said {shown if said else 'nothing'}")
     return _done(watch, f"{what} is {state}")
 
@@ -247,7 +254,7 @@ async def _doubt(watch: Watch, log: list[str]) -> Verdict | None:
     assert isinstance(listing, Listing)
     if not listing.tasks:  # a task of our own shows that it keeps any
         with suppress(*STOPS):
-            await callee.echo()
+            await echo.turn(callee)
         listing, watch.is_list_lost = await _list(watch.caller, watch.id)
         if isinstance(listing, Verdict):
             return listing
@@ -271,9 +278,9 @@ async def _replica_without(agent: Agent, task: Listed) -> str:
     """The name of a replica that says that it has no such task, if there is one."""
     with suppress(*STOPS):
         for name, session in (await agent.session.replicas(agent.declared)).items():
-            client = wire.AgentClient(session, agent.declared)
+            client = AgentClient(session, agent.declared)
             answer = await client.call(await agent.interface(), "get", {"id": task.reply.task_id})
-            if answer.refusal is wire.Refusal.TASK_NOT_FOUND:
+            if answer.refusal is Refusal.TASK_NOT_FOUND:
                 return name
     return ""
 

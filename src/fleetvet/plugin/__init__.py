@@ -21,6 +21,7 @@ from fleetvet.plugin.progress import TolerantOutput
 from fleetvet.report import outputs
 
 EXIT_CODE = pytest.StashKey[int]()  # of the run's record, once that is written
+JUNIT = pytest.StashKey[str | None]()  # the path that --junitxml gave
 _DRY = (
     "collectonly",
     "setuponly",
@@ -90,6 +91,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     """A check, a fixture or a hook can make pytest end with 0. A run ends so only if its record says so."""
     if config.option.help or config.option.version or _is_dry(config) or not is_live(config):
         return (yield)
+    # The JUnit file is made from the run, like every other output. Without a path, pytest sets up no writer of its own.
+    config.stash[JUNIT], config.option.xmlpath = getattr(config.option, "xmlpath", None), None
     if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
         _keep_in_one_process_if_needed(config)
     try:
@@ -121,7 +124,7 @@ def _keep_in_one_process_if_needed(config: pytest.Config) -> None:
         print("no workers are used: they cannot read a registry that is piped", file=sys.stderr)
 
 
-@pytest.hookimpl(trylast=True)  # after pytest has set up its terminal and its JUnit writer
+@pytest.hookimpl(trylast=True)  # after pytest has set up its terminal
 def pytest_configure(config: pytest.Config) -> None:
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
@@ -144,7 +147,7 @@ def _set_up(config: pytest.Config) -> None:
     is_dry = _is_dry(config)
     interrupts = Interrupts(config)
     if not is_dry and not is_worker:
-        outputs.clear(path, getattr(option, "xmlpath", None), option.save, option.prometheus)
+        outputs.clear(path, config.stash.get(JUNIT, None), option.save, option.prometheus)
     if not path:
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
     if path in ("/dev/stdin", "/dev/fd/0") and option.capture == "fd":
@@ -163,31 +166,30 @@ def _set_up(config: pytest.Config) -> None:
     from fleetvet.plugin.outcomes import Outcomes
     from fleetvet.plugin.probes import Probes
     from fleetvet.plugin.record import Record
-    from fleetvet.plugin.waiting import Waiting
     from fleetvet.report.masking import public_names
 
     own = checks.add_to_run(config)
     if own and getattr(option, "dist", "no") != "no" and option.tx:
         raise InputError("your own checks run in one process: use them without --tx")
     registry = catalog.load(os.path.expanduser(path), more_checks=bool(own))
-    registry = outputs.with_own_files(
-        registry, getattr(option, "xmlpath", None), option.save, option.prometheus
-    )
+    registry = outputs.with_own_files(registry, config.stash.get(JUNIT, None), option.save, option.prometheus)
     selection.require_known(registry, option.only)
     collection, probes = Collection(config, registry, own), Probes(config, registry, own)
     scrub = probes.runner.network.scrub
     for secret in own_secrets() if own else ():
         scrub.add(secret)
-    scrub.make_public(public_names(registry))
+    scrub.make_public(public_names(registry, catalog.catalog(registry)))
     mask_terminal(config, scrub.mask)
     parts = [
         interrupts,
         collection,
         probes,
         Deadlines(probes.runner.deadlines),
-        Outcomes(config, probes.runner),
+        Outcomes(config, probes),
     ]
     if option.wait is not None and not is_dry:
+        from fleetvet.plugin.waiting import Waiting
+
         parts.append(Waiting(config, probes, interrupts))
     for part in parts if is_worker else [*parts, Record(config, collection, probes, is_dry=is_dry)]:
         config.pluginmanager.register(part, f"fleetvet-{type(part).__name__.lower()}")

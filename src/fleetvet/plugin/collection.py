@@ -10,14 +10,13 @@ import pytest
 from fleetvet.common.scrub import printable
 from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Case, Declared, Invariant, invariant_of
-from fleetvet.engine.judging import keyword_of
 from fleetvet.engine.verdict import violation
-from fleetvet.plugin import selection
-from fleetvet.plugin.items import CASE, BuiltInFile, items_of
+from fleetvet.plugin import own_invariants, selection
+from fleetvet.plugin.items import CASE, MARKS, BuiltInFile
 from fleetvet.registry import Agent, Registry
 
 ASSERTION_FAILED = violation("assertion_failed", "Read the check's source for what it expects.")
-_STAGES = ("wire", "host", "own", "plain", "drill")
+_STAGES = ("wire", "host", "own", "drill")
 
 
 class _Named:
@@ -35,9 +34,22 @@ class Collection:
         self._refusals: list[str] = []
         self.cases: dict[str, Case] = {}  # all that were collected, whether selected or not
 
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """A folder of built-in invariants that the registry does not ask for is not even imported."""
+        if collection_path.resolve().parent != catalog.FOLDER or collection_path.name == "__pycache__":
+            return None
+        return (
+            collection_path.is_dir() and not catalog.is_asked_for(collection_path, self._registry)
+        ) or None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        """pytest would take such a folder for a package, and import it once more."""
+        return pytest.Dir.from_parent(parent, path=path) if path.resolve().parent == catalog.FOLDER else None
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> Any:
-        if module_path.resolve() in catalog.modules():
+        if module_path.resolve() in catalog.files().values():
             file = BuiltInFile.from_parent(parent, path=module_path)
             file.registry = self._registry
             return file
@@ -46,19 +58,22 @@ class Collection:
         return None
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[pytest.Item] | None:
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> Any:
         if not self._is_checks(collector.path) or not inspect.isfunction(obj):
             return None
-        if invariant := invariant_of(obj):
+        invariant = invariant_of(obj)
+        if invariant or collector.istestfunction(obj, name):
             self._files_with_checks.add(collector.path)
-            if invariant.is_built_in:
-                return []
-            if ignored := _what_it_would_ignore(collector, name, obj):
-                self._refusals.append(f"{collector.path}: {name} is an invariant, which {ignored}")
-            return items_of(collector, invariant, self._registry, obj)
-        if collector.istestfunction(obj, name):
-            self._files_with_checks.add(collector.path)
-        return None
+        if not invariant:
+            return None
+        if invariant.is_built_in:  # the team's file has only imported it
+            return []
+        # pytest looks a test up by its name when it runs it.
+        setattr(collector.obj, name, test := own_invariants.as_test(invariant))
+        self._config.add_cleanup(lambda: setattr(collector.obj, name, obj))
+        if not collector.funcnamefilter(name):
+            vars(test)["__test__"] = True
+        return collector.ihook.pytest_pycollect_makeitem(collector=collector, name=name, obj=test)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -71,20 +86,27 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)  # so that the target comes first in the id
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        for name, targets in self._targets.items() if self._is_checks(metafunc.definition.path) else ():
-            if name in metafunc.fixturenames:
-                metafunc.parametrize(name, targets, ids=[str(target.id) for target in targets], indirect=True)
+        definition = metafunc.definition
+        if invariant := own_invariants.stood_for(metafunc.function):
+            if why := own_invariants.why_refused(invariant, definition):
+                self._refusals.append(f"{definition.path}: {definition.name} is an invariant, which {why}")
+            own_invariants.parametrize(metafunc, invariant.cases(self._registry))
+        elif self._is_checks(definition.path):
+            for name, targets in self._targets.items():
+                if name in metafunc.fixturenames:
+                    metafunc.parametrize(name, targets, ids=[str(each.id) for each in targets], indirect=True)
 
     @pytest.hookimpl(tryfirst=True)  # -m must see the markers, and --stepwise the order
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        """As the verdicts arrive: the built-in cases by target, a team's invariants, its plain tests, then drills."""
+        """As the verdicts arrive: the built-in cases by target, a team's checks, then drills."""
         if self._refusals:
             raise pytest.UsageError(*map(printable, self._refusals))
         plain: dict[object, Invariant] = {}
         for item in items:
             if isinstance(item, pytest.Function) and self._is_checks(item.path):
-                item.add_marker("live")
-                item.stash[CASE] = _plain_case(item, plain)
+                item.stash[CASE] = case = _own_case(item, plain)
+                for mark in MARKS[case.invariant.kind]:
+                    item.add_marker(mark)
         if not self._config.option.drills:
             items[:] = [
                 item for item in items if CASE not in item.stash or item.stash[CASE].invariant.kind != "drill"
@@ -95,16 +117,18 @@ class Collection:
             if not (case := item.stash.get(CASE, None)):
                 return (-1,)
             invariant, agent = case.invariant, case.endpoint
-            if invariant.kind == "drill" or invariant.is_plain:
-                return _STAGES.index("drill" if invariant.kind == "drill" else "plain"), invariant.order
+            if invariant.kind == "drill" or not invariant.is_built_in:
+                return _STAGES.index("drill" if invariant.kind == "drill" else "own"), invariant.order
             rank = ranks[agent.id] if isinstance(agent, Agent) else len(ranks)
-            return _STAGES.index(invariant.kind if invariant.is_built_in else "own"), rank, invariant.order
+            return _STAGES.index(invariant.kind), rank, invariant.order
 
         items.sort(key=place)
         for item in items:
-            if (case := item.stash.get(CASE, None)) and self.cases.setdefault(case.name, case) is not case:
+            if (known := item.stash.get(CASE, None)) and self.cases.setdefault(
+                known.name, known
+            ) is not known:
                 raise pytest.UsageError(
-                    printable(f"two cases are named {case.name}: rename the one in {item.path}")
+                    printable(f"two cases are named {known.name}: rename the one in {item.path}")
                 )
         if not session.testsfailed and not getattr(self._config.option, "lf", False):
             self._check_completeness()
@@ -119,7 +143,7 @@ class Collection:
         pytest would ignore letter case, match longer names too, and refuse a name with a space or a quote in it.
         """
         keyword = self._config.option.keyword
-        named = {item for item in items if CASE in item.stash and keyword_of(item.stash[CASE]) == keyword}
+        named = {item for item in items if CASE in item.stash and item.stash[CASE].keyword == keyword}
         if not named:
             return set()
         self._config.option.keyword = ""
@@ -153,37 +177,11 @@ class Collection:
                     raise pytest.UsageError(printable(f"{self._registry.path}: waivers: {problem}"))
 
 
-def _what_it_would_ignore(collector: pytest.Collector, name: str, function: Any) -> str:
-    """An invariant runs in the background, where pytest's parameters and fixtures cannot reach. Names the way out."""
-
-    def without_parameters(*_: object) -> None: ...
-
-    vars(without_parameters)["pytestmark"] = getattr(function, "pytestmark", [])
-    as_plain = pytest.Function.from_parent(collector, name=name, callobj=without_parameters)
-    if as_plain.get_closest_marker("parametrize"):
-        return "cannot be parametrized. Have its `over` give one `Declared` for each value, or make it a plain test"
-    named = [fixture for mark in as_plain.iter_markers("usefixtures") for fixture in mark.args]
-    automatic = [each for each in as_plain.fixturenames if not _is_of_a_plugin(collector.config, each)]
-    if fixtures := named or automatic:
-        return (
-            f"cannot use the {'fixture' if named else 'autouse fixture'} `{fixtures[0]}`. Do that work in the "
-            "invariant itself, keep the fixture in a file of plain tests, or make it a plain test"
-        )
-    return ""
-
-
-def _is_of_a_plugin(config: pytest.Config, fixture: str) -> bool:
-    """Installed plugins such as pytest-asyncio have autouse fixtures of their own, on which no check relies."""
-    manager = config.pluginmanager
-    installed = [plugin for plugin, _ in manager.list_plugin_distinfo()]
-    installed += [plugin for name, plugin in manager.list_name_plugin() if name.startswith("pytest_")]
-    fixture_type = type(pytest.fixture(lambda: None))
-    return fixture == "request" or any(
-        isinstance(getattr(each, fixture, None), fixture_type) for each in installed
-    )
-
-
-def _plain_case(item: pytest.Function, known: dict[object, Invariant]) -> Case:
+def _own_case(item: pytest.Function, known: dict[object, Invariant]) -> Case:
+    """`known` holds what stands for each plain test, so that its cases share it."""
+    if invariant := own_invariants.stood_for(item.function):
+        case: Any = item.callspec.params[own_invariants.PARAMETER]
+        return Case(invariant, case.target if case else _Named("nothing"), item.name)
     if item.function not in known:
         known[item.function] = invariant = Invariant(
             check=item.function,

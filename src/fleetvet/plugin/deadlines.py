@@ -1,4 +1,4 @@
-"""Ending a plain test at its deadline.
+"""Ending a team's check at its deadline.
 
 pytest-timeout raises once. A test that then waits for a stuck thread, in its clean-up or a fixture's, would hang.
 """
@@ -12,8 +12,9 @@ from typing import Any
 import pytest
 from pytest_timeout import is_debugging  # type: ignore[import-untyped]
 
-from fleetvet.engine.apart import TO_RESTORE
 from fleetvet.plugin.items import CASE
+
+_TO_RESTORE = 120.0  # seconds that a drill has for putting back what it stopped
 
 
 class Overdue(BaseException):
@@ -26,7 +27,7 @@ class Deadlines:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item) -> bool | None:
-        """Takes pytest-timeout's place. For an invariant it would time the wait, and the runner times the check."""
+        """Takes pytest-timeout's place. For a built-in it would time the wait, and the runner times the check."""
         return CASE in item.stash or None
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -47,7 +48,7 @@ class Deadlines:
         if not limit or threading.current_thread() is not threading.main_thread():
             yield
             return
-        to_clean_up = max(limit, TO_RESTORE if item.get_closest_marker("drill") else 1.0)
+        to_clean_up = max(limit, _TO_RESTORE if item.get_closest_marker("drill") else 1.0)
         is_overdue = False
 
         def expire(*_: object) -> None:

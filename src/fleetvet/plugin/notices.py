@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from fleetvet.engine.drills import NOTICES
+from fleetvet.targets.drills import NOTICES
 
 
 class _Terminal(logging.Handler):

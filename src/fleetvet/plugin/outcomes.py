@@ -1,10 +1,11 @@
-"""Verdicts as pytest's outcomes, and the outcomes of plain tests as verdicts."""
+"""Verdicts as pytest's outcomes, and the outcomes of a team's checks as verdicts."""
 
 import asyncio
 import functools
 import inspect
 import warnings
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -15,27 +16,26 @@ from fleetvet.engine import judging
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.loops import DaemonExecutor
 from fleetvet.engine.result import Result
-from fleetvet.engine.runner import Runner
-from fleetvet.engine.targets import requiring_await
-from fleetvet.engine.verdict import CRASHED, STOPS, Status, Verdict, holds, inapplicable, verdict_of
+from fleetvet.engine.verdict import CRASHED, STOPS, Status, Verdict, holds, inapplicable, verdict_of, worst
 from fleetvet.plugin.collection import ASSERTION_FAILED
 from fleetvet.plugin.deadlines import Overdue
 from fleetvet.plugin.items import CASE, RESULT, CaseItem
+from fleetvet.plugin.own_invariants import VERDICT
+from fleetvet.plugin.probes import Probes
 
 SKIPPED = inapplicable("skipped", "The check skipped itself, or is marked to be skipped.")
 _FIRST_RED = pytest.StashKey[Result]()
-_PASSES = pytest.StashKey[list[tuple[str, str]]]()  # what was seen, as sections that are scrubbed already
 
 
 class Outcomes:
-    def __init__(self, config: pytest.Config, runner: Runner) -> None:
-        self._runner, self._scrub = runner, runner.network.scrub
+    def __init__(self, config: pytest.Config, probes: Probes) -> None:
+        self._probes, self._runner, self._scrub = probes, probes.runner, probes.runner.network.scrub
         self._is_worker = hasattr(config, "workerinput")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # before pytest-asyncio wraps the test
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
         if isinstance(item, pytest.Function) and CASE in item.stash:
-            item.obj = _returning_nothing(item.obj)
+            item.obj = _guarded(item.obj, self._probes.calls.requiring_await)
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
@@ -49,11 +49,10 @@ class Outcomes:
         report = yield
         if not (case := item.stash.get(CASE, None)):
             return report
+        result = self._final(item, case, call, report)
         report.sections = [(title, self._scrub.lines(text)) for title, text in report.sections]
-        report.sections += item.stash.get(_PASSES, [])
         report.user_properties = [(name, self._scrub(str(value))) for name, value in report.user_properties]
-        vars(report)["junit_class"] = junit_class(item, case)
-        if result := self._final(item, case, call, report):
+        if result:
             if result.status is Status.VIOLATED and hasattr(report, "wasxfail"):
                 result = msgspec.structs.replace(result, status=Status.WAIVED, waiver="marked xfail")
             if call.when == "call":  # each subtest is such a call, before the test's own
@@ -77,7 +76,15 @@ class Outcomes:
                 return judged
         if report.passed and call.when != "call":
             return None
-        return self._runner.conclude(case, self._verdict(case, call, report), call.duration)
+        verdict = item.stash.get(VERDICT, None) if report.passed else None
+        try:
+            verdict = verdict or self._verdict(case, call, report)
+            if call.when == "call":
+                verdict = worst([verdict, *self._probes.calls.missed, holds("", *_printed(report))])
+            return self._runner.conclude(case, verdict, call.duration)
+        except Exception as error:  # a team's verdict may hold any value
+            why = f"test_{case.invariant.name} gave a verdict that cannot be shown: {type(error).__name__}: {error}"
+            return self._runner.conclude(case, CRASHED(why), call.duration)
 
     def _verdict(self, case: Case, call: pytest.CallInfo[None], report: pytest.TestReport) -> Verdict:
         name = f"test_{case.invariant.name}"
@@ -85,7 +92,7 @@ class Outcomes:
             return holds(f"{name} passed") if report.passed else ASSERTION_FAILED(str(report.longrepr))
         error = call.excinfo.value
         if isinstance(error, STOPS):
-            return judging.as_plain_data(name, verdict_of(error))
+            return verdict_of(error)
         if isinstance(error, pytest.skip.Exception):
             return SKIPPED(str(error))
         if isinstance(error, pytest.FixtureLookupError):
@@ -104,7 +111,7 @@ class Outcomes:
         return replace(ASSERTION_FAILED(first), evidence=(*places[-1:], *filter(str.strip, rest)))
 
     def _express(self, result: Result, item: pytest.Item, report: pytest.TestReport) -> None:
-        """Could-not-tell is a failure in set-up, which JUnit reports as an error."""
+        """Could-not-tell is a failure in set-up, which pytest counts as an error."""
         vars(report).pop("wasxfail", None)
         report.duration = result.duration
         if result.status.is_red:
@@ -114,21 +121,21 @@ class Outcomes:
         elif result.status is Status.SKIPPED:
             report.outcome, report.longrepr = "skipped", (str(item.path), 1, f"Skipped: {result.headline}")
         else:
-            item.stash.setdefault(_PASSES, []).append((f"Captured stdout {report.when}", result.text()))
+            report.sections.append((f"Captured stdout {report.when}", result.text()))  # which -rP shows
             report.outcome, report.longrepr = "passed", None
             if result.status is Status.WAIVED:
                 report.outcome, report.wasxfail = "skipped", result.headline
         vars(report)["fleetvet"] = msgspec.json.encode(result).decode() if self._is_worker else result
 
 
-def junit_class(item: pytest.Item, case: Case) -> str:
-    if case.invariant.is_built_in:
-        return f"tests_live.{item.path.parent.name}"
-    return f"{'tests_live' if item.path.parent.name == 'tests_live' else 'checks'}.{item.path.stem}"
+def _printed(report: pytest.TestReport) -> list[str]:
+    """What a team's check printed or recorded, as evidence."""
+    lines = [f"printed: {line}" for line in report.capstdout.splitlines()]
+    return [*(f"{name}: {value}" for name, value in report.user_properties), *lines]
 
 
-def _returning_nothing(test: Any) -> Any:
-    """pytest passes a test that returns a value, such as a violation from one that lacks the decorator."""
+def _guarded(test: Any, requiring_await: Callable[[], AbstractContextManager[None]]) -> Any:
+    """pytest passes a test that forgets an `await`, or returns a violation because it lacks the decorator."""
 
     def refuse(value: object) -> None:
         if value is not None:

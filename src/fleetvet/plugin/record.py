@@ -6,26 +6,24 @@ import sys
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import pytest
 
 from fleetvet import __version__
 from fleetvet.common.scrub import printable
+from fleetvet.engine import catalog
 from fleetvet.engine.result import Result
-from fleetvet.engine.verdict import Status
-from fleetvet.plugin import EXIT_CODE, sharding
+from fleetvet.engine.verdict import CRASHED, Status
+from fleetvet.plugin import EXIT_CODE, JUNIT, sharding
 from fleetvet.plugin.collection import Collection
-from fleetvet.plugin.internals import WorkOrder
 from fleetvet.plugin.items import CASE
-from fleetvet.plugin.junit import Junit
-from fleetvet.plugin.outcomes import junit_class
 from fleetvet.plugin.probes import Probes
 from fleetvet.report import outputs
 from fleetvet.report.many_runs import fleets
-from fleetvet.report.masking import masked
-from fleetvet.report.one_run import explain, gaps, needs
+from fleetvet.report.masking import masked, public_names
+from fleetvet.report.one_run import explain, gaps, junit, needs
 from fleetvet.report.result import NOT_LOADED, SKIPPED_FILE, Gap, Run, encode
 
 
@@ -43,11 +41,11 @@ class Record:
         self._unselected: list[Result] = []  # what was checked only to find the cause of a failure
         self._own_cases: list[str] = []
         self._uncollected: dict[str, str] = {}  # each file of checks that gave no case, and why
-        self._turns, self._is_interrupted, self._has_other_failures = 0, False, False
+        self._others: dict[str, junit.Entry] = {}  # what pytest reported outside the cases, by node id
+        self._turns, self._is_interrupted = 0, False
         self._was_cut_short = False  # by a signal, by pytest or by `pytest.exit`
         self._run: Run | None = None
         self._written: list[Path] = []
-        self._junit = Junit(config) if getattr(config.option, "xmlpath", None) else None
         self._terminal = config.pluginmanager.get_plugin("terminalreporter")
         if self._terminal:
             self._terminal.showfspath = self._terminal.verbosity > 0
@@ -70,22 +68,34 @@ class Record:
         self._turns += output.pop("turns", 0)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._has_other_failures |= report.failed
         if not report.passed:
+            self._note_other(report, Status.UNKNOWN)
             self._uncollected[printable(report.nodeid)] = NOT_LOADED if report.failed else SKIPPED_FILE
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._junit:
-            self._junit.note_class(report)
         if not (result := getattr(report, "fleetvet", None)):
-            self._has_other_failures |= report.failed
+            is_case = sharding.case_name(report.nodeid) in self._selected
+            if report.failed or (not is_case and (report.when == "call" or report.skipped)):
+                self._note_other(report, Status.VIOLATED if report.when == "call" else Status.UNKNOWN)
             return
         result = msgspec.json.decode(result, type=Result) if isinstance(result, str) else result
         self._results[result.case] = result
         if report.failed:
-            report.longrepr = WorkOrder(report.longrepr)
             self._failures[result.case] = report
+
+    def _note_other(self, report: pytest.TestReport | pytest.CollectReport, if_failed: Status) -> None:
+        """Such as a file of checks that cannot be imported, or a worker that crashed."""
+        status = if_failed if report.failed else Status.SKIPPED if report.skipped else Status.HOLDS
+        scrub, name = self._probes.runner.network.scrub, printable(report.nodeid)
+        reason = CRASHED.code if status is Status.UNKNOWN else report.outcome
+        last = report.longreprtext.strip().rpartition("\n")[2]
+        text = scrub.lines(f"{name}: {reason}: {last}\n{report.longreprtext}")
+        self._others[name] = junit.Entry("pytest", scrub(name), status, text, reason)
+
+    @property
+    def _has_other_failures(self) -> bool:
+        return any(entry.status.is_red for entry in self._others.values())
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
@@ -132,14 +142,18 @@ class Record:
 
     def _finish(self, session: pytest.Session) -> None:
         session.exitstatus = self._exit_code(session.exitstatus)
-        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            self._report_unreached(session)
-        run = explain.explain(self._so_far(session))
-        revised = {each.case: each for each in run.results if each.because or each.at_risk}
-        for name in revised.keys() & self._failures.keys():
-            self._failures[name].longrepr = WorkOrder(revised[name].text())
-        self._run = masked(run, self._probes.runner.network.scrub.mask)
-        session.exitstatus = self._config.stash[EXIT_CODE] = self._write(self._run, revised)
+        if self._is_interrupted:  # these were judged, and pytest had not yet come to them
+            self._results = self._probes.finished | self._results
+        run, scrub = explain.explain(self._so_far(session)), self._probes.runner.network.scrub
+        if self._config.option.save:  # only a saved run lists these, and it takes importing every invariant
+            unasked = gaps.not_asked_for(self._probes.registry)
+            run = msgspec.structs.replace(run, not_checked=(*run.not_checked, *unasked))
+            scrub.make_public(public_names(self._probes.registry, catalog.catalog()))
+        for result in run.results:
+            if result.because and result.case in self._failures:
+                self._failures[result.case].longrepr = result.text()
+        self._run = masked(run, scrub.mask)
+        session.exitstatus = self._config.stash[EXIT_CODE] = self._write(self._run)
         if self._terminal and not self._has_other_failures:  # the root causes replace a section for each case
             if self._config.option.tbstyle == "auto":
                 self._config.option.tbstyle = "no"
@@ -167,53 +181,15 @@ class Record:
             only=tuple(self._config.option.only),
         )
 
-    def _report_unreached(self, session: pytest.Session) -> None:
-        """Without these, the JUnit file of a run that ended early would hold only the passes that came first."""
-        left = {name: node_id for name, node_id in self._selected.items() if name not in self._results}
-        if self._is_interrupted:
-            self._results |= {name: result for name, result in self._probes.finished.items() if name in left}
-        texts = {
-            name: self._results[name].text()
-            for name in left
-            if name in self._results and self._results[name].status.is_red
-        }
-        ending = (
-            "it was interrupted"
-            if self._is_interrupted
-            else f"it ended with exit code {int(session.exitstatus)}"
-        )
-        if not self._selected and not self._has_other_failures:
-            left, texts = (
-                {"run": "fleetvet::run"},
-                {"run": f"run: not_observed: {ending} before any cases were reported"},
-            )
-        for name in [name for name in left if name not in texts][
-            : self._is_interrupted or not session.testsfailed
-        ]:
-            texts[name] = f"run: not_observed: {ending} before {len(left) - len(texts)} cases were reported"
-        classes = {
-            item.name: junit_class(item, item.stash[CASE])
-            for item in getattr(session, "items", ())
-            if item.name in texts
-        }
-        for name, text in texts.items() if self._junit else ():
-            is_violated = name in self._results and self._results[name].status is Status.VIOLATED
-            when: Literal["call", "setup"] = "call" if is_violated else "setup"
-            place = (left[name].partition("::")[0], None, name)
-            report = pytest.TestReport(
-                left[name], place, {}, "failed", WorkOrder(text), when, junit_class=classes.get(name)
-            )
-            assert self._junit
-            self._junit.add(report)
+    def _junit(self, run: Run) -> bytes:
+        name, prefix = self._config.getini("junit_suite_name"), self._config.option.junitprefix
+        return junit.render(run, list(self._others.values()), name, prefix)
 
-    def _write(self, run: Run, revised: dict[str, Result]) -> int:
+    def _write(self, run: Run) -> int:
         """The metrics come last, so that they show no success if another output failed. Gives the exit code."""
-        option, junit = self._config.option, self._junit
-        files: list[tuple[Path, Callable[[Run], bytes]]] = (
-            [(junit.path, lambda _: junit.render(self._probes.runner.network.scrub, revised))]
-            if junit
-            else []
-        )
+        option, files = self._config.option, list[tuple[Path, Callable[[Run], bytes]]]()
+        if xml := self._config.stash[JUNIT]:
+            files.append((Path(outputs.expand(xml)).absolute(), self._junit))
         if save := option.save and outputs.expand(option.save):
             files.append((Path(save), encode))
         if option.prometheus:

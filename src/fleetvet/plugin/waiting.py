@@ -7,13 +7,13 @@ import pytest
 
 from fleetvet.common.errors import InputError
 from fleetvet.common.text import span
-from fleetvet.engine import readiness
 from fleetvet.plugin import selection
 from fleetvet.plugin.interrupts import Interrupts
 from fleetvet.plugin.items import CASE
 from fleetvet.plugin.probes import Probes
 from fleetvet.plugin.progress import Progress
 from fleetvet.registry.values import Timeout
+from fleetvet.targets import readiness
 
 _NAMED = 10  # of the targets that are not ready
 
@@ -39,7 +39,7 @@ class Waiting:
         runner = self._probes.runner
         named = ", ".join(ids) if len(ids) <= _NAMED else f"{len(ids)} targets"
         self._progress.say(f"Waiting up to {span(self._limit)} for {named}")
-        late = self._probes.background.call(readiness.wait(runner.new_fleet, ids, self._limit))
+        late = self._probes.background.submit(readiness.wait(runner.new_fleet, ids, self._limit)).result()
         for id, why in list(late.items())[:_NAMED]:
             self._progress.say(runner.network.scrub(f"{id} is not ready after {span(self._limit)}: {why}"))
         if len(late) > _NAMED:

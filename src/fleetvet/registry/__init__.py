@@ -31,44 +31,6 @@ from fleetvet.registry.model import Agent, Endpoint, Registry, RegistryFile, Ser
 from fleetvet.registry.turns import Ask, Echo, Effect
 from fleetvet.registry.values import PortRange, StatusRange
 
-__all__ = [
-    "SECRET_NAME",
-    "Agent",
-    "Ask",
-    "Code",
-    "Database",
-    "Echo",
-    "Effect",
-    "Endpoint",
-    "Expectation",
-    "Fallback",
-    "Folder",
-    "Host",
-    "OfUnits",
-    "Outage",
-    "PortRange",
-    "Registry",
-    "RegistryError",
-    "Request",
-    "Restart",
-    "Retired",
-    "Sequence",
-    "Service",
-    "Stamped",
-    "StatusRange",
-    "Step",
-    "TextMatch",
-    "Timer",
-    "ToolCall",
-    "Use",
-    "Variable",
-    "Waiver",
-    "load",
-    "meets",
-    "parse",
-    "select",
-]
-
 Rule = Callable[[Registry], Iterable[tuple[Where, str]]]
 
 

@@ -36,7 +36,9 @@ def problems(registry: Registry) -> Problems:
     yield from _repeats("address", ((where, _address(e), e.id) for where, e in endpoints if e.port))
     pinned = ((where, e) for where, e in endpoints if isinstance(e, Agent))
     yield from _repeats("card name", ((w, e.card_name.casefold(), e.id) for w, e in pinned if e.card_name))
-    yield from _repeats("waiver", ((("waivers", n), w.case, w.case) for n, w in enumerate(registry.waivers)))
+    yield from _repeats(
+        "waiver", ((("waivers", n), (w.case, w.reason), w.case) for n, w in enumerate(registry.waivers))
+    )
     yield from _sections(registry, ())
     ids = {str(endpoint.id) for endpoint in registry.endpoints}
     for where, endpoint in endpoints:

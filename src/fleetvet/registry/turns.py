@@ -1,17 +1,18 @@
 """What an agent's turn must answer, and what it must leave behind."""
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from fleetvet.registry import matchers
 from fleetvet.registry.base import Named, Section, Words
 from fleetvet.registry.matchers import TextMatch
-from fleetvet.registry.values import Duration, Id, Number, ProgramName, RequestPath
+from fleetvet.registry.values import Duration, Id, Number, Percent, ProgramName, RequestPath
 
 State = Literal["completed", "input_required", "auth_required", "rejected", "failed", "canceled"]
 TRACE_SUMMARY = ("services", "models", "tools", "errors", "model_calls", "tokens")
+MAX_TRIES = 1000
 MAX_FILE = 512 * 1024  # bytes; a task's history gives the file back, and a reply has a limit too
 _LABEL = r'\s*([A-Za-z_]\w*)\s*=\s*"([^"]*)"\s*'
 _SERIES = re.compile(rf"([A-Za-z_:][\w:]*)(?:\{{((?:{_LABEL},?)*)\}})?", re.ASCII)
@@ -22,7 +23,18 @@ def summary_keys(selector: str) -> list[str]:
     return [key for key in TRACE_SUMMARY if re.search(rf"\b{key}\b", selector)]
 
 
-class Echo(Section, frozen=True, kw_only=True):
+class Repeats(Section, frozen=True, kw_only=True):
+    """How many turns are taken, and what share of them must hold. Without `tries`, one miss in five is forgiven."""
+
+    tries: Annotated[int, msgspec.Meta(ge=1, le=MAX_TRIES)] | None = None
+    pass_rate: Percent | None = None
+
+    def __post_init__(self) -> None:
+        if self.pass_rate and not self.tries:
+            raise ValueError("`pass_rate` needs `tries`")
+
+
+class Echo(Repeats, frozen=True, kw_only=True):
     """What the echo turn must give. `text` or `json` replaces the rule that the answer holds the token."""
 
     text: TextMatch | None = None
@@ -32,6 +44,7 @@ class Echo(Section, frozen=True, kw_only=True):
     trace: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         matchers.validate(self.json)
         matchers.validate(self.trace)
         for selector in self.trace:
@@ -116,6 +129,11 @@ class Ask(Question, frozen=True, kw_only=True):
 
     id: Id
     then: tuple[Question, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(step.tries for step in self.then):
+            raise ValueError("`tries` goes on the ask, and repeats its whole conversation")
 
     @property
     def steps(self) -> tuple[Question, ...]:

@@ -212,6 +212,20 @@ class Number(Scalar, float):
         return cls(cls.match(text)[0])
 
 
+class Percent(Scalar, float):
+    """The sign is required, since `1` could mean all or one in a hundred."""
+
+    pattern = r"(\d{1,3}(?:\.\d{1,6})?) ?%"
+    example = "a percentage above zero, such as `90%`"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        percent = float(cls.match(text)[1])
+        if not 0 < percent <= 100:
+            raise ValueError(f"expected {cls.example}, and at most 100%")
+        return cls(percent)
+
+
 class Duration(Scalar, float):
     """Seconds. The unit is required, since a limit of `300` read as seconds would pass anything."""
 

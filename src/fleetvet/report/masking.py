@@ -1,14 +1,14 @@
 """Masking at the exits: whatever wrote a text, it is searched for secrets once more as it leaves the process."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from typing import Any, TypeVar
-from xml.etree import ElementTree
 
 import msgspec
 
-from fleetvet.engine import catalog, runner, verdict, waivers
+from fleetvet.engine import runner, verdict, waivers
+from fleetvet.engine.invariant import Invariant
 from fleetvet.registry import Registry
 from fleetvet.report.result import FORMAT
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 Mask = Callable[[str], str]
 
 
-def public_names(registry: Registry) -> Iterator[str]:
+def public_names(registry: Registry, invariants: Mapping[str, Invariant]) -> Iterator[str]:
     """The words by which cases are found, rerun and waived. They are no secrets, whatever a token resembles."""
     yield from ("fleetvet", FORMAT, *re.findall(r"[\w.-]+", registry.path))
     yield from _ids(registry)
@@ -25,7 +25,8 @@ def public_names(registry: Registry) -> Iterator[str]:
     yield from (unit for unit in units if not any(secret in unit.lower() for secret in secrets))
     shared = (value for module in (verdict, runner, waivers) for value in vars(module).values())
     yield from (reason.code for reason in shared if isinstance(reason, verdict.Reason))
-    for name, invariant in catalog.catalog().items():
+    for name, invariant in invariants.items():
+        yield invariant.group
         yield from (name, f"test_{name}", f"test_{name}.py", *(reason.code for reason in invariant.reasons))
 
 
@@ -53,10 +54,3 @@ def masked(value: T, mask: Mask) -> T:
         return item
 
     return copy(value)  # type: ignore[no-any-return]
-
-
-def mask_junit(root: ElementTree.Element, mask: Mask) -> None:
-    for element in root.iter():
-        element.text = element.text and mask(element.text)
-        for name in element.attrib.keys() & {"name", "message", "value"}:
-            element.set(name, mask(element.attrib[name]))

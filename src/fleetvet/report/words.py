@@ -11,7 +11,8 @@ WORDS = {
     Status.SKIPPED: "-",
     Status.WAIVED: "waiv",
 }
-LEGEND = "ok holds, FAIL violated, ? could not tell, - does not apply, waiv waived"
+MISSED = "ok*"
+LEGEND = "ok holds, ok* after a miss, FAIL violated, ? could not tell, - does not apply, waiv waived"
 
 
 def counted(number: int, noun: str) -> str:
@@ -20,7 +21,3 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."

@@ -1,14 +1,17 @@
 """A control is a row of a table: the faults to plant, and the exact outcome that the check must then give."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from fleetvet.engine.catalog import catalog
+from fleetvet.engine import catalog
+from fleetvet.engine.invariant import invariant_of
 from fleetvet.engine.verdict import Status
 from fleetvet.plugin.items import CASE
 from fleetvet.testing.session import run
@@ -77,18 +80,30 @@ def table(
     *rows: Control,
     common: Iterable[Plant] = (),
     world: Callable[[], World] = World,
-) -> Callable[[Control], None]:
-    """A test with one case for each row. `check` is a test or a built-in's name, and `common` is planted first."""
-    function, shared = catalog()[check].check if isinstance(check, str) else check, tuple(common)
+) -> Callable[[Control | str], None]:
+    """A test with one case for each row. `check` is a test or a built-in's name, and `common` is planted first.
+
+    It has one more case, which fails, if the check declares a reason that no row gives.
+    """
+    function, shared = catalog.named(check).check if isinstance(check, str) else check, tuple(common)
     controls = [replace(row, plants=(*shared, *row.plants)) for row in rows]
     if not any(row.status.is_red for row in rows):
         raise ValueError(f"no row makes {function.__name__} fail, so the table proves nothing")
 
-    @pytest.mark.parametrize("control", controls, ids=str)
-    def test_control(control: Control) -> None:
+    invariant, given = invariant_of(function), {(row.status, row.reason) for row in rows}
+    declared = invariant.reasons if invariant else ()
+    missing = [reason.code for reason in declared if (reason.status, reason.code) not in given]
+
+    @pytest.mark.parametrize("control", [*controls, *(f"{code} has no control" for code in missing)], ids=str)
+    def test_control(control: Control | str) -> None:
+        if isinstance(control, str):
+            pytest.fail(f"{function.__name__}: the reason {control}; add a row that plants it", pytrace=False)
         with world() as fresh:
             control.verify(function, fresh)
 
+    # So that `pytest -m unit` selects it. A project that has not registered that marker goes without it.
+    with suppress(pytest.fail.Exception), warnings.catch_warnings(action="ignore"):
+        pytest.mark.unit(test_control)
     vars(test_control)["controls"] = controls
     return test_control
 

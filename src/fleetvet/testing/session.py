@@ -57,6 +57,7 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
     given = list(map(str, arguments))
     paths = [argument for argument in given if Path(argument.partition("::")[0]).is_absolute()]
     has_own = any(not path.startswith(str(catalog.FOLDER)) for path in paths)
+    has_own |= any(argument.startswith("--checks") for argument in given)
     command = [
         *([] if paths else [str(catalog.FOLDER)]),
         *(*SETTINGS, f"--rootdir={catalog.FOLDER.parent}", f"--registry={registry}", f"--junitxml={junit}"),
@@ -74,8 +75,9 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
 def _outcome(case: ElementTree.Element) -> Outcome:
     ending = next((child for child in case if child.tag in _STATUSES), None)
     if ending is None:
-        body = case.findtext("system-out", "").strip().partition("\n")[2]
+        body = case.findtext("system-out", "")
         return Outcome(Status.HOLDS, "", body.partition("\n")[0], body)
     status = Status.WAIVED if ending.get("type") == "pytest.xfail" else _STATUSES[ending.tag]
     message = ending.get("message", "")
-    return Outcome(status, [*message.split(": "), ""][1], message, ending.text or "")
+    reason = ending.get("type", "") if status.is_red else [*message.split(": "), ""][1]
+    return Outcome(status, reason, message, ending.text or "")

@@ -8,11 +8,11 @@ from typing import Any, Self
 import httpx
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.engine.connections import Connections
 from fleetvet.host.collector import collect
 from fleetvet.host.runtimes import Runtime
 from fleetvet.host.runtimes.site import Site
 from fleetvet.registry import Endpoint, Registry
+from fleetvet.routes.connections import Connections
 from fleetvet.testing.fake_agent import FakeAgent
 from fleetvet.testing.fake_runtime import FakeRuntime
 from fleetvet.testing.fake_service import FakeService

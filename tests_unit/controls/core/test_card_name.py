@@ -66,13 +66,6 @@ test_controls = table(
         "card_http_error", "at the old path", only_at("/.well-known/agent.json"), shows="The card is at"
     ),
     violated(
-        "card_http_error",
-        "the card's own address",
-        only_at("/card.json"),
-        declare(url="http://127.0.0.1:9001/card.json"),
-        shows="own address",
-    ),
-    violated(
         "card_http_error", "a gateway with no agent", instead("card", httpx.Response(502)), shows="gateway"
     ),
     DEAD_AGENT,

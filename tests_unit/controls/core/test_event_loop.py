@@ -14,7 +14,7 @@ from fleetvet.testing import (
     unknown,
     violated,
 )
-from fleetvet.testing.replies import reset, rpc_error, task
+from fleetvet.testing.replies import hang, reset, rpc_error, task
 from fleetvet.wire.a2a.stalls import CONNECTIONS
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import in_turn, second_turn_fails, turns
@@ -33,7 +33,10 @@ def prober_freezes(seconds, at=0.103, in_turns=1):
 
 
 def card_fails_after(count, status=503):
+    """It serves no reads of tasks, so the card is what is sampled."""
+
     def plant(world):
+        NO_READS(world)
         answers = iter([httpx.Response(200, json=world.agent.card()) for _ in range(count)])
         world.agent.routes["card"].side_effect = lambda _: next(answers, httpx.Response(status))
 
@@ -70,8 +73,35 @@ def keeps_connections(world):
     world.servers[9001] = serve
 
 
+def behind_a_front(world):
+    """The front serves the card itself, whatever the agent is doing."""
+
+    async def serve(request):
+        if request.method == "GET":
+            return httpx.Response(200, json=world.agent.card())
+        return await world.agent(request)
+
+    world.servers[9001] = serve
+
+
+def reads_of_its_task(*responses):
+    """Reads of the turn's own task get these. Those of any other task are answered as usual."""
+
+    def plant(world):
+        pending, usual = list(responses), world.agent.routes["get"].side_effect
+
+        async def answer(request):
+            response = pending.pop(0) if pending and b'"id": "t"' in request.content else None
+            return response or await usual(request)
+
+        world.agent.routes["get"].side_effect = answer
+
+    return plant
+
+
 LOST = rpc_error(-32001)
 ALONE = (LOST, None, *[LOST] * (CONNECTIONS - 1))  # the second read is on the turn's own connection
+NO_READS = instead("get", rpc_error(-32601))
 
 
 test_controls = table(
@@ -102,14 +132,35 @@ test_controls = table(
     violated("loop_blocked", "blocked all through", agent(blocks=[0.4, 0.4]), then=turns(2)),
     violated("loop_blocked", "a stall just over the limit", agent(seconds=0.6, blocks=[0.29, 0.29])),
     violated("loop_blocked", "on a distant server", agent(latency=0.1, seconds=0.8, blocks=[0.5, 0.5])),
-    unknown("stall_not_repeated", "one pause", agent(blocks=[0.4])),
-    unknown("stall_not_repeated", "the second turn fails", agent(blocks=[0.4]), second_turn_fails),
-    unknown("stall_not_repeated", "only the second turn", agent(blocks=[0, 0.4]), prober_freezes(0.5)),
+    violated("loop_blocked", "behind a front that serves the card", behind_a_front, agent(blocks=[0.4, 0.4])),
+    violated("loop_blocked", "seen on the card, if it serves no reads", NO_READS, agent(blocks=[0.4, 0.4])),
+    healthy("but that proves less", NO_READS, shows="untried:  whether a front serves the card"),
+    healthy(
+        "a rate limit on reads alone",
+        in_turn("get", None, None, None, httpx.Response(429)),
+        shows="untried:  whether a front",
+        then=turns(1),
+    ),
+    healthy("a cold start", agent(blocks=[0.4]), says="a cold start: only the first of 5", then=turns(5)),
     violated(
-        "loop_blocked",
-        "behind the prober's own",
-        agent(seconds=1, blocks=[0.9, 0.9]),
-        prober_freezes(0.5),
+        "loop_blocked", "the first turn and the fifth", agent(blocks=[0.4, 0, 0, 0, 0.4]), says="2 of 5"
+    ),
+    healthy(
+        "a cold start, and a model that misses once",
+        agent(blocks=[0.4]),
+        in_turn("send", None, rpc_error(-32603)),
+        says="a cold start",
+    ),
+    unknown("not_sampled", "every further turn fails", agent(blocks=[0.4]), second_turn_fails, then=turns(3)),
+    unknown(
+        "not_sampled",
+        "a further turn that hangs is the last",
+        agent(blocks=[0.4]),
+        in_turn("send", None, hang),
+    ),
+    healthy("only the second turn", agent(blocks=[0, 0.4]), prober_freezes(0.5), says="missed 1 of 5"),
+    violated(
+        "loop_blocked", "behind the prober's own", agent(seconds=1, blocks=[0.9] * 3), prober_freezes(0.5)
     ),
     healthy("the prober itself stalls once", prober_freezes(0.5), then=turns(2)),
     unknown(
@@ -126,7 +177,7 @@ test_controls = table(
         then=lambda world: world.agent.routes["card"].call_count == 21,
     ),
     unknown(
-        "stall_not_repeated",
+        "not_sampled",
         "one that cuts the second turn's samples short",
         agent(seconds=0.6, blocks=[0.22]),
         prober_freezes(0.15, at=0.2),
@@ -143,20 +194,18 @@ test_controls = table(
     unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),
     unknown("not_sampled", "a server that is slow at rest", agent(latency=0.6)),
     skipped("turn_too_short", "a turn just under the limit", agent(seconds=0.24)),
-    unknown(
-        "stall_not_repeated", "the second turn blocks, but fails", agent(blocks=[0.4, 0.4]), second_turn_fails
+    violated(
+        "loop_blocked", "the second turn blocks, and fails", agent(blocks=[0.4, 0.4]), second_turn_fails
     ),
-    *(
-        row(
-            reason,
-            f"a blurred stall of {first} s, and then a long one",
-            agent(seconds=1, blocks=[first, 0.4]),
-            prober_freezes(0.4, at=0.4),
-        )
-        for row, reason, first in ((violated, "loop_blocked", 0.17), (unknown, "stall_not_repeated", 0.12))
+    violated(
+        "loop_blocked",
+        "a blurred stall, and then long ones",
+        agent(seconds=1, blocks=[0.17, 0.4, 0.4]),
+        prober_freezes(0.4, at=0.4),
     ),
-    healthy("the first sample is on another worker", in_turn("get", LOST, None, None), then=turns(1)),
+    healthy("an answer that is slow only at first", agent(latency=0.15), then=turns(1)),
+    healthy("the first sample is on another worker", reads_of_its_task(LOST, None, None), then=turns(1)),
     healthy("it keeps no task", instead("get", LOST), then=turns(1)),
-    healthy("every sample of the first turn is", in_turn("get", *ALONE), then=turns(2)),
-    unknown("not_sampled", "and of the second too", in_turn("get", *ALONE, *ALONE), shows="other workers"),
+    healthy("every sample of the first turn is", reads_of_its_task(*ALONE), then=turns(2)),
+    unknown("not_sampled", "and of the second too", reads_of_its_task(*ALONE, *ALONE), shows="other workers"),
 )

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from urllib.parse import quote_plus
 
@@ -131,10 +132,115 @@ def is_sent_to(url, public_url, advertised, path):
     )
 
 
+def misses(*numbers, reply=lambda p, t: direct("Hello")):
+    """The turns of these numbers, counted from 1, get that reply."""
+
+    def plant(world):
+        usual = world.agent.reply
+        world.agent.reply = lambda p, t: (reply if world.agent.turns in numbers else usual)(p, t)
+
+    return plant
+
+
+def sends(count):
+    return lambda world: world.agent.routes["send"].call_count == count
+
+
+def provider_says_429(retry_after, number=1):
+    """To the message of that number. Reads are served, so the limit is not the server's own."""
+    refusal = httpx.Response(429, headers={"retry-after": str(retry_after)})
+
+    def plant(world):
+        in_turn("send", *[None] * (number - 1), refusal)(world)
+        world.sent_at = []
+
+        async def serve(request):
+            if b"SendMessage" in request.content:
+                world.sent_at.append(asyncio.get_running_loop().time())
+            return await world.agent(request)
+
+        world.servers[9001] = serve
+
+    return plant
+
+
+NEVER_SENT_AGAIN = {
+    "deadline_exceeded": replies.hang,
+    "connection_failed": replies.reset,
+    "malformed_reply": replies.html,
+    "rpc_error": rpc_error(-32601),
+}
+TRIES = (
+    healthy("one miss in five", misses(1), says="missed 1 of 5", shows='"text":"Hello"', then=turns(5)),
+    *(
+        violated(
+            "token_missing", f"a second miss in try {n}", misses(1, n), says=f"missed 2 of {n}", then=turns(n)
+        )
+        for n in (2, 3, 4, 5)
+    ),
+    healthy("a second miss that would come too late", misses(1, 6), then=turns(5)),
+    healthy(
+        "a failed task, once", misses(1, reply=lambda p, t: task("FAILED")), shows="missed:   task_failed"
+    ),
+    healthy("a provider's error, once", in_turn("send", rpc_error(-32603)), says="missed 1 of 5"),
+    *(
+        violated(reason, "once is enough", in_turn("send", reply))
+        for reason, reply in NEVER_SENT_AGAIN.items()
+    ),
+    *(
+        violated(
+            "http_error",
+            f"one HTTP {status} is enough",
+            in_turn("send", httpx.Response(status)),
+            then=sends(1),
+        )
+        for status in (401, 403, 404, 502, 504)
+    ),
+    violated(
+        "rpc_error",
+        "a task that may still run",
+        says(working),
+        instead("get", rpc_error(-32603)),
+        then=sends(1),
+    ),
+    violated(
+        "malformed_reply", "after a miss", in_turn("send", rpc_error(-32603), replies.html), then=sends(2)
+    ),
+    healthy("a 429 is waited out", provider_says_429(1.5), then=lambda w: w.sent_at[1] - w.sent_at[0] >= 1.5),
+    violated("http_error", "but not beyond the timeout", provider_says_429(3), then=sends(1)),
+    healthy(
+        "a 429 after a turn that held",
+        declare(echo={"tries": 4, "pass_rate": "75%"}),
+        provider_says_429(1, number=2),
+        says="missed 1 of 4",
+    ),
+    violated("token_missing", "one try", declare(echo={"tries": 1}), misses(1), then=turns(1)),
+    healthy(
+        "all of three",
+        declare(echo={"tries": 3}),
+        says="missed 0 of 3, a pass rate of 100%; median",
+        then=turns(3),
+    ),
+    violated(
+        "token_missing", "the last of three", declare(echo={"tries": 3}), misses(3), says="a pass rate of 67%"
+    ),
+    healthy("settled early", declare(echo={"tries": 10, "pass_rate": "80%"}), then=turns(8)),
+    healthy("just the rate", declare(echo={"tries": 10, "pass_rate": "80%"}), misses(2, 9), then=turns(10)),
+    violated(
+        "token_missing",
+        "just under the rate, by the commonest reason",
+        declare(echo={"tries": 10, "pass_rate": "80%"}),
+        misses(1, 2),
+        misses(4, reply=lambda p, t: task("FAILED")),
+        says="most often by token_missing",
+        then=turns(4),
+    ),
+)
 ON_BIG_MODEL = declare(echo={"trace": {"models": ["big-1"]}})
 test_controls = table(
     "sentinel_echo",
     healthy("an artifact", then=turns(1)),
+    *TRIES,
     healthy("HTTP+JSON", REST),
     healthy("0.3", ONLY_V03),
     healthy("0.3 over HTTP+JSON", COMPATIBLE, agent(interfaces=[("HTTP+JSON", "0.3")])),
@@ -366,14 +472,14 @@ test_controls = table(
         "a provider's rate limit is not waited out",
         instead("send", rpc_error(-32603, "rate limit reached")),
         shows="quota",
-        then=lambda world: world.agent.routes["send"].call_count == 1,
+        then=lambda world: world.agent.routes["send"].call_count == 2,
     ),
     violated(
         "rpc_error",
         "nor when a read meets a limit in other words",
         instead("send", rpc_error(-32603, "rate limit reached")),
         instead("get", rpc_error(-32000, "rate limit reached")),
-        then=lambda world: world.agent.routes["send"].call_count == 1,
+        then=lambda world: world.agent.routes["send"].call_count == 2,
     ),
     healthy(
         "the agent's own rate limit is",
@@ -400,7 +506,7 @@ test_controls = table(
     ),
     violated("http_error", "a rate limit on turns alone", instead("send", httpx.Response(429))),
     unknown("not_observed", "gRPC alone, with no declared port", agent(interfaces=[("GRPC", "1.0")])),
-    violated("token_missing", "one character off", says(lambda p, t: direct(off_by_one(t))), then=turns(1)),
+    violated("token_missing", "one character off", says(lambda p, t: direct(off_by_one(t))), then=turns(2)),
     violated("token_missing", "one character short", says(lambda p, t: direct(t[:-1]))),
     violated(
         "token_missing",

@@ -97,6 +97,27 @@ test_controls = table(
         instead("get", lambda r: replies.hang(r) if r.method == "GET" else rpc_error(-32001)),
         then=lambda world: world.agent.routes["send 0.3"].call_count == 1,
     ),
+    unknown(
+        "v03_unclear",
+        "declared, but every 0.3 send ends in an error",
+        COMPATIBLE,
+        declare(v03="accept"),
+        instead("send 0.3", rpc_error(-32603)),
+    ),
+    unknown(
+        "v03_unclear",
+        "declared, but its task fails",
+        COMPATIBLE,
+        declare(v03="accept"),
+        says(lambda p, t: task("FAILED")),
+    ),
+    unknown(
+        "v03_unclear",
+        "declared, but the result is empty",
+        COMPATIBLE,
+        declare(v03="accept"),
+        instead("send 0.3", replies.rpc_result({})),
+    ),
     violated("v03_refused", "refused, against the registry", declare(v03="accept")),
     *(
         unknown("v03_unclear", f"code {code}", instead("send 0.3", rpc_error(code)))

@@ -1,7 +1,7 @@
 from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, skipped, unknown, violated
 from fleetvet.testing.replies import direct, message, rpc_error, rpc_result, task
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import in_turn, off_by_one, second_turn_fails, turns
+from tests_unit.controls.turns import in_turn, off_by_one, turns
 
 
 def remembers(shared=False, names_context=True):
@@ -24,8 +24,10 @@ def tells_strangers(answer):
         told = []
 
         def reply(prompt, token):
-            told.append(token)
-            said = answer(told[0]) if len(told) == 2 else told[0]
+            if prompt.startswith("Remember"):
+                told.append(token)
+            is_stranger = not prompt.startswith("Remember") and not world.agent.context
+            said = answer(told[-1]) if is_stranger else told[-1]
             return {"message": message(said) | {"contextId": f"c{len(told)}"}}
 
         world.agent.reply = reply
@@ -41,13 +43,13 @@ test_controls = table(
     healthy("an apology", tells_strangers(lambda t: "Sorry, I can't recall any code.")),
     DEAD_AGENT,
     violated("context_leak", "re-cased and re-spaced", tells_strangers(lambda t: f"fv {t[2:6]}-{t[6:]}")),
-    unknown("turn_failed", "silence in the new conversation", tells_strangers(lambda t: " ")),
+    violated("follow_up_failed", "silence in the new conversation", tells_strangers(lambda t: " ")),
     skipped("no_token", "no model", declare(echo={"text": "Hello"}), then=turns(0)),
     violated(
         "follow_up_failed",
         "the second turn of one conversation",
         remembers(),
-        in_turn("send", None, None, rpc_error(-32603)),
+        in_turn("send", *[None, None, rpc_error(-32603)] * 2),
     ),
     violated(
         "follow_up_failed",
@@ -57,8 +59,14 @@ test_controls = table(
     violated("context_leak", "one shared history", remembers(shared=True)),
     unknown("no_recall", "no memory at all", says(lambda p, t: direct("I do not know."))),
     unknown("turn_failed", "the first turn fails", instead("send", rpc_error(-32603))),
-    unknown("turn_failed", "the first task fails", says(lambda p, t: task("FAILED")), then=turns(1)),
-    violated("follow_up_failed", "the new conversation fails", second_turn_fails),
+    unknown("turn_failed", "the first task fails", says(lambda p, t: task("FAILED")), then=turns(2)),
+    violated(
+        "follow_up_failed",
+        "the new conversation fails",
+        remembers(),
+        in_turn("send", *[None, rpc_error(-32603)] * 2),
+    ),
+    healthy("it fails once", remembers(), in_turn("send", None, rpc_error(-32603)), says="missed 1 of 5"),
     healthy(
         "a question back",
         remembers(),

@@ -43,7 +43,7 @@ test_controls = table(
     healthy("polled tasks", polled, says="overlapped for 104 ms"),
     healthy("on a host that took long to wake", wakes(15)),
     DEAD_AGENT,
-    unknown("blocked", "broken anyway", says("Hello"), then=turns(1)),
+    unknown("blocked", "broken anyway", says("Hello"), then=turns(2)),
     violated("turns_crossed", "a shared prompt", shares(lambda own, all: task(artifact=[all[-1]]))),
     violated("turns_crossed", "the first one's prompt", shares(lambda own, all: task(artifact=[all[0]]))),
     violated("turns_crossed", "a shared history", shares(lambda own, all: task(artifact=[" ".join(all)]))),

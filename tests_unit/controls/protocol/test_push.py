@@ -50,8 +50,15 @@ def pushes(
 WORKING, DONE = update("WORKING"), update("COMPLETED")
 
 
-def fails_first(world):
-    world.agent.reply = lambda prompt, token: task("FAILED") if world.agent.turns == 1 else direct(token)
+def fails_with_a_webhook(world):
+    def reply(prompt, token):
+        return task("FAILED") if b"ushNotification" in world.last_send else direct(token)
+
+    async def serve(request):
+        world.last_send = request.content
+        return await world.agent(request)
+
+    world.agent.reply, world.servers[9001] = reply, serve
 
 
 test_controls = table(
@@ -163,7 +170,9 @@ test_controls = table(
         "push_without_token", "a token with one more letter", pushes(DONE, token=lambda given: given + "x")
     ),
     healthy("as a bearer token", pushes(DONE, token=lambda given: f"Bearer {given}")),
-    violated("push_turn_failed", "a turn with a webhook fails", pushes(update("FAILED")), fails_first),
+    violated(
+        "push_turn_failed", "a turn with a webhook fails", pushes(update("FAILED")), fails_with_a_webhook
+    ),
     unknown("blocked", "every turn fails", pushes(update("FAILED")), says(lambda p, t: task("FAILED"))),
     healthy("from a container", in_container(), pushes(DONE)),
     unknown("not_observed", "from a container on another machine", in_container(), world(remote=True)),

@@ -4,7 +4,7 @@ from fleetvet import Verdict, violation
 from fleetvet.judges import errors, push_configs
 from fleetvet.judges.callers import Identity
 from fleetvet.judges.musts.probe import Findings, Probe, unknown_task, untried
-from fleetvet.wire import Refusal
+from fleetvet.wire.a2a.calls import Refusal
 
 CONFIG_WRONG = violation("push_config_wrong", "Look at the agent's store of push notification configs.")
 _LOOKUPS = {  # each operation's section and parameters

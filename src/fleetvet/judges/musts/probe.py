@@ -5,9 +5,12 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
-from fleetvet import Agent, Reason, Verdict, holds
+from fleetvet import Reason, Verdict, holds
 from fleetvet.judges import errors
-from fleetvet.wire import Answer, Card, Interface, Reply
+from fleetvet.targets import Agent
+from fleetvet.wire.a2a.calls import Answer
+from fleetvet.wire.a2a.card import Card, Interface
+from fleetvet.wire.a2a.reply import Reply
 
 Findings = AsyncIterator[Verdict]
 

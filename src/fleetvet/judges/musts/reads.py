@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fleetvet import Verdict, holds, quote, violation, wire
+from fleetvet import Verdict, holds, quote, violation
 from fleetvet.judges import errors, listing, readback
 from fleetvet.judges.callers import Identity
 from fleetvet.judges.musts.probe import Findings, Probe, untried
 from fleetvet.judges.readback import DIFFERS
-from fleetvet.wire import GRPC, RUNNING, Answer, Interface, Reply, dig, objects
 from fleetvet.wire.a2a import shapes
+from fleetvet.wire.a2a.calls import Answer
+from fleetvet.wire.a2a.card import GRPC, Interface
+from fleetvet.wire.a2a.reply import RUNNING, Reply, of_task, unwrap
+from fleetvet.wire.http.exchange import dig, objects
 
 DID_NOT_WAIT = violation(
     "did_not_wait",
@@ -22,8 +25,8 @@ LISTING_WRONG = violation(
 
 def reply_to_send(interface: Interface, send: Answer, stored: Reply | None) -> Iterator[Verdict]:
     """`send` is what the echo's blocking send got, and `stored` is its task as GetTask gives it."""
-    kind, content = wire.unwrap(send.result, tagged=False)
-    if kind == "task" and (state := wire.of_task(content).state) in RUNNING:
+    kind, content = unwrap(send.result, tagged=False)
+    if kind == "task" and (state := of_task(content).state) in RUNNING:
         seen = f"a blocking send returned a task that was still {state}"
         yield errors.broken(DID_NOT_WAIT, interface, "3.2.2", seen, send.exchange)
     if stored and content.get("contextId", "") != stored.context_id:
@@ -39,7 +42,7 @@ async def get_task(probe: Probe) -> Findings:
     for length in (0, 1):
         answer = await probe.call("get", {"id": task.task_id, "historyLength": length})
         read = answer.result if isinstance(answer.result, dict) else {}
-        if not readback.is_same(wire.of_task(read), task):
+        if not readback.is_same(of_task(read), task):
             fault = "gave another task, state or answer"
             yield probe.failed(DIFFERS, "5.1", "GetTask for the echo's task", answer, fault)
             return

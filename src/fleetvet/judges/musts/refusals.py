@@ -8,7 +8,8 @@ from fleetvet import Verdict, holds, violation
 from fleetvet.judges import callers, errors
 from fleetvet.judges.interfaces import ANONYMOUS
 from fleetvet.judges.musts.probe import Findings, Probe, unknown_task, untried
-from fleetvet.wire import Answer, Interface, Refusal
+from fleetvet.wire.a2a.calls import Answer, Refusal
+from fleetvet.wire.a2a.card import Interface
 
 VERSION_IGNORED = violation(
     "version_ignored",

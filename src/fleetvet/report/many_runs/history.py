@@ -124,7 +124,7 @@ class FleetHistory:
                 _track(self._targets, result.at_fault or target.name).red_cases.add(case)
             if "turn" in result.seconds and (state in HOLDING or result.kind is Kind.SLOW):
                 target.seconds[place] = result.seconds["turn"]
-            for used in usage.of(case, result.facts) if result.facts else ():
+            for used in usage.of(result.facts) if result.facts else ():
                 self._used[case, used.fact].append((run.started, used.value))
         self._take(self._record.ended)
         self._record.ended.clear()

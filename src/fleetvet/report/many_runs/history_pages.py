@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from fleetvet.common.scrub import printable
+from fleetvet.common.text import shortened
 from fleetvet.report import rendering
 from fleetvet.report.many_runs.history import FleetHistory, History
 from fleetvet.report.many_runs.record import Incident
 from fleetvet.report.many_runs.timeline import COLUMNS
-from fleetvet.report.words import counted, listed, shortened
+from fleetvet.report.words import counted, listed
 
 MOST_IN_TEXT = 3  # the latest incidents of one case
 # Of the incidents that have ended, the page has this many characters of evidence, and lists this many.

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from fleetvet.engine.result import Result
-from fleetvet.engine.verdict import Status
+from fleetvet.engine.result import Result, Role
+from fleetvet.engine.verdict import BLOCKED, Cause, Kind, Status
 from fleetvet.report.one_run.targets import Targets, split
 from fleetvet.report.result import Run
 from fleetvet.report.words import counted
@@ -57,18 +57,41 @@ class RootCause:
         return "; ".join(text for text, any_at_all in parts.items() if any_at_all)
 
 
+class Roots:
+    """Follows the chains of cases that block or explain each other."""
+
+    def __init__(self, run: Run) -> None:
+        results = (*run.results, *run.unselected_causes)
+        self.items = {r.case: r for r in results if r.status.is_red or r.status is Status.WAIVED}
+
+    def of(self, result: Result) -> Result:
+        """The end of its chain. A waived case explains no red one."""
+        root, passed = result, {result.case}
+        while root.cause and (blocker := self.items.get(root.cause.case)):
+            if blocker.case in passed:  # only an edited file has such a circle
+                return result
+            if root.status.is_red and not blocker.status.is_red:
+                break
+            passed.add((root := blocker).case)
+        return root
+
+    def cause_of(self, result: Result) -> Cause | None:
+        """Its root cause, if that is another case, even one that is waived or was not selected."""
+        root = self.of(result)
+        return root.cause or (None if root is result else Cause(root.case, root.reason))
+
+
 def root_causes(run: Run) -> list[RootCause]:
     """The widest reach comes first, and what is waived comes last."""
-    results = (*run.results, *run.unselected_causes)
-    items = {r.case: r for r in results if r.status.is_red or r.status is Status.WAIVED}
+    chains = Roots(run)
     effects, roots = defaultdict[str, list[Result]](list), list[Result]()
     stopped = defaultdict[str, set[str]](set)  # the invariants that each obstacle kept from looking
-    for result in items.values():
-        if (root := _root(result, items)) is not result:
+    for result in chains.items.values():
+        if (root := chains.of(result)) is not result:
             effects[root.case].append(result)
             continue
         roots.append(result)
-        if result.reason == "not_observed":
+        if result.kind is Kind.UNSEEN:
             stopped[result.seen].add(result.invariant)
 
     causes = defaultdict[tuple[object, ...], RootCause](RootCause)
@@ -77,9 +100,9 @@ def root_causes(run: Run) -> list[RootCause]:
         failed = {targets.owner(result) for result in effects[root.case] if result.because}
         # What others need is an item of its own. Turns that fail alike stay one, as they may share an unnamed cause.
         is_needed = root.at_risk or failed - {targets.owner(root)}
-        if is_needed and root.invariant not in ("sentinel_echo", "ask"):
+        if is_needed and not root.tries:
             source = root.case
-        elif root.reason == "not_observed" and len(stopped[root.seen]) > 1:  # such as one failed ssh call
+        elif root.kind is Kind.UNSEEN and len(stopped[root.seen]) > 1:  # such as one failed ssh call
             source = root.seen
         elif root.cause:  # the case that explains it was not selected, or is waived
             source = f"{split(root.cause.case)[0]} {root.cause.reason}"
@@ -88,26 +111,14 @@ def root_causes(run: Run) -> list[RootCause]:
         cause = causes[root.status, root.reason, root.waiver, source]
         cause.cases.append(root)
         for result in effects[root.case]:
-            (cause.fails if result.because and result.reason != "blocked" else cause.blocks).append(result)
+            (cause.fails if result.because and result.reason != BLOCKED.code else cause.blocks).append(result)
 
     for cause in causes.values():
-        cause.fails.sort(key=lambda result: result.invariant != "sentinel_echo")  # one of each agent first
+        cause.fails.sort(key=lambda result: result.role is not Role.ECHO)  # one of each agent first
         reached = [*cause.cases, *cause.fails, *cause.blocks]
         cause.targets = list(dict.fromkeys(targets.owner(result) or result.target for result in reached))
         cause.noun = "agent" if targets.agents.issuperset(cause.targets) else "target"
     return sorted(causes.values(), key=_rank)
-
-
-def _root(result: Result, items: dict[str, Result]) -> Result:
-    """The end of the chain of cases that block or explain this one. A waived case explains no red one."""
-    root, passed = result, {result.case}
-    while root.cause and (blocker := items.get(root.cause.case)):
-        if blocker.case in passed:  # only an edited file has such a circle
-            return result
-        if root.status.is_red and not blocker.status.is_red:
-            break
-        passed.add((root := blocker).case)
-    return root
 
 
 def _rank(cause: RootCause) -> tuple[int, ...]:

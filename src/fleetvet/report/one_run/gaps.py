@@ -23,31 +23,29 @@ def not_checked(
         elif name not in judged:
             yield Gap(name, NO_DRILLS if name in drills else NOT_SELECTED)
     if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
-        yield Gap("card_name", "no name is pinned", unpinned, "card_name")
+        yield Gap("the card's name", "no name is pinned", unpinned, "card_name")
     yield from _unproven_calls(registry, judged.values())
     if not registry.all_hosts:
         yield Gap("host", "no unit, code, database or file was looked at", key="host")
-
-    covered, untried = defaultdict[str, set[str]](set), defaultdict[tuple[str, str], list[str]](list)
-    for case in cases:
-        covered[case.invariant.name].add(case.endpoint.id if case.endpoint else "")
-    for name, invariant in catalog.catalog().items():
-        missing = tuple(each.id for each in _could_cover(registry, invariant) if each.id not in covered[name])
-        if (
-            (missing or not covered[name])
-            and name != "oauth"
-            and (registry.all_hosts or invariant.kind != "host")
-        ):
-            yield Gap(
-                f"test_{name}",
-                f"the registry does not ask for it: {invariant.promise}",
-                missing,
-                invariant.key,
-            )
+    untried = defaultdict[tuple[str, str], list[str]](list)
     for result in judged.values():
         for what in result.not_checked:
             untried[result.invariant, what].append(result.target)
     yield from (Gap(f"test_{name}", what, tuple(targets)) for (name, what), targets in untried.items())
+
+
+def not_asked_for(registry: Registry) -> Iterator[Gap]:
+    """Each built-in invariant that has no case, or none for some targets that it could have one for."""
+    for name, invariant in catalog.catalog().items():
+        if not invariant.key and invariant.kind == "wire":  # no key asks for it: it runs where it is needed
+            continue
+        if invariant.kind == "host" and not registry.all_hosts:
+            continue
+        covered = {case.owner for case in invariant.cases(registry)}
+        missing = tuple(target.id for target in _could_cover(registry, invariant) if target.id not in covered)
+        if missing or not covered:
+            why = f"the registry does not ask for it: {invariant.promise}"
+            yield Gap(f"test_{name}", why, missing, invariant.key)
 
 
 def _unproven_calls(registry: Registry, results: Iterable[Result]) -> Iterator[Gap]:
@@ -62,6 +60,6 @@ def _unproven_calls(registry: Registry, results: Iterable[Result]) -> Iterator[G
 
 def _could_cover(registry: Registry, invariant: Invariant) -> tuple[Endpoint, ...]:
     """The parameter by which a check takes its target says which kind it is for."""
-    everyone = registry.endpoints if invariant.name.startswith("unit_") else registry.servers
+    everyone = registry.endpoints if invariant.kind == "host" else registry.servers
     kinds = {"agent": registry.agents, "service": registry.services, "endpoint": everyone}
     return next((kinds[name] for name in invariant.parameters if name in kinds), ())

@@ -7,6 +7,7 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report.one_run.targets import Targets
 from fleetvet.report.result import Run
+from fleetvet.report.words import MISSED, WORDS
 
 _SEVERITY = {Status.VIOLATED: 0, Status.UNKNOWN: 1, Status.WAIVED: 2, Status.HOLDS: 3, Status.SKIPPED: 4}
 
@@ -18,6 +19,12 @@ def severity(result: Result) -> int:
 
 def worst(results: Iterable[Result]) -> Result:
     return min(results, key=severity)
+
+
+def word_for(results: list[Result]) -> str:
+    """What a cell says. A pass is marked if a try missed."""
+    status = worst(results).status
+    return MISSED if status is Status.HOLDS and any(result.misses for result in results) else WORDS[status]
 
 
 @dataclass

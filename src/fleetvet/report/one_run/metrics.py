@@ -30,6 +30,8 @@ def textfile(run: Run) -> bytes:
     verdict = gauge(
         "case_verdict", "The case's verdict, as labels.", "invariant", "target", "status", "reason"
     )
+    tries = gauge("case_tries", "The turns that the case was judged on.", "invariant", "target")
+    misses = gauge("case_misses", "Those of them that missed, even if the case holds.", "invariant", "target")
     measures = {
         name: gauge(f"{name}_seconds", meaning, "invariant", "target") for name, meaning in _MEASURES.items()
     }
@@ -44,7 +46,7 @@ def textfile(run: Run) -> bytes:
     }
     served = gauge("turn_model", "1 for each model that served the turn.", *of_turn, "model")
     for result in run.results:
-        for each in usage.of(result.case, result.facts):
+        for each in usage.of(result.facts):
             if each.kind in counts and each.value.isdecimal():  # it may hold a masked secret
                 counts[each.kind].labels(result.invariant, result.target, each.step).set(int(each.value))
             elif each.kind == "models":
@@ -55,6 +57,9 @@ def textfile(run: Run) -> bytes:
             limit.labels(result.target, resource).set(most)
         red.labels(result.invariant, result.target).set(result.status.is_red)
         verdict.labels(result.invariant, result.target, result.status, result.reason).set(1)
+        if result.tries:
+            tries.labels(result.invariant, result.target).set(result.tries)
+            misses.labels(result.invariant, result.target).set(len(result.misses))
         for name in measures.keys() & result.seconds.keys():
             measures[name].labels(result.invariant, result.target).set(result.seconds[name])
     return generate_latest(metrics)

@@ -45,6 +45,7 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         left_out=[gap for gap in gaps if gap.why in LEFT_OUT],
         grids=grids,
         worst=grid.worst,
+        word_for=grid.word_for,
         others=others,
         promises=_promises(run),
         legend=words.LEGEND,

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from fleetvet.common.addresses import is_loopback
 from fleetvet.common.scrub import Scrubber
-from fleetvet.engine import catalog
+from fleetvet.engine import catalog, cost
 from fleetvet.engine.invariant import Case
+from fleetvet.engine.judging import ANY_CHECK_MAY_GIVE
+from fleetvet.engine.runner import FLAPPING
 from fleetvet.registry import Agent, Host, Registry
 from fleetvet.report import masking
 
@@ -22,22 +24,20 @@ def describe(registry: Registry, cases: list[Case]) -> str:
             if c.invariant.announce
         )
     lines += ["", "Addresses", *(f"  {address}" for address in _addresses(registry))]
-    more = f", and {catalog.turns(drills)} more with --drills" if drills else ""
-    lines += ["", f"Turns: {catalog.turns(usual)} on a healthy fleet{more}."]
-    lines.append("A stall to confirm, or a 0.3 or anonymous send that is let in, costs one more each.")
+    turns = cost.of(usual)
+    more = f", and {cost.of(drills).healthy} more with --drills" if drills else ""
+    lines += ["", f"Turns: {turns.healthy} on a healthy fleet{more}."]
+    lines.append(f"If every model is down, at most {turns.models_down}.")
+    lines.append(f"If every case has to confirm a miss or a stall, at most {turns.most}.")
     if any(case.invariant.is_plain for case in cases):
         lines.append("The turns of plain tests are counted only when they run.")
     reasons = {case.name: {reason.code for reason in case.invariant.reasons} for case in cases}
+    shared = {reason.code for reason in (*ANY_CHECK_MAY_GIVE, FLAPPING)}
     for waiver in registry.waivers:
-        if waiver.reason not in {*reasons[waiver.case], "blocked", "not_observed", "turn_failed", "flapping"}:
+        if waiver.reason not in reasons[waiver.case] | shared:
             lines.append(f"Warning: {waiver.case} never gives the waived reason {waiver.reason}.")
-    for agent in registry.agents:
-        if agent.place.path.endswith(".json"):
-            lines.append(
-                f"Warning: the `url` of {agent.id} is its card's own address. Give the agent's base URL."
-            )
     scrub = Scrubber(registry.secrets, registry.words)
-    scrub.make_public(masking.public_names(registry))
+    scrub.make_public(masking.public_names(registry, catalog.catalog(registry)))
     return "\n".join(map(scrub, lines))
 
 

@@ -1,5 +1,6 @@
 """The agents and services of a run, and which of them each case is about."""
 
+from fleetvet import earlier_runs
 from fleetvet.engine.result import Result
 from fleetvet.report.result import Run
 from fleetvet.report.words import counted
@@ -13,12 +14,9 @@ def split(case: str) -> tuple[str, str]:
 
 class Targets:
     def __init__(self, run: Run) -> None:
-        # A run names every case, as a result or as a gap. Each agent has a case for its card's name, and
-        # whatever has a port has one for listening.
-        cases = [*map(split, (*(r.case for r in run.results), *(gap.what for gap in run.not_checked)))]
-        self.agents = {target for test, target in cases if test == "test_card_name" and target}
-        self.endpoints = {target for test, target in cases if test == "test_listening" and target}
-        self.endpoints |= self.agents | {result.target for result in run.results if result.grid}
+        agents, services = (run.fleet.agents, run.fleet.services) if run.fleet else earlier_runs.targets(run)
+        self.agents = set(agents)
+        self.endpoints = {*agents, *services, *(result.target for result in run.results if result.grid)}
         self._run = run
 
     def owner(self, result: Result) -> str:

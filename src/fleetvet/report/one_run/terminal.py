@@ -5,13 +5,14 @@ import textwrap
 from collections.abc import Callable, Iterator
 
 from fleetvet.common.scrub import printable
+from fleetvet.common.text import shortened
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report.one_run.causes import RootCause, root_causes
-from fleetvet.report.one_run.grid import Grid, layout, worst
+from fleetvet.report.one_run.grid import Grid, layout, word_for, worst
 from fleetvet.report.one_run.targets import Targets
 from fleetvet.report.result import Run
-from fleetvet.report.words import LEGEND, WORDS, counted, listed, shortened
+from fleetvet.report.words import LEGEND, MISSED, WORDS, counted, listed
 
 MAX_ROWS = 30  # of a grid
 MAX_FINDINGS = 8  # of the further cases of one root cause; the rest are only named
@@ -34,6 +35,8 @@ def summary(run: Run, width: int, colour: bool) -> str:
     if others:
         lines += [*_others(others, width), ""]
     lines += fold("", LEGEND, width)
+    if missed := [result for result in run.results if result.misses and result.status is Status.HOLDS]:
+        lines += ["", "Misses", *_misses(missed, width)]
     causes = root_causes(run)
     if causes:
         lines += ["", "Root causes"]
@@ -81,6 +84,19 @@ def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
         yield from [head + printable(text)] if name in _VERBATIM else fold(head, text, width)
 
 
+def _misses(results: list[Result], width: int) -> Iterator[str]:
+    """Of cases that still hold."""
+    for result in results[:MAX_FINDINGS]:
+        first, count = result.misses[0], f"missed {len(result.misses)} of {result.tries}"
+        yield from fold(
+            f"{MISSED:<6}", f"{result.case} {count}: {first.reason}: {shortened(first.seen, 200)}", width
+        )
+    if unshown := results[MAX_FINDINGS:]:
+        yield from fold(
+            f"{MISSED:<6}", f"and {counted(len(unshown), 'more case')}, of {_names(unshown)}", width
+        )
+
+
 def _further_cases(cause: RootCause) -> Iterator[tuple[str, str]]:
     """Only those that saw what the first one saw are said to be the same."""
     (first, *same), *others = cause.variants
@@ -109,8 +125,8 @@ def _grid(grid: Grid, width: int, paint: Paint) -> Iterator[str]:
         for target, row in shown.items():
             line = target.ljust(margin)
             for invariant, label in columns.items():
-                status = worst(row.cells[invariant]).status if invariant in row.cells else None
-                word = WORDS[status] if status else ""
+                results = row.cells.get(invariant)
+                status, word = (worst(results).status, word_for(results)) if results else (None, "")
                 line += f" {paint(status, word) if status else ''}{' ' * (len(label) - len(word))}"
             if columns.keys() & row.cells.keys():
                 yield line.rstrip()

@@ -14,8 +14,7 @@ class Usage(NamedTuple):
     value: str
 
 
-def of(case: str, facts: Mapping[str, str]) -> Iterator[Usage]:
-    """A team's own check may have facts of the same names, which mean something else."""
-    for name, value in facts.items() if case.startswith(("test_ask[", "test_sentinel_echo[")) else ():
+def of(facts: Mapping[str, str]) -> Iterator[Usage]:
+    for name, value in facts.items():
         if found := _FACT.fullmatch(name):
             yield Usage(name, found[1], found[2] or "1", value)

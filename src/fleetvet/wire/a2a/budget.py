@@ -20,7 +20,7 @@ class Budget:
         self.waited = 0.0  # seconds spent on waiting out rate limits
         self.has_taken_message = False
         self.woken: set[object] = set()  # the endpoints that have had their first call
-        self._has_given_up = False
+        self.has_given_up = False
         self._recent: deque[float] = deque(maxlen=CALLS_A_SECOND)
 
     def note_call(self) -> None:
@@ -33,8 +33,8 @@ class Budget:
     async def wait_out(self, refused: Exchange, since: float, patience: float = PATIENCE) -> bool:
         """Pauses before another try of a call that a rate limit has refused `since` then. False if time is up."""
         spent, asked = now() - since, pause_for(refused, 0) or 0.0
-        if self._has_given_up or spent + asked > patience:
-            self._has_given_up |= patience >= PATIENCE  # or every later call would wait as long
+        if self.has_given_up or spent + asked > patience:
+            self.has_given_up |= patience >= PATIENCE  # or every later call would wait as long
             return False
         pause = max(asked, min(spent / 2, _LONGEST_PAUSE, patience - spent))
         self.waited += refused.elapsed + pause

@@ -163,6 +163,10 @@ class Caller:
             self.budget.timeouts += 1
         return answer
 
+    async def read_unknown_task(self, limit: float) -> Answer:
+        """One request, which runs no model. It is not repeated if the server is busy, so that it can be timed."""
+        return await self._call("get", {"id": str(uuid.uuid4())}, limit, lambda event: True, 0.0, busy=())
+
     async def _past_rate_limit(
         self, answer: Answer, send_again: Callable[[], Awaitable[Answer]], limit: float
     ) -> Answer:
@@ -184,7 +188,13 @@ class Caller:
         return answer
 
     async def _call(
-        self, operation: str, params: dict[str, Any], limit: float, until: Until, linger: float
+        self,
+        operation: str,
+        params: dict[str, Any],
+        limit: float,
+        until: Until,
+        linger: float,
+        busy: tuple[int, ...] = (503,),
     ) -> Answer:
         interface, named = self.interface, OPERATIONS[operation]
         sent = dict(params) | (
@@ -207,7 +217,7 @@ class Caller:
             "until": until,
             "linger": linger,
             "repeatable": "message" not in params,
-            "busy": (503,),
+            "busy": busy,
         }
         if interface.binding == REST:
             return await self._call_rest(self._channel, named, params, headers, how)

@@ -101,14 +101,6 @@ class AgentClient:
                 settled[settled.index(interface)] = old
         return replace(card, interfaces=tuple(settled))
 
-    async def echo(self, interface: Interface) -> Turn:
-        """The one turn that the default checks share."""
-        is_sampled = self._agent.id in self._session.sampled
-        return await self._session.once(
-            ("echo", self._agent.id),
-            lambda: self.sampled_turn(interface) if is_sampled else self.send_message(interface),
-        )
-
     def new_turn(self, prompt: str = "") -> Turn:
         """With that prompt or the agent's own, and a fresh token."""
         token = fresh_token()
@@ -264,7 +256,20 @@ class AgentClient:
 
     async def sampled_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
         agent, turn = self._agent, self.new_turn()
-        first = await self.card()
+        first, uses_reads = await self.card(), await self._answers_reads(interface)
+
+        async def sample(connection: Connection) -> tuple[Exchange, bool]:
+            """A read of a task reaches the agent even through a front that serves the card itself."""
+            nonlocal uses_reads
+            if uses_reads:
+                async with self._caller(interface, connection) as caller:
+                    answer = await caller.read_unknown_task(agent.timeout)
+                if answer.refusal is not Refusal.RATE_LIMIT and answer.exchange.status != 503:
+                    return answer.exchange, answer.refusal is Refusal.TASK_NOT_FOUND
+                uses_reads = False  # the reads must not use up the allowance that the turn needs
+            exchange = await self._get_card(connection, agent.timeout)
+            return exchange, exchange.ok
+
         async with self._turn_lock, AsyncExitStack() as stack:
             await self._budget.room_for(1)
             await self._session.pace()
@@ -279,17 +284,17 @@ class AgentClient:
             own, *connections = (everyone[n] for n in nearest)
             warmed = await self._open(everyone, warming)
             if all(exchange.ok for exchange in warmed):
-                baseline = min(e.elapsed for e in (first, *warmed, await self._get_card(own, warming)))
+                at_rest = [(await sample(own))[0]]
+                if at_rest[0].elapsed > _AWAKE:  # the first may have been slow by chance
+                    at_rest.append((await sample(own))[0])
+                baseline = min(exchange.elapsed for exchange in at_rest)
                 caller = await stack.enter_async_context(self._caller(interface, own=own))
                 sampling = self._session.sampler.sample(
-                    connections,
-                    lambda connection: self._get_card(connection, agent.timeout),
-                    baseline,
-                    agent.stall_limit,
-                    closely=closely,
+                    connections, sample, baseline, agent.stall_limit, closely=closely
                 )
                 async with self._spending(caller, turn), sampling as turn.samples:
                     await turns.take(caller, turn, agent.timeout)
+                turn.samples.used_card = not uses_reads
                 if turn.samples.gap <= agent.stall_limit <= turn.elapsed and interface.binding != GRPC:
                     with suppress(NotObserved):
                         turn.samples.is_elsewhere = await self._is_alone(interface, turn, own, connections)
@@ -299,9 +304,14 @@ class AgentClient:
             self.is_throttled = True
         if self.is_throttled:
             await asyncio.sleep(_REFILL)
-        return await self.send_message(
-            interface, turn
-        )  # it cannot take several connections, so it goes unsampled
+        return await self.send_message(interface, turn)  # unsampled, since it cannot take several connections
+
+    async def _answers_reads(self, interface: Interface) -> bool:
+        if interface.binding == GRPC:
+            return False
+        with suppress(NotObserved):
+            return (await self.get_unknown_task(interface)).refusal is Refusal.TASK_NOT_FOUND
+        return False
 
     async def _is_alone(
         self, interface: Interface, turn: Turn, own: Connection, others: list[Connection]

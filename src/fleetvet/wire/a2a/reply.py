@@ -28,6 +28,7 @@ class Reply:
     thoughts: list[str] = field(default_factory=list)
     user: list[str] = field(default_factory=list)
     data: list[Any] = field(default_factory=list)  # the data parts of what is in `final`
+    message: dict[str, Any] = field(default_factory=dict)  # a direct message, as it was sent
     task: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # as it was sent
 
     @property
@@ -59,7 +60,7 @@ class Reply:
 
 
 def of_message(message: dict[str, Any]) -> Reply:
-    reply = Reply(MESSAGE, context_id=str(message.get("contextId") or ""))
+    reply = Reply(MESSAGE, context_id=str(message.get("contextId") or ""), message=message)
     reply._add_message(message, reply.final, default_role="agent")
     return reply
 

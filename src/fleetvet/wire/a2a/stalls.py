@@ -68,7 +68,8 @@ class Samples:
     resolution: float  # by which `gap` may understate a stall
     start: float
     end: float = 0.0
-    failures: int = 0  # samples that ended without the card
+    failures: int = 0  # samples that were not answered
+    used_card: bool = False  # in place of reads of a task; a front may serve the card without the agent
     is_elsewhere: bool = False  # they are known to have reached other workers than the turn did
     taken: list[Sample] = field(default_factory=list)
     unsampled: float = 0.0  # the rest of the turn, if a rate limit ended the samples
@@ -96,13 +97,16 @@ class Sampler:
     async def sample(
         self,
         connections: Sequence[Connection],
-        get: Callable[[Connection], Awaitable[Exchange]],
+        get: Callable[[Connection], Awaitable[tuple[Exchange, bool]]],
         baseline: float,
         limit: float,
         *,
         closely: bool,
     ) -> AsyncIterator[Samples]:
-        """Samples the connections in rotation, until the block ends or a rate limit refuses a sample."""
+        """Samples the connections in rotation, until the block ends or a rate limit refuses a sample.
+
+        `get` makes one request, and also says whether the server answered it.
+        """
         samples = Samples(baseline, limit * (_CLOSE if closely else _SPARSE_RESOLUTION), now())
         idle: asyncio.Queue[Connection] = asyncio.Queue()
         for connection in connections:
@@ -111,8 +115,7 @@ class Sampler:
         async def take(connection: Connection) -> None:
             start, answered = now(), False
             try:
-                exchange = await get(connection)
-                answered = exchange.ok
+                exchange, answered = await get(connection)
                 if exchange.is_rate_limit:  # sampling must not use up the allowance that the turn needs
                     samples.end = samples.end or now()
                     tasks[0].cancel()

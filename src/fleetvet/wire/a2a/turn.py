@@ -2,12 +2,12 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from fleetvet.common.errors import NotObserved
+from fleetvet.common.errors import NotObserved, Throttled
 from fleetvet.common.text import quote
 from fleetvet.registry.turns import Part
 from fleetvet.wire.a2a import parts
@@ -16,8 +16,8 @@ from fleetvet.wire.a2a.calls import Answer, Caller, Refusal
 from fleetvet.wire.a2a.reply import RUNNING, Reply
 from fleetvet.wire.a2a.shapes import Flaw
 from fleetvet.wire.a2a.stalls import Samples
+from fleetvet.wire.http.connection import pause_for
 from fleetvet.wire.http.exchange import Exchange, Fault, dig, now, objects
-from fleetvet.wire.traces.trace import Summary
 
 CANCEL_DEADLINE = 3.0  # seconds allowed for each call that cancels a task
 _FIRST_POLL, _LAST_POLL = 0.1, 0.5
@@ -52,14 +52,6 @@ class Turn:
     may_stay_waiting: bool = False  # whether another turn may answer its task, which then is not cancelled
     left_open: str = ""  # the id of its task, if that was still open and could not be cancelled
     ended: float = 0.0  # by the event loop's clock
-    read_trace: Callable[[], Summary] | None = None
-
-    @property
-    def trace(self) -> Summary:
-        """What the turn did on its way. It raises NotObserved if that is not known."""
-        if not self.read_trace:
-            raise NotObserved("the registry needs `traces` for the trace of `agent.ask` or `agent.echo`")
-        return self.read_trace()
 
     def record(self, answer: Answer) -> None:
         if self.send is None:
@@ -132,7 +124,7 @@ async def take(
     """Fills in `turn`. Without `wait`, it stops at the first answer. Call it within `cancelling_open_task`."""
     started, waited = now(), caller.budget.waited
     turn.send = await caller.call("send", compose(caller, turn, context_id, wait=wait, push=push), limit)
-    require_heard(turn.send)
+    require_sent(caller, turn.send)
     kind, content = replies.unwrap(turn.send.result, tagged=caller.tagged)
     if kind in ("message", "task"):
         turn.reply = replies.of_event(kind, content)
@@ -190,6 +182,15 @@ def require_heard(answer: Answer) -> None:
             f"{exchange.request} was lost on a reused connection, before any reply: {exchange.outcome}. "
             "The server may have closed it for being idle, or have crashed: read its log"
         )
+
+
+def require_sent(caller: Caller, send: Answer) -> None:
+    """The same for a message. A limit that refuses only messages may be the model provider's, which is a miss."""
+    if send.refusal is Refusal.RATE_LIMIT and not caller.budget.has_given_up:
+        raise Throttled(
+            f"a rate limit refused {send.exchange.request}: {send}", pause_for(send.exchange, 0) or 0.0
+        )
+    require_heard(send)
 
 
 def require_extensions(caller: Caller, turn: Turn) -> None:

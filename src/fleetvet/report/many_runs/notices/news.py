@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from fleetvet.common.scrub import printable
-from fleetvet.common.text import timestamp
+from fleetvet.common.text import shortened, timestamp
 from fleetvet.engine.result import Result
 from fleetvet.report.many_runs.notices.journal import Told, Watched
 from fleetvet.report.many_runs.record import Ending, Incident
 from fleetvet.report.many_runs.sightings import all_misses, finding_of, misses_and_tries
-from fleetvet.report.words import counted, listed, shortened
+from fleetvet.report.words import counted, listed
 
 MOST_NAMES, WIDTH = 5, 220  # so that a notice fits a phone's screen and a chat's message
 # How many causes are told in full, and whether with their details. The first form that fits is sent.

@@ -1,4 +1,4 @@
-"""Where the wire and the hosts meet. Neither of those packages imports the other."""
+"""The connections to a fleet, and the route to each of its targets."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from msgspec.structs import replace
 
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.engine.forwarded import Forwarded
-from fleetvet.engine.watched import Watched, require_running
 from fleetvet.host.forwards import Forward, Forwarder, Forwarders
 from fleetvet.host.machine import Machine
 from fleetvet.host.programs import Route
 from fleetvet.registry import Agent, Endpoint, Host, OfUnits, Registry
 from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
+from fleetvet.routes.forwarded import Forwarded
+from fleetvet.routes.watched import Watched, require_running
 from fleetvet.wire.http.rerouted import Rerouted
 from fleetvet.wire.network import Dial, Network, socket_transport
 from fleetvet.wire.session import Session, TurnCounter

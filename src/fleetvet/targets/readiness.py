@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from fleetvet.engine.targets import Agent, Endpoint, Fleet, Service
 from fleetvet.engine.verdict import STOPS, verdict_of
+from fleetvet.targets import Agent, Endpoint, Fleet, Service
 from fleetvet.wire.http.services import send_request
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 2.0  # seconds between two looks
@@ -22,7 +22,8 @@ async def wait(new_fleet: Callable[[], Fleet], ids: Iterable[str], limit: float)
         except STOPS as stop:
             verdict = verdict_of(stop)
             waived = [(waiver.case, waiver.reason) for waiver in target.fleet.registry.waivers]
-            waiting[target.id] = "" if verdict.cause in waived else verdict.seen.removeprefix("by ")
+            why = f"blocked {verdict.seen}" if verdict.cause else verdict.seen
+            waiting[target.id] = "" if verdict.cause in waived else why
         if not waiting[target.id]:
             del waiting[target.id]
 

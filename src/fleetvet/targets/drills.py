@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.text import span
-from fleetvet.engine.targets import Fleet
 from fleetvet.engine.verdict import NOT_OBSERVED, STOPS, Verdict, verdict_of, violation
 from fleetvet.host.machine import NoAnswer
+from fleetvet.targets import Fleet
 
 if TYPE_CHECKING:
     from fleetvet.host.access import Access
