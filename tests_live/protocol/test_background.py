@@ -1,17 +1,7 @@
 import asyncio
+from collections.abc import AsyncIterator
 
-from fleetvet import (
-    TURN_FAILED,
-    Halt,
-    NotObserved,
-    Verdict,
-    holds,
-    inapplicable,
-    invariant,
-    span,
-    violation,
-    worst,
-)
+from fleetvet import TURN_FAILED, Halt, NotObserved, Verdict, holds, inapplicable, invariant, span, violation
 from fleetvet.judges import answers, readback, streams
 from fleetvet.judges.musts import reads
 from fleetvet.targets import Agent
@@ -55,7 +45,7 @@ _CANCELED = ("canceled", "cancelled")
     key="extra_checks: background",
     order=192,
 )
-async def test_background(agent: Agent) -> Verdict:
+async def test_background(agent: Agent) -> AsyncIterator[Verdict]:
     """A send can return at once, a subscriber gets the final state, and a cancelled task stays cancelled.
 
     The cancelled task is watched for longer than the first one took. That shows its state, not that work stopped.
@@ -71,24 +61,28 @@ async def test_background(agent: Agent) -> Verdict:
         await task.wait()
         length = now() - task.turn.started
         heard = answers.judge(agent.declared, task.turn)
-        if task.turn.state in RUNNING:
-            return worst([followed, TURN_FAILED.because_of(heard)])
         # In 0.3, a subscription need not repeat what the task had said before it.
         was_read = answers.has_ended(agent.declared.echo.state, task.turn) and await task.get()
+    yield followed
+    yield history
+    if task.turn.state in RUNNING:
+        raise Halt(TURN_FAILED.because_of(heard))
     if not followed.holds:
-        return followed
+        return
     if not (answered := answers.judge(agent.declared, task.turn)).holds:
         await agent.require("sentinel_echo")
-        return FAILED.because_of(answered)
+        raise Halt(FAILED.because_of(answered))
     if can_stream and not interface.is_v03 and not heard.holds:
         missed = NO_FINAL_STATE.because_of(heard).about(
             "the task has the answer, but the subscriber was not sent it"
         )
-        return missed.hinting("Send a subscriber the task with its artifacts so far, and then every update.")
+        raise Halt(
+            missed.hinting("Send a subscriber the task with its artifacts so far, and then every update.")
+        )
     async with agent.client.send_without_waiting(interface) as task:
         _require_open(agent, task, slow)
         cancelled = await _cancel(task, slow) or await _watch(task, 1.25 * length + SLOW, was_read=was_read)
-    return worst([cancelled, history, followed])
+    yield cancelled
 
 
 def _judge_history(turn: Turn) -> Verdict:

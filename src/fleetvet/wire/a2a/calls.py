@@ -117,9 +117,9 @@ class Caller:
     ) -> dict[str, Any]:
         """The parameters of a send."""
         is_old = self.interface.is_v03
-        message: dict[str, Any] = {"messageId": OWN_MESSAGE + str(uuid.uuid4())[len(OWN_MESSAGE) :]} | (
-            {"contextId": context_id} if context_id else {}
-        )
+        message: dict[str, Any] = {"messageId": OWN_MESSAGE + str(uuid.uuid4())[len(OWN_MESSAGE) :]}
+        if context_id:
+            message["contextId"] = context_id
         if self.tagged:
             message |= {"kind": "message", "role": "user", "parts": [{"kind": "text", "text": text}]}
         else:
@@ -130,7 +130,7 @@ class Caller:
         if push:
             old_key = "pushNotificationConfig" if self.tagged else "pushNotification"
             configuration[old_key if is_old else "taskPushNotificationConfig"] = push
-        return {"message": message} | ({"configuration": configuration} if configuration else {})
+        return {"message": message, "configuration": configuration} if configuration else {"message": message}
 
     async def call(
         self,

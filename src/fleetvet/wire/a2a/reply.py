@@ -46,14 +46,18 @@ class Reply:
             text = part.get("text")
             if not isinstance(text, str):
                 text = text_of_file(part) or " ".join(_leaves(part.get("data")))
-            is_thought = _is_thought(part) or _is_thought(message)
-            (thought if is_thought else said).append(text)
-            data += [part["data"]] if part.get("data") is not None and not is_thought else []
+            if _is_thought(part) or _is_thought(message):
+                thought.append(text)
+                continue
+            said.append(text)
+            if part.get("data") is not None:
+                data.append(part["data"])
         whole = "".join(said)
         if _word(dig(message, "role") or default_role, "role_") != "agent":
             self.user.append(whole)
             return
-        self.data += data if into is self.final else []
+        if into is self.final:
+            self.data += data
         self.thoughts += filter(None, ["".join(thought), *(found[0] for found in _THINKING.finditer(whole))])
         if (spoken := _THINKING.sub("", whole)).strip():
             into.append(spoken)
