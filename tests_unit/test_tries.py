@@ -113,10 +113,13 @@ def test_the_echos_other_tries_feed_no_effect(world, counts_only_misses):
         ("echo: {pass_rate: 90%}", "needs `tries`"),
         ("echo: {tries: 5, pass_rate: 0.9}", "such as `90%`"),
         ("echo: {tries: 5, pass_rate: 101%}", "at most 100%"),
+        ("echo: {parts: [{data: 1}]}", "`echo.parts` must contain"),
+        ("echo: {parts: [{file: gone.pdf}], text: ok}", "no file that can be read"),
+        ("asks: [{id: q}]", "give a `prompt`, or `parts`"),
         ("echo: {tries: 0}", ">= 1"),
         ("asks: [{id: q, prompt: Hi, then: [{prompt: And, tries: 2}]}]", "whole conversation"),
     ],
 )
-def test_a_rate_that_means_nothing_is_refused(keys, says):
+def test_a_turn_that_means_nothing_is_refused(keys, says):
     with pytest.raises(RegistryError, match=says):
         parse(f"agents: [{{id: a, port: 1, {keys}}}]".encode(), "fleet.yaml", {})

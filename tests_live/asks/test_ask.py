@@ -84,7 +84,10 @@ async def _take(agent: Agent, talk: Conversation, question: Question, token: str
     """The turn, and all that must be looked at before the agent's next one."""
     watches = await asyncio.gather(*(via.look_before(agent, id) for id in question.via))
     numbers = await effects.before_ask(agent, list(question.effects), token)
-    turn, context = Turn(question.prompt, token, parts=question.parts), talk.context_id
+    turn, context = (
+        Turn(question.prompt, token, parts=question.parts, metadata=question.metadata),
+        talk.context_id,
+    )
     await talk.send_message(turn, question.within or 0)
     answer = _broken_thread(turn, context) or answers.judge(agent.declared, turn, question)
     if answer.holds:

@@ -37,30 +37,28 @@ async def test_context_isolation(agent: Agent) -> Verdict:
     Both conversations use the same credentials: memory that is shared on purpose for one user fails here too.
     """
     interface = await agent.interface()
-    if agent.declared.echo.has_content:
-        return NO_TOKEN("`echo` declares another answer than the token")
+    if agent.declared.echo.has_content or agent.declared.echo.parts:
+        return NO_TOKEN("`echo` declares that it does not repeat a token that it is told in words")
     async with agent.client.exclusively() as client:  # another turn's token could displace this one
         return await _converse(client, agent, interface)
 
 
 async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> Verdict:
     token = fresh_token()
-    told = await client.send_message(interface, Turn(_TELL.format(token=token), token))
+    told = await client.send_message(interface, _turn(agent, _TELL, token))
     context = told.reply.context_id if told.reply else ""
     if told.reply and not context:  # the server named no conversation, so we name one
         token, context = fresh_token(), fresh_token()
-        told = await client.send_message(
-            interface, Turn(_TELL.format(token=token), token), context_id=context
-        )
+        told = await client.send_message(interface, _turn(agent, _TELL, token), context_id=context)
     if not (verdict := _answered(agent, told)).holds:
         return TURN_FAILED.because_of(verdict).about("telling the token")
-    other = await client.send_message(interface, Turn(_ASK, token))
+    other = await client.send_message(interface, _turn(agent, _ASK, token))
     digits = _digits(token)  # a leak may be re-cased or re-spaced
     if digits in _digits(_said(other)) or any(digits in exchange.text for exchange in other.evidence):
         return LEAK(f"a new conversation gave out {token}", *told.evidence, *other.evidence)
     if not (verdict := _answered(agent, other)).holds:
         return FOLLOW_UP_FAILED.because_of(verdict).about("asking in a new conversation")
-    same = await client.send_message(interface, Turn(_ASK, token), context_id=context)
+    same = await client.send_message(interface, _turn(agent, _ASK, token), context_id=context)
     if not (verdict := _answered(agent, same)).holds:
         return FOLLOW_UP_FAILED.because_of(verdict).about("a second turn in one conversation")
     if token not in _said(same):
@@ -70,6 +68,10 @@ async def _converse(client: AgentClient, agent: Agent, interface: Interface) -> 
     return holds(
         f"{token} was recalled in its own conversation, and not in a new one", *other.evidence, *same.evidence
     )
+
+
+def _turn(agent: Agent, prompt: str, token: str) -> Turn:
+    return Turn(prompt.format(token=token), token, metadata=agent.client.new_turn().metadata)
 
 
 def _answered(agent: Agent, turn: Turn) -> Verdict:

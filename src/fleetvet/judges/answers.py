@@ -20,6 +20,10 @@ _DECODING = (
     "Something between the model and the reply decodes bytes wrongly: with another charset, or each chunk of a "
     "stream by itself, which splits characters."
 )
+_OTHER_CONTENT = (
+    "Send what the card's `defaultInputModes` list. For JSON, give `parts` in place of the prompt, as in "
+    '`echo: {parts: [{data: {id: "{token}"}}]}`.'
+)
 DEADLINE = violation(
     "deadline_exceeded",
     "Look for a stuck model call. If turns do take this long, raise `timeout`.",
@@ -158,7 +162,9 @@ def _with_token(agent: Agent, turn: Turn, reply: Reply) -> Verdict:
     history = [] if wording.is_giving_up("".join(reply.final)) else reply.history
     said = "".join(text for text in (*history, *reply.final) if not wording.mentions_error(text))
     answer = quote(" ".join(_last_words(reply)))
-    if turn.token in (said if agent.allow_prompt_echo else wording.without_prompt(said, turn.prompt)):
+    is_data_sent_back = reply.data and reply.data == [part.data for part in turn.parts]
+    own_words = "" if is_data_sent_back else wording.without_prompt(said, turn.prompt)
+    if turn.token in (said if agent.allow_prompt_echo else own_words):
         return holds(f"answered in {span(turn.elapsed)}: {answer}")
     if turn.token in said:
         return ONLY_QUOTE(f"the answer quotes the prompt, and has the token nowhere else: {answer}")
@@ -207,6 +213,8 @@ def _refused(turn: Turn) -> Verdict:
             "Raise the limit on messages, or the model provider's quota: the agent's log tells which it is."
         )
         return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, 0) or 0.0)
+    if last.refusal is Refusal.CONTENT_TYPE:
+        return verdict.hinting(_OTHER_CONTENT)
     if last.refusal is not Refusal.OTHER:
         hint = f"The call itself was refused. Check the card's path, binding, version and tenant. {_LOG}"
         return verdict.hinting(hint)

@@ -49,7 +49,7 @@ def mentions_error(text: str) -> bool:
 def without_prompt(text: str, prompt: str) -> str:
     """`text` less each quotation of the whole prompt, however it was re-spaced, re-cased or escaped."""
     plain, lowered = re.findall(r"[^\W_]+", prompt.lower()), text.lower()
-    if not all(word in lowered for word in plain if word.isascii()):
+    if not plain or not all(word in lowered for word in plain if word.isascii()):
         return text  # without compiling the pattern, which takes milliseconds
     between = r"(?:%[0-9A-F]{2}|\\[nrt]|\\(?!u)|[^\w\\]|_){0,40}+"
     words = (_word(word) for word in re.findall(r"[^\W_]+", prompt))

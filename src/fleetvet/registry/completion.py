@@ -14,11 +14,11 @@ from fleetvet.registry.document import Document, Where
 from fleetvet.registry.host import OF_UNITS, Host, NamedHost
 from fleetvet.registry.model import EXTRA_CHECKS, Agent, Endpoint, RegistryFile, Service
 from fleetvet.registry.programs import Programs
-from fleetvet.registry.turns import Ask, Question
+from fleetvet.registry.turns import Ask, Echo
 from fleetvet.registry.values import ON_PORT, Address, Id, UnitPattern, Url
 
 S = TypeVar("S", bound=Section)
-Q = TypeVar("Q", bound=Question)
+Q = TypeVar("Q", bound=Echo)
 H = TypeVar("H", bound=Host)
 _CLAIMS = (*OF_UNITS[:-1], "timers", "folders", "retired", "documents")
 
@@ -102,8 +102,9 @@ def _endpoint(
     port, unit = Place.of(url).port, entry.unit
     if unit and "*" in unit:
         unit = UnitPattern(f"{unit}{ON_PORT}{entry.unit_port or port}")
-    if isinstance(entry, Agent) and entry.asks:
-        entry = replace(entry, asks=tuple(_with_part_files(document, ask) for ask in entry.asks))
+    if isinstance(entry, Agent) and (entry.asks or entry.echo.parts):
+        asks = tuple(_with_part_files(document, ask) for ask in entry.asks)
+        entry = replace(entry, asks=asks, echo=_with_part_files(document, entry.echo))
     oauth = entry.oauth and _with_files(document, entry.oauth)
     return _with_files(document, replace(entry, url=url, port=port, unit=unit, oauth=oauth))
 

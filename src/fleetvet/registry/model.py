@@ -185,8 +185,11 @@ class Agent(Endpoint, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         matchers.validate(self.card)
-        if "{token}" not in self.prompt and not self.echo.has_content:
-            raise ValueError("`prompt` must contain `{token}`, unless `echo` gives `text` or `json`")
+        key, sent = "prompt", self.prompt
+        if self.echo.parts:
+            key, sent = "echo.parts", str([part.data for part in self.echo.parts])
+        if "{token}" not in sent and not self.echo.has_content:
+            raise ValueError(f"`{key}` must contain `{{token}}`, unless `echo` gives `text` or `json`")
         if not self.allow_prompt_echo and not re.search(r"\w", self.prompt.replace("{token}", "")):
             raise ValueError("a `prompt` that is only the token needs `allow_prompt_echo: true`")
         if self.binding == "grpc" and not (self.grpc_port or self.grpc_address):

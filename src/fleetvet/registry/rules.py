@@ -17,7 +17,7 @@ from fleetvet.registry.base import Section
 from fleetvet.registry.document import Where
 from fleetvet.registry.host import Code
 from fleetvet.registry.model import Agent, Endpoint, Registry, Service
-from fleetvet.registry.turns import MAX_FILE, Effect, Question
+from fleetvet.registry.turns import MAX_FILE, Echo, Effect, Question
 from fleetvet.registry.values import CONTAINER, is_unit
 
 Problems = Iterator[tuple[Where, str]]
@@ -207,6 +207,7 @@ def _effects(registry: Registry, agent: Agent, effects: Iterable[Effect], where:
 
 def _turns(registry: Registry, agent: Agent, where: Where) -> Problems:
     yield from _effects(registry, agent, agent.effects, where)
+    yield from _files(agent.echo, (*where, "echo"))
     if agent.echo.trace and not registry.traces:
         yield (*where, "echo", "trace"), _NEEDS_TRACES
     for n, ask in enumerate(agent.asks):
@@ -222,6 +223,10 @@ def _question(registry: Registry, agent: Agent, question: Question, where: Where
     for id in question.via:
         if id == agent.id or not _is_server(registry, id):
             yield (*where, "via"), f"`{id}` names no other agent, and no service with a port"
+    yield from _files(question, where)
+
+
+def _files(question: Echo, where: Where) -> Problems:
     for n, part in enumerate(question.parts):
         if part.file and not (os.path.isfile(part.file) and os.access(part.file, os.R_OK)):
             yield (*where, "parts", n, "file"), f"{part.file} is no file that can be read"

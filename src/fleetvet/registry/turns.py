@@ -23,6 +23,17 @@ def summary_keys(selector: str) -> list[str]:
     return [key for key in TRACE_SUMMARY if re.search(rf"\b{key}\b", selector)]
 
 
+class Part(Section, frozen=True, kw_only=True):
+    """What a message carries besides its text: a JSON value, or a file."""
+
+    data: Any = None
+    file: Words | None = None
+
+    def __post_init__(self) -> None:
+        if (self.data is None) == (self.file is None):
+            raise ValueError("give exactly one of `data` and `file`")
+
+
 class Repeats(Section, frozen=True, kw_only=True):
     """How many turns are taken, and what share of them must hold. Without `tries`, one miss in five is forgiven."""
 
@@ -37,6 +48,8 @@ class Repeats(Section, frozen=True, kw_only=True):
 class Echo(Repeats, frozen=True, kw_only=True):
     """What the echo turn must give. `text` or `json` replaces the rule that the answer holds the token."""
 
+    parts: tuple[Part, ...] = ()  # sent in place of the agent's `prompt`, or after that of an ask
+    metadata: dict[str, Any] = {}  # of the message
     text: TextMatch | None = None
     json: dict[str, Any] = {}
     state: tuple[State, ...] = ()
@@ -104,24 +117,17 @@ class Effect(Named, frozen=True, kw_only=True):
         return found and (found[1], dict(re.findall(_LABEL, found[2] or "")))
 
 
-class Part(Section, frozen=True, kw_only=True):
-    """What a message carries besides its text: a JSON value, or a file."""
-
-    data: Any = None
-    file: Words | None = None
-
-    def __post_init__(self) -> None:
-        if (self.data is None) == (self.file is None):
-            raise ValueError("give exactly one of `data` and `file`")
-
-
 class Question(Echo, frozen=True, kw_only=True):
     """One message, the answer that it must get, and what must happen on the way. It costs one turn."""
 
-    prompt: Words
-    parts: tuple[Part, ...] = ()
+    prompt: str = ""
     via: tuple[Id, ...] = ()  # the agents and services that must be seen to do the work
     effects: tuple[Effect, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.prompt and not self.parts:
+            raise ValueError("give a `prompt`, or `parts`, or both")
 
 
 class Ask(Question, frozen=True, kw_only=True):

@@ -185,7 +185,8 @@ class FakeAgent:
             return call.refuse(-32602, 400, "INVALID_PARAMS")
         message: Any = call.params["message"]
         self.turns += 1
-        prompt = (message.get("parts") or message["content"])[0]["text"]
+        first = (message.get("parts") or message["content"])[0]
+        prompt = first["text"] if "text" in first else json.dumps(first.get("data"))
         said = self._last = prompt, prompt.split()[-1]
         self.context = message.get("contextId", "")
         if operation == "stream":

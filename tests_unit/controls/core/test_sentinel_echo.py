@@ -236,11 +236,46 @@ TRIES = (
         then=turns(4),
     ),
 )
+
+
+def sent(world):
+    return json.loads(world.agent.routes["send"].calls.last.request.content)["params"]["message"]
+
+
+AS_JSON = declare(echo={"parts": [{"data": {"id": "{token}"}}], "metadata": {"user": "probe-{token}"}})
+SENT_BACK = says(lambda p, t: direct({"data": json.loads(p)}))
+ONLY_JSON = (
+    violated(
+        "rpc_error",
+        "it takes no text",
+        instead("send", rpc_error(-32005)),
+        shows="`echo: {parts:",
+        then=sends(1),
+    ),
+    healthy(
+        "parts in place of the prompt",
+        AS_JSON,
+        says(lambda p, t: direct({"data": {"unknown": json.loads(p)["id"]}})),
+        then=lambda w: (
+            sent(w)["parts"] == [{"data": {"id": sent(w)["metadata"]["user"].removeprefix("probe-")}}]
+        ),
+    ),
+    violated("token_only_in_quote", "the parts, sent back", AS_JSON, SENT_BACK),
+    healthy("the same, from a plain echo agent", AS_JSON, SENT_BACK, declare(allow_prompt_echo=True)),
+    violated(
+        "token_missing",
+        "it keeps to its topic",
+        says("I only do taxes."),
+        says="did not repeat",
+        shows="`echo:",
+    ),
+)
 ON_BIG_MODEL = declare(echo={"trace": {"models": ["big-1"]}})
 test_controls = table(
     "sentinel_echo",
     healthy("an artifact", then=turns(1)),
     *TRIES,
+    *ONLY_JSON,
     healthy("HTTP+JSON", REST),
     healthy("0.3", ONLY_V03),
     healthy("0.3 over HTTP+JSON", COMPATIBLE, agent(interfaces=[("HTTP+JSON", "0.3")])),

@@ -44,6 +44,7 @@ test_controls = table(
     DEAD_AGENT,
     violated("context_leak", "re-cased and re-spaced", tells_strangers(lambda t: f"fv {t[2:6]}-{t[6:]}")),
     violated("follow_up_failed", "silence in the new conversation", tells_strangers(lambda t: " ")),
+    skipped("no_token", "only JSON", declare(echo={"parts": [{"data": "{token}"}]}), then=turns(0)),
     skipped("no_token", "no model", declare(echo={"text": "Hello"}), then=turns(0)),
     violated(
         "follow_up_failed",

@@ -29,6 +29,7 @@ class Refusal(Enum):
     TASK_NOT_FOUND = auto()
     NOT_CANCELABLE = auto()
     UNSUPPORTED = auto()  # the operation, push notifications or the extended card
+    CONTENT_TYPE = auto()
     EXTENSION = auto()
     VERSION = auto()
     NO_METHOD = auto()
@@ -43,6 +44,7 @@ _ERRORS = {  # JSON-RPC's code, and the reason that the other bindings give
     (-32002, "TASK_NOT_CANCELABLE"): Refusal.NOT_CANCELABLE,
     (-32003, "PUSH_NOTIFICATION_NOT_SUPPORTED"): Refusal.UNSUPPORTED,
     (-32004, "UNSUPPORTED_OPERATION"): Refusal.UNSUPPORTED,
+    (-32005, "CONTENT_TYPE_NOT_SUPPORTED"): Refusal.CONTENT_TYPE,
     (-32007, "EXTENDED_AGENT_CARD_NOT_CONFIGURED"): Refusal.UNSUPPORTED,
     (-32008, "EXTENSION_SUPPORT_REQUIRED"): Refusal.EXTENSION,
     (-32009, "VERSION_NOT_SUPPORTED"): Refusal.VERSION,

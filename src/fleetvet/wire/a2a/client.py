@@ -20,6 +20,7 @@ from fleetvet.wire.a2a.tasks import OpenTask
 from fleetvet.wire.a2a.turn import Turn, fresh_token
 from fleetvet.wire.http.connection import BUSY, QUICK, Connection
 from fleetvet.wire.http.exchange import Exchange, Fault, now
+from fleetvet.wire.http.services import fill
 from fleetvet.wire.session import Session
 from fleetvet.wire.traces.store import fresh_traceparent
 
@@ -34,6 +35,7 @@ _RAN_NOTHING = (
     Refusal.AUTH,
     Refusal.EXTENSION,
     Refusal.UNSUPPORTED,
+    Refusal.CONTENT_TYPE,
     Refusal.TASK_NOT_FOUND,
 )
 
@@ -101,10 +103,12 @@ class AgentClient:
                 settled[settled.index(interface)] = old
         return replace(card, interfaces=tuple(settled))
 
-    def new_turn(self, prompt: str = "") -> Turn:
-        """With that prompt or the agent's own, and a fresh token."""
+    def new_turn(self) -> Turn:
+        """The agent's echo, with a fresh token."""
         token = fresh_token()
-        return Turn((prompt or self._agent.prompt).replace("{token}", token), token)
+        echo = fill(self._agent.echo, "{token}", token)
+        prompt = "" if echo.parts else self._agent.prompt.replace("{token}", token)
+        return Turn(prompt, token, parts=echo.parts, metadata=echo.metadata)
 
     async def send_message(
         self,

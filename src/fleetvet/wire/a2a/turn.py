@@ -45,7 +45,8 @@ class Turn:
     chunks: list[list[str]] = field(default_factory=list)  # of a stream's artifacts
     statuses: list[tuple[float, Any]] = field(default_factory=list)  # a stream's, each with when it arrived
     samples: Samples | None = None  # of how responsive the server was meanwhile
-    parts: tuple[Part, ...] = ()  # sent after the prompt
+    parts: tuple[Part, ...] = ()  # sent after the prompt, if there is one
+    metadata: dict[str, Any] = field(default_factory=dict)  # of the message
     headers: dict[str, str] = field(default_factory=dict)  # added to the registry's; names in lower case
     history_length: int | None = None  # that its send asks for
     continues: str = ""  # the id of the waiting task that it answers
@@ -101,9 +102,11 @@ def compose(
     """The parameters of the turn's send. The turn keeps the id of the message."""
     params = caller.message(turn.prompt, context_id, wait=wait, push=push)
     message = params["message"]
-    message["parts" if "parts" in message else "content"] += [
-        parts.spell(part, is_old=caller.interface.is_v03, tagged=caller.tagged) for part in turn.parts
-    ]
+    key = "parts" if "parts" in message else "content"
+    others = [parts.spell(part, is_old=caller.interface.is_v03, tagged=caller.tagged) for part in turn.parts]
+    message[key] = [*message[key], *others] if turn.prompt or not others else others
+    if turn.metadata:
+        message["metadata"] = turn.metadata
     if turn.continues:
         message["taskId"] = turn.continues
     if turn.history_length is not None:
