@@ -23,7 +23,7 @@ from fleetvet.wire.a2a.listing import Listed, Listing, NoListing, recent_tasks
 from fleetvet.wire.a2a.reply import RUNNING, WAITING
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.http.exchange import dig
-from fleetvet.wire.traces.calls import Call
+from fleetvet.wire.traces.calls import Call, made_for_tools, not_made_good
 
 NOT_DELEGATED = violation(
     "not_delegated",
@@ -289,9 +289,9 @@ def _by_trace(watch: Watch, turn: Turn, traced: Traced, listed: Verdict) -> Verd
     """`listed` is what the list gave: no such task, or could-not-tell."""
     id, is_unlisted = watch.id, listed.reason == NOT_DELEGATED.code
     sent = [call for call in traced.calls if call.callee == id]
-    asked = [call for call in sent if _is_request_for_work(watch, call, traced)]
+    asked = _requests_for_work(watch, sent, traced)
     if done := [call for call in asked if call.is_answered and not call.failure]:
-        lasting = [call for call in asked if call.went_wrong and not any(c.makes_good(call) for c in done)]
+        lasting = not_made_good([call for call in asked if call.went_wrong], done)
         if not lasting:
             return _by_answered_calls(watch, turn, done, listed)
         if all(call.is_turned_away for call in lasting):
@@ -348,15 +348,10 @@ def _by_answered_calls(watch: Watch, turn: Turn, done: list[Call], listed: Verdi
     return _done(watch, str(last)).leaving_out(f"what {id} answered, which no trace shows")
 
 
-def _is_request_for_work(watch: Watch, call: Call, traced: Traced) -> bool:
-    entry, request = watch.caller.fleet.registry.endpoint(watch.id), call.span
-    if isinstance(entry, Service) and not entry.mcp:
-        return not call.is_discovery
-    if call.is_discovery or request.method not in ("POST", ""):
-        return False
-    if not isinstance(entry, Service) or any(each and each.is_tool_call for each in (call.within, request)):
-        return True
-    # An MCP client may send from a task of its own, and so beside the span of the tool.
-    assert entry.mcp
-    uses = (each for each in traced.trace.spans if each.is_tool_call and each.tool in entry.mcp.tools)
-    return any(use.start <= request.start <= use.end for use in uses)
+def _requests_for_work(watch: Watch, sent: list[Call], traced: Traced) -> list[Call]:
+    entry = watch.caller.fleet.registry.endpoint(watch.id)
+    requests = [call for call in sent if not call.is_discovery]
+    posts = [call for call in requests if call.span.method in ("POST", "")]
+    if not isinstance(entry, Service):
+        return posts
+    return made_for_tools(posts, traced.trace, entry.mcp.tools) if entry.mcp else requests

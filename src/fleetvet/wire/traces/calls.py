@@ -1,7 +1,9 @@
 """The calls from one program to another in a trace, tied to the registry's ids."""
 
+import bisect
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -62,10 +64,30 @@ class Call:
         is_refused = status in (401, 403, 429) or status >= 500 or (not status and self.span.is_error)
         return is_refused or bool(self.failure)
 
-    def makes_good(self, failed: "Call") -> bool:
-        """Whether this is a later try of that call. A poll has the same address as a send, but runs no model."""
-        is_again = self.span.work == failed.span.work and self.span.start >= failed.span.start
-        return is_again and (self.calls_a_model or not failed.calls_a_model)
+
+def not_made_good(failed: list[Call], done: list[Call]) -> list[Call]:
+    """Those that no later try made good. A poll has the same address as a send, but runs no model."""
+    done = sorted(done, key=lambda call: call.span.start)
+    last_try = {call.span.work: call.span.start for call in done}
+    last_with_model = {call.span.work: call.span.start for call in done if call.calls_a_model}
+    return [
+        call
+        for call in failed
+        if (last_with_model if call.calls_a_model else last_try).get(call.span.work, -1.0) < call.span.start
+    ]
+
+
+def made_for_tools(calls: list[Call], trace: Trace, tools: Container[str]) -> list[Call]:
+    """Those made in a tool call, or while one of `tools` ran: an MCP client may send from a task of its own."""
+    uses = sorted((span.start, span.end) for span in trace.spans if span.is_tool_call and span.tool in tools)
+    busy_until = [-1.0, *itertools.accumulate((end for _, end in uses), max)]  # by how many have started
+    return [
+        call
+        for call in calls
+        if call.span.is_tool_call
+        or (call.within and call.within.is_tool_call)
+        or call.span.start <= busy_until[bisect.bisect(uses, call.span.start, key=lambda use: use[0])]
+    ]
 
 
 class _Context(NamedTuple):
