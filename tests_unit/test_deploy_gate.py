@@ -26,6 +26,7 @@ def test_only_selects_a_targets_cases_and_the_asks_that_go_via_it(world):
     of_b = {name for name in every if name.endswith("[b]")} | {"test_ask[a.via]", "test_ask[a.later]"}
     assert listed(testing.run(world, "--co", "-q", "--only=b")) == of_b
     assert listed(testing.run(world, "--co", "-q", "--only=b", "--only", "s")) == of_b | {"test_listening[s]"}
+    assert listed(testing.run(world, "--co", "-q", "--only=b, s")) == of_b | {"test_listening[s]"}
 
 
 @pytest.mark.parametrize(
@@ -66,6 +67,61 @@ def test_it_waits_for_a_service_that_listens_but_is_still_loading(world, wait, c
     session = testing.run(world, f"--wait={wait}", "--only=s", "-k", "request")
     assert (session.code, methods.count("POST")) == (code, 1), session.output
     assert ("s is not ready after 20 s: GET /up: HTTP 503" in session.output) == bool(code)
+
+
+def test_a_target_that_hangs_does_not_keep_another_from_being_seen_ready(world):
+    async def hung(request):
+        await asyncio.sleep(1000)
+
+    async def starting(request):
+        return await world.agent(request) if asyncio.get_running_loop().time() > 3 else httpx.Response(503)
+
+    world.servers |= {9001: starting, 9002: hung}
+    session = testing.run(world, "--wait=8s", "-k", "listening")
+    assert re.findall(r"(\w+) is not ready", session.output) == ["b"], session.output
+
+
+def test_a_run_ends_with_the_calls_that_it_did_not_prove(world):
+    assert "Declared calls" not in testing.run(world, "-k", "listening").output
+    world.declared["agents"][0]["needs"] = ["b", "s"]
+    assert (
+        "Declared calls that no `via` proved: a -> b, a -> s." in testing.run(world, "-k", "listening").output
+    )
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--wait=",
+        "--concurrency=",
+        "--timeout=",
+        "-k",
+        "--registry=",
+        "--save=",
+        "--junit-xml=",
+        "--prometheus=",
+    ],
+)
+def test_a_run_refuses_a_second_value(world, option, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    session = testing.run(world, f"{option}11", f"{option}22")
+    assert (session.code, "takes one value" in session.output, world.agent.turns) == (4, True, 0), (
+        session.output
+    )
+
+
+def test_no_command_drops_the_first_of_two_values(capsys):
+    [commands] = (action.choices for action in cli.parser()._actions if action.dest == "command")
+    for command in commands.values():
+        operands = ["x" for action in command._actions if action.required]
+        for action in (each for each in command._actions if each.option_strings and each.nargs != 0):
+            name = action.option_strings[0]
+            try:
+                kept = getattr(command.parse_args([*operands, name, "1", name, "2"]), action.dest)
+            except SystemExit:
+                assert "takes one value" in capsys.readouterr().err
+            else:
+                assert kept == ["1", "2"], name
 
 
 def test_it_waits_for_the_runtime_too(world):

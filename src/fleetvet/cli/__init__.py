@@ -14,7 +14,7 @@ from typing import NoReturn
 from fleetvet import __version__
 from fleetvet.cli import discovery, registries, reports, running
 from fleetvet.cli.errors import USAGE_ERROR, fail
-from fleetvet.cli.usage import with_nearest
+from fleetvet.cli.usage import Once, with_nearest
 from fleetvet.common.errors import InputError
 
 _TO_EXIT = 3.0  # seconds that Python has for its own ending
@@ -33,6 +33,7 @@ def parser() -> Parser:
     def command(name: str, what: str, epilog: str | None = None) -> argparse.ArgumentParser:
         made = commands.add_parser(name, help=what, description=what, epilog=epilog, allow_abbrev=False)
         made.set_defaults(parser=made)
+        made.register("action", None, Once)  # for each option that names no action
         return made
 
     for module in (running, discovery, registries, reports):
@@ -59,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE  # never 0: the command did not finish
     except (InputError, OSError) as error:
-        return fail(str(error))
+        return fail(str(error), *getattr(error, "__notes__", ()))
 
 
 def console() -> int:

@@ -40,7 +40,14 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
         each.add_argument(
             "--address", help="where the fleet is dialled (default: the ssh host, or 127.0.0.1)"
         )
-        each.add_argument("--ports", metavar="LOW-HIGH", help="a range of ports to look at, and to watch")
+        each.add_argument(
+            "--ports",
+            action="extend",
+            type=lambda text: [span.strip() for span in text.split(",") if span.strip()],
+            default=[],
+            metavar="LOW-HIGH,...",
+            help="ports and ranges to look at, and to watch; it may be repeated",
+        )
         runtime = each.add_mutually_exclusive_group()
         runtime.add_argument(
             "--kubernetes",
@@ -74,9 +81,7 @@ def _init(options: argparse.Namespace) -> None:
 
 def _survey(options: argparse.Namespace) -> "Survey":
     """A bare `audit` tries each kind of host in turn, starting with the Compose project of its folder."""
-    from fleetvet.discover import advice
-    from fleetvet.discover.survey import NothingFound, Source, survey
-    from fleetvet.registry import RegistryError
+    from fleetvet.discover.survey import Source, survey
 
     sources = []
     if options.kubernetes is not None:
@@ -90,10 +95,7 @@ def _survey(options: argparse.Namespace) -> "Survey":
         sources = [Source("units"), Source("ports")]
     elif options.host or options.ssh:
         sources = [Source("units")]
-    try:
-        return survey(options.urls, options.address, options.ports, options.ssh, sources)
-    except NothingFound as error:
-        raise RegistryError(advice.nothing_found(error.tried)) from None
+    return survey(options.urls, options.address, options.ports, options.ssh, sources)
 
 
 def _write_registry(path: Path, options: argparse.Namespace) -> str:

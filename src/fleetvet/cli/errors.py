@@ -5,8 +5,8 @@ import sys
 USAGE_ERROR = 4  # pytest's
 
 
-def fail(message: str) -> int:
+def fail(message: str, *more_lines: str) -> int:
     from fleetvet.common.scrub import printable
 
-    print(f"ERROR: {printable(message)}", file=sys.stderr)
+    print(f"ERROR: {printable(message)}", *map(printable, more_lines), sep="\n", file=sys.stderr)
     return USAGE_ERROR

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     check = command("check", "validate a registry offline, and list what a run would do")
-    check.add_argument("--registry", metavar="PATH", default=os.environ.get("FLEETVET_REGISTRY"))
+    check.add_argument("--registry", metavar="PATH")
     check.add_argument("path", nargs="?", help="the same as --registry")
     check.add_argument(
         "--checks", action="append", default=[], metavar="PATH", help="also list your own checks"
@@ -29,7 +29,9 @@ def _check(options: argparse.Namespace) -> None:
     from fleetvet.engine import catalog
     from fleetvet.report.one_run.plan import describe
 
-    if not (path := options.path or options.registry):
+    if options.path and options.registry not in (None, options.path):
+        raise InputError("give one registry, with or without --registry")
+    if not (path := options.path or options.registry or os.environ.get("FLEETVET_REGISTRY")):
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
     if options.checks and os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{path}: with --checks the registry is read twice, so it must be a file")

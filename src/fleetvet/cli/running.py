@@ -37,9 +37,9 @@ WITHOUT_THEM = ("--assert=plain", "-pno:unraisableexception", "--capture=sys")
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     run = command("run", "check a fleet", "Any of pytest's other arguments may be given too.")
     run.usage = USAGE
-    # With no value it is refused later, once the old outputs are gone.
-    run.add_argument("--registry", metavar="PATH", nargs="?", default=os.environ.get("FLEETVET_REGISTRY"))
-    run.set_defaults(execute=lambda options: run_pytest(options.registry, options.rest), rest=[])
+    # With no value, or with two, it is refused later, once the old outputs are gone.
+    run.add_argument("--registry", metavar="PATH", nargs="?", action="append")
+    run.set_defaults(execute=_run_command, rest=[])
 
     demo = command(
         "demo", "start nine local agents, check them and stop them", "Other arguments go to `run`."
@@ -47,6 +47,11 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     demo.add_argument("--broken", action="store_true", help="plant different faults in each agent")
     demo.add_argument("--serve", action="store_true", help="only serve them, until Ctrl-C")
     demo.set_defaults(execute=lambda options: run_demo(options.broken, options.serve, options.rest), rest=[])
+
+
+def _run_command(options: argparse.Namespace) -> int:
+    registry, *others = options.registry or [os.environ.get("FLEETVET_REGISTRY")]
+    return run_pytest(registry, [*(f"--registry={other}" for other in others), *options.rest])
 
 
 def _outputs(arguments: list[str]) -> argparse.Namespace:

@@ -1,7 +1,20 @@
-"""What a command says about an argument that it does not know."""
+"""What a command says about an argument that it does not know, or is given twice."""
 
+import argparse
 import difflib
 import re
+from typing import Any
+
+
+class Once(argparse.Action):
+    """Keeps an option's value. Where argparse would silently drop it for a second one, this refuses."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, options: argparse.Namespace, value: Any, _: str | None = None
+    ) -> None:
+        if vars(options).setdefault("given", {}).setdefault(self.dest, value) != value:
+            raise argparse.ArgumentError(self, "it takes one value, but was given two")
+        setattr(options, self.dest, value)
 
 
 def with_nearest(complaint: str, usage: str) -> str:

@@ -5,6 +5,7 @@ import shlex
 
 from fleetvet.common.text import shortened
 from fleetvet.discover.drafts import Survey
+from fleetvet.registry import RegistryError
 from fleetvet.report.words import listed
 
 ELSEWHERE = """\
@@ -15,8 +16,11 @@ Say where the fleet is:
 _MAX_DECISIONS = 8
 
 
-def nothing_found(tried: list[str]) -> str:
-    return "\n".join(["found no agent. Tried:", *(f"  {each}" for each in tried), ELSEWHERE])
+def nothing_found(tried: list[str]) -> RegistryError:
+    error = RegistryError("found no agent. Tried:")
+    for line in (*(f"  {each}" for each in tried), *ELSEWHERE.splitlines()):
+        error.add_note(line)
+    return error
 
 
 def summary(survey: Survey, text: str, path: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.scrub import printable
-from fleetvet.discover import agents, containers, needs, trial, units, workloads
+from fleetvet.discover import advice, agents, containers, needs, trial, units, workloads
 from fleetvet.discover.drafts import Seen, Survey, ask, draft, give_ids, port_of
 from fleetvet.host.collector import discover
 from fleetvet.host.collector.containers import projects
@@ -38,25 +38,19 @@ class Source(NamedTuple):
     name: str = ""  # of a Compose project or a namespace; if empty, that of this folder or of kubectl
 
 
-class NothingFound(RegistryError):
-    def __init__(self, tried: list[str]) -> None:
-        super().__init__("; ".join(tried))
-        self.tried = tried
-
-
 def survey(
-    urls: list[str], address: str | None, span: str | None, ssh: str | None, sources: Sequence[Source]
+    urls: list[str], address: str | None, spans: list[str], ssh: str | None, sources: Sequence[Source]
 ) -> Survey:
     """Of the `sources`, it takes the first that has an agent, or else one that may have.
 
     If there is a choice of sources and none may have an agent, the error says what was tried.
     """
-    if not (urls or span or sources):
+    if not (urls or spans or sources):
         raise RegistryError(
             "give the agents' URLs, or --ports and perhaps --address, or --host, --compose or --kubernetes"
         )
     named = [Seen({"url": re.sub(r"/\.well-known/agent(-card)?\.json$", "", url)}) for url in urls]
-    top: dict[str, Any] = {"watch_ports": [span] if span else []}
+    top: dict[str, Any] = {"watch_ports": list(dict.fromkeys(spans))}
     top |= {"host": {"ssh": ssh} if ssh else {}} if sources else {}
     first = draft(
         {"host": {"ssh": ssh}} if ssh else {}, [each.entry for each in named] or [{"port": 1}]
@@ -108,7 +102,7 @@ async def _choose(
     for found in surveys:
         if any(each.flags and "unidentified" in each.entry for each in found.seen):
             return found
-    raise NothingFound(tried)
+    raise advice.nothing_found(tried)
 
 
 async def _look_at_ports(found: Survey, session: FleetSession, source: Source, named: list[Seen]) -> Survey:
@@ -122,7 +116,11 @@ async def _look_at_ports(found: Survey, session: FleetSession, source: Source, n
         await units.add_host(found, session.host(), overview)
     if not found.seen:
         watched = session.registry.watch_ports
-        where = f"on {session.registry.address} in {watched[0]}" if watched else "in any unit of this user"
+        where = (
+            f"on {session.registry.address} in {', '.join(map(str, watched))}"
+            if watched
+            else "in any unit of this user"
+        )
         raise RegistryError(f"nothing listens {where}")
     return found
 

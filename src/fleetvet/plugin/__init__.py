@@ -4,11 +4,12 @@ There is no `pytest11` entry point, so other projects never meet these options. 
 and `fleetvet run` load it by name. It holds no assertions: PYTEST_DONT_REWRITE.
 """
 
+import argparse
 import os
 import re
 import sys
 import traceback
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -30,6 +31,10 @@ _DRY = (
     "show_fixtures_per_test",
     "markers",
     "cacheshow",
+)
+_ONE_VALUE = (
+    *("--registry", "--wait", "--concurrency", "--timeout", "-k", "-m", "-n --numprocesses"),
+    *("--save", "--prometheus", "--junitxml --junit-xml"),
 )
 MARKERS = {
     "live": "checks the fleet that the registry describes",
@@ -141,6 +146,17 @@ def _registry_path(config: pytest.Config) -> str | None:
     return given or next(map(str, config.getini("fleetvet_registry")), None)
 
 
+def _refuse_repeats(arguments: Sequence[str]) -> None:
+    """Of two values on the command line, pytest would silently drop the first, and check less than was asked."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for names in _ONE_VALUE:
+        parser.add_argument(*names.split(), dest=names.split()[0], action="append", nargs="?", default=[])
+    for name, values in vars(parser.parse_known_args(arguments)[0]).items():
+        if len(set(values)) > 1:
+            advice = "; join them with `and` or `or`" if name in ("-k", "-m") else ""
+            raise InputError(f"{name} takes one value, but was given {len(values)}{advice}")
+
+
 def _set_up(config: pytest.Config) -> None:
     option, is_worker = config.option, hasattr(config, "workerinput")
     path = _registry_path(config)
@@ -148,6 +164,8 @@ def _set_up(config: pytest.Config) -> None:
     interrupts = Interrupts(config)
     if not is_dry and not is_worker:
         outputs.clear(path, config.stash.get(JUNIT, None), option.save, option.prometheus)
+    _refuse_repeats(config.invocation_params.args)
+    option.only = [id.strip() for ids in option.only for id in ids.split(",")]
     if not path:
         raise InputError("no registry: give --registry=PATH, or set FLEETVET_REGISTRY")
     if path in ("/dev/stdin", "/dev/fd/0") and option.capture == "fd":

@@ -14,7 +14,8 @@ _STARTING = (502, 503, 504)  # from a proxy with nothing behind it yet, or a ser
 
 async def wait(new_fleet: Callable[[], Fleet], ids: Iterable[str], limit: float) -> dict[str, str]:
     """Ends once each has been seen ready, or after `limit` seconds. Gives those that were not, and why."""
-    waiting, pause = dict.fromkeys(ids, "it did not answer"), _FIRST_PAUSE
+    waiting = dict.fromkeys(ids, "it did not answer")
+    due, all_ready = set(waiting), asyncio.Event()  # `due` are those that are not being looked at
 
     async def look(target: Endpoint) -> None:
         try:
@@ -24,16 +25,29 @@ async def wait(new_fleet: Callable[[], Fleet], ids: Iterable[str], limit: float)
             waived = [(waiver.case, waiver.reason) for waiver in target.fleet.registry.waivers]
             why = f"blocked {verdict.seen}" if verdict.cause else verdict.seen
             waiting[target.id] = "" if verdict.cause in waived else why
-        if not waiting[target.id]:
-            del waiting[target.id]
+        finally:
+            if waiting[target.id]:
+                due.add(target.id)
+            else:
+                del waiting[target.id]
+            if not waiting:
+                all_ready.set()
 
+    async def look_at(ids: list[str]) -> None:
+        async with new_fleet() as fleet:  # it has seen nothing yet
+            looks = [look(fleet.endpoint(id)) for id in ids]
+            await asyncio.gather(*looks, return_exceptions=True)  # the run itself will report a crash
+
+    # No round waits for the one before it, or a target that hangs would keep the others from being seen ready.
+    pause = _FIRST_PAUSE
     with suppress(TimeoutError):
-        async with asyncio.timeout(limit):
+        async with asyncio.timeout(limit), asyncio.TaskGroup() as rounds:
             while waiting:
-                async with new_fleet() as fleet:  # it has seen nothing yet
-                    looks = [look(fleet.endpoint(id)) for id in waiting]
-                    await asyncio.gather(*looks, return_exceptions=True)  # the run itself will report a crash
-                await asyncio.sleep(pause if waiting else 0)
+                if due:
+                    rounds.create_task(look_at(sorted(due)))
+                    due.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(all_ready.wait(), pause)
                 pause = min(1.5 * pause, _LONGEST_PAUSE)
     return waiting
 

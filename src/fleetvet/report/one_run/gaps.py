@@ -7,7 +7,7 @@ from fleetvet.engine import catalog
 from fleetvet.engine.invariant import Invariant
 from fleetvet.engine.result import Result
 from fleetvet.registry import Endpoint, Registry
-from fleetvet.report.one_run.needs import Call, calls, declared
+from fleetvet.report.one_run.needs import Call, Graph, callers_of, calls, declared
 from fleetvet.report.result import NO_DRILLS, NOT_REACHED, NOT_SELECTED, Gap
 
 
@@ -24,7 +24,8 @@ def not_checked(
             yield Gap(name, NO_DRILLS if name in drills else NOT_SELECTED)
     if unpinned := tuple(agent.id for agent in registry.agents if not agent.card_name):
         yield Gap("the card's name", "no name is pinned", unpinned, "card_name")
-    yield from _unproven_calls(registry, judged.values())
+    for callee, callers in callers_of(unproven_calls(declared(registry), judged.values())).items():
+        yield Gap("needs", f"no ask proves the call to {callee}", tuple(callers), "via")
     if not registry.all_hosts:
         yield Gap("host", "no unit, code, database or file was looked at", key="host")
     untried = defaultdict[tuple[str, str], list[str]](list)
@@ -48,14 +49,13 @@ def not_asked_for(registry: Registry) -> Iterator[Gap]:
             yield Gap(f"test_{name}", why, missing, invariant.key)
 
 
-def _unproven_calls(registry: Registry, results: Iterable[Result]) -> Iterator[Gap]:
-    """A call that was seen to fail is among the open items instead."""
-    callers = defaultdict[str, list[str]](list)
-    for (caller, callee), call in calls(declared(registry), results).items():
+def unproven_calls(needs: Graph, results: Iterable[Result]) -> Graph:
+    """The callees of each caller. A call that was seen to fail is among the open items instead."""
+    callees = defaultdict[str, list[str]](list)
+    for (caller, callee), call in calls(needs, results).items():
         if call is Call.DECLARED:
-            callers[callee].append(caller)
-    for callee, ids in callers.items():
-        yield Gap("needs", f"no ask proves the call to {callee}", tuple(ids), "via")
+            callees[caller].append(callee)
+    return callees
 
 
 def _could_cover(registry: Registry, invariant: Invariant) -> tuple[Endpoint, ...]:

@@ -9,6 +9,7 @@ from fleetvet.common.text import shortened
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Status
 from fleetvet.report.one_run.causes import RootCause, root_causes
+from fleetvet.report.one_run.gaps import unproven_calls
 from fleetvet.report.one_run.grid import Grid, layout, word_for, worst
 from fleetvet.report.one_run.targets import Targets
 from fleetvet.report.result import Run
@@ -44,6 +45,9 @@ def summary(run: Run, width: int, colour: bool) -> str:
         lines += [*_work_order(cause, width, paint), ""]
     if not causes:
         lines.append("")
+    if unproven := unproven_calls(run.needs, run.results):
+        calls = [f"{caller} -> {callee}" for caller, callees in unproven.items() for callee in callees]
+        lines += fold("", f"Declared calls that no `via` proved: {listed(calls, MAX_FINDINGS)}.", width)
     if affected := Targets(run).affected():
         red = sum(cause.first.status.is_red for cause in causes)
         lines += fold("", f"Affected: {affected}, by {counted(red, 'root cause')}.", width)
