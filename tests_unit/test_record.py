@@ -9,6 +9,7 @@ from fixtures.runs import case, echo, echo_by_chance, rechecked, run
 from fleetvet.engine.verdict import Cause
 from fleetvet.report.many_runs.notices.journal import Told, Watched
 from fleetvet.report.many_runs.notices.news import News
+from fleetvet.report.one_run.metrics import textfile
 
 HEALTHY = 1 / 40
 
@@ -82,6 +83,12 @@ def test_a_miss_that_a_recheck_mends_is_no_news_and_another_fault_on_the_recheck
     assert first_words([[rechecked(echo("a", 2, 2), echo("a", 1, 5))]]) == {}
     assert first_words([[rechecked(echo("a", 2, 2), echo("a", 2, 2))]]) == {0: "Unreliable"}
     assert first_words([[rechecked(echo("a", 2, 2), leak)]]) == {0: "Broke"}
+
+
+def test_the_metrics_count_the_same_tries_as_the_record():
+    text = textfile(run(rechecked(echo("a", 2, 2), echo("a", 0, 1)))).decode()
+    labels = '{invariant="sentinel_echo",target="a"}'
+    assert (f"case_misses{labels} 2.0" in text, f"case_tries{labels} 3.0" in text) == (True, True)
 
 
 def test_a_provider_that_is_down_is_one_outage_and_makes_nobody_unreliable():

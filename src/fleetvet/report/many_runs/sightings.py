@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from fleetvet.engine.result import Miss, Result
-from fleetvet.engine.verdict import BLOCKED, Kind, Status
+from fleetvet.engine.verdict import BLOCKED, Status
 from fleetvet.engine.waivers import UNNEEDED
 from fleetvet.report.one_run.targets import split
 from fleetvet.report.result import Run
@@ -76,4 +76,4 @@ def is_red_by_misses(result: Result) -> bool:
     if state_of(result) is not State.BROKEN or not result.tries or not all_misses(result):
         return False
     further = (finding.kind for finding in result.also if finding.status is Status.VIOLATED)
-    return {result.kind, (result.earlier or result).kind, *further} <= {Kind.MISS, Kind.SLOW}
+    return all(kind.is_chance for kind in (result.kind, (result.earlier or result).kind, *further))

@@ -2,6 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
+from fleetvet.report.many_runs.sightings import misses_and_tries
 from fleetvet.report.one_run import usage
 from fleetvet.report.result import Run
 
@@ -58,8 +59,9 @@ def textfile(run: Run) -> bytes:
         red.labels(result.invariant, result.target).set(result.status.is_red)
         verdict.labels(result.invariant, result.target, result.status, result.reason).set(1)
         if result.tries:
-            tries.labels(result.invariant, result.target).set(result.tries)
-            misses.labels(result.invariant, result.target).set(len(result.misses))
+            missed, tried = misses_and_tries(result)
+            tries.labels(result.invariant, result.target).set(tried)
+            misses.labels(result.invariant, result.target).set(missed)
         for name in measures.keys() & result.seconds.keys():
             measures[name].labels(result.invariant, result.target).set(result.seconds[name])
     return generate_latest(metrics)
