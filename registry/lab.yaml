@@ -40,6 +40,8 @@ services:
         path: /v1/route/model
         query: {agent: alpha}
         within: 4s
+        # For the inventory. ASSUMED: the keys' names and places. If they are wrong, the case is red and shows the reply
+        record: {tier: tier || route.tier, model: model || route.model}
       #? - id: tier
       #?   path: /v1/route/model
       #?   query: {agent: "{agent}"}  # ASSUMED: it knows each agent by its id above, so give those their real names

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from fleetvet import Declared, Verdict, holds, invariant, quote, violation
+from fleetvet import Declared, Kind, Verdict, holds, invariant, quote, violation
 from fleetvet.engine.result import Role
 from fleetvet.engine.verdict import NOT_OBSERVED, Hop, worst
 from fleetvet.judges import answers, effects, expect, traces, via
@@ -92,6 +92,7 @@ async def _take(agent: Agent, talk: Conversation, question: Question, token: str
     answer = _broken_thread(turn, context) or answers.judge(agent.declared, turn, question)
     if answer.holds:
         answer = expect.too_slow(turn.elapsed, question.within, *turn.evidence) or answer
+        answer = worst([answer, answers.recorded(question, turn).of_kind(Kind.MISS)])
     watches = watches if answer.reason in _OF_CONTENT | _PASSED_ON else []
     # The callees are read before the effects are first measured and after they are judged, so as not to feed one.
     measured = zip(question.effects, numbers, strict=True) if answer.reason in _OF_CONTENT else ()

@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 
-def quote(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def quote(value: Any, *, sort_keys: bool = False) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=sort_keys)
 
 
 def span(seconds: float) -> str:

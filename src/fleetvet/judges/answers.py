@@ -132,6 +132,13 @@ def judge(agent: Agent, turn: Turn, asked: Echo | None = None) -> Verdict:
     return verdict if verdict.holds else replace(verdict, expected=verdict.expected or wanted)
 
 
+def recorded(asked: Echo, turn: Turn) -> Verdict:
+    """What `record` selects of an answered turn: from its data parts, or else from its whole task or message."""
+    assert turn.reply
+    documents = [*reversed(turn.reply.data), turn.reply.task or turn.reply.message]
+    return expect.recorded(asked.record, documents, *turn.evidence)
+
+
 def _last_words(reply: Reply) -> list[str]:
     return reply.final or reply.history[-1:]
 

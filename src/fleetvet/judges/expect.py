@@ -1,9 +1,11 @@
 """What requests, tool calls and asks have in common: their JSON values, their text and their latency."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fleetvet import Kind, Verdict, holds, quote, span, violation
+from fleetvet.common import facts
+from fleetvet.engine.verdict import worst
 from fleetvet.registry import Expectation, TextMatch, meets, select
 from fleetvet.targets import Service
 from fleetvet.wire.http.exchange import Exchange
@@ -26,10 +28,26 @@ REASONS = (NOTHING_SELECTED, WRONG_VALUE, TOO_SLOW)
 
 def judge(service: Service, expected: Expectation, exchange: Exchange, document: Any) -> Verdict:
     took, found = latency(service.session, exchange), of_json(expected.json, document, exchange)
-    if not found.holds:
-        return found.of_kind(Kind.FAILED)
-    seen = f"in {span(took)}: " + ", ".join(filter(None, [exchange.outcome, found.seen]))
-    return (too_slow(took, expected.within, exchange) or holds(seen, exchange)).timed(latency=took)
+    if found.holds:
+        seen = f"in {span(took)}: " + ", ".join(filter(None, [exchange.outcome, found.seen]))
+        found = (too_slow(took, expected.within, exchange) or holds(seen, exchange)).timed(latency=took)
+    else:
+        found = found.of_kind(Kind.FAILED)
+    return worst([found, recorded(expected.record, [document], exchange)])
+
+
+def recorded(record: Mapping[str, str], documents: Sequence[Any], *evidence: Exchange) -> Verdict:
+    """A finding that keeps each selected value as a fact, from the first of the documents that has it."""
+    findings = [holds("")]
+    for name, selector in record.items():
+        values = [value for document in documents if (value := select(selector, document)) is not None]
+        if values:
+            text = values[0] if isinstance(values[0], str) else quote(values[0], sort_keys=True)
+            findings.append(holds(f"recorded {name}: {text}").noting({facts.RECORDED + name: text}))
+        else:
+            seen = f"{selector} matches nothing in {quote(documents[0])}"
+            findings.append(NOTHING_SELECTED(seen, *evidence, expected=f"a value to record as {name}"))
+    return worst(findings)
 
 
 def of_json(selectors: Mapping[str, Any], document: Any, *evidence: Exchange) -> Verdict:

@@ -20,7 +20,7 @@ async def send(service: Service, request: Request) -> Verdict:
     if not any(exchange.status in allowed for allowed in statuses):
         expected = "HTTP " + " or ".join(map(str, statuses))
         return WRONG_STATUS(exchange.outcome, exchange, expected=expected).of_kind(faults.kind_of(exchange))
-    if request.json and exchange.json is None:
+    if (request.json or request.record) and exchange.json is None:
         return NOT_JSON(f"the body is {exchange.media or 'untyped'}, and holds no JSON value", exchange)
     if wrong := expect.wrong_text(request.text, exchange.text, exchange):
         return wrong.of_kind(Kind.FAILED)

@@ -13,9 +13,11 @@ from fleetvet.registry.values import Duration, Id, ProgramName, RequestPath, Sta
 class Expectation(Named, frozen=True, kw_only=True):
     within: Duration | None = None
     json: dict[str, Any] = {}
+    record: dict[str, Words] = {}
 
     def __post_init__(self) -> None:
         matchers.validate(self.json)
+        matchers.validate_record(self.record)
 
 
 class Request(Expectation, frozen=True, kw_only=True):

@@ -104,6 +104,13 @@ def validate(selectors: Mapping[str, Any]) -> None:
         _validate_operands(selector, expected)
 
 
+def validate_record(record: Mapping[str, str]) -> None:
+    for name, selector in record.items():
+        if not re.fullmatch(r"[\w-]{1,100}", name):
+            raise ValueError("`record` takes plain names, each with a selector, as in {model: route.model}")
+        validate_selector(selector)
+
+
 @functools.cache
 def validate_selector(selector: str) -> None:
     import jmespath

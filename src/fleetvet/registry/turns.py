@@ -55,11 +55,13 @@ class Echo(Repeats, frozen=True, kw_only=True):
     state: tuple[State, ...] = ()
     within: Duration | None = None
     trace: dict[str, Any] = {}
+    record: dict[str, Words] = {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         matchers.validate(self.json)
         matchers.validate(self.trace)
+        matchers.validate_record(self.record)
         for selector in self.trace:
             if not summary_keys(selector):
                 raise ValueError(f"`{selector}` selects none of a trace's {', '.join(TRACE_SUMMARY)}")

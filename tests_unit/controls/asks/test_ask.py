@@ -53,6 +53,13 @@ test_controls = table(
     violated("wrong_text", "only in its reasoning", says("<think>in stock</think>No.")),
     violated("wrong_value", "zero", asks(json={"count": {"min": 1}}), data({"count": 0})),
     violated("nothing_selected", "text for data", asks(json={"count": 1})),
+    healthy(
+        "a value recorded from a data part, and one from the task",
+        asks(json={"count": 3}, record={"model": "by.model", "state": "status.state"}),
+        data({"by": {"model": "m-1"}}, {"count": 3}),
+        says="recorded model: m-1; recorded state: TASK_STATE_COMPLETED",
+    ),
+    violated("nothing_selected", "nothing to record", asks(record={"model": "metadata.model"})),
     violated("wrong_state", "it complied", asks(state="rejected")),
     violated("too_slow", "just too late", asks(within="390ms")),
     violated(

@@ -274,6 +274,13 @@ ON_BIG_MODEL = declare(echo={"trace": {"models": ["big-1"]}})
 test_controls = table(
     "sentinel_echo",
     healthy("an artifact", then=turns(1)),
+    healthy(
+        "a recorded value",
+        declare(echo={"record": {"model": "metadata.model"}}),
+        says(lambda p, t: {"task": task(artifact=[t])["task"] | {"metadata": {"model": "m-1"}}}),
+        says="recorded model: m-1",
+    ),
+    violated("nothing_selected", "nothing to record", declare(echo={"record": {"model": "metadata.model"}})),
     *TRIES,
     *ONLY_JSON,
     healthy("HTTP+JSON", REST),

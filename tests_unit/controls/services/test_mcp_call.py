@@ -60,6 +60,8 @@ REFUSAL = {"refused": True, "json": {"content[0].text": {"contains": "read-only"
 test_controls = table(
     "mcp_call",
     healthy("structured content"),
+    healthy("a recorded value", calls(record={"kind": "content[0].type"}), says="recorded kind: text"),
+    violated("nothing_selected", "nothing to record", calls(record={"kind": "content[0].kind"})),
     healthy("a stream that is resumed", closes_its_stream(RESULT), then=resumed_from("7")),
     healthy(
         "resumed again, from a later event",

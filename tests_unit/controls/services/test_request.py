@@ -74,6 +74,10 @@ test_controls = table(
         answers(replies.html),
     ),
     violated("wrong_text", "another letter case", asks(text={"contains": "welcome"}), answers(replies.html)),
+    healthy("a recorded value", asks(record={"tier": "items[0].tier"}), says="recorded tier: free"),
+    healthy("a recorded false", asks(record={"off": "!ok"}), says="recorded off: false"),
+    violated("nothing_selected", "nothing to record", asks(record={"tier": "items[0].teir"})),
+    violated("not_json", "a web page to record from", asks(record={"ok": "ok"}), answers(replies.html)),
     violated("not_json", "a web page", expects("ok", True), answers(replies.html)),
     violated("nothing_selected", "a misspelt key", expects("okay", True), says='"count": 1'),
     violated(
