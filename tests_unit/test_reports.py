@@ -72,7 +72,15 @@ def test_the_summary_fits_80_columns_and_counts_a_dead_agent_once(hostile):
 def test_the_pack_has_open_items_first_and_says_what_was_not_checked(hostile):
     text = pack.render(hostile, "markdown")
     headings = [line[3:] for line in text.splitlines() if line.startswith("## ")]
-    assert headings == ["Open items", "Grid", "Turn times", "Worst stalls", "Not checked", "Claims"]
+    assert headings == [
+        "Open items",
+        "Grid",
+        "Turn times",
+        "Worst stalls",
+        "Inventory",
+        "Not checked",
+        "Claims",
+    ]
     assert "| `test_listening` | s | not selected |" in text
     assert re.search(r"\| `test_streaming` \| a, b \| .* \| extra_checks: streaming \|", text)
     assert "2 left out." in text

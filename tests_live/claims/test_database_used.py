@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fleetvet import Verdict, holds, invariant, unknown, violation
+from fleetvet.common.facts import DATABASE
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
 from fleetvet.targets import Fleet
@@ -39,14 +40,16 @@ async def test_database_used(declared: Database, fleet: Fleet) -> Verdict:
     def judge(snapshot: Snapshot, unit: str) -> Verdict:
         usage = snapshot.usage(declared.id, unit)
         if others := [file for file in usage.opened if file != path]:
-            return OTHER(f"it has {', '.join(others)} open", expected=path)
-        if usage.opened:
-            return holds(f"it has {path} open")
-        if path in usage.named:
-            return holds(f"inferred, as no descriptor was open: its settings or code name {path}")
-        if not usage.inferred:
+            used = ", ".join(others)
+            seen = f"it has {used} open"
+        elif usage.opened:
+            used, seen = path, f"it has {path} open"
+        elif path in usage.named:
+            used, seen = path, f"inferred, as no descriptor was open: its settings or code name {path}"
+        elif used := usage.inferred:
+            seen = f"inferred from its HOME, as no descriptor was open: {used}"
+        else:
             return NOT_OPEN(f"it did not have {path} open at that moment")
-        seen = f"inferred from its HOME, as no descriptor was open: {usage.inferred}"
-        return holds(seen) if usage.inferred == path else OTHER(seen, expected=path)
+        return (holds(seen) if used == path else OTHER(seen, expected=path)).noting({DATABASE: used})
 
     return await claims.for_units(fleet, declared, judge)

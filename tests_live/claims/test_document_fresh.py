@@ -22,7 +22,8 @@ STALE = violation("stale_document", "Verify the document again, then move its st
 async def test_document_fresh(document: Stamped, fleet: Fleet) -> Verdict:
     """A document's stamp is no older than the declared age.
 
-    It reads the date that the document claims, since touching a file verifies nothing.
+    It reads the date that the document claims, since touching a file verifies nothing. It cannot see whether the
+    document is true: compare that with the inventory of the evidence pack.
     """
     snapshot = await fleet.snapshot(document)
     stamp = snapshot.stamp(document.id)
@@ -39,4 +40,5 @@ async def test_document_fresh(document: Stamped, fleet: Fleet) -> Verdict:
     if days < -1:  # one day allows for time zones
         return NO_STAMP(f"{seen}, which is in the future")
     stale = STALE(f"{seen}, {days} days ago", expected=f"a stamp at most {span(document.max_age)} old")
-    return (stale if days * 86400 > document.max_age else holds(seen)).noting({"stamp": stamp.date})
+    fresh = holds(f"{seen}; only this stamp was read, not whether the document is true")
+    return (stale if days * 86400 > document.max_age else fresh).noting({"stamp": stamp.date})

@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fleetvet import Verdict, holds, invariant, violation, worst
+from fleetvet.common.facts import CODE_PATH, IMAGE
 from fleetvet.host.programs import Changes
 from fleetvet.judges import claims
 from fleetvet.registry import Code
@@ -38,7 +39,7 @@ async def test_live_code(code: Code, fleet: Fleet) -> Verdict:
     async def judge(unit: str) -> Verdict:
         runtime, verdicts = fleet.host(code).runtime(unit), []
         if changes := await runtime.changes(unit):
-            verdict = _against_its_origin(changes)
+            verdict = _against_its_origin(changes).noting({IMAGE: changes.image})
             verdicts.append(verdict.hinting(runtime.hint(verdict.reason, unit)))
         if code.module:
             snapshot = await claims.snapshot_of(fleet, code, unit)
@@ -65,4 +66,4 @@ def _imported(code: Code, module: facts.Module) -> Verdict:
         return NOT_IMPORTED(f"no import reached from {module.entry} resolves to {code.module}")
     seen = f"{module.entry} imports {code.module} from {module.path}"
     wrong = WRONG_TREE(seen, expected=module.declared or f"{code.path}, which does not exist")
-    return (holds(seen) if module.path == module.declared else wrong).noting({"live code path": module.path})
+    return (holds(seen) if module.path == module.declared else wrong).noting({CODE_PATH: module.path})

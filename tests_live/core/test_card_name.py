@@ -2,6 +2,7 @@ from collections.abc import AsyncIterator
 
 from fleetvet import Verdict, agents, holds, invariant, quote, violation
 from fleetvet.common import offers
+from fleetvet.common.facts import CARD_NAME, CARD_VERSION
 from fleetvet.engine.result import Role
 from fleetvet.judges import cards
 from fleetvet.targets import Agent, Fleet
@@ -49,4 +50,4 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> AsyncIterator[Verdict]:
     if unread := ids_by_name.get(cards.UNKNOWN_NAME):
         seen += f"; the names of {len(unread)} of the other agents are not known"
     offered = offers.of_card(exchange.json, [(each.binding, each.version) for each in card.interfaces])
-    yield holds(seen, exchange).noting({"card name": card.name, "card version": card.version, **offered})
+    yield holds(seen, exchange).noting({CARD_NAME: card.name, CARD_VERSION: card.version, **offered})

@@ -30,6 +30,11 @@ def among(facts: Mapping[str, str]) -> set[str]:
     return {name for name, value in facts.items() if value == OFFERED}
 
 
+def interfaces(facts: Mapping[str, str]) -> list[str]:
+    """Each as its binding and version."""
+    return [name.removeprefix("interface ") for name in among(facts) if name.startswith("interface ")]
+
+
 def lost(old: set[str], new: set[str]) -> list[str]:
     """What callers could rely on before, and no longer can. A skill with no modes of its own has the card's."""
     gone = {name for name in old - new if not _MODE.fullmatch(name)}

@@ -120,3 +120,4 @@ class Changes:
     differences: tuple[str, ...] = ()
     doubt: str = ""
     not_checked: tuple[str, ...] = ()
+    image: str = ""  # the name that it was started from

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fleetvet import STOPS, Halt, Verdict, unknown, verdict_of, worst
+from fleetvet.common.facts import CODE_PATH, DATABASE, IMAGE, OF
 from fleetvet.judges import units
 from fleetvet.registry import OfUnits, Registry
 from fleetvet.targets import Fleet
@@ -48,7 +49,7 @@ async def for_each(fleet: Fleet, claim: OfUnits, judge: Callable[[str], Awaitabl
     for unit in claim.units:
         try:
             await units.require(fleet, claim, unit)
-            verdicts[unit] = await judge(unit)
+            verdicts[unit] = _with_facts_by_target(fleet, claim, unit, await judge(unit))
         except STOPS as halt:
             verdicts[unit] = verdict_of(halt)
     first = worst(verdicts.values())
@@ -58,6 +59,16 @@ async def for_each(fleet: Fleet, claim: OfUnits, judge: Callable[[str], Awaitabl
         f"{unit}: {v.reason or 'holds'}: {v.seen}" for unit, v in verdicts.items() if unit not in alike
     )
     return replace(first, seen=f"{who}: {first.seen}", evidence=first.evidence + rest)
+
+
+def _with_facts_by_target(fleet: Fleet, claim: OfUnits, unit: str, verdict: Verdict) -> Verdict:
+    """Each unit has code and databases of its own, so those facts are named after the targets that it runs."""
+    ids = [target.id for target in units.targets_of(fleet, claim, unit)] or [unit]
+    noted = {}
+    for name, value in verdict.facts.items():
+        names = [name + OF + id for id in ids] if name in (CODE_PATH, IMAGE, DATABASE) else [name]
+        noted |= dict.fromkeys(names, value)
+    return replace(verdict, facts=noted)
 
 
 def files_read(search: facts.Search) -> str:

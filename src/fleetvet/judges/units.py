@@ -1,6 +1,7 @@
 """Judging whether a program runs, for every check that needs it to."""
 
 from fleetvet import Halt, Kind, NotObserved, Verdict, blocked, holds, span, unknown, violation
+from fleetvet.common import facts
 from fleetvet.host.programs import LOOP, Phase, State
 from fleetvet.registry import Endpoint, Registry
 from fleetvet.targets import Fleet
@@ -25,6 +26,10 @@ async def judge(fleet: Fleet, target: object, name: str) -> Verdict:
     host = fleet.registry.all_hosts[fleet.registry.host_of(target)]
     state = await runtime.state(name)
     verdict = _judge(state, host.stable_after).leaving_out(*state.not_checked)
+    if state.phase is not Phase.MISSING:
+        # A unit is named as it was found. A replica's own name changes with each deploy.
+        has_replicas = isinstance(target, Endpoint) and target.may_have_replicas
+        verdict = verdict.noting({facts.RUNS_AS: name if has_replicas else state.name})
     return verdict.hinting(state.hint or runtime.hint(verdict.reason, state.name))
 
 
@@ -62,7 +67,12 @@ async def require(fleet: Fleet, claim: object, name: str) -> None:
     if state.has_process:
         return
     verdict = await judge(fleet, claim, name)
-    for endpoint in fleet.registry.endpoints:
-        if endpoint.runs_as == name and (endpoint.host or "") == fleet.registry.host_of(claim):
-            raise Halt(blocked(f"test_unit_running[{endpoint.id}]", verdict))
+    if targets := targets_of(fleet, claim, name):
+        raise Halt(blocked(f"test_unit_running[{targets[0].id}]", verdict))
     raise NotObserved(verdict.seen)
+
+
+def targets_of(fleet: Fleet, claim: object, name: str) -> list[Endpoint]:
+    """The agents and services that run as the program `name`, on the claim's host."""
+    host = fleet.registry.host_of(claim)
+    return [each for each in fleet.registry.endpoints if each.runs_as == name and (each.host or "") == host]

@@ -11,7 +11,7 @@ def stamped(days, text="status: verified {}"):
 
 test_controls = table(
     "document_fresh",
-    healthy("a recent stamp", lambda world: stamped(4)(world)),
+    healthy("a recent stamp", lambda world: stamped(4)(world), says="only this stamp was read"),
     healthy("with Markdown around it", lambda world: stamped(0, "\ufeff**Verified:** {}\r\n")(world)),
     NO_SSH,
     violated("document_missing", "no such file"),

@@ -154,6 +154,7 @@ class Containers(Runtime):
             tuple(dict.fromkeys(change for each in replicas for change in each.changes)),
             next((each.doubt for each in replicas if each.doubt), ""),
             tuple({f"its Compose file: {each.uncompared}" for each in replicas if each.uncompared}),
+            image=first.tag,
         )
 
     async def variable(self, name: str, claim: str) -> Variable:

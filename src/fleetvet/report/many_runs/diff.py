@@ -10,6 +10,7 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import BLOCKED, Status
 from fleetvet.report.many_runs import fleets
 from fleetvet.report.many_runs.sightings import FAILING, HOLDING, State, finding_of, reasons_of, state_of
+from fleetvet.report.one_run import inventory
 from fleetvet.report.result import Run
 
 _FAULTY = (State.BROKEN, State.WAIVED)
@@ -47,6 +48,7 @@ def changes(old: Run, new: Run) -> dict[str, list[Change]]:
             found[heading].append(Change(case, _describe(was, "not checked"), _describe(now, absent)))
         if was and now:
             found[MOVED] += _moved(was, now)
+    found[MOVED] += _moved_in_inventory(old, new, before.keys() & after.keys())
     return {heading: listed for heading, listed in found.items() if listed}
 
 
@@ -102,6 +104,19 @@ def _moved(was: Result, now: Result) -> Iterator[Change]:
         for name in sorted(before ^ after):
             states = (f"{name}: {each.facts.get(name, 'not offered')}" for each in (was, now))
             yield Change(now.case, *states)
+
+
+def _moved_in_inventory(old: Run, new: Run, cases: set[str]) -> Iterator[Change]:
+    """The columns that are no fact of one case. Only the cases that both runs have are compared."""
+    before, after = (
+        inventory.of(run, (result for result in run.results if result.case in cases)).rows
+        for run in (old, new)
+    )
+    for id in filter(before.__contains__, after):
+        for column in (inventory.ADDRESS, inventory.CALLS) if old.fleet and new.fleet else ():
+            was, now = (f"{column.lower()}: {rows[id].get(column, 'none')}" for rows in (before, after))
+            if was != now:
+                yield Change(id, was, now)
 
 
 def has_changed(old: Run, new: Run) -> bool:

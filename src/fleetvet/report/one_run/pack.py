@@ -8,7 +8,7 @@ from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import Kind, Status
 from fleetvet.report import rendering, words
 from fleetvet.report.many_runs import diff
-from fleetvet.report.one_run import fleet_map, grid
+from fleetvet.report.one_run import fleet_map, grid, inventory
 from fleetvet.report.one_run.causes import root_causes
 from fleetvet.report.one_run.targets import Targets, split
 from fleetvet.report.result import LEFT_OUT, NO_DRILLS, Gap, Run
@@ -40,6 +40,7 @@ def render(run: Run, form: Literal["markdown", "html"], old: Run | None = None) 
         affected=targets.affected(),
         owner=targets.owner,
         map=fleet_map.draw(run, causes),
+        inventory=inventory.of(run),
         causes=causes,
         red_causes=sum(cause.first.status.is_red for cause in causes),
         left_out=[gap for gap in gaps if gap.why in LEFT_OUT],
