@@ -63,8 +63,8 @@ async def for_each(fleet: Fleet, claim: OfUnits, judge: Callable[[str], Awaitabl
 
 def _with_facts_by_target(fleet: Fleet, claim: OfUnits, unit: str, verdict: Verdict) -> Verdict:
     """Each unit has code and databases of its own, so those facts are named after the targets that it runs."""
-    ids = [target.id for target in units.targets_of(fleet, claim, unit)] or [unit]
-    noted = {}
+    ids = [str(target.id) for target in units.targets_of(fleet, claim, unit)] or [unit]
+    noted: dict[str, str] = {}
     for name, value in verdict.facts.items():
         names = [name + OF + id for id in ids] if name in (CODE_PATH, IMAGE, DATABASE) else [name]
         noted |= dict.fromkeys(names, value)
