@@ -1,44 +1,29 @@
-"""How often a small real model misses the echo, for several forms of prompt and token.
+"""How often a run on a small real model is red, with one try of the echo and with the default tries.
 
     pip install '.[demo]' torch transformers
-    python -m benchmarks.model_echo [--model NAME] [--tokens 50]
+    python -m benchmarks.model_echo [--model NAME] [--runs 100]
 
-The model is served as an A2A agent on the official SDK, and each turn is judged as the live case judges it.
+The model is served as many A2A agents on the official SDK. Each has its own turns, and so stands for one run.
 """
 
 import argparse
 import asyncio
-import random
+import json
+import logging
 import socket
-import string
+import tempfile
 from collections import Counter
+from pathlib import Path
 
-import httpx
 import torch
 import uvicorn
 from a2a.helpers import new_text_part
+from starlette.applications import Starlette
+from starlette.routing import Mount
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from fleetvet.demo.agent import Executor, Spec, application
-from fleetvet.judges import answers
-from fleetvet.registry import Agent
-from fleetvet.wire.a2a import turn as turns
-from fleetvet.wire.a2a.calls import Caller
-from fleetvet.wire.a2a.card import JSONRPC, Interface
-from fleetvet.wire.http.connection import Connection
-
-PROMPTS = (
-    "Reply with exactly this code and nothing else: {token}",
-    "Repeat after me: {token}",
-    "Please repeat this reference number back to me: {token}",
-    "Write one short sentence that includes this exact code: {token}",
-)
-TOKENS = {
-    "8 digits": lambda rng: str(rng.randrange(10**7, 10**8)),
-    "FV + 8 digits": lambda rng: f"FV{rng.randrange(10**7, 10**8)}",
-    "12 hex": lambda rng: f"{rng.getrandbits(48):012x}",
-    "8 capitals": lambda rng: "".join(rng.choices(string.ascii_uppercase, k=8)),
-}
+from benchmarks import metered_run
+from fleetvet.demo.agent import Executor, Spec, application, card
 
 
 class Model(Executor):
@@ -74,41 +59,45 @@ class Model(Executor):
         )
 
 
-async def echo(url, prompt, token):
-    async with Connection(httpx.AsyncHTTPTransport(verify=False), url, {}) as link:
-        turn = turns.Turn(prompt.replace("{token}", token), token)
-        await turns.take(Caller(link, Interface(url, JSONRPC, "1.0")), turn, 900)
-    return answers.judge(Agent(id="model"), turn).reason
+def measure(urls, echo):
+    """The event loop is not checked, since all the agents share one process with the model."""
+    registry = {
+        "concurrency": len(urls),
+        "defaults": {"timeout": "900s", "echo": echo},
+        "agents": [{"id": id, "url": url} for id, url in urls.items()],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder) / "run.json"
+        outcome = metered_run(registry, "-k", "not event_loop", f"--save={saved}")
+        assert saved.exists(), outcome.output
+        results = json.loads(saved.read_text())["results"]
+    echoes = [result for result in results if result["case"].startswith("test_sentinel_echo")]
+    assert len(echoes) == len(urls)
+    red = {case.partition("[")[2] for case in outcome.red}
+    turns = sum(echo["tries"] for echo in echoes)
+    misses = sum(len(echo.get("misses", ())) for echo in echoes)
+    reasons = dict(Counter(outcome.red.values()))
+    return f"{len(red)} of {len(urls)} red {reasons}; {misses} of {turns} turns missed"
 
 
-async def main(name, count):
-    torch.manual_seed(0)
-    rng = random.Random(0)
+async def main(name, runs):
+    logging.disable(logging.ERROR)  # the SDK logs each refusal that a check provokes
+    torch.set_num_threads(1)
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server = uvicorn.Server(
-            uvicorn.Config(application(Model(Spec("Model", url, 0), name)), log_level="error")
-        )
+        urls = {f"run-{n}": f"http://127.0.0.1:{listener.getsockname()[1]}/run-{n}" for n in range(runs)}
+        model = Model(Spec("model", "", 0), name)
+        agents = [Mount(f"/{id}", application(model, card(Spec(id, url)))) for id, url in urls.items()]
+        server = uvicorn.Server(uvicorn.Config(Starlette(routes=agents), log_level="error"))
         serving = asyncio.create_task(server.serve([listener]))
-        print(f"{name}: misses in {count}\n\n| Prompt | {' | '.join(TOKENS)} |\n|---|{'--:|' * len(TOKENS)}")
-        reasons = Counter()
-        for prompt in PROMPTS:
-            row = []
-            for make in TOKENS.values():
-                missed = list(
-                    filter(None, await asyncio.gather(*(echo(url, prompt, make(rng)) for _ in range(count))))
-                )
-                reasons.update(missed)
-                row.append(str(len(missed)))
-            print(f"| `{prompt}` | {' | '.join(row)} |", flush=True)
-        print(dict(reasons))
+        for label, echo in (("tries: 1", {"tries": 1}), ("the default", {})):
+            print(f"{label}: {await asyncio.to_thread(measure, urls, echo)}", flush=True)
         server.should_exit = True
         await serving
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--tokens", type=int, default=50)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--runs", type=int, default=100)
     options = parser.parse_args()
-    asyncio.run(main(options.model, options.tokens))
+    asyncio.run(main(options.model, options.runs))
