@@ -8,11 +8,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetvet import cli, registry, testing
+from fleetvet import NotObserved, cli, registry, testing
 from fleetvet.wire.traces import spans
 from fleetvet.wire.traces.calls import calls_of
 from fleetvet.wire.traces.trace import Trace
-from tests_unit.controls.calls import HAND_OVER, OWN_WORK, ROOT, as_jaeger, asks, model, sent, traced
+from tests_unit.controls.calls import (
+    HAND_OVER,
+    OWN_WORK,
+    ROOT,
+    UNTRACED,
+    as_jaeger,
+    asks,
+    model,
+    sent,
+    span,
+    tool,
+    traced,
+)
 
 TRACE, CALLER = "0" + "a" * 31, "b" * 16
 SUMMARY = {
@@ -65,6 +77,109 @@ def test_each_layout_gives_the_same_summary(layout):
     trace = Trace(TRACE, CALLER, tuple(spans.read(DOCUMENTS[layout], TRACE)))
     assert (trace.summary, trace.detached) == (SUMMARY, 0)
     assert spans.read(DOCUMENTS[layout], "c" * 32) == []
+
+
+def summary_of(*more):
+    document = as_jaeger((ROOT, *more), TRACE, CALLER)
+    return Trace(TRACE, CALLER, tuple(spans.read(document, TRACE))).summary
+
+
+def by(library, **tags):
+    return {"otel__scope__name": library} | tags
+
+
+USAGE = {"gen_ai__usage__prompt_tokens": 9, "gen_ai__usage__completion_tokens": 1}
+LLM = {
+    "openinference__span__kind": "LLM",
+    "llm__model_name": "m",
+    "llm__token_count__prompt": 9,
+    "llm__token_count__completion": 1,
+}
+OPENAI, LANGCHAIN = (by(f"openinference.instrumentation.{name}", **LLM) for name in ("openai", "langchain"))
+LITELLM = {"gen_ai__operation__name": "acompletion", "hidden_params": "{}"} | USAGE
+CHAT = "https://model.example/v1/chat/completions"
+# name: (the spans, and then model_calls, tokens and models)
+RECORDS = {
+    "OpenInference for OpenAI": ([span(2, 1, **OPENAI)], 1, 10, ["m"]),
+    "a name that may be of the model asked for": ([span(2, 1, **LANGCHAIN)], 1, 10, None),
+    "the older OpenLLMetry": ([span(2, 1, llm__request__type="chat", **USAGE)], 1, 10, None),
+    "LiteLLM's own span": ([span(2, 1, **by("litellm", **LITELLM))], 1, 10, None),
+    "LiteLLM on its caller's span": ([span(2, 1, **by("app", **LITELLM))], None, None, None),
+    "two libraries side by side": ([span(2, 1, **LANGCHAIN), span(3, 1, **OPENAI)], 1, 10, ["m"]),
+    "two libraries in turn": ([span(2, 1, end=0.0005, **LANGCHAIN), span(3, 1, **OPENAI)], 2, 20, None),
+    "two calls at once": ([span(2, 1, **OPENAI), span(3, 1, **OPENAI)], 2, 20, ["m"]),
+    "an agent's total": ([span(2, 1, **USAGE), span(3, 2, **OPENAI)], 1, 10, ["m"]),
+    "an embedding": (
+        [model(2, 1), span(3, 1, gen_ai__operation__name="embeddings", **USAGE)],
+        1,
+        100,
+        ["big-1"],
+    ),
+    "an unknown operation": (
+        [model(2, 1), span(3, 1, gen_ai__operation__name="x", **USAGE)],
+        None,
+        None,
+        None,
+    ),
+    "a usage of zero": ([span(2, 1, **OPENAI | dict.fromkeys(list(LLM)[2:], 0))], 1, None, ["m"]),
+    "a request beside its call": ([model(2, 1), sent(3, 1, CHAT)], 1, 100, ["big-1"]),
+    "a request that is retried": ([model(2, 1), sent(3, 2, CHAT, 429), sent(4, 2, CHAT)], 1, 100, ["big-1"]),
+    "a request that is passed on": ([model(2, 1), sent(3, 2, CHAT), sent(4, 3, CHAT)], 1, 100, ["big-1"]),
+    "a credential first": (
+        [model(2, 1), sent(3, 2, "https://id.example/"), sent(4, 2, CHAT)],
+        1,
+        100,
+        ["big-1"],
+    ),
+    "a request too many": ([model(2, 1), sent(3, 1, CHAT), sent(4, 1, CHAT)], None, None, None),
+}
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_model_calls_are_counted_once_or_not_at_all(name):
+    recorded, *expected = RECORDS[name]
+    assert list(map(summary_of(*recorded).get, ("model_calls", "tokens", "models"))) == expected
+
+
+def test_tools_by_each_convention():
+    openinference = span(4, 1, openinference__span__kind="TOOL", tool__name="look")
+    assert summary_of(tool(2, 1), tool(3, 1, "(merged tools)"), openinference)["tools"] == ["billing", "look"]
+
+
+WARNING = "trace has more than 8 spans, showing first 8 spans only"
+
+
+def first_span(document):
+    if "data" in document:
+        return document["data"][0]["spans"][0]
+    return document["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
+
+
+def attribute(key, value):
+    return lambda document: first_span(document)["attributes"].append({"key": key, "value": value})
+
+
+@pytest.mark.parametrize(
+    ("layout", "mark"),
+    [
+        ("Jaeger", lambda document: first_span(document).update(warnings=[WARNING])),
+        ("Jaeger", lambda document: document["data"][0].update(warnings=[WARNING])),
+        ("Jaeger", lambda document: document.update(errors=[{"msg": "a shard failed"}])),
+        ("OTLP", attribute("@jaeger@warnings", {"arrayValue": {"values": [{"stringValue": WARNING}]}})),
+        ("OTLP", attribute("aggregation.is_summary", {"boolValue": True})),
+        ("wrapped", lambda document: document.update(status="PARTIAL")),
+    ],
+)
+def test_a_trace_that_the_store_cut_short_is_not_read(layout, mark):
+    mark(document := json.loads(json.dumps(DOCUMENTS[layout])))
+    with pytest.raises(NotObserved, match="left out spans"):
+        spans.read(document, TRACE)
+
+
+def test_the_warning_about_our_own_span_is_no_cut():
+    document = as_jaeger(SPANS, TRACE, CALLER) | {"errors": None}
+    first_span(document)["warnings"] = [f"invalid parent span IDs={CALLER}; skipping clock skew adjustment"]
+    assert len(spans.read(document, TRACE)) == len(SPANS)
 
 
 def places(value):
@@ -133,15 +248,18 @@ def test_models_calls_and_tokens_move_in_the_diff_the_history_and_the_metrics(ca
     assert 'model="small-1"' in metrics
 
 
-def test_a_check_of_ones_own_gets_the_trace(world):
-    traced(*OWN_WORK)(world)
+@pytest.mark.parametrize(
+    ("recorded", "says"), [(OWN_WORK, "[100, 100]"), (UNTRACED, "lack model calls of b")]
+)
+def test_a_check_of_ones_own_gets_the_trace(world, recorded, says):
+    traced(*recorded)(world)
     (own := world.folder / "test_own_trace.py").write_text(
         "from fleetvet import agents, holds, invariant\n"
         "@invariant(over=lambda registry: registry.agents[:1])\n"
         "async def test_x(agent):\n"
         "    return holds(str([turn.trace['tokens'] for turn in (await agent.ask('Hi'), await agent.echo())]))\n"
     )
-    assert "[100, 100]" in testing.run(world, own, "-k", "test_x").cases["test_x[a]"].message
+    assert says in testing.run(world, own, "-k", "test_x").cases["test_x[a]"].message
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,9 @@ from fleetvet.common.text import quote
 from fleetvet.engine import tries as trying
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict
 from fleetvet.host.programs import State
-from fleetvet.judges import answers, echo
+from fleetvet.judges import answers, echo, traces
 from fleetvet.registry.secrets import header_secrets
 from fleetvet.registry.turns import Repeats
-from fleetvet.targets import traces
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.http.exchange import Exchange
 from fleetvet.wire.traces.trace import Summary
@@ -193,7 +192,7 @@ class Agent(Endpoint):
         """The echo turn that all checks share, however it ended."""
 
         async def shared() -> Turn:
-            return Turn(await echo.turn(self._endpoint), self._endpoint.fleet, self._calls)
+            return Turn(await echo.turn(self._endpoint), self._endpoint, self._calls)
 
         return self._calls.to_probes(shared)
 
@@ -234,14 +233,14 @@ class Agent(Endpoint):
             raise Halt(verdict)
         if verdict.misses:
             self._calls.missed.append(verdict)
-        return Turn(answered[0], agent.fleet, self._calls)
+        return Turn(answered[0], agent, self._calls)
 
 
 class Turn:
     """A message, and what the agent made of it. It can be given as evidence."""
 
-    def __init__(self, turn: turns.Turn, fleet: targets.Fleet, calls: Calls) -> None:
-        self._turn, self._fleet, self._calls = turn, fleet, calls
+    def __init__(self, turn: turns.Turn, agent: targets.Agent, calls: Calls) -> None:
+        self._turn, self._agent, self._calls = turn, agent, calls
         self.text, self.elapsed, self.reply = turn.text, turn.elapsed, turn.reply
         self.at, self.lines = turn.at, turn.lines
         self.task = turn.reply and (turn.reply.task or None)  # as the agent last gave it
@@ -251,9 +250,7 @@ class Turn:
     @functools.cached_property
     def trace(self) -> Summary:
         """What the turn did on its way. The first use waits for the trace, and raises NotObserved if there is none."""
-        if not self._fleet.registry.traces:
+        if not self._agent.fleet.registry.traces:
             raise NotObserved("the registry needs `traces` for the trace of `agent.ask` or `agent.echo`")
-        summary: Summary = (
-            self._calls.start(traces.read(self._fleet, self._turn, is_needed=True)).result().summary
-        )
+        summary: Summary = self._calls.start(traces.whole_summary(self._agent, self._turn)).result()
         return summary

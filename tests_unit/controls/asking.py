@@ -20,6 +20,7 @@ from tests_unit.controls.calls import (
     model,
     sent,
     served,
+    span,
     tool,
     traced,
 )
@@ -27,7 +28,62 @@ from tests_unit.controls.turns import turns, was_cancelled
 
 LIMITS = asks(trace={"models": ["big-1"], "model_calls": {"max": 2}, "tokens": {"max": 200}})
 LOOP = [model(10 + n, 1, tokens=1, at=n, end=n) for n in range(40)]
+AGENT = {"gen_ai__operation__name": "invoke_agent"}
+OPENINFERENCE = {
+    "openinference__span__kind": "LLM",
+    "llm__token_count__prompt": 99,
+    "llm__token_count__completion": 1,
+}
 SUMMARIES = (
+    violated(
+        "wrong_value",
+        "a call under OpenInference's names",
+        asks(trace={"tokens": {"max": 199}}),
+        traced(*OWN_WORK, span(4, 1, **OPENINFERENCE)),
+        says="tokens is 200",
+    ),
+    unknown(
+        "not_observed",
+        "a call under unknown names",
+        LIMITS,
+        traced(*OWN_WORK, span(4, 1, ai__usage__promptTokens=99)),
+        says="tells of a model",
+    ),
+    unknown(
+        "not_observed",
+        "a request to the model with no span of a call",
+        LIMITS,
+        traced(*OWN_WORK, sent(4, 1, "http://model.example/v1/chat")),
+        says="2 requests to a model",
+    ),
+    unknown(
+        "not_observed",
+        "a callee that traces only its server",
+        LIMITS,
+        traced(*UNTRACED, served(6, 5)),
+        says="no model call of b",
+    ),
+    unknown(
+        "not_observed",
+        "only the callee records model calls",
+        LIMITS,
+        traced(ROOT, sent(5, 1), served(6, 5), model(7, 6, "b")),
+        says="no model call of a",
+    ),
+    healthy(
+        "a callee whose framework ran no model",
+        LIMITS,
+        traced(*UNTRACED, served(6, 5), span(7, 6, "b", **AGENT)),
+    ),
+    healthy(
+        "only a gateway records the call",
+        LIMITS,
+        traced(ROOT, sent(2, 1, "http://gateway.example/"), served(3, 2, "gateway"), model(4, 3, "gateway")),
+    ),
+    healthy("an agent that used no tool", asks(trace={"tools": []}), traced(*OWN_WORK, span(4, 1, **AGENT))),
+    unknown(
+        "not_observed", "only the model's client is traced", asks(trace={"tools": []}), traced(*OWN_WORK)
+    ),
     healthy("just within the limits", LIMITS, traced(*HAND_OVER), says="model_calls is 2, tokens is 200"),
     healthy(
         "names in the summary",

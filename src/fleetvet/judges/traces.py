@@ -13,11 +13,16 @@ from fleetvet.registry.turns import summary_keys
 from fleetvet.targets import Agent, traces
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.traces.calls import Call, calls_of
-from fleetvet.wire.traces.trace import Trace
+from fleetvet.wire.traces.spans import Span
+from fleetvet.wire.traces.trace import OF_MODELS, Summary, Trace
 
 _UNREAD = (
     "Check that the agent and its callees trace their HTTP server and client, and export to the store in `traces`. "
     "If spans take longer to get there, raise `traces.delay`."
+)
+_UNRECORDED = (
+    "Instrument each agent's framework and model client by OpenTelemetry's GenAI conventions, or by OpenInference. "
+    "For LiteLLM's own callback, set USE_OTEL_LITELLM_REQUEST_SPAN=true."
 )
 _DIFFERS = "Open the trace in its store, to see what the turn did. Fix that, or the expectation in `trace`."
 
@@ -49,7 +54,8 @@ async def read(
 ) -> Traced | Verdict:
     """The turn's trace, or the could-not-tell that says why there is none."""
     registry, aliases = agent.fleet.registry, dict[str, str]()
-    for callee in (agent.fleet.agents[id] for id in via if id in agent.fleet.agents):
+    callees = {*via, *agent.declared.needs} if expected else set(via)
+    for callee in (agent.fleet.agents[id] for id in sorted(callees) if id in agent.fleet.agents):
         with suppress(*STOPS):
             aliases |= {each.url: callee.id for each in (await callee.parsed_card()).interfaces}
 
@@ -80,6 +86,31 @@ def _silent(agent: Agent, calls: list[Call]) -> list[str]:
     return sorted({call.callee for call in unseen if call.callee in agent.fleet.agents})
 
 
+def _without_model_calls(agent: Agent, traced: Traced) -> list[str]:
+    """The agents that worked, and of which no span shows that a model call would have been recorded."""
+    work = {call.callee: list[Span]() for call in traced.calls if call.is_answered and not call.is_discovery}
+    of_callees = {span.id for call in traced.calls for span in call.work}
+    work[agent.id] = [span for span in traced.trace.spans if span.id not in of_callees]
+    for call in traced.calls:  # a gateway's record counts for the agent that called it
+        owner = call.callee if call.callee in agent.fleet.agents else call.caller
+        work.get(owner, []).extend(call.work)
+    return sorted(
+        id
+        for id, spans in work.items()
+        if id in agent.fleet.agents
+        and not any(span.is_model_call or span.operation == "invoke_agent" for span in spans)
+    )
+
+
+async def whole_summary(agent: Agent, turn: Turn) -> Summary:
+    """For a team's check, whose claims are not known. It lacks the totals, unless they cover every agent."""
+    trace = await traces.read(agent.fleet, turn, is_needed=True)
+    traced = Traced(trace, calls_of(trace, agent.fleet.registry, agent.id, {}))
+    if unseen := _silent(agent, traced.calls) or _without_model_calls(agent, traced):
+        trace.summary.withhold(OF_MODELS, f"the trace may lack model calls of {' and '.join(unseen)}")
+    return trace.summary
+
+
 def judge(agent: Agent, traced: Traced | Verdict, expected: Mapping[str, Any]) -> Verdict:
     if isinstance(traced, Verdict):
         return (
@@ -90,15 +121,19 @@ def judge(agent: Agent, traced: Traced | Verdict, expected: Mapping[str, Any]) -
         known = {key: summary[key] for selector in expected for key in summary_keys(selector)}
         verdict = expect.of_json(expected, known)
     except STOPS as stop:
-        verdict = verdict_of(stop).hinting(
-            "Instrument the model's client by OpenTelemetry's GenAI conventions."
-        )
+        verdict = verdict_of(stop).hinting(_UNRECORDED)
     else:
         verdict = verdict if verdict.holds else verdict.hinting(_DIFFERS).of_kind(Kind.SLOW)
     silent = _silent(agent, traced.calls)
     if verdict.holds and silent and (limits := _limits(expected)):
         seen = f"{' and '.join(silent)} answered a call but sent no spans, so {', '.join(limits)} may leave work out"
         verdict = NOT_OBSERVED(seen).hinting(_UNREAD)
+    totals = [limit for limit in _limits(expected) if set(summary_keys(limit)) & set(OF_MODELS)]
+    if verdict.holds and totals and (unseen := _without_model_calls(agent, traced)):
+        seen = (
+            f"no model call of {' or '.join(unseen)} is recorded, so {', '.join(totals)} may leave some out"
+        )
+        verdict = NOT_OBSERVED(seen).hinting(_UNRECORDED)
     facts = {key: summary[key] for key in ("model_calls", "tokens") if key in summary}
     facts |= {"models": ", ".join(summary["models"])} if "models" in summary else {}
     seen = verdict.seen and f"in its trace, {verdict.seen}"

@@ -11,9 +11,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from fleetvet.common import plain
+from fleetvet.common.errors import NotObserved
 from fleetvet.wire.http.exchange import dig, objects
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
+# The names that OpenInference, LiteLLM and the older OpenLLMetry have for the operations of the GenAI conventions.
+_OPERATIONS = {
+    **dict.fromkeys(
+        ("llm", "completion", "acompletion", "atext_completion", "responses", "aresponses"), "chat"
+    ),
+    **dict.fromkeys(("embedding", "aembedding"), "embeddings"),
+    "tool": "execute_tool",
+}
+_OF_A_MODEL = re.compile(r"^llm\.|^gen_ai\.(request|response)\.model|usage\..{0,40}[tT]oken")
+_JAEGER_CUT = re.compile(r"trace has more than \d+ spans")  # its warning for `max_trace_size`
+_CUT = "the store says that it left out spans of the trace, as it does past its limit on a trace's size"
+_ADK_MERGED = "(merged tools)"  # stands for several tool calls, each of which has a span too
 _IDENTIFIER = re.compile(r"[\w./:-]{1,200}", re.ASCII)
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#\s]{1,500})")  # without its password and query
 _OTLP_SERVER, _OTLP_ERROR = (2, "SPAN_KIND_SERVER"), (2, "STATUS_CODE_ERROR")
@@ -24,6 +37,7 @@ class Span:
     id: str
     parent: str = ""
     service: str = ""
+    library: str = ""  # that recorded it
     name: str = ""  # empty unless it looks like a name in code
     start: float = 0.0  # seconds, by the clock of its own host
     end: float = 0.0
@@ -34,6 +48,7 @@ class Span:
     status: int = 0
     mcp_method: str = ""
     operation: str = ""
+    mentions_a_model: bool = False  # by any convention, whether or not the span is known as a model call
     model: str = ""  # that served
     tool: str = ""
     tokens: int | None = None
@@ -66,7 +81,10 @@ class Span:
 
 
 def read(document: Any, trace_id: str) -> list[Span] | None:
-    """That trace's spans, each once. None if the document is in neither format."""
+    """That trace's spans, each once. None if the document is in neither format.
+
+    Raises NotObserved if the store says that it left spans out.
+    """
     inner = dig(document, "result") or dig(document, "trace") or document  # Jaeger and Tempo wrap OTLP
     resources = dig(inner, "resourceSpans") or dig(inner, "batches")
     if isinstance(resources, list):
@@ -75,14 +93,18 @@ def read(document: Any, trace_id: str) -> list[Span] | None:
         spans = _of_jaeger(document["data"], trace_id)
     else:
         return None
+    if dig(document, "status") in ("PARTIAL", 1) or (dig(document, "data") and dig(document, "errors")):
+        raise NotObserved(_CUT)
     return list({span.id: span for span in spans if span.id}.values())
 
 
 def _of_jaeger(traces: Any, trace_id: str) -> Iterator[Span]:
     for trace in objects(traces):
+        _require_whole(trace.get("warnings"))
         for span in objects(trace.get("spans")):
             if _id(span.get("traceID"), 32) != trace_id:
                 continue
+            _require_whole(span.get("warnings"))
             tags = {str(tag.get("key")): tag.get("value") for tag in objects(span.get("tags"))}
             own = [
                 each for each in objects(span.get("references")) if _id(each.get("traceID"), 32) == trace_id
@@ -94,6 +116,7 @@ def _of_jaeger(traces: Any, trace_id: str) -> Iterator[Span]:
                 id=_id(span.get("spanID"), 16),
                 parent=_id(parents[0].get("spanID"), 16) if parents else "",
                 service=_text(dig(trace, "processes", str(span.get("processID")), "serviceName")),
+                library=_text(tags.get("otel.scope.name") or tags.get("otel.library.name")),
                 name=span.get("operationName"),
                 times=(start, start + (_count(span.get("duration")) or 0) / 1e6),
                 is_server=tags.get("span.kind") == "server",
@@ -106,7 +129,7 @@ def _of_otlp(resources: Any, trace_id: str) -> Iterator[Span]:
     for resource in objects(resources):
         service = _text(_attributes(resource.get("resource")).get("service.name"))
         scopes = objects(resource.get("scopeSpans") or resource.get("instrumentationLibrarySpans"))
-        for span in (span for scope in scopes for span in objects(scope.get("spans"))):
+        for scope, span in ((each, span) for each in scopes for span in objects(each.get("spans"))):
             if _id(span.get("traceId"), 32) == trace_id:
                 start, end = (_count(span.get(f"{side}TimeUnixNano")) or 0 for side in ("start", "end"))
                 yield _span(
@@ -114,11 +137,17 @@ def _of_otlp(resources: Any, trace_id: str) -> Iterator[Span]:
                     id=_id(span.get("spanId"), 16),
                     parent=_id(span.get("parentSpanId"), 16),
                     service=service,
+                    library=_text(dig(scope.get("scope") or scope.get("instrumentationLibrary"), "name")),
                     name=span.get("name"),
                     times=(start / 1e9, end / 1e9),
                     is_server=span.get("kind") in _OTLP_SERVER,
                     is_error=dig(span, "status", "code") in _OTLP_ERROR,
                 )
+
+
+def _require_whole(warnings: Any) -> None:
+    if _JAEGER_CUT.search(str(warnings)):
+        raise NotObserved(_CUT)
 
 
 def _attributes(owner: Any) -> dict[str, Any]:
@@ -136,6 +165,7 @@ def _span(
     id: str,
     parent: str,
     service: str,
+    library: str,
     name: Any,
     times: tuple[float, float],
     is_server: bool,
@@ -145,14 +175,25 @@ def _span(
         """The conventions have renamed some attributes. The current name is given first."""
         return next((attributes[key] for key in keys if key in attributes), None)
 
+    _require_whole(attributes.get("@jaeger@warnings"))
+    if attributes.get("aggregation.is_summary") in (True, "true"):  # Tempo's pruning put it in place of many
+        raise NotObserved(_CUT)
     url = None if is_server else _URL.match(str(first("url.full", "http.url")))
     mcp_method = _identifier(attributes.get("mcp.method.name"))
-    sent = _count(first("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"))
-    received = _count(first("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"))
+    sent = _count(first("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"))
+    received = _count(
+        first("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+    )
+    operation = _operation(attributes, library, str(name))
+    may_generate = operation not in ("execute_tool", "create_agent", "embeddings")
+    model = first("gen_ai.response.model", "llm.response.model_name")
+    if library == "openinference.instrumentation.openai":  # its others may give the model that was asked for
+        model = model or attributes.get("llm.model_name")
     return Span(
         id=id,
         parent=parent,
         service=service,
+        library=library,
         name=_identifier(name),
         start=times[0],
         end=times[1],
@@ -162,11 +203,24 @@ def _span(
         url=url[1] + url[2] if url else "",
         status=_count(first("http.response.status_code", "http.status_code")) or 0,
         mcp_method=mcp_method,
-        operation=_identifier(attributes.get("gen_ai.operation.name")),
-        model=_text(attributes.get("gen_ai.response.model")),
-        tool=_text(attributes.get("gen_ai.tool.name")),
-        tokens=None if sent is None or received is None else sent + received,
+        operation=operation,
+        mentions_a_model=may_generate and any(map(_OF_A_MODEL.search, attributes)),
+        model=_text(model),
+        tool=_text(first("gen_ai.tool.name", "tool.name")).removeprefix(_ADK_MERGED),
+        # Some libraries write zero if the model gave no figure.
+        tokens=None if sent is None or received is None else sent + received or None,
     )
+
+
+def _operation(attributes: dict[str, Any], library: str, name: str) -> str:
+    """As the GenAI conventions name it."""
+    # By default LiteLLM writes on its caller's span, where each call overwrites the one before.
+    is_overwritten = "hidden_params" in attributes and library and "litellm" not in library
+    if is_overwritten and not name.startswith(_MODEL_CALLS):
+        return ""
+    operation = _identifier(attributes.get("gen_ai.operation.name") or attributes.get("llm.request.type"))
+    kind = _identifier(attributes.get("openinference.span.kind")).lower()
+    return _OPERATIONS.get(operation or kind, operation)
 
 
 def _id(value: Any, digits: int) -> str:

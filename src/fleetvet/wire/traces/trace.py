@@ -2,17 +2,19 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from fleetvet.common import plain
 from fleetvet.common.errors import NotObserved
+from fleetvet.wire.traces.models import ModelCalls
 from fleetvet.wire.traces.spans import Span
 
+OF_MODELS = ("model_calls", "models", "tokens")
 _UNRECORDED = {
-    "tools": "no span of the trace records a model call or a tool call, by `gen_ai.operation.name`",
-    "model_calls": "no span of the trace records a model call, by `gen_ai.operation.name`",
+    "tools": "no span of the trace records a tool call, or the agent that would make one",
+    "model_calls": "no span of the trace records a model call",
     "models": "the trace does not say which model served each call, by `gen_ai.response.model`",
     "tokens": "the trace does not give the tokens of each model call, by `gen_ai.usage`",
 }
@@ -21,8 +23,17 @@ _UNRECORDED = {
 class Summary(dict[str, Any]):
     """It lacks what the spans do not record. Reading such a key is could-not-tell, where a zero would pass a limit."""
 
+    def __init__(self, **known: Any) -> None:
+        super().__init__(known)
+        self.why_not = dict(_UNRECORDED)
+
     def __missing__(self, key: str) -> Any:
-        raise NotObserved(_UNRECORDED[key]) if key in _UNRECORDED else KeyError(key)
+        raise NotObserved(self.why_not[key]) if key in self.why_not else KeyError(key)
+
+    def withhold(self, keys: Iterable[str], why: str) -> None:
+        for key in keys:
+            self.pop(key, None)
+            self.why_not[key] = why
 
 
 @dataclass(frozen=True)
@@ -65,9 +76,11 @@ class Trace:
             services=sorted({span.service for span in self.spans} - {""}),
             errors=[plain.addresses(f"{span.service}: {span}") for span in failed],
         )
-        if any(span.operation or span.is_tool_call for span in self.spans):
+        # What traces only a model's client would not show a tool call.
+        if any(span.operation == "invoke_agent" or span.is_tool_call for span in self.spans):
             summary["tools"] = sorted({span.tool for span in self.spans if span.is_tool_call} - {""})
-        calls = self._model_calls()
+        found = ModelCalls(list(self.walk()))
+        calls = found.calls
         served = [call for call in calls if not call.is_error]
         if calls:
             summary["model_calls"] = len(calls)
@@ -75,30 +88,6 @@ class Trace:
             summary["models"] = sorted({call.model for call in served})
         if served and all(call.tokens is not None for call in served):
             summary["tokens"] = sum(call.tokens or 0 for call in calls)
+        if doubt := found.doubt():
+            summary.withhold(OF_MODELS, doubt)
         return summary
-
-    def _model_calls(self) -> list[Span]:
-        """A framework, its model's client and a gateway may each record the same call, one inside the other.
-
-        The innermost stands for it, being nearest to the model, and takes what it lacks from the one around it.
-        """
-        calls: dict[str, Span] = {}
-        around: dict[str, Span | None] = {}  # the model call that a span is part of
-        for span in self.walk():
-            outer = around.get(span.parent)
-            if span.is_model_call:
-                if outer and _is_same_call(outer, span):
-                    calls.pop(outer.id, None)
-                    if not span.is_error:
-                        tokens = outer.tokens if span.tokens is None else span.tokens
-                        span = replace(span, model=span.model or outer.model, tokens=tokens)
-                calls[span.id] = around[span.id] = span
-            else:  # some frameworks run a tool inside the span of the call that chose it
-                around[span.id] = None if span.operation else outer
-        return list(calls.values())
-
-
-def _is_same_call(outer: Span, inner: Span) -> bool:
-    if outer.tokens is None or inner.tokens is None:
-        return outer.service == inner.service
-    return outer.tokens == inner.tokens
