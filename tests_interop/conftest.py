@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fixtures import ROOT, require_program
+from fixtures import ROOT, Unavailable, require_program
 
 UV = (sys.executable, "-m", "uv", "-q")
 
@@ -33,6 +33,19 @@ def install(tmp_path_factory):
         return "env", f"PYTHONPATH={ROOT / 'src'}", folder / "bin/python", "-m", program
 
     return install
+
+
+@pytest.fixture(scope="session")
+def jaeger(tmp_path_factory):
+    """The program. It binds fixed ports on all addresses, so it must be run in a network namespace."""
+    if subprocess.run(
+        [require_program("unshare"), "--net", "--pid", "--fork", "true"], check=False
+    ).returncode:
+        raise Unavailable("a network namespace needs root")
+    folder = tmp_path_factory.mktemp("store") / "jaeger"
+    create = [require_program("micromamba"), "create", "-qy", "-p", folder, "-c", "conda-forge"]
+    subprocess.run([*create, "jaeger-all-in-one=1.31"], check=True)
+    return folder / "bin/jaeger-all-in-one"
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from fixtures import Unavailable, require_program
 from fixtures.harness import FLEETVET, check, process
 from fixtures.sandbox import until
 
@@ -75,15 +74,11 @@ class Shop:
 
 
 @pytest.fixture(scope="module")
-def shop(install, tmp_path_factory):
+def shop(install, jaeger, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
-    if subprocess.run([require_program("unshare"), *NAMESPACES[1:], "true"], check=False).returncode:
-        raise Unavailable("a network namespace needs root")
-    create = [require_program("micromamba"), "create", "-qy", "-p", folder / "jaeger", "-c", "conda-forge"]
-    subprocess.run([*create, "jaeger-all-in-one=1.31"], check=True)
     (folder / "fault").write_text("")
     fleet = (*install(ADK, "fixtures.interop.adk_fleet"), folder / "fault")
-    with process(*NAMESPACES, "sh", "-ec", START, folder / "jaeger/bin/jaeger-all-in-one", *fleet) as outer:
+    with process(*NAMESPACES, "sh", "-ec", START, jaeger, *fleet) as outer:
         gateway = outer.stdout.readline().strip()
         assert gateway, "the fleet did not start"
         shop = Shop(

@@ -14,7 +14,9 @@ from fixtures.harness import FLEETVET, check, process
 
 # When the first process of a PID namespace ends, so do all the others.
 NAMESPACES = ("unshare", "--net", "--pid", "--fork", "--kill-child")
-MODEL = "from fixtures.interop.model import *; ThreadingHTTPServer(('127.0.0.1', 9002), Handler).serve_forever()"
+MODEL = (
+    "from fixtures.interop.model import *; ThreadingHTTPServer(('127.0.0.1', 9002), Handler).serve_forever()"
+)
 
 
 @pytest.mark.timeout(600)
