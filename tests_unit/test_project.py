@@ -140,7 +140,7 @@ print(*(name for name in sys.modules if name.startswith("fleetvet")))
     imported = subprocess.check_output(
         [sys.executable, "-c", program, path], text=True, cwd=ROOT / "src"
     ).split()
-    unused = r"tests_live\.(?!core)\w+\.test|\.(runtimes|mcp|grpc|via|musts|team|discover|notices|history)\b"
+    unused = r"tests_live\.(?!core)\w+\.test|\.(runtimes|mcp|grpc|judges.via|musts|team|discover|notices|history)\b"
     assert "fleetvet.tests_live.core.test_card_url" in imported
     assert [name for name in imported if re.search(unused, name)] == []
 

@@ -1,6 +1,6 @@
 from fleetvet import Declared, Verdict, invariant
 from fleetvet.engine.result import Role
-from fleetvet.judges import expect, tools
+from fleetvet.judges import declared, expect, tools
 from fleetvet.registry import ToolCall
 from fleetvet.targets import Service
 
@@ -25,10 +25,9 @@ from fleetvet.targets import Service
     order=230,
     role=Role.WORKS,
 )
-async def test_mcp_call(service: Service, declared: ToolCall) -> Verdict:
+async def test_mcp_call(service: Service, call: ToolCall) -> Verdict:
     """A declared MCP tool call gets the declared result.
 
     A tool that raises still answers HTTP 200, with `isError`, and its text may quote the arguments.
     """
-    await service.reach()
-    return await tools.send(service, declared)
+    return (await declared.run(service, call)).verdict

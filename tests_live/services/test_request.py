@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 from fleetvet import Declared, Verdict, invariant
 from fleetvet.engine.result import Role
-from fleetvet.judges import expect, faults, requests
-from fleetvet.registry import Registry, Request
+from fleetvet.judges import declared, expect, faults, requests
+from fleetvet.judges.via import handover
+from fleetvet.registry import Registry, Request, via
 from fleetvet.targets import Service
 from fleetvet.wire.http.services import fill
 
@@ -11,12 +12,12 @@ from fleetvet.wire.http.services import fill
 def targets(registry: Registry) -> Iterator[Declared[Request]]:
     for service in registry.services:
         for request in service.requests:
-            name = f"{service.id}.{request.id}"
+            name, callees = f"{service.id}.{request.id}", tuple(via.callees(registry, request).values())
             if request.for_each_agent:
                 for agent in registry.agents:
-                    yield Declared(f"{name}.{agent.id}", service, fill(request, "{agent}", agent.id))
+                    yield Declared(f"{name}.{agent.id}", service, fill(request, "{agent}", agent.id), callees)
             else:
-                yield Declared(name, service, request)
+                yield Declared(name, service, request, callees)
 
 
 @invariant(
@@ -27,15 +28,17 @@ def targets(registry: Registry) -> Iterator[Declared[Request]]:
         expect.WRONG_TEXT,
         *expect.REASONS,
         *faults.FAULTS,
+        *handover.REASONS,
     ),
     label="request",
     how="the declared HTTP request",
     key="requests",
     order=210,
+    turns=lambda target: via.turns(target.what, target.callees),
+    repeats=lambda target: target.what.repeats,
     role=Role.WORKS,
-    shows_if_up=lambda target: target.what.method in ("GET", "HEAD"),
+    shows_if_up=lambda target: target.what.is_read,
 )
-async def test_request(service: Service, declared: Request) -> Verdict:
+async def test_request(service: Service, request: Request) -> Verdict:
     """A declared HTTP request gets the declared answer."""
-    await service.reach()
-    return await requests.send(service, declared)
+    return (await declared.run(service, request)).verdict

@@ -28,7 +28,12 @@ def stored(id, request, state="COMPLETED", answer="30 days", context="", message
     return content | {"id": id, "contextId": context or f"context-{id}"}
 
 
-def keeps_tasks(world):
+def old_callee(world):
+    """`b` speaks A2A 0.3 alone."""
+    vars(world.neighbour).update(interfaces=[("JSONRPC", "0.3")], serves={"JSONRPC": {"0.3"}})
+
+
+def keeps_tasks(world, answer="Here it is: {token}"):
     """`b` lists `world.tasks`, the newest first and two to a page, and adds those that fleetvet starts."""
     world.tasks = []
 
@@ -41,7 +46,11 @@ def keeps_tasks(world):
     def send(request):
         call = Call(request, "1.0")
         sent = call.params["message"]
-        world.tasks.append(stored("own", sent["parts"][0]["text"], message_id=sent["messageId"]))
+        prompt = sent["parts"][0]["text"]
+        said = answer.format(token=prompt.split()[-1])
+        world.tasks.append(
+            stored(f"own{len(world.tasks)}", prompt, answer=said, message_id=sent["messageId"])
+        )
         return call.answer({"task": world.tasks[-1]})
 
     world.neighbour.routes["list"].mock(side_effect=page)

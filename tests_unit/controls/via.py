@@ -20,6 +20,7 @@ from tests_unit.controls.calls import (
     keeps_tasks,
     logs,
     model,
+    old_callee,
     sent,
     served,
     span,
@@ -129,12 +130,13 @@ def via_unclear(name, *plants, **more):
 
 
 GUARDED = declare(index=1, headers={"Authorization": "Bearer the-secret"})
-OLD_CALLEE = callee(interfaces=[("JSONRPC", "0.3")], serves={"JSONRPC": {"0.3"}})
 EARLIER = [stored(f"old{n}", "Someone's question") for n in range(5)]
 OWN = stored("own", "Say hello", message_id=f"{OWN_MESSAGE}-1")
 
 BY_TASKS = (
-    via_holds("a new task holds the token", hands_over("{prompt}"), says="b did the work", then=turns(1)),
+    via_holds(
+        "a new task holds the token", hands_over("{prompt}"), says="the question reached b", then=turns(1)
+    ),
     via_holds("on the second page", had(*EARLIER), hands_over("{token}", "x", "y", "z")),
     via_holds("a store that lags", hands_over("{token}", after=0.2)),
     via_holds("the message is forwarded with its id", forwards_the_message),
@@ -149,9 +151,9 @@ BY_TASKS = (
         asks(via="b", state="input_required"),
     ),
     via_fails("not_delegated", "a good answer that was made up", says="no call reached b"),
-    via_fails("not_delegated", "only older tasks", had(*EARLIER), GUARDED),
+    via_fails("not_delegated", "only older tasks", had(*EARLIER)),
     via_fails("not_delegated", "before the wrong text", asks(via="b", text="30 days")),
-    via_fails("not_delegated", "another ask's hand-over", hands_over("Order FV00000000")),
+    via_unclear("another token", hands_over("Order FV00000000")),
     via_fails("not_delegated", "fleetvet's own turn", hands_over("Say hello", message_id=f"{OWN_MESSAGE}-1")),
     via_fails(
         "not_delegated",
@@ -164,13 +166,13 @@ BY_TASKS = (
     ),
     via_fails(
         "not_delegated",
-        "the caller's log settles it",
-        GUARDED,
+        "the caller's log is shown",
+        declare(headers={"Authorization": "Bearer the-secret"}),
         logs(f"ERROR 401 from {B}/ with Bearer the-secret"),
         shows=f"log of a: ERROR 401 from {B}/ with",
     ),
     via_fails(
-        "task_failed", "it failed there", hands_over("{token}", state="FAILED"), shows="test_sentinel_echo[b]"
+        "task_failed", "it failed there", hands_over("{token}", state="FAILED"), shows="Read the log of b"
     ),
     via_fails("task_failed", "its question was swallowed", hands_over("{token}", state="INPUT_REQUIRED")),
     via_fails("task_failed", "it said nothing", hands_over("{token}", answer="")),
@@ -203,7 +205,9 @@ BY_TASKS = (
         traced(ROOT, sent(2, 1, status=401)),
     ),
     via_fails("not_delegated", "replicas with one store", replicated_callee(shares_store=True)),
-    via_unclear("replicas with a store each", replicated_callee(shares_store=False), says="store of its own"),
+    via_unclear(
+        "replicas with a store each", replicated_callee(shares_store=False), says="not every connection"
+    ),
     via_unclear("the token was dropped", hands_over("How many?"), says="none holds FV"),
     via_unclear("the token is one digit off", miscopies_the_token),
     via_unclear("other traffic, with no history", hands_over("")),
@@ -221,14 +225,14 @@ BY_TASKS = (
         hands_over("{token}"),
         with_sibling(knows=False),
         lambda world: world.servers[9003].routes["get"].mock(side_effect=replies.html),
-        shows="whether c shares",
+        shows="whether every other agent",
     ),
     via_unclear("a forwarded message without the token", asks("Hello", via="b"), forwards_the_message),
     via_unclear("one store for both", shares_its_store, says="share a task store"),
     via_unclear("the caller did not wait", hands_over("{token}", state="WORKING"), says="still working"),
-    via_unclear("a 0.3 callee", OLD_CALLEE, shows="`traces`"),
+    via_unclear("a 0.3 callee", old_callee, shows="`via: b.count`"),
     via_unclear("no ListTasks", callee_lists(lambda _: rpc_error(-32601)), says="-32601"),
-    via_unclear("it keeps no tasks", callee_lists(rpc_result({})), says="not even"),
+    via_unclear("it keeps no tasks", callee_lists(rpc_result({})), says="not every connection"),
     via_unclear("a service", asks(via="s"), says="it is a service"),
     via_unclear(
         "a list that fails after the echo",
@@ -241,6 +245,7 @@ ELSEWHERE = "http://billing.internal:8000/"
 MCP = with_tools(mcp={"tools": ["recall"]})
 CALLS_TOOL, LISTS_TOOLS = ({"mcp__method__name": f"tools/{verb}"} for verb in ("call", "list"))
 LISTED = (ROOT, span(2, 1, **LISTS_TOOLS), span(3, 2, "tools", **LISTS_TOOLS))
+WORKS = (served(6, 5), model(7, 6, "b"))
 BY_TRACE = (
     via_holds(
         "MCP's own spans",
@@ -271,25 +276,25 @@ BY_TRACE = (
         traced(ROOT, sent(2, 1, TOOLS), tool(3, 1, "recall"), sent(4, 1, TOOLS, 401)),
         says="HTTP 401",
     ),
-    via_unclear("a service of another name", OLD_CALLEE, traced(*OWN_WORK, span(4, 1, "billing-prod"))),
+    via_unclear("a service of another name", old_callee, traced(*OWN_WORK, span(4, 1, "billing-prod"))),
     via_holds(
-        "a 0.3 callee in the trace", OLD_CALLEE, traced(*HAND_OVER), says=f"POST {B} ended with HTTP 200"
+        "a 0.3 callee in the trace", old_callee, traced(*HAND_OVER), says=f"POST {B} ended with HTTP 200"
     ),
-    via_holds("a callee with no spans", OLD_CALLEE, traced(*UNTRACED), shows="what b answered"),
+    via_unclear("a callee with no spans", old_callee, traced(*UNTRACED), says="as a failed task does too"),
     via_holds("a dropped token", hands_over("How many?"), traced(*HAND_OVER)),
     via_holds("another replica has the task", had(*EARLIER), traced(*HAND_OVER)),
     via_holds("no trace, but the task", hands_over("{token}"), traced(), shows="trace was not read"),
-    via_holds("by its service name", OLD_CALLEE, traced(*OWN_WORK, sent(5, 1, ELSEWHERE), served(6, 5, "B"))),
-    via_holds("by gRPC", OLD_CALLEE, traced(ROOT, span(5, 1), span(6, 5, "b"))),
+    via_unclear("only its service name", old_callee, traced(ROOT, sent(5, 1, ELSEWHERE), *WORKS)),
+    via_unclear("only its name, over gRPC", old_callee, traced(ROOT, span(5, 1), span(6, 5, "b"))),
     via_holds(
         "by the address on its card",
-        OLD_CALLEE,
+        old_callee,
         callee(url="http://billing.internal:8000"),
-        traced(*OWN_WORK, sent(5, 1, ELSEWHERE)),
+        traced(*OWN_WORK, sent(5, 1, ELSEWHERE), *WORKS),
     ),
     via_holds(
         "a model call that was tried again",
-        OLD_CALLEE,
+        old_callee,
         traced(*UNTRACED, served(6, 5), model(7, 6, "b", error=True, end=0), model(8, 6, "b")),
     ),
     via_holds(
@@ -316,17 +321,17 @@ BY_TRACE = (
     via_fails(
         "not_delegated",
         "a stale URL",
-        OLD_CALLEE,
+        old_callee,
         traced(*OWN_WORK, sent(5, 1, "http://user:pw@127.0.0.1:9/?key=k", 0)),
         says="POST http://127.0.0.1:9/ ended with ConnectError",
     ),
     via_fails(
-        "not_delegated", "a proxy with nothing behind it", OLD_CALLEE, traced(ROOT, sent(5, 1, status=502))
+        "not_delegated", "a proxy with nothing behind it", old_callee, traced(ROOT, sent(5, 1, status=502))
     ),
     via_fails(
         "not_delegated",
         "only the card was fetched",
-        OLD_CALLEE,
+        old_callee,
         traced(
             *OWN_WORK, tool(4, 1, "b"), sent(5, 4, f"{B}/card.json", method="GET"), served(6, 5, method="GET")
         ),
@@ -334,11 +339,11 @@ BY_TRACE = (
     via_fails("not_delegated", "other traffic, and no call", hands_over("How many?"), traced(*OWN_WORK)),
     via_fails("not_delegated", "a port that only starts alike", traced(ROOT, sent(5, 1, f"{B}1"))),
     via_fails("not_delegated", "no trace, and no task", traced()),
-    via_fails("task_failed", "HTTP 500", OLD_CALLEE, traced(ROOT, sent(5, 1, status=500)), says="HTTP 500"),
+    via_fails("task_failed", "HTTP 500", old_callee, traced(ROOT, sent(5, 1, status=500)), says="HTTP 500"),
     via_fails(
         "task_failed",
         "an error behind HTTP 200",
-        OLD_CALLEE,
+        old_callee,
         traced(*UNTRACED, served(6, 5), model(7, 6, "b", error=True)),
     ),
     via_fails(
@@ -360,7 +365,7 @@ BY_TRACE = (
         lists_only(1, lambda _: rpc_error(-32603)),
         traced(*UNTRACED),
     ),
-    via_holds("HTTP 200, and no ListTasks at all", callee_lists(rpc_error(-32601)), traced(*UNTRACED)),
+    via_unclear("HTTP 200, and no ListTasks at all", callee_lists(rpc_error(-32601)), traced(*UNTRACED)),
     via_fails(
         "task_failed",
         "a failed task, and then no list",
@@ -373,21 +378,25 @@ BY_TRACE = (
         "the only new task failed, without the token",
         hands_over("How many?", state="FAILED"),
         traced(*HAND_OVER),
-        says="a task ended as failed: a text that is not shown",
+        says="how its task ended is not known",
     ),
     via_fails(
         "task_failed",
         "a failure, and then a poll",
-        OLD_CALLEE,
+        old_callee,
         traced(*UNTRACED, served(6, 5), model(7, 6, "b", error=True), sent(8, 4), served(9, 8)),
     ),
     via_fails(
-        "not_delegated", "a read, and then a refusal", OLD_CALLEE, traced(*UNTRACED, sent(6, 4, status=401))
+        "not_delegated", "a read, and then a refusal", old_callee, traced(*UNTRACED, sent(6, 4, status=401))
     ),
     via_holds(
-        "a refusal, and then a new token", OLD_CALLEE, traced(ROOT, sent(2, 1, status=401), sent(3, 1))
+        "a refusal, and then a new token",
+        old_callee,
+        traced(ROOT, sent(2, 1, status=401), sent(5, 1), *WORKS),
     ),
-    via_holds("a redirect", OLD_CALLEE, traced(ROOT, sent(2, 1, f"{B}/a", 307), sent(3, 1, f"{B}/a/"))),
+    via_holds(
+        "a redirect", old_callee, traced(ROOT, sent(2, 1, f"{B}/a", 307), sent(5, 1, f"{B}/a/"), *WORKS)
+    ),
     via_fails(
         "task_failed",
         "a service's other request failed",
@@ -405,16 +414,18 @@ BY_TRACE = (
         )
         for path in ("/healthz", "/v1/models", "/.well-known/openid-configuration")
     ),
-    via_unclear("HTTP 200, and no task", traced(*UNTRACED), says="lists no task for it"),
-    via_unclear(
-        "another deployment of that name", traced(ROOT, sent(5, 1, ELSEWHERE), served(6, 5), model(7, 6, "b"))
+    via_fails("not_delegated", "HTTP 200, and no task", traced(*UNTRACED), shows="made-up `taskId`"),
+    via_fails(
+        "not_delegated",
+        "another deployment of that name",
+        traced(ROOT, sent(5, 1, ELSEWHERE), served(6, 5), model(7, 6, "b")),
     ),
-    via_unclear("an unknown address", OLD_CALLEE, traced(ROOT, sent(5, 1, ELSEWHERE)), shows="`public_url`"),
-    via_unclear("an untraced client", OLD_CALLEE, traced(ROOT, model(2, 1)), says="no outgoing request"),
-    via_unclear("neither source", OLD_CALLEE, traced(), says="is not in the store"),
+    via_unclear("an unknown address", old_callee, traced(ROOT, sent(5, 1, ELSEWHERE)), shows="`public_url`"),
+    via_unclear("an untraced client", old_callee, traced(ROOT, model(2, 1)), says="no outgoing request"),
+    via_unclear("neither source", old_callee, traced(), says="is not in the store"),
     via_unclear("traced, but not waited for", hands_over("{token}", state="WORKING"), traced(*HAND_OVER)),
     unknown(
-        "blocked", "a dead store", OLD_CALLEE, asks(via="b"), TRACES, dead(9100), says="test_listening[s]"
+        "blocked", "a dead store", old_callee, asks(via="b"), TRACES, dead(9100), says="test_listening[s]"
     ),
 )
 

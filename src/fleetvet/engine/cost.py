@@ -23,5 +23,13 @@ def of(cases: Iterable[Case]) -> Cost:
             echoes[case.owner] = Cost(tries.fewest(echo), tries.most_misses(echo) + 1, tries.most(echo))
         # Once the echo has failed, no other case of that agent is tried again.
         repeats = invariant.repeats(case.target)
-        parts.append(Cost(own * tries.fewest(repeats), own, own * tries.most(repeats) + invariant.more_turns))
+        # A service has no echo, so its turn is tried until it has missed too often.
+        down = (
+            own
+            if isinstance(case.endpoint, Agent) or not case.callees
+            else own * (tries.most_misses(repeats) + 1)
+        )
+        parts.append(
+            Cost(own * tries.fewest(repeats), down, own * tries.most(repeats) + invariant.more_turns)
+        )
     return Cost(*map(sum, zip(*parts, *echoes.values(), strict=True)))

@@ -13,6 +13,7 @@ from fleetvet.engine.result import Role
 from fleetvet.engine.verdict import Reason
 from fleetvet.registry import Agent, Endpoint, Registry, Service
 from fleetvet.registry.turns import Repeats
+from fleetvet.registry.via import Callee
 
 T = TypeVar("T")
 Check = TypeVar("Check", bound=Callable[..., Any])
@@ -33,7 +34,6 @@ class Invariant:
     kind: Stage = "wire"
     order: int = 1000
     turns: Callable[[Any], int] = lambda target: 0
-    sends_messages: bool = False  # whether it needs a turn, or may cost one
     shares_turn: bool = False
     samples: bool = False
     announce: Callable[[Registry, Any], str] | None = None
@@ -86,6 +86,7 @@ class Declared(Generic[T]):
     id: str
     endpoint: Endpoint
     what: T
+    callees: tuple[Callee, ...] = ()  # that its `via` names
 
 
 class Case:
@@ -107,6 +108,18 @@ class Case:
     def owner(self) -> str:
         """The id of that agent or service, or nothing."""
         return self.endpoint.id if self.endpoint else ""
+
+    @property
+    def callees(self) -> set[str]:
+        """The ids of those to which it must be seen to hand over."""
+        return {callee.id for callee in self.target.callees} if isinstance(self.target, Declared) else set()
+
+    @property
+    def sends_messages(self) -> bool:
+        """Whether it needs a turn, or may cost one."""
+        return bool(
+            self.invariant.shares_turn or self.invariant.more_turns or self.invariant.turns(self.target)
+        )
 
     @property
     def keyword(self) -> str:
@@ -177,7 +190,6 @@ def invariant(
             kind=kind,
             order=order,
             turns=turns if callable(turns) else lambda target: turns,
-            sends_messages=bool(turns or shares_turn),
             shares_turn=shares_turn,
             samples=samples,
             announce=announce,

@@ -1,7 +1,8 @@
 """Which cases run when. An agent's cases run together, and a limited number of agents at once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -40,20 +41,31 @@ async def run(
         await together(comparing)
         await together([case for case in group if not case.invariant.before])
 
-    async def take_agents_in_turn() -> None:
+    async def take_in_turn(waiting: Iterator[Group]) -> None:
         for group in waiting:
             await of_one_agent(group)
 
+    async def a_few_at_once(groups: list[Group]) -> None:
+        waiting = iter(groups)
+        await asyncio.gather(*(take_in_turn(waiting) for _ in groups[:agents_at_once]))
+
     alone, others = _alone(cases)
-    by_agent, rest = _by_agent(others)
-    waiting = iter(by_agent)
+    by_agent, rest = _by_agent([case for case in others if not case.callees])
+    # Hand-overs come last, so that no other message of fleetvet's reaches a callee during one.
+    handing_over = defaultdict[str, Group](list)
+    for case in others:
+        if case.callees:
+            handing_over[case.owner].append(case)
     async with asyncio.TaskGroup() as checks:
         for group in alone:
             await of_one_agent(group)
-        for _ in range(min(agents_at_once, len(by_agent))):
-            checks.create_task(take_agents_in_turn())
+        on_the_wire = [checks.create_task(a_few_at_once(by_agent))]
         for case in rest:
-            checks.create_task(check(case))
+            task = checks.create_task(check(case))
+            if case.endpoint and case.invariant.kind == "wire":
+                on_the_wire.append(task)
+        await asyncio.wait(on_the_wire)
+        await a_few_at_once(list(handing_over.values()))
 
 
 def _agent_on_the_wire(case: Case) -> str:

@@ -1,11 +1,12 @@
 """The echo turn, which an agent's cases share together with its tries."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from fleetvet import Halt, Kind, NotObserved, Verdict, blocked
+from fleetvet import STOPS, Halt, Kind, NotObserved, Verdict, blocked
 from fleetvet.engine import tries
 from fleetvet.judges import answers, expect
 from fleetvet.registry import Echo
@@ -31,6 +32,18 @@ async def shared(agent: Agent) -> Echoed:
 
     await agent.interface()
     return await agent.session.once(("echo", agent.id), take_and_tell)
+
+
+async def apart(agent: Agent) -> Echoed:
+    """The same, for a case with `via`. If the echo has not begun, it waits until no hand-over could overlap it."""
+    async with agent.session.reserving(() if agent.id in agent.fleet.echoes else [agent.id]):
+        return await shared(agent)
+
+
+async def does_hold(agent: Agent) -> bool:
+    with suppress(*STOPS):
+        return (await apart(agent)).verdict.holds
+    return False
 
 
 async def turn(agent: Agent) -> Turn:

@@ -2,9 +2,8 @@
 
 import asyncio
 import math
-from dataclasses import replace
 
-from fleetvet import STOPS, Halt, Verdict, holds, quote, verdict_of, violation
+from fleetvet import STOPS, Halt, Kind, Verdict, holds, quote, verdict_of, violation
 from fleetvet.engine.verdict import NOT_OBSERVED
 from fleetvet.judges import expect
 from fleetvet.registry import Effect, select
@@ -52,7 +51,8 @@ async def of_ask(agent: Agent, effect: Effect, first: list[float], turn: Turn) -
         verdict = await judge(agent, effect, first, turn)
     except STOPS as stop:
         verdict = verdict_of(stop)
-    return replace(verdict, seen=f"effect {effect.id}: {verdict.seen}")
+    is_miss = verdict.reason == MISSING.code  # a model may skip a tool
+    return verdict.about(f"effect {effect.id}").of_kind(Kind.MISS if is_miss else None)
 
 
 async def judge(agent: Agent, effect: Effect, first: list[float], turn: Turn) -> Verdict:

@@ -1,10 +1,12 @@
 """Judging what an MCP server offers, and what one of its tools answers."""
 
+from typing import Any
+
 from fleetvet import Kind, Verdict, blocked, holds, quote, violation
 from fleetvet.judges import expect, faults
 from fleetvet.registry import ToolCall
 from fleetvet.targets import Service
-from fleetvet.wire.mcp.client import McpSession, open_mcp, tool_output
+from fleetvet.wire.mcp.client import McpSession, Rpc, open_mcp, tool_output
 from fleetvet.wire.mcp.shapes import output_flaw
 
 HANDSHAKE_FAILED = violation(
@@ -43,16 +45,29 @@ WRONG_OUTPUT = violation(
 NOT_REFUSED = violation("not_refused", "The tool did what it should have refused. Check what it changed.")
 
 
-async def send(service: Service, call: ToolCall) -> Verdict:
+async def send(service: Service, declared: ToolCall) -> Verdict:
+    return (await call(service, declared))[0]
+
+
+async def call(service: Service, call: ToolCall) -> tuple[Verdict, Any]:
+    """The verdict, and the result as selectors see it."""
     async with open_mcp(service.session, service.declared) as session:
         offered = judge(session, (call.tool,))
         if session.tools is None:
-            return blocked(f"test_mcp_tools[{service.id}]", offered)
+            return blocked(f"test_mcp_tools[{service.id}]", offered), None
         if not offered.holds:
-            return offered
+            return offered, None
         rpc = await session.call(call)
     if not rpc.result:
-        return CALL_FAILED(str(rpc), rpc.exchange).of_kind(faults.kind_of(rpc.exchange))
+        return CALL_FAILED(str(rpc), rpc.exchange).of_kind(faults.kind_of(rpc.exchange)), None
+    output = tool_output(rpc.result)
+    return _flaw(call, session.tools[call.tool], rpc) or expect.judge(
+        service, call, rpc.exchange, output
+    ), output
+
+
+def _flaw(call: ToolCall, tool: dict[str, Any], rpc: Rpc) -> Verdict | None:
+    assert rpc.result
     is_error, content = bool(rpc.result.get("isError")), quote(rpc.result["content"])
     if is_error != call.refused:
         return (
@@ -60,6 +75,6 @@ async def send(service: Service, call: ToolCall) -> Verdict:
             if is_error
             else NOT_REFUSED(f"it succeeded: {content}", rpc.exchange)
         )
-    if not is_error and (flaw := output_flaw(session.tools[call.tool], rpc.result)):
+    if not is_error and (flaw := output_flaw(tool, rpc.result)):
         return WRONG_OUTPUT(f"{flaw}, which breaks the mcp client", rpc.exchange)
-    return expect.judge(service, call, rpc.exchange, tool_output(rpc.result))
+    return None

@@ -10,7 +10,7 @@ from fleetvet.engine.verdict import NOT_OBSERVED, Hop
 from fleetvet.judges import expect
 from fleetvet.registry.matchers import conditions
 from fleetvet.registry.turns import summary_keys
-from fleetvet.targets import Agent, traces
+from fleetvet.targets import Endpoint, traces
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.traces.calls import Call, calls_of
 from fleetvet.wire.traces.spans import Span
@@ -50,7 +50,12 @@ def _last_of(calls: list[Call]) -> str:
 
 
 async def read(
-    agent: Agent, turn: Turn, expected: Mapping[str, Any], via: Iterable[str] = (), *, is_needed: bool = False
+    agent: Endpoint,
+    turn: Turn,
+    expected: Mapping[str, Any],
+    via: Iterable[str] = (),
+    *,
+    is_needed: bool = False,
 ) -> Traced | Verdict:
     """The turn's trace, or the could-not-tell that says why there is none."""
     registry, aliases = agent.fleet.registry, dict[str, str]()
@@ -80,13 +85,13 @@ def _limits(expected: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _silent(agent: Agent, calls: list[Call]) -> list[str]:
+def _silent(agent: Endpoint, calls: list[Call]) -> list[str]:
     """The agents that answered a call, and sent no span of it."""
     unseen = (call for call in calls if call.is_answered and not call.work and not call.is_discovery)
     return sorted({call.callee for call in unseen if call.callee in agent.fleet.agents})
 
 
-def _without_model_calls(agent: Agent, traced: Traced) -> list[str]:
+def _without_model_calls(agent: Endpoint, traced: Traced) -> list[str]:
     """The agents that worked, and of which no span shows that a model call would have been recorded."""
     work = {call.callee: list[Span]() for call in traced.calls if call.is_answered and not call.is_discovery}
     of_callees = {span.id for call in traced.calls for span in call.work}
@@ -102,7 +107,7 @@ def _without_model_calls(agent: Agent, traced: Traced) -> list[str]:
     )
 
 
-async def whole_summary(agent: Agent, turn: Turn) -> Summary:
+async def whole_summary(agent: Endpoint, turn: Turn) -> Summary:
     """For a team's check, whose claims are not known. It lacks the totals, unless they cover every agent."""
     trace = await traces.read(agent.fleet, turn, is_needed=True)
     traced = Traced(trace, calls_of(trace, agent.fleet.registry, agent.id, {}))
@@ -111,7 +116,7 @@ async def whole_summary(agent: Agent, turn: Turn) -> Summary:
     return trace.summary
 
 
-def judge(agent: Agent, traced: Traced | Verdict, expected: Mapping[str, Any]) -> Verdict:
+def judge(agent: Endpoint, traced: Traced | Verdict, expected: Mapping[str, Any]) -> Verdict:
     if isinstance(traced, Verdict):
         return (
             traced if expected else holds("").leaving_out("what the turn did, since its trace was not read")

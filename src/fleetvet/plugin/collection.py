@@ -151,7 +151,7 @@ class Collection:
 
     def _is_left_out(self, case: Case) -> bool:
         option = self._config.option
-        if option.no_turns and case.invariant.sends_messages:
+        if option.no_turns and case.sends_messages:
             return True
         return bool(option.only) and selection.concerned(case, self._registry).isdisjoint(option.only)
 

@@ -7,7 +7,6 @@ from fleetvet.engine.invariant import Case, Declared
 from fleetvet.registry import Registry
 from fleetvet.registry.contracts import Outage, Restart, Sequence
 from fleetvet.registry.host import OfUnits
-from fleetvet.registry.turns import Ask
 
 
 def require_known(registry: Registry, ids: list[str]) -> None:
@@ -20,11 +19,10 @@ def require_known(registry: Registry, ids: list[str]) -> None:
 
 
 def concerned(case: Case, registry: Registry) -> set[str]:
-    """The ids of the agents and services that the case is about, and of those that its ask goes `via`."""
+    """The ids of the agents and services that the case is about, and of those that it goes `via`."""
     what = case.target.what if isinstance(case.target, Declared) else case.target
     if case.endpoint:
-        steps = what.steps if isinstance(what, Ask) else ()
-        return {case.endpoint.id, *(id for step in steps for id in step.via)}
+        return {case.endpoint.id, *case.callees}
     if isinstance(what, Outage | Restart):
         return {what.agent}
     if isinstance(what, Sequence):

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from fleetvet.registry import Registry
+from fleetvet.registry import Registry, via
 
 
 def case_name(node_id: str) -> str:
@@ -37,11 +37,16 @@ def _sharing(registry: Registry) -> set[str]:
     asked = (step for agent in registry.agents for ask in agent.asks for step in ask.steps)
     if any(step.effects for step in asked) or any(agent.effects for agent in registry.agents):
         return {agent.id for agent in registry.agents}  # another worker's turns could feed an effect
-    ids: set[str] = set()
-    for agent in registry.agents:
-        callees = {id for ask in agent.asks for step in ask.steps for id in step.via}
-        if agent.push_port or agent.push_url or agent.asks or registry.traces:
-            ids |= {agent.id, *callees}
+    ids = {
+        str(agent.id)
+        for agent in registry.agents
+        if agent.push_port or agent.push_url or agent.asks or registry.traces
+    }
+    for endpoint in registry.endpoints:
+        if callees := [
+            each for what in via.askables(endpoint) for each in via.callees(registry, what).values()
+        ]:
+            ids.update(endpoint.needs, (callee.id for callee in callees))
     return ids
 
 

@@ -7,7 +7,8 @@ import msgspec
 from fleetvet.registry import matchers
 from fleetvet.registry.base import Named, Section, Words
 from fleetvet.registry.matchers import TextMatch
-from fleetvet.registry.values import Duration, Id, ProgramName, RequestPath, StatusRange
+from fleetvet.registry.turns import MAX_TRIES, Repeats
+from fleetvet.registry.values import Duration, Id, Percent, ProgramName, RequestPath, StatusRange
 
 
 class Expectation(Named, frozen=True, kw_only=True):
@@ -31,11 +32,25 @@ class Request(Expectation, frozen=True, kw_only=True):
     status: Annotated[tuple[StatusRange, ...], msgspec.Meta(min_length=1)] = ()
     text: TextMatch | None = None
     for_each_agent: bool = False
+    via: tuple[Id, ...] = ()  # as on an ask; it makes the request a turn
+    tries: Annotated[int, msgspec.Meta(ge=1, le=MAX_TRIES)] | None = None
+    pass_rate: Percent | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.for_each_agent and "{agent}" not in str((self.path, self.query, self.headers, self.body)):
             raise ValueError("`for_each_agent` needs `{agent}` in the path, query, headers or body")
+        if (self.repeats.tries or 1) > 1 and not self.via:
+            raise ValueError("`tries` needs `via`: any other request is sent once")
+
+    @property
+    def repeats(self) -> Repeats:
+        return Repeats(tries=self.tries, pass_rate=self.pass_rate)
+
+    @property
+    def is_read(self) -> bool:
+        """Whether it changes nothing and runs no model."""
+        return self.method in ("GET", "HEAD") and not self.via
 
 
 class ToolCall(Expectation, frozen=True, kw_only=True):
@@ -101,8 +116,8 @@ class Step(Section, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self.exactly_one("request", "call")
-        if self.request and self.request.for_each_agent:
-            raise ValueError("a step runs once: it cannot be `for_each_agent`")
+        if self.request and (self.request.for_each_agent or self.request.via):
+            raise ValueError("a step runs once: it cannot be `for_each_agent`, or have `via`")
 
     @property
     def action(self) -> Request | ToolCall:

@@ -1,6 +1,7 @@
 """What a registry may expect of a JSON value or of a text, and whether the one that was seen meets it."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -15,6 +16,7 @@ from fleetvet.registry.values import Number, Phrase
 
 # A search costs at most the pattern's size times the text's. This many steps take about a second.
 MAX_STEPS = 1_000_000_000
+_MATCHES = 20
 
 
 @functools.cache
@@ -65,6 +67,16 @@ def _matches(value: Any, pattern: str) -> bool | None:
     if (size := sum(map(len, texts))) * regex.programsize > MAX_STEPS:
         raise NotObserved(f"{size} bytes are too many to search for {quote(pattern)}: use a simpler pattern")
     return any(map(regex.search, texts))
+
+
+def spans(pattern: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where the first matches are in the text. Of a pattern with a named group, only that group counts."""
+    regex, data = _compile(pattern), text.encode("utf-8", "replace")
+    group = min(regex.groupindex.values(), default=0)
+    for match in itertools.islice(regex.finditer(data), _MATCHES):
+        start, end = (len(data[:offset].decode("utf-8", "ignore")) for offset in match.span(group))
+        if start < end:
+            yield start, end
 
 
 # Each gives None for a value of a type that it does not apply to, which meets neither it nor its negation.

@@ -329,6 +329,10 @@ class Registry(RegistryFile, frozen=True, kw_only=True, dict=True):
     def _path_lengths(self) -> list[int]:
         return sorted({len(path) for _, _, path in self._by_address})
 
+    def serves(self, id: str) -> bool:
+        """Whether a target has that id, and a port."""
+        return id in self._endpoints and bool(self._endpoints[id].port)
+
     def endpoint(self, id: str) -> Endpoint:
         return self._endpoints[id]
 

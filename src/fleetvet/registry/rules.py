@@ -13,6 +13,7 @@ import msgspec
 from fleetvet.common import jwks
 from fleetvet.common.addresses import canonical, is_loopback
 from fleetvet.common.tls import context
+from fleetvet.registry import via
 from fleetvet.registry.base import Section
 from fleetvet.registry.document import Where
 from fleetvet.registry.host import Code
@@ -44,6 +45,7 @@ def problems(registry: Registry) -> Problems:
     for where, endpoint in endpoints:
         yield from ((where, problem) for problem in _endpoint(registry, endpoint))
         yield from _needs(endpoint, ids, where)
+        yield from _via(registry, endpoint, where)
         if isinstance(endpoint, Agent):
             yield from _turns(registry, endpoint, where)
     if registry.traces and registry.traces.service not in {
@@ -220,9 +222,6 @@ def _question(registry: Registry, agent: Agent, question: Question, where: Where
     yield from _effects(registry, agent, question.effects, where)
     if question.trace and not registry.traces:
         yield (*where, "trace"), _NEEDS_TRACES
-    for id in question.via:
-        if id == agent.id or not _is_server(registry, id):
-            yield (*where, "via"), f"`{id}` names no other agent, and no service with a port"
     yield from _files(question, where)
 
 
@@ -234,11 +233,14 @@ def _files(question: Echo, where: Where) -> Problems:
             yield (*where, "parts", n, "file"), f"{part.file} is larger than the limit of {MAX_FILE} bytes"
 
 
-def _is_server(registry: Registry, id: str) -> bool:
-    try:
-        return bool(registry.endpoint(id).port)
-    except KeyError:
-        return False
+def _via(registry: Registry, endpoint: Endpoint, where: Where) -> Problems:
+    declared = endpoint.asks if isinstance(endpoint, Agent) else getattr(endpoint, "requests", ())
+    for n, what in enumerate(declared):
+        at = (*where, "asks" if isinstance(endpoint, Agent) else "requests", n)
+        for number, step in enumerate(via.steps(what)):
+            key = (*at, "then", number - 1, "via") if number else (*at, "via")
+            for name in getattr(step, "via", ()):
+                yield from ((key, problem) for problem in via.problems(registry, endpoint, what, name))
 
 
 def _drills(registry: Registry) -> Problems:

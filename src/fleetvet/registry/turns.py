@@ -123,7 +123,7 @@ class Question(Echo, frozen=True, kw_only=True):
     """One message, the answer that it must get, and what must happen on the way. It costs one turn."""
 
     prompt: str = ""
-    via: tuple[Id, ...] = ()  # the agents and services that must be seen to do the work
+    via: tuple[Id, ...] = ()  # who must be seen to do the work: a target, or a fact of one
     effects: tuple[Effect, ...] = ()
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ from fleetvet.wire.a2a import card as cards
 from fleetvet.wire.a2a import shapes
 from fleetvet.wire.a2a.card import Card, Interface
 from fleetvet.wire.a2a.client import AgentClient
+from fleetvet.wire.a2a.turn import fresh_token
 from fleetvet.wire.http.exchange import Exchange
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Fleet:
         self.agents = {str(agent.id): Agent(self, agent) for agent in self.registry.agents}
         self.services = {str(service.id): Service(self, service) for service in self.registry.services}
         self.echoes: dict[str, asyncio.Future[Verdict]] = {}  # of the agents whose echo has begun
+        self.token = fresh_token()  # of what is sent only once in a run, and shared as a fact
 
     async def __aenter__(self) -> Self:
         return self

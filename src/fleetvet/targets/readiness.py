@@ -76,7 +76,7 @@ async def _why_not_answering(service: Service) -> str:
     """A proxy or a container's published port listens before the service does, so its first plain read is tried."""
     waived = {waiver.case for waiver in service.fleet.registry.waivers}
     for request in service.declared.requests:
-        is_read = request.method in ("GET", "HEAD") and not request.for_each_agent
+        is_read = request.is_read and not request.for_each_agent
         if is_read and f"test_request[{service.id}.{request.id}]" not in waived:
             reply = await send_request(service.session, service.declared, request)
             is_expected = any(reply.status in allowed for allowed in request.status)

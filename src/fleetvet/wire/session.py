@@ -3,8 +3,8 @@
 import asyncio
 import resource
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -32,6 +32,18 @@ class TurnCounter:
     is_allowed: bool = True
     in_flight: set[str] = field(default_factory=set)
 
+    @contextmanager
+    def spending(self, id: str) -> Iterator[None]:
+        """Counts one turn of that target."""
+        if not self.is_allowed:
+            raise NotObserved("this takes a turn, which --no-turns forbids")
+        self.spent += 1
+        self.in_flight.add(id)
+        try:
+            yield
+        finally:
+            self.in_flight.discard(id)
+
 
 class Session:
     def __init__(self, registry: Registry, network: Network, turn_counter: TurnCounter | None = None) -> None:
@@ -46,6 +58,7 @@ class Session:
         self.sweep_slots = asyncio.Semaphore(max(1, min(SWEEPERS, quarter)))
         self.room_for_agents = max(1, 2 * quarter // (CONNECTIONS + 2))
         self.one_at_a_time = defaultdict[str, asyncio.Lock](asyncio.Lock)  # by the id of a service
+        self._reserved: dict[str, asyncio.Event] = {}  # by id; each is set when its reservation ends
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
         self._starting, self._started, self._last_start = asyncio.Lock(), 0, 0.0
 
@@ -64,6 +77,19 @@ class Session:
         # Shielded, so that it is cancelled exactly once, by `close`, and can then clean up undisturbed.
         observed: T = await asyncio.shield(self._shared[key])
         return observed
+
+    @asynccontextmanager
+    async def reserving(self, ids: Collection[str]) -> AsyncIterator[None]:
+        """Waits until none of these targets is reserved, and then holds them all."""
+        while earlier := next((self._reserved[id] for id in ids if id in self._reserved), None):
+            await earlier.wait()
+        self._reserved |= dict.fromkeys(ids, ended := asyncio.Event())
+        try:
+            yield
+        finally:
+            for id in ids:
+                del self._reserved[id]
+            ended.set()
 
     async def address(self, endpoint: Endpoint) -> tuple[str, int]:
         """The host and port at which it is dialled."""

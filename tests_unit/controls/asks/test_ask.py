@@ -4,6 +4,7 @@ from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, repli
 from fleetvet.testing.replies import direct, rpc_error, task
 from tests_unit.controls.asking import ROWS
 from tests_unit.controls.calls import asks
+from tests_unit.controls.facts import ASK_ROWS
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import edits, turns, was_cancelled
 from tests_unit.controls.via import VIA_ROWS
@@ -111,6 +112,7 @@ test_controls = table(
         data({"unit": "box"}, {"count": 2}),
     ),
     *VIA_ROWS,
+    *ASK_ROWS,
     *ROWS,
     common=[asks(text={"contains": "in stock"}), says("3 in stock")],
 )

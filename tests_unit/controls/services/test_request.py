@@ -1,6 +1,7 @@
 import httpx
 
 from fleetvet.testing import DEAD_SERVICE, declare, healthy, instead, replies, service, violated
+from tests_unit.controls.facts import REQUEST_ROWS
 from tests_unit.controls.plants import table
 
 
@@ -130,5 +131,6 @@ test_controls = table(
     violated("too_slow", "just too late", asks(within="300ms"), service(latency=0.31)),
     *(violated(reason, reason, answers(fault)) for reason, fault in replies.FAULTS.items()),
     healthy("the last 2xx", answers(httpx.Response(299))),
+    *REQUEST_ROWS,
     common=[asks()],
 )

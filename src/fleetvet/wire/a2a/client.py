@@ -404,23 +404,18 @@ class AgentClient:
     @asynccontextmanager
     async def _spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
         """Counts the turn unless it was refused before a model could run."""
-        turn_counter = self._session.turn_counter
-        if not turn_counter.is_allowed:
-            raise NotObserved("this takes a turn, which --no-turns forbids")
         if self._session.registry.traces:
             turn.headers.setdefault("traceparent", fresh_traceparent())
         caller.headers = turn.headers
-        turn_counter.spent += 1
-        turn_counter.in_flight.add(self._agent.id)
-        try:
-            async with turns.cancelling_open_task(caller, turn):
-                yield
-        finally:
-            turn_counter.in_flight.discard(self._agent.id)
-            turn.ended = now()
-            self.taken.append(turn)
-            if turn.send and _ran_no_model(turn.send):
-                turn_counter.spent -= 1
+        with self._session.turn_counter.spending(self._agent.id):
+            try:
+                async with turns.cancelling_open_task(caller, turn):
+                    yield
+            finally:
+                turn.ended = now()
+                self.taken.append(turn)
+                if turn.send and _ran_no_model(turn.send):
+                    self._session.turn_counter.spent -= 1
 
 
 def _ran_no_model(send: Answer) -> bool:

@@ -1,9 +1,10 @@
 """An agent's most recent tasks, and which of them are new. No clock is compared with the agent's."""
 
 import datetime
-import itertools
+import functools
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
@@ -13,17 +14,18 @@ from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.reply import RUNNING, Reply, of_task
 from fleetvet.wire.http.exchange import Fault, dig, objects
 
-_PAGE_SIZE, _PAGES = 10, 10
+_PAGE_SIZE, _PAGES = 20, 50
+_HISTORY = 1000  # a server keeps the last messages, and the caller's is the first
 
 
 class NoListing(NotObserved):
-    """The agent offers no list that could be used, as opposed to one that was lost this time."""
+    """The agent offers no list, as opposed to one that was lost this time."""
 
 
 @dataclass(frozen=True)
 class Listed:
     reply: Reply
-    status: str  # as JSON, with its time
+    version: tuple[str, str]  # its id, and its status as JSON
     at: datetime.datetime | None
     message_ids: tuple[str, ...]
     text: str  # the whole task, as JSON
@@ -38,57 +40,71 @@ class Listed:
 class Listing:
     """Its tasks are other people's conversations, so it keeps no exchange that could be shown as evidence."""
 
-    tasks: tuple[Listed, ...]
-    is_whole: bool
+    tasks: tuple[Listed, ...] = ()
+    is_whole: bool = False
 
-    @property
+    @functools.cached_property
     def is_newest_first(self) -> bool:
         times = [task.at for task in self.tasks if task.at]
         return len(times) == len(self.tasks) > 1 and times == sorted(times, reverse=True)
 
+    def reaches_back_to(self, earlier: "Listing") -> bool:
+        """Whether it has every task that is newer than that listing."""
+        if self.is_whole or not self.is_newest_first:
+            return self.is_whole
+        last = self.tasks[-1]
+        return earlier.ends_before(last) or last.version in {task.version for task in earlier.tasks}
+
     def since(self, earlier: "Listing") -> list[Listed]:
         """The tasks that were started or taken up again. One that was running then is older work."""
-        known = {task.reply.task_id: task for task in earlier.tasks}
+        known = {task.version for task in earlier.tasks}
+        running = {task.reply.task_id for task in earlier.tasks if task.reply.state in RUNNING}
+        return [
+            task
+            for task in self.tasks
+            if task.version not in known
+            and task.reply.task_id not in running
+            and not earlier.ends_before(task)
+        ]
 
-        def has_changed(task: Listed) -> bool:
-            return task.reply.task_id not in known or known[task.reply.task_id].status != task.status
-
-        # Past the first unchanged task come those that were too old for the earlier listing.
-        changed = (filter if earlier.is_whole else itertools.takewhile)(has_changed, self.tasks)
-        running = {id for id, task in known.items() if task.reply.state in RUNNING}
-        return [task for task in changed if task.reply.task_id not in running]
+    def ends_before(self, task: Listed) -> bool:
+        """Whether the task is older than all of these, and so would have come on a later page."""
+        oldest = self.tasks[-1].at if not self.is_whole and self.is_newest_first else None
+        return bool(oldest and task.at and task.at < oldest)
 
 
-async def recent_tasks(client: AgentClient, interface: Interface, earlier: Listing | None = None) -> Listing:
-    """One page, or as many as reach back to an `earlier` listing. Raises NotObserved if there is no such list."""
-    if interface.is_v03:
-        raise NoListing("it speaks A2A 0.3, which lists no tasks")
-    known = {(task.reply.task_id, task.status) for task in earlier.tasks} if earlier else set()
-    params: dict[str, Any] = {"pageSize": _PAGE_SIZE, "historyLength": 100, "includeArtifacts": True}
-    tasks: list[Listed] = []
+async def read_tasks(
+    client: AgentClient, interface: Interface, is_enough: Callable[[Listing], bool]
+) -> Listing:
+    """Reads pages until it has enough, or all. Raises NotObserved if it gets no list."""
+    if interface.is_v03:  # which has no list, but a server may speak 1.0 under such a card
+        interface = replace(interface, version="1.0")
+    params: dict[str, Any] = {"pageSize": _PAGE_SIZE, "historyLength": _HISTORY, "includeArtifacts": True}
+    listing = Listing()
     for _ in range(_PAGES):
         answer = await client.call(interface, "list", params)
         if answer.exchange.fault is Fault.TOO_LARGE and params["pageSize"] > 1:
             params["pageSize"] = 1
             continue
         if not _is_page(answer.result):
-            is_lost = answer.exchange.fault or answer.exchange.status in (502, 503, 504)
-            raise (NotObserved if is_lost or earlier else NoListing)(f"ListTasks gave no list: {answer}")
-        tasks += map(_listed, objects(answer.result.get("tasks")))
+            is_lost = answer.exchange.fault or answer.exchange.status in (502, 503, 504) or listing.tasks
+            raise (NotObserved if is_lost else NoListing)(f"ListTasks gave no list: {answer}")
         params["pageToken"] = str(answer.result.get("nextPageToken") or "")
-        listing = Listing(tuple(tasks), is_whole=not params["pageToken"])
-        reaches_back = not earlier or any((task.reply.task_id, task.status) in known for task in tasks)
-        if listing.is_whole or (listing.is_newest_first and reaches_back):
-            return listing
-    raise NoListing(f"its {len(tasks)} first tasks do not reach back to the turn's start, newest first")
+        page = map(_listed, objects(answer.result.get("tasks")))
+        listing = Listing((*listing.tasks, *page), is_whole=not params["pageToken"])
+        if listing.is_whole or is_enough(listing):
+            break
+    return listing
 
 
 def _is_page(result: Any) -> bool:
-    """Protobuf's JSON may leave out what is empty, and so everything."""
+    """Protobuf's JSON may leave out what is empty, and Go writes it as null."""
     if not isinstance(result, dict):
         return False
-    is_empty = result.keys() <= {"nextPageToken", "pageSize", "totalSize"} and not result.get("totalSize")
-    return is_empty or isinstance(result.get("tasks"), list)
+    if isinstance(result.get("tasks"), list):
+        return True
+    has_no_more = result.keys() <= {"tasks", "nextPageToken", "pageSize", "totalSize"}
+    return has_no_more and result.get("tasks") is None and not result.get("totalSize")
 
 
 def _listed(task: dict[str, Any]) -> Listed:
@@ -96,5 +112,6 @@ def _listed(task: dict[str, Any]) -> Listed:
         at = datetime.datetime.fromisoformat(dig(task, "status", "timestamp")).astimezone(datetime.UTC)
     except (TypeError, ValueError, OverflowError):
         at = None
+    reply, status = of_task(task), json.dumps(task.get("status"), sort_keys=True)
     ids = tuple(str(message.get("messageId")) for message in objects(task.get("history")))
-    return Listed(of_task(task), json.dumps(task.get("status"), sort_keys=True), at, ids, json.dumps(task))
+    return Listed(reply, (reply.task_id, status), at, ids, json.dumps(task))
