@@ -42,7 +42,7 @@ def hostile():
 def test_what_an_agent_sent_stays_text_in_every_output(healthy, hostile):
     markdown, html = (pack.render(hostile, form, healthy) for form in ("markdown", "html"))
     rendered = MarkdownIt("commonmark").enable("table").render(markdown)
-    plain = [terminal.summary(hostile, 80, False), diff.text(healthy, hostile)]
+    plain = [terminal.summary(hostile, 80, False, verbose=True), diff.text(healthy, hostile)]
     for output in (markdown, html, *plain, metrics.textfile(hostile).decode()):
         assert not any(harm in output for harm in (SECRET, "\x1b", "\x00", "\n::error"))
     for page in (rendered, html):

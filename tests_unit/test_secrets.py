@@ -104,7 +104,11 @@ def test_no_output_holds_a_secret(place, monkeypatch, capsys):
         run = run_of(world, "-k", "name or echo or request or mcp or oauth")
         assert cli.main(["check", str(world.folder / "fleet.yaml")]) == 0
         outputs = [(world.folder / name).read_text() for name in ("junit.xml", "run.json")]
-    outputs += [pack.render(run, "html"), pack.render(run, "markdown"), terminal.summary(run, 10_000, False)]
+    outputs += [
+        pack.render(run, "html"),
+        pack.render(run, "markdown"),
+        terminal.summary(run, 10_000, False, verbose=True),
+    ]
     outputs += [diff.text(run, run), metrics.textfile(run).decode(), capsys.readouterr().out]
     assert "[redacted]" in outputs[0]
     assert [part for part in (*runs, in_base64[8:16].lower()) if part in "".join(outputs).lower()] == []

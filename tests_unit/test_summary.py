@@ -63,10 +63,19 @@ def test_dead_agents_get_one_work_order(count):
 
 def test_a_work_order_is_whole_and_reads_the_same_in_colour():
     failed = case("card_url", "a", "violated", "wildcard_host", rerun="fleetvet run " + "x" * 90)
-    plain, coloured = (summary(run(agent("a", failed)), 80, colour) for colour in (False, True))
+    plain, coloured = (summary(run(agent("a", failed)), 80, colour, verbose=True) for colour in (False, True))
     assert all(text in plain for _, text in failed.details())
     assert plain != coloured
     assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
+
+
+def test_without_v_a_failure_is_a_few_lines():
+    seen = "it answered " + '{"key": 1} ' * 80 + "(missed 2 of 3)"
+    failed = case("sentinel_echo", "a", "violated", "token_missing", seen=seen)
+    order = summary(run(agent("a", failed)), 80, False).partition("Root causes\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (\w+):", order, re.MULTILINE) == ["expected", "observed", "hint", "rerun"]
+    assert len(order.splitlines()) <= 10
+    assert "(missed 2 of 3)" in " ".join(order.split())
 
 
 def test_a_failed_request_is_in_its_services_row():
@@ -94,4 +103,4 @@ def test_folding_starts_no_line_with_a_command_of_a_ci_runner(command):
     for padding in range(20, 90):
         said = printable("x" * padding + command + " " + command)
         failed = [case("sentinel_echo", id, "violated", "bad", seen=said, evidence=(said,)) for id in "ab"]
-        assert not re.search(r"^\s*::|##\[", summary(run(failed), 80, False), re.MULTILINE)
+        assert not re.search(r"^\s*::|##\[", summary(run(failed), 80, False, verbose=True), re.MULTILINE)

@@ -219,6 +219,7 @@ class Record:
 
             terminalreporter.section("fleetvet")
             width = shutil.get_terminal_size().columns
-            terminalreporter.write_line(summary(self._run, width, terminalreporter.hasmarkup))
+            colour, verbose = terminalreporter.hasmarkup, terminalreporter.verbosity > 0
+            terminalreporter.write_line(summary(self._run, width, colour, verbose=verbose))
         for path in self._written:
             terminalreporter.write_line(printable(f"Wrote {path}"))

@@ -18,6 +18,8 @@ from fleetvet.report.words import LEGEND, MISSED, WORDS, counted, listed
 MAX_ROWS = 30  # of a grid
 MAX_FINDINGS = 8  # of the further cases of one root cause; the rest are only named
 MAX_NAMES = 100
+MAX_QUOTED = 350  # characters of a finding, without -v
+_BRIEF = ("cause", "expected", "observed", "also", "hop", "earlier", "hint", "rerun")  # the rows without -v
 _COLOURS = {Status.HOLDS: "32", Status.VIOLATED: "1;31", Status.UNKNOWN: "33"}
 _VERBATIM = ("evidence", "rerun")  # they are copied and searched, so only the terminal itself wraps them
 _COMMAND = re.compile(
@@ -27,7 +29,7 @@ _COMMAND = re.compile(
 Paint = Callable[[Status, str], str]
 
 
-def summary(run: Run, width: int, colour: bool) -> str:
+def summary(run: Run, width: int, colour: bool, *, verbose: bool = False) -> str:
     def paint(status: Status, text: str) -> str:
         return f"\x1b[{_COLOURS.get(status, '2')}m{text}\x1b[0m" if colour else text
 
@@ -42,9 +44,11 @@ def summary(run: Run, width: int, colour: bool) -> str:
     if causes:
         lines += ["", "Root causes"]
     for cause in causes:
-        lines += [*_work_order(cause, width, paint), ""]
+        lines += [*_work_order(cause, width, paint, verbose), ""]
     if not causes:
         lines.append("")
+    elif not verbose and any(cause.first.status.is_red for cause in causes):
+        lines += fold("", "The evidence is in JUnit and the pack, and -v prints it.", width)
     if unproven := unproven_calls(run.needs, run.results):
         calls = [f"{caller} -> {callee}" for caller, callees in unproven.items() for callee in callees]
         lines += fold("", f"Declared calls that no `via` proved: {listed(calls, MAX_FINDINGS)}.", width)
@@ -67,7 +71,7 @@ def fold(head: str, text: str, width: int) -> list[str]:
     return [_COMMAND.sub(r"\1\\", line) for line in lines]
 
 
-def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
+def _work_order(cause: RootCause, width: int, paint: Paint, verbose: bool) -> Iterator[str]:
     first = cause.first
     notes = "".join(f" ({note})" for note in (cause.reach, first.waiver) if note)
     word = WORDS[first.status]
@@ -76,7 +80,10 @@ def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
     yield from more
     own = first.details() if first.status.is_red else [("observed", first.seen)]
     rows = [("first", first.case)] if cause.cases[1:] else []
-    rows += (row for row in own if row[0] != "at risk")
+    if verbose:
+        rows += (row for row in own if row[0] != "at risk")
+    else:
+        rows += (_brief(name, text) for name, text in own if name in _BRIEF)
     rows += _further_cases(cause)
     rows += (("fails", f"{r.case} {r.reason}: {shortened(r.seen, 200)}") for r in cause.fails[:MAX_FINDINGS])
     if unshown := cause.fails[MAX_FINDINGS:]:
@@ -86,6 +93,13 @@ def _work_order(cause: RootCause, width: int, paint: Paint) -> Iterator[str]:
     for name, text in rows:
         head = f"  {name + ':':<9} "
         yield from [head + printable(text)] if name in _VERBATIM else fold(head, text, width)
+
+
+def _brief(name: str, text: str) -> tuple[str, str]:
+    """A long finding quotes a reply. Its end is kept, since the count of misses stands there."""
+    if name in ("observed", "also", "hop") and len(text) > MAX_QUOTED:
+        text = shortened(text, MAX_QUOTED - 60) + text[-60:]
+    return name, text
 
 
 def _misses(results: list[Result], width: int) -> Iterator[str]:
