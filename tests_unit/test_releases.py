@@ -14,7 +14,9 @@ from fleetvet.engine import catalog
 from fleetvet.report import result
 
 SAVED = ROOT / "fixtures/saved"
-RUNS = {"9b7ca21": SAVED / "run-1.json", "bcac794": SAVED / "bcac794/run.json"}
+RUNS = {"9b7ca21": SAVED / "run-1.json"} | {
+    name: SAVED / name / "run.json" for name in ("bcac794", "36689ab")
+}
 
 
 def write_key_files(folder):
@@ -55,7 +57,11 @@ def test_a_registry_means_what_it_meant_to_its_release(release, tmp_path):
 
 @pytest.mark.parametrize("path", RUNS.values(), ids=RUNS)
 def test_a_saved_run_loses_nothing(path):
-    assert json.loads(result.encode(result.load(path))) == json.loads(path.read_text())
+    then, now = json.loads(path.read_text()), json.loads(result.encode(result.load(path)))
+    for old, new in zip(then["results"], now["results"], strict=True):
+        for old_hop, new_hop in zip(old.get("hops", ()), new.get("hops", ()), strict=True):
+            del new_hop[len(old_hop) :]  # a hop is a list, to which later releases add
+    assert now == then
 
 
 @pytest.mark.parametrize("path", RUNS.values(), ids=RUNS)
