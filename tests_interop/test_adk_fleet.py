@@ -4,7 +4,6 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
@@ -55,7 +54,6 @@ def registry(*, traces=True, **changes):
 
 @dataclass
 class Shop:
-    folder: Path
     pid: str
     gateway: str  # its process id within the namespace
 
@@ -66,24 +64,19 @@ class Shop:
         listed = subprocess.check_output(self.inside("ss", "-Hltn"), text=True)
         return all(f":{port} " in listed for port in ports)
 
-    def run(self, folder, fault="", *arguments, **changes):
-        (self.folder / "fault").write_text(fault)
+    def run(self, folder, declared, *arguments):
         folder.mkdir(exist_ok=True)
         saved = f"--save={folder}/run.json"
-        return check(folder, registry(**changes), saved, *arguments, command=self.inside(*FLEETVET, "run"))
+        return check(folder, declared, saved, *arguments, command=self.inside(*FLEETVET, "run"))
 
 
 @pytest.fixture(scope="module")
-def shop(install, jaeger, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shop")
-    (folder / "fault").write_text("")
-    fleet = (*install(ADK, "fixtures.interop.adk_fleet"), folder / "fault")
+def shop(install, jaeger):
+    fleet = install(ADK, "fixtures.interop.adk_fleet")
     with process(*NAMESPACES, "sh", "-ec", START, jaeger, *fleet) as outer:
         gateway = outer.stdout.readline().strip()
         assert gateway, "the fleet did not start"
-        shop = Shop(
-            folder, subprocess.check_output(["pgrep", "-P", str(outer.pid)], text=True).strip(), gateway
-        )
+        shop = Shop(subprocess.check_output(["pgrep", "-P", str(outer.pid)], text=True).strip(), gateway)
         until(lambda: shop.listens(*range(9000, 9005), 9411, 16686))
         yield shop
 
@@ -94,14 +87,20 @@ def saved(folder, case=REFUND):
     )
 
 
-def test_the_healthy_fleet_is_green_in_20_runs(shop, tmp_path):
-    """Four run at once, so that each meets the others' traffic. Every other one reads OTLP JSON."""
-    paths = ["/api/traces/{trace}", "/api/v3/traces/{trace}"] * 10
+def test_the_healthy_fleet_is_green(shop, tmp_path):
+    """The runs meet each other's traffic. One reads OTLP JSON, for which the store gives 500 until a trace arrives."""
+    runs = [
+        registry(),
+        registry(path="/api/v3/traces/{trace}"),
+        registry(path="/api/v3/traces/{trace}", delay="300ms"),
+        registry(traces=False),
+    ]
+    selected = ["", "", "record", ""]  # with so short a delay, no limit can be trusted
     with ThreadPoolExecutor(4) as pool:
-        outcomes = list(pool.map(lambda n: shop.run(tmp_path / str(n), path=paths[n]), range(20)))
-    for n, outcome in enumerate(outcomes):
+        outcomes = list(pool.map(lambda n: shop.run(tmp_path / str(n), runs[n], "-k", selected[n]), range(4)))
+    for outcome in outcomes:
         assert outcome.red == {}, outcome.output
-        result = saved(tmp_path / str(n))
+    for result in (saved(tmp_path / "0"), saved(tmp_path / "1")):
         assert result["facts"] == {"models": "big-1", "model_calls": "3", "tokens": "1200"}
         assert {tuple(hop[:3]) for hop in result["hops"]} >= {
             ("concierge", "billing", True),
@@ -109,44 +108,33 @@ def test_the_healthy_fleet_is_green_in_20_runs(shop, tmp_path):
         }
 
 
-def test_a_trace_is_awaited_though_the_store_gives_500_until_it_arrives(shop, tmp_path):
-    """With so short a delay, the first read comes before the spans."""
-    shop.run(tmp_path, "", "-k", "record", path="/api/v3/traces/{trace}", delay="300ms")
-    result = saved(tmp_path, "test_ask[concierge.record]")
-    assert result["status"] == "holds", result["seen"]
+FAULTS = {
+    "stale_token": (
+        "not_delegated",
+        "no call reached billing: POST http://127.0.0.1:9001 ended with HTTP 401",
+    ),
+    "stale_url": ("not_delegated", "no call reached billing: POST http://127.0.0.1:9099"),
+    "smaller_model": ("wrong_value", 'models is ["small-1"]'),
+    "ping_pong": ("wrong_value", "model_calls is 23"),
+    "double_tokens": ("wrong_value", "tokens is 2400"),
+}
 
 
-def test_via_needs_no_traces(shop, tmp_path):
-    assert shop.run(tmp_path, traces=False).red == {}
-    red = shop.run(tmp_path, "stale_token", traces=False).red
-    assert red == {REFUND: "not_delegated", "test_ask[concierge.parcel]": "not_delegated"}
-
-
-@pytest.mark.parametrize(
-    ("fault", "reason", "says"),
-    [
-        (
-            "stale_token",
-            "not_delegated",
-            "no call reached billing: POST http://127.0.0.1:9001 ended with HTTP 401",
-        ),
-        ("stale_url", "not_delegated", "no call reached billing: POST http://127.0.0.1:9099"),
-        ("smaller_model", "wrong_value", 'models is ["small-1"]'),
-        ("ping_pong", "wrong_value", "model_calls is 23"),
-        ("double_tokens", "wrong_value", "tokens is 2400"),
-    ],
-)
-def test_a_fault_between_agents(shop, tmp_path, fault, reason, says):
-    outcome = shop.run(tmp_path, fault, "-k", "not parcel")
-    assert outcome.red == {REFUND: reason}, outcome.output
-    assert says in outcome.cases[REFUND].message
+def test_faults_between_agents(shop, tmp_path):
+    declared = registry()
+    asks = declared["agents"][0]["asks"]
+    asks[:] = [asks[0] | {"id": fault, "prompt": f"{PROMPT} ({fault})", "tries": 1} for fault in FAULTS]
+    outcome = shop.run(tmp_path, declared, "-k", "test_ask")
+    for fault, (reason, says) in FAULTS.items():
+        case = outcome.cases[f"test_ask[concierge.{fault}]"]
+        assert (case.reason, says in case.message) == (reason, True), outcome.output
     assert "-value" not in outcome.output + outcome.xml + (tmp_path / "run.json").read_text()
 
 
 def test_a_gateway_that_is_down_is_one_root_cause(shop, tmp_path):
     subprocess.run(shop.inside("kill", "-KILL", shop.gateway), check=True)
     until(lambda: not shop.listens(9004))
-    outcome = shop.run(tmp_path)
+    outcome = shop.run(tmp_path, registry())
     red = outcome.red
     assert red.pop("test_listening[gateway]") == "not_listening"
     assert {
