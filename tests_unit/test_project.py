@@ -14,25 +14,35 @@ from markdown_it import MarkdownIt
 
 from fixtures import ROOT
 from fleetvet import registry
-from fleetvet.engine import catalog, runner, verdict, waivers
+from fleetvet.engine import catalog
 from fleetvet.registry.schema import schema
+from tools import reference
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 DOCS = "\n".join(path.read_text() for path in PAGES)
 SOURCE = {path: path.read_text() for path in (ROOT / "src").rglob("*.py")}
 
 
-def test_the_docs_name_every_case_and_reason():
-    shared = (v for module in (verdict, runner, waivers) for v in vars(module).values())
-    reasons = [v for v in shared if isinstance(v, verdict.Reason)]
-    reasons += (reason for invariant in catalog.catalog().values() for reason in invariant.reasons)
-    names = {*(reason.code for reason in reasons), *(f"test_{name}" for name in catalog.catalog())}
-    assert {name for name in names if f"`{name}`" not in DOCS} == set()
+def test_the_reference_is_current():
+    page = reference.PAGE.read_text()
+    assert page == reference.render(page), "run: python -m tools.reference"
+    unexplained = [row for row, meaning in reference.written_by_hand(page).items() if not meaning]
+    assert unexplained == [], "write what these mean in docs/reference.md"
 
 
-def test_the_docs_name_every_key_of_the_registry():
+def test_the_reference_has_every_key_that_the_schema_has():
     keys = {key for section in schema()["$defs"].values() for key in section["properties"]}
-    assert {key for key in keys if not re.search(rf"`{key}`|\b{key}:", DOCS)} == set()
+    assert keys - {name for _, name in reference.written_by_hand(reference.PAGE.read_text())} == set()
+
+
+def test_the_reference_restores_what_the_code_says_and_keeps_what_was_written():
+    page = reference.PAGE.read_text()
+    assert (
+        reference.render(
+            page.replace("| 30 s |", "| 1 s |").replace("### `test_folder`\n", "### `test_folder`\nOld.")
+        )
+        == page
+    )
 
 
 @pytest.mark.parametrize(
