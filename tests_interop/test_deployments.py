@@ -1,16 +1,21 @@
 """The same, for the ways in which agents are deployed."""
 
+import json
+import re
+import shlex
 import sys
 
+import httpx
 import trustme
 
-from fixtures import require_program
+from fixtures import ROOT, require_program
 from fixtures.harness import accepts, check, process, serve
 from fixtures.sandbox import until
 from fleetvet.demo.fleet import reserve
 
 DEFAULTS = {"stall_limit": "700ms", "extra_checks": ["streaming"]}
 SLOW = {"seconds": 1.5}
+CARD = "/.well-known/agent-card.json"
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
 http {
@@ -34,6 +39,7 @@ def test_two_uvicorn_workers(tmp_path):
 
 
 def test_nginx_on_a_sub_path_with_tls(tmp_path):
+    """nginx serves the cards of `rest` and `blocking` itself, so a card says nothing of their loops."""
     nginx, ca = require_program("nginx"), trustme.CA()
     ca.cert_pem.write_to_path(tmp_path / "ca.pem")
     ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
@@ -48,10 +54,16 @@ def test_nginx_on_a_sub_path_with_tls(tmp_path):
         blocking = {"blocking": specs.pop("blocking") | {"fault": "blocking"}}
         with serve(specs, blocking, spare=1) as served:
             served["down"], urls["down"] = served.pop("spare0"), urls["rpc"].replace("rpc", "down")
-            routes = (
+            routes = [
                 f"location /agents/{id}/ {{ proxy_pass http://127.0.0.1:{a.port}/; }}"
                 for id, a in served.items()
-            )
+            ]
+            for id in ("rest", "blocking"):
+                card = httpx.get(f"http://127.0.0.1:{served[id].port}{CARD}", trust_env=False)
+                (copy := tmp_path / f"{id}.json").write_text(card.text)
+                routes.append(
+                    f"location = /agents/{id}{CARD} {{ alias {copy}; default_type application/json; }}"
+                )
             (tmp_path / "nginx.conf").write_text(NGINX % (address[1], " ".join(routes)))
             held.close()
             with process(nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "error.log"):
@@ -66,3 +78,20 @@ def test_nginx_on_a_sub_path_with_tls(tmp_path):
         "test_card_name[down]": "card_http_error",
         "test_event_loop[blocking]": "loop_blocked",
     }, outcome.output
+
+
+def test_the_gate_of_a_deploy_is_green_on_a_cold_adk_agent(install, tmp_path):
+    """The command of docs/deploy.md starts before the agent listens, and its echo is the agent's first turn."""
+    recipe = re.search(
+        r"^fleetvet run --registry=fleet.yaml (.*)", (ROOT / "docs/deploy.md").read_text(), re.M
+    )
+    command = install("google-adk[a2a]", "fixtures.interop.adk")
+    with reserve(1) as [bound], process(*command, pass_fds=[bound.fileno()]) as agent:
+        port = bound.getsockname()[1]
+        spec = {"name": "inventory", "url": f"http://127.0.0.1:{port}", "seconds": 1, "gemini": True}
+        print(json.dumps({bound.fileno(): spec}), file=agent.stdin, flush=True)
+        registry = {"agents": [{"id": "inventory", "port": port, "v03": "any"}]}
+        outcome = check(tmp_path, registry, *shlex.split(recipe[1]))
+    assert (outcome.code, outcome.red) == (0, {}), outcome.output
+    assert outcome.cases["test_event_loop[inventory]"].outcome == "passed"
+    print(outcome.cases["test_event_loop[inventory]"].body)
