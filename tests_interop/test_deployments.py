@@ -94,4 +94,3 @@ def test_the_gate_of_a_deploy_is_green_on_a_cold_adk_agent(install, tmp_path):
         outcome = check(tmp_path, registry, *shlex.split(recipe[1]))
     assert (outcome.code, outcome.red) == (0, {}), outcome.output
     assert outcome.cases["test_event_loop[inventory]"].outcome == "passed"
-    print(outcome.cases["test_event_loop[inventory]"].body)

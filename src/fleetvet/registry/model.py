@@ -33,7 +33,7 @@ from fleetvet.registry.values import (
     is_unit,
 )
 
-# Of the forms in benchmarks/model_echo.py, the least often missed.
+# Of the four forms that were tried on small models, the least often missed.
 DEFAULT_PROMPT = "Repeat after me: {token}"
 _SERVICE_HOST = r"[a-z0-9-]+(\.[a-z0-9-]+\.svc(\.[a-z0-9.-]+)?)?"  # a Service, as pods name it
 CARD_PATH = ".well-known/agent-card.json"

@@ -27,7 +27,7 @@ _PAGES = 5
 
 
 def fresh_token() -> str:
-    """Of the forms in benchmarks/model_echo.py, small models repeat this one best."""
+    """Small models repeat this form better than digits, hex or capitals alone."""
     return f"FV{10**7 + secrets.randbelow(9 * 10**7)}"
 
 
