@@ -73,7 +73,7 @@ def test_from_a_running_fleet_to_a_proven_hand_over(tmp_path):
             assert_runs(command, shown, tmp_path)
         demo.terminate()  # so that it removes its temporary registry
         demo.wait(30)
-    assert "archivist did the work" in (tmp_path / "pack.html").read_text()
+    assert "which came from archivist" in (tmp_path / "pack.html").read_text()
 
 
 def test_the_audit(tmp_path):

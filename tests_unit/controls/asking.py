@@ -209,7 +209,7 @@ EFFECTS = (
         says="from 1 to 2",
     ),
     violated("wrong_value", "an effect above its bound", COUNTED, counts(5)),
-    violated("effect_missing", "no effect", COUNTED, counts(0)),
+    violated("effect_missing", "no effect", COUNTED, counts(0), says="missed 2 of 2"),
     violated(
         "effect_appeared",
         "a line that must not appear",

@@ -7,7 +7,7 @@ import httpx
 
 from fleetvet.testing import declare, registry
 from fleetvet.testing.fake_agent import Call
-from fleetvet.testing.replies import message, task
+from fleetvet.testing.replies import message, rpc_error, task
 
 B, TOOLS = "http://127.0.0.1:9002", "http://127.0.0.1:9200"
 TRACES = registry(traces={"service": "s"})
@@ -31,6 +31,7 @@ def stored(id, request, state="COMPLETED", answer="30 days", context="", message
 def old_callee(world):
     """`b` speaks A2A 0.3 alone."""
     vars(world.neighbour).update(interfaces=[("JSONRPC", "0.3")], serves={"JSONRPC": {"0.3"}})
+    world.neighbour.routes["list"].mock(side_effect=rpc_error(-32601))
 
 
 def keeps_tasks(world, answer="Here it is: {token}"):

@@ -1,5 +1,8 @@
 """The rows of test_ask's table for `via`: whether a question reached its callee."""
 
+import datetime
+import itertools
+
 import httpx
 
 from fleetvet.testing import dead, declare, healthy, instead, replies, says, unknown, violated
@@ -65,6 +68,14 @@ def forwards_the_message(world):
         return call.answer(task(artifact=["3 in stock"]))
 
     instead("send", send)(world)
+
+
+def answers_with_the_token(world):
+    def reply(prompt, token):
+        world.tasks.append(stored("1", "", answer=f"30 days for {token}"))
+        return direct("3 in stock")
+
+    world.agent.reply = reply
 
 
 def miscopies_the_token(world):
@@ -133,7 +144,92 @@ GUARDED = declare(index=1, headers={"Authorization": "Bearer the-secret"})
 EARLIER = [stored(f"old{n}", "Someone's question") for n in range(5)]
 OWN = stored("own", "Say hello", message_id=f"{OWN_MESSAGE}-1")
 
+
+def dated(task, seconds):
+    at = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(seconds=seconds)
+    return task | {"status": task["status"] | {"timestamp": at.isoformat()}}
+
+
+def lists(arrange, size=20):
+    """Each page is cut from what `arrange` makes of the tasks, which it gets the oldest first."""
+
+    def plant(world):
+        def page(request):
+            call, tasks = Call(request, "1.0"), arrange(world.tasks)
+            end = (start := int(call.params.get("pageToken") or 0)) + size
+            return call.answer(
+                {"tasks": tasks[start:end] or None, "nextPageToken": str(end) * bool(tasks[end:])}
+            )
+
+        callee_lists(page)(world)
+
+    return plant
+
+
+def with_times(tasks):
+    return [dated(task, n) for n, task in enumerate(tasks)][::-1]
+
+
+def three_replicas(world):
+    """They take connections in turn, and only the first has any task."""
+    count = itertools.count()
+    lists(lambda tasks: [] if next(count) % 3 else tasks)(world)
+
+
+def answers_with_messages(world):
+    world.neighbour.routes["send"].mock(side_effect=rpc_result(direct("Hello")))
+
+
+def with_stranger(world):
+    """It shares the store, and nothing in the registry says that `a` calls it."""
+    with_sibling(knows=True)(world)
+    del world.declared["agents"][0]["needs"]
+
+
+MANY = [stored(f"old{n}", "Someone's question") for n in range(1100)]
+# As the SDKs write it: Go gives null for no tasks, Python may list by id, and .NET keeps no first message.
+WRITINGS = {
+    "with times": lists(with_times),
+    "by id": lists(lambda tasks: sorted(tasks, key=lambda task: task["id"], reverse=True)),
+    "with no history": lists(lambda tasks: with_times([task | {"history": []} for task in tasks])),
+    "with a task of the future": lists(lambda tasks: [dated(stored("f", "x"), 10**9), *with_times(tasks)]),
+}
 BY_TASKS = (
+    *(
+        row
+        for name, writing in WRITINGS.items()
+        for row in (
+            via_holds(
+                f"before 120 others, {name}",
+                writing,
+                had(*MANY[:50]),
+                hands_over("{token}", *["x"] * 120),
+            ),
+            via_fails("not_delegated", f"no task at all, {name}", writing),
+            via_fails("not_delegated", f"only old tasks, {name}", writing, had(*MANY[:50])),
+        )
+        if row.reason or name != "with no history"
+    ),
+    via_holds("the token only in its answer", WRITINGS["with no history"], answers_with_the_token),
+    via_fails("not_delegated", "a long list with times", WRITINGS["with times"], had(*MANY)),
+    via_unclear("a long list in no order", WRITINGS["by id"], had(*MANY), says="do not reach back"),
+    via_holds("a list under a 0.3 card", callee(interfaces=[("JSONRPC", "0.3")]), hands_over("{token}")),
+    via_unclear("it answers with messages", answers_with_messages, had(*EARLIER), says="its echo left none"),
+    via_unclear("three replicas behind one url", three_replicas, says="not every connection"),
+    via_unclear(
+        "a store that a stranger shares", hands_over("{token}"), with_stranger, says="c has the same"
+    ),
+    via_unclear(
+        "no token in the question", asks("Hello", via="b"), hands_over("Hi"), says="has no `{token}`"
+    ),
+    via_fails(
+        "task_failed",
+        "the caller fails, and its callee is down",
+        says(lambda p, t: task("FAILED")),
+        dead(9002),
+        shows="a -> b: not seen",
+        then=turns(3),  # the ask once, and its echo twice
+    ),
     via_holds(
         "a new task holds the token", hands_over("{prompt}"), says="the question reached b", then=turns(1)
     ),
@@ -245,8 +341,44 @@ ELSEWHERE = "http://billing.internal:8000/"
 MCP = with_tools(mcp={"tools": ["recall"]})
 CALLS_TOOL, LISTS_TOOLS = ({"mcp__method__name": f"tools/{verb}"} for verb in ("call", "list"))
 LISTED = (ROOT, span(2, 1, **LISTS_TOOLS), span(3, 2, "tools", **LISTS_TOOLS))
+MODEL = "http://model.example/v1/chat/completions"
 WORKS = (served(6, 5), model(7, 6, "b"))
 BY_TRACE = (
+    via_unclear("a list that may hide a failed task", GUARDED, traced(*HAND_OVER), says="may hide"),
+    via_unclear("a list with an error of its own", callee_lists(rpc_error(-32603)), traced(*HAND_OVER)),
+    via_holds(
+        "a model that shows only as a request",
+        old_callee,
+        traced(*UNTRACED, served(6, 5), sent(7, 6, MODEL, service="b")),
+    ),
+    via_fails(
+        "not_delegated",
+        "the only request is to the model",
+        old_callee,
+        traced(ROOT, sent(2, 1, MODEL)),
+        shows="given that tool",
+    ),
+    via_fails(
+        "not_delegated",
+        "a made-up taskId",
+        old_callee,
+        traced(*UNTRACED, served(6, 5), span(7, 6, "b", error=True)),
+        shows="made-up `taskId`",
+    ),
+    via_fails(
+        "not_delegated",
+        "a service's 404",
+        with_tools(),
+        asks(via="tools"),
+        traced(ROOT, sent(2, 1, TOOLS, 404, "GET"), served(3, 2, "tools", "GET")),
+        says="the call reached tools",
+    ),
+    via_fails(
+        "not_delegated",
+        "its card is refused",
+        old_callee,
+        traced(ROOT, sent(2, 1, f"{B}/card.json", 404, "GET")),
+    ),
     via_holds(
         "MCP's own spans",
         MCP,

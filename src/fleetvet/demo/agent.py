@@ -5,10 +5,12 @@ import gc
 import json
 import logging
 import os
+import re
 import socket
 import sys
 import threading
 import time
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,7 +76,9 @@ class Executor(AgentExecutor):
         elif self.spec.fault == "provider_error":
             await updater.add_artifact([new_text_part("Error code: 429 - rate limit exceeded")])
         elif self.spec.fault != "silent":
-            await updater.add_artifact([new_text_part(f"Here it is: {prompt.rpartition(' ')[2]}")])
+            word = prompt.rpartition(" ")[2]
+            parcel = f", in parcel {10000 + zlib.crc32(word.encode()) % 90000}" if "parcel" in prompt else ""
+            await updater.add_artifact([new_text_part(f"Here it is: {word}{parcel}")])
         await updater.complete()
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
@@ -85,16 +89,17 @@ async def hand_over(url: str, prompt: str) -> str:
     """As a model does, it answers by itself when its tool has failed."""
     from a2a.client import A2AClientError, ClientConfig, create_client
 
+    parcel = ""
     request = SendMessageRequest(message=new_text_message(prompt, role=Role.ROLE_USER))
     try:
         async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
             bindings = ["JSONRPC", "HTTP+JSON"]
             config = ClientConfig(streaming=False, httpx_client=http, supported_protocol_bindings=bindings)
-            async for _ in (await create_client(url, config)).send_message(request):
-                pass
+            async for reply in (await create_client(url, config)).send_message(request):
+                parcel = "".join(re.findall(r", in parcel \d+", str(reply))[:1])
     except A2AClientError as error:
         logging.error("the hand-over to %s failed: %s", url, error)
-    return f"Order {prompt.rpartition(' ')[2]} is on its way."
+    return f"Order {prompt.rpartition(' ')[2]} is on its way{parcel}."
 
 
 def _finished(context: RequestContext) -> Task:

@@ -153,6 +153,8 @@ def _unmet(agent: Agent, turn: Turn, reply: Reply, expected: Echo) -> Verdict | 
     is_quotable = not agent.allow_prompt_echo and len(turn.prompt.split()) > 2
     said = wording.without_prompt(turn.text, turn.prompt) if is_quotable else turn.text
     wrong = expect.wrong_text(expected.text, said, *turn.evidence)
+    if wrong and said != turn.text:
+        wrong = wrong.about(f"the answer {quote(turn.text)} repeats the question, and without that")
     if not wrong:
         found = [
             expect.of_json(expected.json, part, *turn.evidence) for part in reversed(reply.data or [None])

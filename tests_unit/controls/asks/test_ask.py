@@ -50,6 +50,7 @@ test_controls = table(
         "the question, repeated",
         asks("Is it in stock?", text={"contains": "in stock"}),
         says("You said: Is it in stock?"),
+        says='"You said: Is it in stock?" repeats the question',
     ),
     violated("wrong_text", "only in its reasoning", says("<think>in stock</think>No.")),
     violated("wrong_value", "zero", asks(json={"count": {"min": 1}}), data({"count": 0})),

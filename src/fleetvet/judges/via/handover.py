@@ -67,7 +67,7 @@ async def judge(caller: Endpoint, step: Step) -> Verdict:
     may_be_passed_on = step.handovers and step.answer.kind.is_failed_call and step.answer.reason in _PASSED_ON
     if not step.is_answered and not may_be_passed_on:
         return step.answer
-    sightings = [await tasks.confirm(handover.watch, caller) for handover in step.handovers]
+    sightings = [await tasks.confirm(handover.watch, caller, step.turn) for handover in step.handovers]
     ids, summary = [handover.watch.callee.id for handover in step.handovers], holds("")
     if "traceparent" in step.turn.headers:
         expected = step.trace if step.is_answered else {}
@@ -198,8 +198,11 @@ async def _of_failed_turn(
     causes = [
         verdict
         for callee, verdict in zip(callees, verdicts, strict=True)
-        if verdict.status is Status.VIOLATED
-        and (is_model_well or verdict.hops[0].is_seen or callee.id in tried or is_named(callee))
+        if verdict.cause
+        or (
+            verdict.status is Status.VIOLATED
+            and (is_model_well or verdict.hops[0].is_seen or callee.id in tried or is_named(callee))
+        )
     ]
     if is_model_well or not isinstance(caller, Agent):
         known = ", ".join(f"{callee.id} is at {callee.declared.url}" for callee in callees)

@@ -5,6 +5,7 @@ to show every call.
 """
 
 import asyncio
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -33,7 +34,7 @@ class Watch:
     callee: Endpoint
     sighting: Sighting | None = None  # once there is one
     before: Listing = field(default_factory=Listing)
-    task_id: str = ""  # of the hand-over
+    task: Listed | None = None  # of the hand-over
 
 
 async def look_before(callee: Endpoint) -> Watch:
@@ -54,11 +55,11 @@ async def look_after(watch: Watch, turn: Turn) -> None:
             await asyncio.sleep(STORE_LAG)
             watch.sighting = await _look(watch, turn)
     except STOPS as stop:
-        if not (watch.sighting and watch.sighting.has_arrived):  # a task that was seen stays so
+        if not watch.task:  # a task that was seen stays so
             watch.sighting = _unread(stop, is_lost=True)
 
 
-async def confirm(watch: Watch, caller: Endpoint) -> Sighting:
+async def confirm(watch: Watch, caller: Endpoint, turn: Turn) -> Sighting:
     """What was seen, if the list can be trusted for it. This may take a turn, so it comes after the caller's."""
     callee, sighting = watch.callee, watch.sighting
     assert sighting
@@ -67,13 +68,13 @@ async def confirm(watch: Watch, caller: Endpoint) -> Sighting:
             return await callee.fleet.once(("list", callee.id), lambda: _why_blind(callee)) or sighting
         except STOPS as stop:
             return _unread(stop, is_lost=True)
-    if not sighting.has_arrived:
+    if not (task := watch.task):
         return sighting
     # The agents that the caller is known to call come first. Any of them may be the one that did the work.
     agents = callee.fleet.agents
     others = [id for id in dict.fromkeys([caller.id, *caller.declared.needs, *agents]) if id in agents]
     others.remove(callee.id)
-    answers = await asyncio.gather(*(_knows(agents[id], watch.task_id) for id in others[:NEIGHBOURS]))
+    answers = await asyncio.gather(*(_knows(agents[id], task, turn) for id in others[:NEIGHBOURS]))
     if True in answers:
         why = f"{others[answers.index(True)]} has the same task, so they share a task store"
         return Sighting(Seen.NOTHING, why, may_hide_failure=sighting.what is not Seen.DONE)
@@ -97,7 +98,7 @@ async def _look(watch: Watch, turn: Turn) -> Sighting:
     callee, before = watch.callee, watch.before
     assert isinstance(callee, Agent)
     # A later message of a conversation may lack the token, which an earlier task of that context then holds.
-    contexts = {task.reply.context_id for task in before.tasks if turn.token in task.text} - {""}
+    contexts = {t.reply.context_id for t in before.tasks if turn.token in t.text and not t.is_own} - {""}
 
     def new(listing: Listing) -> list[Listed]:
         """A caller may forward fleetvet's message with its id."""
@@ -109,7 +110,7 @@ async def _look(watch: Watch, turn: Turn) -> Sighting:
     after = await _read(callee, lambda listing: bool(handed(listing)) or listing.reaches_back_to(before))
     if tasks := handed(after):
         task = next((task for task in tasks if _ending(task, turn).what is Seen.DONE), tasks[0])
-        watch.task_id = task.reply.task_id
+        watch.task = task
         return _ending(task, turn)
     if others := new(after):  # they may be a customer's, so nothing of them is shown
         has_failed = any(_ending(task, turn).what is not Seen.DONE for task in others)
@@ -162,10 +163,13 @@ async def _why_blind(callee: Agent) -> Sighting | None:
     return None
 
 
-async def _knows(agent: Agent, task_id: str) -> bool | None:
-    """None if it did not say."""
+async def _knows(agent: Agent, task: Listed, turn: Turn) -> bool | None:
+    """None if it did not say. Two stores may number their tasks alike, so the id alone is not enough."""
+    task_id = task.reply.task_id
+    if turn.reply and turn.reply.task_id == task_id and turn in agent.client.taken:
+        return True
     with suppress(*STOPS):
         answer = await agent.client.unqueued().call(await agent.interface(), "get", {"id": task_id})
         if answer.refusal is Refusal.TASK_NOT_FOUND or dig(answer.result, "status"):
-            return bool(dig(answer.result, "id") == task_id)
+            return turn.token in json.dumps(answer.result)
     return None

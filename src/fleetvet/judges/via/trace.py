@@ -11,6 +11,7 @@ from fleetvet.judges.traces import Traced
 from fleetvet.judges.via.sighting import Seen, Sighting
 from fleetvet.registry import Endpoint, Service
 from fleetvet.wire.traces.calls import Call, made_for_tools, not_made_good
+from fleetvet.wire.traces.spans import Span
 
 _MODEL_API = re.compile(
     r"(/(completions|messages|responses|embeddings|api/chat|converse)|[gG]enerateContent)$"
@@ -39,15 +40,15 @@ def _requests_for_work(callee: Endpoint, sent: list[Call], traced: Traced) -> li
     return made_for_tools(posts, traced.trace, callee.mcp.tools) if callee.mcp else requests
 
 
-def _began_work(call: Call) -> bool:
-    """Whether the callee called a model, a tool or anything else."""
-    return any(span.is_model_call or span.is_tool_call or span.url for span in call.work)
+def _own_calls(call: Call) -> list[Span]:
+    """The callee's calls of a model, a tool or anything else."""
+    return [span for span in call.work if span.is_model_call or span.is_tool_call or span.url]
 
 
 def _of_failed(callee: Endpoint, failed: list[Call]) -> Sighting:
     for call in reversed(failed):
         what = str(call.failure or call.span)
-        if call.is_answered and not _began_work(call):
+        if call.is_answered and not _own_calls(call):
             return Sighting(Seen.REFUSED, what)
         if not call.is_turned_away:
             return Sighting(Seen.FAILED, what)
@@ -60,7 +61,7 @@ def _of_answered(callee: Endpoint, done: list[Call]) -> Sighting:
     last, untried = done[-1].span, (f"what {callee.id} answered, which no trace shows",)
     if isinstance(callee, Service):
         return Sighting(Seen.DONE, str(last), untried=untried)
-    if any(map(_began_work, done)):
+    if any(not span.is_error and span.method != "GET" for call in done for span in _own_calls(call)):
         return Sighting(Seen.DONE, f"{last}, and its own calls ended well", untried=untried)
     hint = f"Trace the HTTP server and client of {callee.id} too."
     return Sighting(Seen.ANSWERED, f"{last}, as a failed task does too, and no span shows it at work", hint)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.wire.a2a.calls import OWN_MESSAGE
+from fleetvet.wire.a2a.calls import OWN_MESSAGE, Refusal
 from fleetvet.wire.a2a.card import Interface
 from fleetvet.wire.a2a.client import AgentClient
 from fleetvet.wire.a2a.reply import RUNNING, Reply, of_task
@@ -46,7 +46,7 @@ class Listing:
     @functools.cached_property
     def is_newest_first(self) -> bool:
         times = [task.at for task in self.tasks if task.at]
-        return len(times) == len(self.tasks) > 1 and times == sorted(times, reverse=True)
+        return len(times) == len(self.tasks) and len(set(times)) > 1 and times == sorted(times, reverse=True)
 
     def reaches_back_to(self, earlier: "Listing") -> bool:
         """Whether it has every task that is newer than that listing."""
@@ -87,7 +87,10 @@ async def read_tasks(
             params["pageSize"] = 1
             continue
         if not _is_page(answer.result):
-            is_lost = answer.exchange.fault or answer.exchange.status in (502, 503, 504) or listing.tasks
+            has_crashed = answer.exchange.status >= 500 or (
+                answer.exchange.ok and answer.refusal is Refusal.OTHER
+            )
+            is_lost = answer.exchange.fault or has_crashed or listing.tasks
             raise (NotObserved if is_lost else NoListing)(f"ListTasks gave no list: {answer}")
         params["pageToken"] = str(answer.result.get("nextPageToken") or "")
         page = map(_listed, objects(answer.result.get("tasks")))
