@@ -35,7 +35,7 @@ def test_each_file_is_one_invariant_and_has_its_controls():
         assert [n.name for n in tree.body if getattr(n, "name", "").startswith("test")] == [path.stem]
 
 
-@pytest.mark.parametrize("path", sorted(LIVE.glob("*/*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(LIVE.glob("*/test_*.py")), ids=lambda path: path.stem)
 def test_no_invariant_is_imported_as_a_library(path):
     imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
     named = [name for node in imports for name in (node.module or "", *(alias.name for alias in node.names))]
@@ -46,10 +46,7 @@ def test_every_public_name_exists():
     assert all(getattr(fleetvet, name) for name in fleetvet.__all__)
 
 
-def test_the_controls_alone_cover_every_branch_of_the_invariants(coverage_of_the_controls):
-    files = coverage_of_the_controls.result()["files"]
-    missed = {
-        name: f["missing_lines"] + f["missing_branches"] + f["excluded_lines"] for name, f in files.items()
-    }
-    assert len(files) > len(catalog())
-    assert {name: places for name, places in missed.items() if places} == {}
+def test_the_controls_alone_cover_every_branch_of_the_invariants(traced_controls, tmp_path):
+    missed = traced_controls.missed(tmp_path / "coverage.json")
+    assert len(missed) > len(catalog())
+    assert {file: places for file, places in missed.items() if places} == {}

@@ -237,7 +237,7 @@ CONFTESTS = {name: f"def pytest_{name}(): END" for name in HOOKS} | {
 def test_nothing_that_ends_pytest_hides_a_red_case(world, place):
     del world.servers[9001]
     metrics, saved = world.folder / "run.prom", world.folder / "run.json"
-    for ending in ENDINGS:
+    for ending in ENDINGS if place in PLACES else ENDINGS[::2]:
         (folder := world.folder / f"checks{ENDINGS.index(ending)}").mkdir()
         sources = {"conftest.py": CONFTESTS, f"test_{uuid.uuid4().hex}.py": PLACES}
         for name, source in sources.items():

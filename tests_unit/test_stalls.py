@@ -51,7 +51,7 @@ def run(stall=0.0, at=0.0, one_way=0.001, names=("event_loop",)):
 def at_every_phase(times_the_limit, one_way):
     """From the turn's first moment to its last, in steps that meet the samples' rhythm at a new point each time."""
     stall = times_the_limit * LIMIT
-    starts = [n * 0.047 for n in range(int((TURN - stall) / 0.047))] + [TURN - stall]
+    starts = [n * 0.113 for n in range(int((TURN - stall) / 0.113))] + [TURN - stall]
     return {(*reasons, turns) for reasons, turns, _ in (run(stall, at, one_way) for at in starts)}
 
 

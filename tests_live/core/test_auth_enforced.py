@@ -73,9 +73,11 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
         if verdicts:  # it may have run those messages
             return verdicts[0]
     untried += (str(interface) for interface in reachable if interface not in alive)
+    # Trying to reach a push config takes creating one, and a default run writes nothing.
+    may_write = card.pushes and {"push", "protocol"} & {*agent.declared.extra_checks}
     for interface, intruder in itertools.product(alive, intruders):
         access = push_configs.Access()
-        if card.pushes and echo.reply and echo.reply.task_id and not interface.is_v03:
+        if may_write and echo.reply and echo.reply.task_id and not interface.is_v03:
             access = await push_configs.access_of(intruder, interface, echo.reply.task_id)
         async for operation, answer in _try_operations(intruder, interface, echo):
             if _gives_access(operation, answer):

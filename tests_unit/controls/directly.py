@@ -1,4 +1,4 @@
-"""Runs the controls without pytest around each, which is five times as fast, to measure coverage and mutants.
+"""Runs the controls without pytest around each, which is several times as fast.
 
 Arguments name invariants, and with none it runs all. It stops at the first control that fails.
 """
@@ -9,12 +9,13 @@ import json
 import sys
 from contextlib import contextmanager
 
+import pytest
 import respx
 
 from fixtures import ROOT
 from fixtures.fake_host import HostedWorld
 from fleetvet import registry
-from fleetvet.engine.catalog import catalog, files, is_asked_for
+from fleetvet.engine.catalog import catalog, files, is_asked_for, named
 from fleetvet.engine.runner import Runner
 from fleetvet.targets import Fleet
 from fleetvet.testing import clock
@@ -56,6 +57,41 @@ def verify(invariant, control):
         assert control.says in result.headline, control
         assert control.shows in result.text(), control
         assert not control.then or control.then(world), control
+
+
+class Traced:
+    """Verifies controls, and measures which branches of the invariants and their judges they take."""
+
+    def __init__(self):
+        import coverage
+
+        sources = [str(ROOT / "tests_live"), str(ROOT / "src/fleetvet/judges")]
+        self._coverage = coverage.Coverage(data_file=None, branch=True, source=sources, config_file=False)
+        self._coverage.set_option("run:disable_warnings", ["no-data-collected"])
+        self._done = set()
+
+    def verify(self, name, control):
+        self._done.add((name, str(control)))
+        with pytest.MonkeyPatch.context() as patch, self._coverage.collect():
+            patch.setattr(asyncio.Timeout, "__aexit__", leave_and_yield)
+            keep_calls_in_lists(patch.setattr)
+            verify(named(name), control)
+
+    def missed(self, report):
+        """By file, the lines and branches of its functions that no control takes. It first runs those not yet run."""
+        for name in files():
+            for control in [row for row in controls_of(name) if (name, str(row)) not in self._done]:
+                self.verify(name, control)
+        self._coverage.json_report(outfile=str(report))
+        return {
+            file: [
+                place
+                for function, found in measured["functions"].items()
+                if function  # the rest of a file runs on import, before any control
+                for place in (*found["missing_lines"], *found["missing_branches"], *found["excluded_lines"])
+            ]
+            for file, measured in json.loads(report.read_text())["files"].items()
+        }
 
 
 def keep_calls_in_lists(patch=setattr):

@@ -1,12 +1,13 @@
 """Mutation testing: each invariant is changed in one place at a time, and its controls must notice.
 
-Arguments name files of tests_live, as `test_streaming` or by their paths. With none, all are mutated. Survivors are
+Arguments are files or folders under tests_live or src/fleetvet/judges. With none, all are mutated. Survivors are
 printed. No file is written: a mutant is run in place of its module, against the controls that reach its line.
 """
 
 import ast
 import asyncio
 import functools
+import graphlib
 import importlib
 import signal
 import sys
@@ -17,6 +18,7 @@ from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
+from fleetvet import judges
 from fleetvet.engine import catalog
 from tests_unit.controls import directly
 
@@ -32,11 +34,16 @@ OPERATORS = (
     *("ReplaceBinaryOperator_Add_Sub", "ReplaceBinaryOperator_Sub_Add"),
 )
 LIMIT = 20  # seconds for one control, after which the mutant is taken to hang
-FOLDER = str(catalog.FOLDER)
-catalog.modules()
+JUDGES = Path(judges.__file__).parent
+FOLDERS = (str(catalog.FOLDER), str(JUDGES))
+catalog.catalog()
 MODULES = {
-    path: importlib.import_module(f"{catalog.BUILT_IN}.{path.parent.name}.{path.stem}")
-    for path in catalog.FOLDER.glob("*/*.py")
+    **{path: sys.modules[catalog.named(name).check.__module__] for name, path in catalog.files().items()},
+    **{
+        path: importlib.import_module(".".join(path.relative_to(JUDGES.parents[1]).with_suffix("").parts))
+        for path in JUDGES.rglob("*.py")
+        if path.stem != "__init__"
+    },
 }
 
 
@@ -83,20 +90,19 @@ def statement_at(tree, line):
 
 
 def importers(path):
-    """The files that import that one, directly or through a helper."""
+    """The files that import that one, directly or through a judge. Each comes after all that it imports."""
     found = [path]
     for each in found:
-        found += (other for other in MODULES if other not in found and each.stem in names_imported(other))
-    return found[1:]
+        found += (other for other in MODULES if other not in found and each in imported_by(other))
+    order = graphlib.TopologicalSorter({other: imported_by(other) for other in found}).static_order()
+    return [other for other in order if other in found[1:]]
 
 
 @functools.cache
-def names_imported(path):
+def imported_by(path):
     imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-    named = (
-        name for node in imports if node.level for name in (node.module or "", *(a.name for a in node.names))
-    )
-    return {name.rpartition(".")[2] for name in named}
+    names = {name for n in imports for name in (n.module, *(f"{n.module}.{alias.name}" for alias in n.names))}
+    return {other for other, module in MODULES.items() if module.__name__ in names}
 
 
 def install(path, source, others):
@@ -104,22 +110,21 @@ def install(path, source, others):
     exec(compile(source, str(path), "exec"), vars(MODULES[path]))
     for other, code in others.items():
         exec(code, vars(MODULES[other]))
-    catalog.catalog.cache_clear()
 
 
 def lines_reached(name, control):
-    """Of each file under tests_live. The control must pass."""
+    """Of each invariant and each judge. The control must pass."""
     reached = set()
 
     def trace(frame, event, _):
-        if frame.f_code.co_filename.startswith(FOLDER):
+        if frame.f_code.co_filename.startswith(FOLDERS):
             reached.add((frame.f_code.co_filename, frame.f_lineno))
             return trace
         return None
 
     sys.settrace(trace)
     try:
-        directly.verify(catalog.catalog()[name], control)
+        directly.verify(catalog.named(name), control)
     finally:
         sys.settrace(None)
     return reached
@@ -128,7 +133,7 @@ def lines_reached(name, control):
 def fails(name, control):
     signal.setitimer(signal.ITIMER_REAL, LIMIT, 1)
     try:
-        directly.verify(catalog.catalog()[name], control)
+        directly.verify(catalog.named(name), control)
     except Exception:
         return True
     finally:
@@ -151,7 +156,7 @@ def survivors(path, reach):
         (name, control, lines)
         for name in names
         for control, reached in reach[name]
-        if (lines := {line for file, line in reached if file == str(path)}) or name == names[0]
+        if (lines := {line for file, line in reached if file == str(path)}) or path.stem == f"test_{name}"
     ]
     tree = ast.parse(source)
     for line, change, mutated in mutants(source):
@@ -172,10 +177,10 @@ if __name__ == "__main__":
     asyncio.Timeout.__aexit__ = directly.leave_and_yield
     directly.keep_calls_in_lists()
     signal.signal(signal.SIGALRM, give_up)
-    wanted, reach, results = {Path(each).stem for each in sys.argv[1:]}, {}, []
-    if unknown := wanted - {path.stem for path in MODULES}:
-        sys.exit(f"tests_live has no file named {', '.join(sorted(unknown))}")
-    for path in sorted(path for path in MODULES if path.stem in wanted or not wanted):
+    wanted, reach, results = [Path(each).resolve() for each in sys.argv[1:] or FOLDERS], {}, []
+    if not (paths := sorted(path for path in MODULES if any(map(path.is_relative_to, wanted)))):
+        sys.exit("those paths hold no invariant and no judge")
+    for path in paths:
         for survivor in survivors(path, reach):
             results.append(survivor)
             if survivor:

@@ -1,12 +1,27 @@
 """Plants on the fake host."""
 
-import functools
+import pytest
 
 from fixtures.fake_host import HostedWorld
 from fleetvet import testing
+from fleetvet.engine import catalog
 from fleetvet.testing import unknown, unreachable
 
-table = functools.partial(testing.table, world=HostedWorld)
+
+def table(name, *rows, common=()):
+    """The first row of each status goes through a whole pytest run, to JUnit. The others are judged directly."""
+    controls = testing.table(name, *rows, common=common).controls
+    firsts = {control.status: control for control in reversed(controls)}
+
+    @pytest.mark.parametrize("control", controls, ids=str)
+    def test_controls(control, traced_controls):
+        traced_controls.verify(name, control)
+        if control is firsts[control.status]:
+            with HostedWorld() as world:
+                control.verify(catalog.named(name).check, world)
+
+    test_controls.controls = controls
+    return test_controls
 
 
 def world(**changes):

@@ -149,6 +149,7 @@ def trials(invariant, is_sample):
     usual, tried = set(), set()
     for row in [*healthy[:1], *violated[::SAMPLED]] if is_sample else [*healthy, *violated]:
         plain = Run(invariant, row)
+        step = 1 + len(plain.replies) // 6  # so that a sample has up to six observations of a row
         for n, (observation, reply) in enumerate(plain.replies.items()):
             what, number, is_command = observation
             is_poll = (
@@ -171,10 +172,10 @@ def trials(invariant, is_sample):
             tried.add(alike)
             if 3 < number < plain.counts[what]:  # of a long series, the first three and the last
                 continue
-            if is_sample and n % 2 and len(plain.replies) > 4:
+            if is_sample and n % step:
                 continue
             ways = list(OF_COMMANDS if is_command else OF_EXCHANGES)
-            for way in [ways[n // 2 % len(ways)]] if is_sample else ways:
+            for way in [ways[n // step % len(ways)]] if is_sample else ways:
                 yield row, plain, observation, way
 
 

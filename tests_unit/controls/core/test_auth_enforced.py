@@ -80,6 +80,7 @@ def is_stranger(request):
 
 
 PUSHES = card(capabilities={"pushNotifications": True})
+WITH_PUSH_CHECK = PUSHES, declare(extra_checks=["push"])
 
 test_controls = table(
     "auth_enforced",
@@ -256,15 +257,24 @@ test_controls = table(
         lets_in("list", STRANGERS, lambda request: b"contextId" not in request.content),
     ),
     healthy(
-        "guarded push configs",
+        "a default run creates no config",
         STRICT,
         PUSHES,
-        then=lambda w: all(is_stranger(call.request) for call in w.agent.routes["create config"].calls),
+        then=lambda w: not w.agent.routes["create config"].called,
+    ),
+    healthy(
+        "guarded push configs",
+        STRICT,
+        *WITH_PUSH_CHECK,
+        then=lambda w: (
+            w.agent.routes["create config"].called
+            and all(is_stranger(call.request) for call in w.agent.routes["create config"].calls)
+        ),
     ),
     violated(
         "tasks_exposed",
         "anyone may add a webhook, which the owner then deletes",
-        PUSHES,
+        *WITH_PUSH_CHECK,
         lets_in("create config", replies.rpc_result({"id": "n"})),
         says="CreateTaskPush",
         then=lambda world: not is_stranger(world.agent.routes["delete config"].calls[1].request),

@@ -6,8 +6,9 @@ import httpx
 import trustme
 
 from fleetvet.host.collector.facts import Gauge, Gauges
-from fleetvet.testing import declare, healthy, program, skipped, table, unknown, unreachable, violated
+from fleetvet.testing import declare, healthy, program, skipped, unknown, unreachable, violated
 from fleetvet.testing.plants import dead
+from tests_unit.controls.plants import table
 
 GIB, HOUR = 2**30, 1 / 24
 AUTHORITY = trustme.CA()
