@@ -152,3 +152,13 @@ RATE_LIMITS = {
     "a header alone": lambda: httpx.Response(420, headers={"retry-after": "30"}),
     "500": lambda: httpx.Response(500, text="only 30 calls a minute"),
 }
+
+
+def misses(*numbers, reply=lambda p, t: direct("Hello")):
+    """The turns of these numbers, counted from 1, get that reply."""
+
+    def plant(world):
+        usual = world.agent.reply
+        world.agent.reply = lambda p, t: (reply if world.agent.turns in numbers else usual)(p, t)
+
+    return plant

@@ -6,7 +6,7 @@ from fleetvet.testing import DEAD_AGENT, declare, healthy, instead, says, unknow
 from fleetvet.testing.replies import direct, task
 from tests_unit.controls.databases import COMMON
 from tests_unit.controls.plants import broken, on_host, table, unit
-from tests_unit.controls.turns import turns
+from tests_unit.controls.turns import misses, turns
 
 
 def effect(**keys):
@@ -86,6 +86,9 @@ test_controls = table(
     healthy("only a line from before", lambda world: world.host.journal.append((-1, "governor down"))),
     healthy("a line that must appear", LOUD, logs("billed 1")),
     healthy("a number in JSON", BILLED, counts(as_json), says="from 7 to 8"),
+    healthy("a turn of its own, after the echo missed", BOUNDED, counts(as_json), misses(1), then=turns(6)),
+    healthy("and that one misses too", BOUNDED, counts(as_json), misses(1, 6), says="missed 1 of 5"),
+    unknown("blocked", "an echo that misses twice", BILLED, counts(as_json), misses(1, 2), then=turns(2)),
     healthy("a number that grows late", BILLED, counts(as_json, after=1.5)),
     healthy(
         "a number that starts with the turn", BILLED, counts(lambda n, _: '{"turns": 1}' if n > 7 else "{}")

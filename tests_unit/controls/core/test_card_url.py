@@ -43,6 +43,12 @@ test_controls = table(
         declare(url="http://127.0.0.1:9100/a"),
         stranger(9100, FakeAgent("A", "http://127.0.0.1:9100/a")),
     ),
+    violated(
+        "loopback_host",
+        "gRPC on loopback, to a remote caller",
+        declare(public_url="https://a.example"),
+        advertises("localhost:50051", binding="GRPC"),
+    ),
     healthy("gRPC on a host of its own", advertises("grpc.example:443", binding="GRPC")),
     healthy(
         "gRPC where it is declared",

@@ -29,6 +29,7 @@ from tests_unit.controls.turns import (
     allows,
     edits,
     in_turn,
+    misses,
     off_by_one,
     provider,
     turns,
@@ -130,16 +131,6 @@ def is_sent_to(url, public_url, advertised, path):
     return healthy(
         name, *plants, then=lambda w: w.agent.routes["send"].calls.last.request.url.raw_path == path.encode()
     )
-
-
-def misses(*numbers, reply=lambda p, t: direct("Hello")):
-    """The turns of these numbers, counted from 1, get that reply."""
-
-    def plant(world):
-        usual = world.agent.reply
-        world.agent.reply = lambda p, t: (reply if world.agent.turns in numbers else usual)(p, t)
-
-    return plant
 
 
 def sends(count):
@@ -283,6 +274,11 @@ test_controls = table(
     violated("nothing_selected", "nothing to record", declare(echo={"record": {"model": "metadata.model"}})),
     *TRIES,
     *ONLY_JSON,
+    violated(
+        "provider_error",
+        "the token, and an error in passing",
+        says(lambda p, t: direct(f"{t} got rate limited")),
+    ),
     healthy("HTTP+JSON", REST),
     healthy("0.3", ONLY_V03),
     healthy("0.3 over HTTP+JSON", COMPATIBLE, agent(interfaces=[("HTTP+JSON", "0.3")])),
