@@ -372,10 +372,10 @@ def test_localhost_on_a_card_is_wrong_once_a_container_needs_the_agent(engine, p
 
 def test_claims_and_effects_inside_a_container(engine, project):
     (source := engine.folder / "app").mkdir()
-    (source / "main.py").write_text("import logic, time\ntime.sleep(1000)\n")
+    (source / "main.py").write_text("import logic, time\nheld = b'x' * 90_000_000\ntime.sleep(1000)\n")
     (source / "logic.py").write_text("")
     time.sleep(0.2)  # or the code would seem to have changed as the process started
-    project(
+    project(  # it holds much of its memory, so that its own limit is nearer than that of a busy machine
         {
             "app": shell(
                 "exec python3 -S /app/main.py", volumes=[*VOLUMES, f"{source}:/app:ro"], mem_limit="200m"

@@ -331,5 +331,5 @@ def test_a_run_with_no_host_loads_no_runtime_and_no_collector(tmp_path):
         (tmp_path / "fleet.yaml").write_text(f"agents: [{{id: a, port: {closed.getsockname()[1]}}}]")
         command = [sys.executable, "-X", "importtime", "-m", "fleetvet", "run", "--registry=fleet.yaml", "-s"]
         imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stderr
-    assert "fleetvet.judges.units" in imports
+    assert "fleetvet.judges.answers" in imports
     assert re.findall(r"fleetvet\.host\.(?:runtimes|collector)\S*", imports) == []

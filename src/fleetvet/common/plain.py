@@ -185,6 +185,8 @@ def _address(url: re.Match[str], given: Container[str]) -> str:
         return url["scheme"] + MASK
     rest = (url["rest"] or "").replace(MASK, "\0")
     core = rest.rstrip(".:!)]}")
+    if url["scheme"] == "unix://" and not url["host"]:  # the file of a socket
+        return url["scheme"] + _token(url["rest"] or "", given, is_prose=False)
     user = f"{MASK}@" if url["user"] else ""
     return url["scheme"] + user + url["host"] + _route(core, given).replace("\0", MASK) + rest[len(core) :]
 
