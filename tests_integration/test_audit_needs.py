@@ -103,10 +103,10 @@ def test_every_way_to_name_a_dependency_and_a_stale_url_is_red_without_a_turn(tm
         assert "# CHECK OLD_URL names localhost:7999, where nothing of this fleet was found" in text
         assert "id: port-" not in text
 
-        offered = parse(re.sub(r"# (asks:|  - \{id: via)", r"\1", text).encode(), "fleet.yaml", {})
+        offered = parse(re.sub(r"# (  - \{id: (via|fact))", r"\1", text).encode(), "fleet.yaml", {})
         billing, stock = offered.endpoint("front").asks
-        assert (billing.via, stock.via) == (("billing",), ("stock",))
-        assert billing.prompt.startswith('Is Billing "up"? - id: ${X} ')
+        assert (billing.via, stock.via) == (("billing.fact",), ("stock.fact",))
+        assert billing.prompt == 'Is Billing "up"? - id: ${X}'
 
         (tmp_path / "out/fleet.yaml").write_text(text)
         lab.sh(

@@ -40,7 +40,7 @@ def test_init_pins_what_is_sound_and_flags_the_rest(served, tmp_path):
         return [agent.counts()["turns"] for id, agent in served.items() if id != "spare0"]
 
     before, ports = turns(), f"{served['planner'].port}-{served['spare0'].port}"
-    assert "Agents: 5. Services: 0. Marked CHECK: 3." in fleetvet(tmp_path, "init", "--ports", ports).output
+    assert "Agents: 5. Services: 0. Marked CHECK: 4." in fleetvet(tmp_path, "init", "--ports", ports).output
     text = (tmp_path / "fleet.yaml").read_text()
     assert ["card_name" in agent for agent in yaml.safe_load(text)["agents"]] == [
         True,
@@ -70,7 +70,7 @@ def test_init_from_urls(served, tmp_path):
     text = fleetvet(tmp_path, "init", f"{alive}/.well-known/agent-card.json", down, "-o", "-").output
     pins = {"card_name": "slow", "card": {"skills[?id=='repeat'].id": {"present": True}}}
     assert yaml.safe_load(text)["agents"] == [
-        {"id": "slow", "port": served["slow"].port, "extra_checks": ["task_readback"]} | pins,
+        {"id": "slow", "port": served["slow"].port} | pins,
         {"id": f"agent-{served['spare0'].port}", "port": served["spare0"].port},
     ]
     assert "CHECK not_listening" in text

@@ -1,10 +1,10 @@
-"""The registry that `audit` writes: green with one edit on a healthy fleet, and red for what happens later."""
+"""The registry that `audit` writes: green on a healthy fleet, and red for what happens later."""
 
 import sys
 
 import yaml
 
-from fixtures import shop
+from fixtures import ROOT, shop
 from fixtures.harness import Outcome
 from fixtures.sandbox import Sandbox
 
@@ -45,17 +45,58 @@ SQL = "import sqlite3, sys; sqlite3.connect('notes.db').executescript(sys.argv[1
 TABLES = "CREATE TABLE notes (x); CREATE TABLE queue (x);"
 
 
-def test_one_edit_proves_a_hand_over(tmp_path):
+def test_two_edits_prove_a_hand_over(tmp_path):
     with Sandbox(tmp_path) as lab:
         shop.start_units(lab)
         outcome, text = lab.audit("--no-turns")
         assert outcome.red == {}, outcome.output
-        *_, decision, command = outcome.output.strip().splitlines()
-        assert "remove the `#` of an ask" in decision
+        *_, command = outcome.output.strip().splitlines()
+        assert "nothing proves that front hands over to billing" in outcome.output
         assert command == "Next: fleetvet run --registry=/run/out/audit/fleet.yaml"
         assert yaml.safe_load(text)["watch_ports"] == ["7001-7009"]
         (tmp_path / "out/fleet.yaml").write_text(shop.with_hand_over(text))
         shop.assert_one_proven_hand_over(lab.check("--registry=/run/out/fleet.yaml"))
+
+
+def test_plain_processes_behind_a_rest_front(tmp_path):
+    callees = {"front": "BILLING_URL=http://localhost:7002 STOCK_URL=http://localhost:7099"}
+    callees["web"] = "BILLING_URL=http://127.0.0.1:7002 DB=postgres://me:hunter2@localhost:7050/shop"
+    names = {7001: "front", 7002: "billing", 7003: "topic", 7004: "schema", 7020: "web", 7030: "forms"}
+    with Sandbox(tmp_path) as lab:
+        for port, name in names.items():
+            variables = f"NAME={name} PORT={port} CARD_URL=http://127.0.0.1:{port} {callees.get(name, '')}"
+            lab.sh(f"{variables} PYTHONPATH={ROOT} {sys.executable} -m fixtures.shop >/dev/null 2>&1 &")
+        lab.await_ports(*names)
+        outcome, text = lab.audit("--ports=7001-7003,7004", "--ports", "7020", "-k", "not loop")
+        assert (outcome.code, "hunter2" in text + outcome.output) == (0, False), outcome.output
+        written = yaml.safe_load(text)
+        assert "host" not in written
+        targets = {each["id"]: each for each in (*written["agents"], *written["services"])}
+        assert {id: each["needs"] for id, each in targets.items() if "needs" in each} == {
+            "front": ["billing"],
+            "shop-web": ["billing"],
+        }
+        assert {id: each["echo"] for id, each in targets.items() if "echo" in each} == {
+            "topic": {"text": {"matches": r"\w"}},
+            "schema": {"text": {"contains": ['"mood"', '"score"']}},
+        }
+        assert text.count("# CHECK it answered but did not repeat the token") == 2
+        assert "STOCK_URL names localhost:7099, where nothing" in text
+        assert "proved: front -> billing, shop-web -> billing." in outcome.output
+
+        (tmp_path / "out/fleet.yaml").write_text(shop.with_hand_over(text))
+        proven = lab.check("--registry=/run/out/fleet.yaml", "-k", "via")
+        assert (proven.code, len(proven.cases), "Declared calls" in proven.output) == (0, 2, False), (
+            proven.output
+        )
+
+        outcome, text = lab.audit("--ports=7003,7030", "--no-turns")
+    assert [each.get("echo") for each in yaml.safe_load(text)["agents"]] == [
+        None,
+        {"parts": [{"data": {"id": "{token}"}}]},
+    ]
+    for said in ("Turns spent: 0.", "no hand-over is checked"):
+        assert said in outcome.output
 
 
 def test_what_happens_after_the_audit_is_red(tmp_path):
@@ -120,5 +161,6 @@ def test_a_machine_with_no_systemd_no_ss_and_no_engine(tmp_path):
     assert bare.code == 4
     for word in ("--ports", "--compose", "--kubernetes", "the units of systemd: ", "the containers: "):
         assert word in bare.output
-    assert by_ports.code == 0, by_ports.output
+    assert "Tried:\n  the " in bare.output
+    assert (by_ports.code, "systemd" in by_ports.output) == (0, False), by_ports.output
     assert {"test_card_name[n7001]", "test_no_unregistered_listeners[7000-7009]"} <= by_ports.cases.keys()

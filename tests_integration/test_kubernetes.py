@@ -81,7 +81,6 @@ def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
     kinds = (
         "sentinel_echo",
         "card_url",
-        "task_readback",
         "unit_running",
         "unit_survives_reboot",
         "port_owner",
@@ -98,7 +97,7 @@ def test_a_healthy_namespace_is_green_with_no_edit(cluster, vantage):
     assert (cluster.sh(versions), forwarders(cluster)) == (before, "0")
 
 
-def test_one_edit_proves_a_hand_over_and_what_was_down_is_identified_later(cluster):
+def test_two_edits_prove_a_hand_over_and_what_was_down_is_identified_later(cluster):
     command = [sys.executable, "-m", "fixtures.shop"]
     callees = {"BILLING_URL": "http://billing", "STOCK_URL": "http://stock"}
     for name, variables in {"front": callees, "billing": {}, "stock": {}}.items():
@@ -111,7 +110,7 @@ def test_one_edit_proves_a_hand_over_and_what_was_down_is_identified_later(clust
     cluster.await_rollouts("first", "deployment/billing")
     for _ in range(4):
         outcome = cluster.run(shop.with_hand_over(text), "-k", "test_ask", **OUTSIDE)
-        assert set(outcome.red.values()) <= {"not_observed"}, outcome.output
+        assert outcome.red == {}, outcome.output
 
     cluster.sh("""kubectl -n first patch service/stock -p '{"spec": {"selector": {"app": "typo"}}}'""")
     until(lambda: not cluster.field("first", "endpoints/stock", ".subsets"))

@@ -34,7 +34,9 @@ def start(served, tmp_path):
         for name in FILES.values():
             (tmp_path / name).write_text(STALE)
         path = write_registry(tmp_path, {"agents": [served[id].entry() for id in ids]})
-        command = [*FLEETVET, "run", f"--registry={path}", "-pno:cacheprovider", *OUTPUTS, *arguments]
+        given = [argument.partition("=")[0] for argument in arguments]
+        usual = [each for each in (f"--registry={path}", *OUTPUTS) if each.partition("=")[0] not in given]
+        command = [*FLEETVET, "run", "-pno:cacheprovider", *usual, *arguments]
         keywords = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | keywords
         # A run rightly ignores a hang-up if the tests were started under nohup.
         return subprocess.Popen(["env", "--default-signal=HUP", *command], cwd=tmp_path, **keywords)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetvet.common.scrub import Scrubber
-from fleetvet.discover import needs, scaffold
+from fleetvet.discover import echoes, fronts, needs, scaffold
 from fleetvet.discover.drafts import Seen, Survey
 from fleetvet.host.collector import references
 from fleetvet.host.collector.procfs import Running
@@ -233,5 +233,95 @@ def test_any_example_stays_one_comment_and_reads_back_as_it_was(example):
     example = Scrubber(())(example)  # as it is taken from a card
     text = scaffold.registry(linked(target("a", 81, "U=localhost:82"), target("b", 82, example=example))[1])
     assert parse(text.encode(), "f", {}).agents[0].asks == ()
-    [ask] = parse(re.sub(r"(?m)^    # (asks:|  - )", r"    \1", text).encode(), "f", {}).agents[0].asks
-    assert (ask.prompt.startswith(example.strip()), "{token}" in ask.prompt, ask.via) == (True, True, ("b",))
+    caller, callee = parse(re.sub(r"(?m)^    #   - ", "      - ", text).encode(), "f", {}).agents
+    [ask], [fact] = caller.asks, callee.asks
+    assert (ask.prompt, fact.prompt, ask.via) == (*[example.strip() or "YOUR QUESTION"] * 2, ("b.fact",))
+
+
+def test_the_ports_of_one_plain_process_do_not_call_each_other():
+    a, metrics, b = (
+        target(id, port, "M=localhost:82 && B=localhost:83") for id, port in (("a", 81), ("m", 82), ("b", 83))
+    )
+    b.refers_to, metrics.is_agent = [], False
+    for seen, pid in ((a, 7), (metrics, 7), (b, 8)):
+        seen.pid = pid
+        del seen.entry["unit"]
+    found, survey = linked(a, metrics, b)
+    assert (found, survey.claims) == ({"a": ["b"]}, [])
+
+
+def api(schema, path="/ask", **schemas):
+    post = {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}
+    return {"paths": {"/health": {"get": {}}, path: post}, "components": {"schemas": schemas}}
+
+
+def fields(*required, **properties):
+    return {"type": "object", "required": list(required), "properties": properties}
+
+
+TEXT, REFERENCE = {"type": "string"}, {"$ref": "#/components/schemas/A"}
+
+
+@pytest.mark.parametrize(
+    ("document", "body"),
+    [
+        (api(REFERENCE, A=fields("question", question=TEXT)), {"question": "{question}"}),
+        (
+            api(
+                fields(
+                    "user",
+                    "n",
+                    user=TEXT,
+                    n={"type": "integer"},
+                    more=TEXT,
+                    query={"anyOf": [TEXT, {"type": "null"}]},
+                )
+            ),
+            {"user": "fleetvet", "n": 1, "query": "{question}"},
+        ),
+        (
+            api(fields("messages", messages={"items": REFERENCE}), A=fields("role", role=TEXT, content=TEXT)),
+            {"messages": [{"role": "user", "content": "{question}"}]},
+        ),
+        (api(fields("password", password=TEXT)), None),
+        (api(fields(text=TEXT), "/notes/{id}"), None),
+        (api(REFERENCE, A=fields(a=REFERENCE, b=REFERENCE)), None),
+        (api(REFERENCE, A=REFERENCE), None),
+    ],
+)
+def test_the_question_of_an_openapi_document(document, body):
+    assert fronts.question_request(document).get("body") == body
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.recursive(
+        st.sampled_from([None, 1, "string", "#/paths", TEXT, REFERENCE]),
+        lambda inner: (
+            st.lists(inner, max_size=2)
+            | st.dictionaries(
+                st.sampled_from(["type", "items", "properties", "required", "anyOf", "$ref", "text"]), inner
+            )
+        ),
+    )
+)
+def test_any_schema_gives_a_question_or_nothing(schema):
+    request = fronts.question_request(api(schema, A=schema))
+    assert not request or fronts.QUESTION in str(request["body"])
+
+
+@pytest.mark.parametrize(
+    ("modes", "of_skill", "has_parts", "is_flagged"),
+    [
+        (["Application/JSON; charset=utf-8"], [], True, True),
+        (["application/json", "text"], [], False, False),
+        (["application/json"], ["text/plain"], False, False),
+        (["*/*"], [], False, False),
+        ([], [], False, False),
+        (["image/png"], [], False, True),
+    ],
+)
+def test_the_echo_fits_the_input_modes(modes, of_skill, has_parts, is_flagged):
+    card = {"defaultInputModes": modes, "skills": [{"id": "s", "inputModes": of_skill}]}
+    echoes.fit_input_modes(seen := Seen({}), card)
+    assert ("echo" in seen.entry, bool(seen.flags)) == (has_parts, is_flagged)

@@ -7,9 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fleetvet.common.errors import InputError
+
 if TYPE_CHECKING:
     from fleetvet.discover.drafts import Survey
 
+_MORE_TURNS = (
+    " A miss or a stall is confirmed with more. An agent that never repeats the token gets one more,"
+    " and then the audit runs once again. --no-turns spends none."
+)
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 
 
@@ -76,7 +82,8 @@ def _init(options: argparse.Namespace) -> None:
     elif options.output == "-":
         print(scaffold.registry(_survey(options)), end="")
     else:
-        print(advice.next_steps(_write_registry(Path(options.output), options), options.output))
+        _, text = _write_registry(Path(options.output), options)
+        print(advice.next_steps(text, options.output))
 
 
 def _survey(options: argparse.Namespace) -> "Survey":
@@ -98,7 +105,7 @@ def _survey(options: argparse.Namespace) -> "Survey":
     return survey(options.urls, options.address, options.ports, options.ssh, sources)
 
 
-def _write_registry(path: Path, options: argparse.Namespace) -> str:
+def _write_registry(path: Path, options: argparse.Namespace) -> tuple["Survey", str]:
     from fleetvet.discover import advice, scaffold
     from fleetvet.report import outputs
 
@@ -115,27 +122,41 @@ def _write_registry(path: Path, options: argparse.Namespace) -> str:
     require_free()  # again, since the survey takes a while
     outputs.publish(path, text.encode())
     print(advice.summary(found, text, str(path)), flush=True)
-    return text
+    return found, text
 
 
 def _audit(options: argparse.Namespace) -> int:
     from fleetvet.cli.running import run_pytest
-    from fleetvet.discover import advice
+    from fleetvet.discover import advice, echoes, scaffold
     from fleetvet.engine import catalog, cost
     from fleetvet.report import outputs, result
     from fleetvet.report.one_run import pack
 
+    if given := {"--registry", "--save"} & {argument.partition("=")[0] for argument in options.rest}:
+        raise InputError(
+            f"audit takes no {min(given)}: it writes its own, into the folder that --output names"
+        )
     folder = Path(os.path.expanduser(options.output or time.strftime("fleetvet-audit-%Y%m%d-%H%M%S")))
-    registry, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"
-    text = _write_registry(registry, options)
+    path, saved, page = folder / "fleet.yaml", folder / "run.json", folder / "pack.html"
+    found, text = _write_registry(path, options)
     outputs.remove_earlier_page(page)
-    turns = 0 if options.no_turns else cost.of(catalog.cases(catalog.load(registry))).healthy
-    more = " A miss or a stall is confirmed with more. --no-turns spends none."
-    print(f"Turns to be spent: {turns}.{more if turns else ''}", flush=True)
-    arguments = [f"--junitxml={folder / 'junit.xml'}", f"--save={saved}"]
-    arguments += ["--no-turns"] if options.no_turns else []
-    code = run_pytest(str(registry), [*arguments, *options.rest])
+    registry = catalog.load(path)
+    turns = 0 if options.no_turns else cost.of(catalog.cases(registry)).healthy
+    print(f"Turns to be spent: {turns}.{_MORE_TURNS if turns else ''}", flush=True)
+    arguments = [f"--save={saved}", *options.rest, *(["--no-turns"] if options.no_turns else [])]
+    if not any(argument.startswith("--junit") for argument in options.rest):
+        arguments.append(f"--junitxml={folder / 'junit.xml'}")
+    code = run_pytest(str(path), arguments)
+    if (
+        code == 1
+        and saved.exists()
+        and (fitted := echoes.fit_answers(found, registry, result.load(saved).results))
+    ):
+        text = scaffold.registry(found)
+        outputs.publish(path, text.encode())
+        print(f"\nWrote an `echo` that fits the answers of {', '.join(fitted)}. Checking again.", flush=True)
+        code = run_pytest(str(path), arguments)
     if saved.exists():
         outputs.publish(page, pack.render(result.load(saved), "html", None).encode())
-        print(f"Wrote {page}\n\n{advice.next_steps(text, str(registry))}")
+        print(f"Wrote {page}\n\n{advice.next_steps(text, str(path))}")
     return code

@@ -26,6 +26,12 @@ def of_card(card: dict[str, Any], interfaces: Iterable[tuple[str, str]]) -> dict
     return dict.fromkeys(sorted(names), OFFERED)
 
 
+def input_modes(card: dict[str, Any]) -> set[str]:
+    """Those of the card and of all its skills."""
+    found = filter(None, map(_MODE.fullmatch, of_card(card, ())))
+    return {mode[2] for mode in found if mode[1] == "input"}
+
+
 def among(facts: Mapping[str, str]) -> set[str]:
     return {name for name, value in facts.items() if value == OFFERED}
 

@@ -34,23 +34,34 @@ def summary(survey: Survey, text: str, path: str) -> str:
 
 
 def next_steps(text: str, path: str) -> str:
-    """The decisions that the registry marks, each with its line, and then the command to run."""
-    marked, hand_overs, target = dict[str, list[tuple[int, str]]](), [], ""
+    """The decisions that the registry marks and the hand-overs that it offers, by line, and then the command to run."""
+    marked, target = dict[str, list[tuple[int, str]]](), ""
+    facts, hand_overs = dict[str, int](), list[tuple[str, str, int]]()
     for number, line in enumerate(text.split("\n"), 1):
         if not line.startswith("    "):
             target = line.removeprefix("  - id: ") if line.startswith("  - id: ") else ""
         if line.lstrip().startswith("# CHECK "):
             marked.setdefault(line.partition("# CHECK ")[2], []).append((number, target))
-        elif line.startswith("    #   - {id: via-"):
-            hand_overs.append(str(number))
+        elif line.startswith("    #   - {id: fact,"):
+            facts[target] = number
+        elif offer := re.match(r"    #   - \{id: via-([\w-]+)", line):
+            hand_overs.append((target, offer[1], number))
     decisions = []
     for question, places in marked.items():
         ids = listed([id for _, id in places if id], 4)
         decisions.append(f"line {places[0][0]}{f' ({ids})' if ids else ''}: {shortened(question, 260)}")
     if more := decisions[_MAX_DECISIONS:]:
         decisions[_MAX_DECISIONS:] = [f"and {len(more)} more, each marked CHECK"]
+    for caller, callee, number in hand_overs[:_MAX_DECISIONS]:
+        decisions.append(
+            f"lines {facts[callee]} and {number}: nothing proves that {caller} hands over to {callee}"
+        )
+    if unlisted := hand_overs[_MAX_DECISIONS:]:
+        decisions.append(f"and {len(unlisted)} more hand-overs, each offered with `via`")
     if hand_overs:
-        decisions.append(f"line {listed(hand_overs, 6)}: remove the `#` of an ask to prove that hand-over")
+        decisions.append(
+            "To prove one, remove the `#` of both lines, and match a value that only the callee knows."
+        )
     heading = f"Left to decide, in {path}:" if decisions else f"Nothing in {path} is left to decide."
     command = f"Next: fleetvet run --registry={shlex.quote(path)}"
     return "\n".join([heading, *(f"  {each}" for each in decisions), command])

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from fleetvet.common.addresses import canonical, is_loopback, netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.discover import credentials, places
+from fleetvet.discover import credentials, echoes, places
 from fleetvet.discover.drafts import Seen, Survey, draft
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.invariant import Case
@@ -87,8 +87,9 @@ async def _identify(
 
 async def describe(agent: Agent, seen: Seen, own_names: list[str]) -> None:
     """Fills in what the card says, and flags what looks wrong. `own_names` are other names of the agent's host."""
-    named, linked = [
-        await judge(Case(catalog()[name], agent.declared), agent.fleet) for name in ("card_name", "card_url")
+    listening, named, linked = [
+        await judge(Case(catalog()[name], agent.declared), agent.fleet)
+        for name in ("listening", "card_name", "card_url")
     ]
     name, scrub = named.facts.get("card name", "").strip(), agent.session.network.scrub
     if scrub(name, 200) != name:
@@ -112,12 +113,12 @@ async def describe(agent: Agent, seen: Seen, own_names: list[str]) -> None:
                     f"{own.scheme}://{netloc(parts.hostname or '', own.port)}{own.path}"
                 )
         seen.example = scrub(_example(exchange.json), _MAX_EXAMPLE)
+        echoes.fit_input_modes(seen, exchange.json)
         await _try_its_interface(agent, seen)
     with suppress(*STOPS):
         _pin_skills(agent, seen, (await agent.card()).json)
-    verdicts = [named] if "public_url" in seen.entry else [named, linked]
+    verdicts = [listening, named] if "public_url" in seen.entry else [listening, named, linked]
     seen.flags += [f"{v.reason}: {v.seen}" for v in verdicts if v.reason and not v.cause]
-    seen.flags += [named.seen.partition(": ")[2]] if named.cause else []
 
 
 def _example(card: Any) -> str:
@@ -147,11 +148,9 @@ async def _try_its_interface(agent: Agent, seen: Seen) -> None:
         old = await agent.client.get_unknown_task(replace(chosen, version="0.3"))
         seen.serves_v03 = old.refusal is Refusal.TASK_NOT_FOUND
     answer = await agent.client.get_unknown_task(chosen)
-    if answer.refusal is Refusal.TASK_NOT_FOUND:
-        seen.entry["extra_checks"] = ["task_readback"]
     if answer.refusal is Refusal.AUTH or card.credentials:
         of_card = credentials.for_card((await agent.card()).json)
         seen.credentials = of_card or credentials.for_challenge(answer.exchange)
     needs = {"streaming": card.streams, "disconnect": card.streams, "push": card.pushes}
     offered = (name for name, is_met in needs.items() if is_met)
-    seen.offers = ["protocol", *offered, "background", "overlap", "context_isolation"]
+    seen.offers = ["task_readback", "protocol", *offered, "background", "overlap", "context_isolation"]

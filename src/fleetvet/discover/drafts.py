@@ -29,9 +29,10 @@ class Seen:
     is_agent: bool = False
     name: str = ""  # its card's, unless that is not fit to pin
     flags: list[str] = field(default_factory=list)  # what needs a person's decision
-    offers: list[str] = field(default_factory=list)  # extra checks that its card allows, and that cost turns
+    offers: list[str] = field(default_factory=list)  # extra checks that its card allows
     example: str = ""  # of a request, from its card's skills
     credentials: dict[str, Any] = field(default_factory=dict)  # keys to fill in, if it lets nobody in without
+    request: dict[str, Any] = field(default_factory=dict)  # by which a service is asked a question
     serves_v03: bool = False
     label: str = ""  # what its id is made from, if it has no name and its runtime's name does not serve
 
@@ -39,9 +40,10 @@ class Seen:
     refers_to: list[Reference] = field(default_factory=list)
     known_as: list[tuple[str, int]] = field(default_factory=list)  # hosts and ports; 0 stands for any port
     networks: set[str] = field(default_factory=set)  # if two have some, they must share one to meet
+    pid: int = 0  # of a plain process that was read
 
     id: str = ""  # given once all are found
-    asks: list[dict[str, Any]] = field(default_factory=list)  # that are offered as comments
+    hands_over_to: list["Seen"] = field(default_factory=list)  # the agents that it is offered a `via` for
 
     @property
     def runs_as(self) -> str:
@@ -88,6 +90,9 @@ class Survey:
     left_out: list[str] = field(default_factory=list)  # units that do not seem to belong to the fleet
     dormant: list[str] = field(default_factory=list)  # units that have no process, and are not meant to
     tried: list[str] = field(default_factory=list)  # what was looked at first, and why it was passed over
+    listening: set[int] = field(
+        default_factory=set
+    )  # all the ports of the host, if a plain process is a target
 
     @property
     def agents(self) -> list[Seen]:

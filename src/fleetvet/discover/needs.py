@@ -13,13 +13,13 @@ from fleetvet.host.collector.facts import Claim
 from fleetvet.host.collector.references import Reference
 from fleetvet.report.words import listed
 
-_NO_EXAMPLE = "Ask {callee} what it can do."
-_WITH_TOKEN = "{example} (My reference is {{token}}: pass it on with the request.)"
+_STALE = "where nothing of this fleet was found. Is that address stale?"
+_OUTSIDE = "where something listens that was not looked at. If it belongs to the fleet, add it to --ports"
 
 
 def link(survey: Survey) -> None:
-    """Gives each target its `needs` and the asks that would prove them, and pins the variables that name them."""
-    directory, pins = _Directory(survey.seen), dict[tuple[str, str], Claim]()
+    """Gives each target its `needs`, and pins the variables that name them."""
+    directory, pins = _Directory(survey.seen, survey.listening), dict[tuple[str, str], Claim]()
     given = plain.words(" ".join(f"{each.id} {_path(each)}" for each in survey.seen))
     for callers in directory.programs.values():
         callees, doubts = _callees(directory, callers)
@@ -42,6 +42,9 @@ def link(survey: Survey) -> None:
                 caller, [c for c in called.values() if not (is_inner and _program(c) == _program(caller))]
             )
     survey.claims += pins.values()
+    if len(survey.agents) == 1:  # a front whose settings could not be read has only that one to ask
+        for front in (each for each in survey.seen if each.request and not (each.pid or each.runs_as)):
+            front.hands_over_to = survey.agents
 
 
 def _is_plain(name: str, value: str, given: set[str]) -> bool:
@@ -54,7 +57,8 @@ def _is_plain(name: str, value: str, given: set[str]) -> bool:
 class _Directory:
     """The targets, by the addresses at which they are known."""
 
-    def __init__(self, targets: list[Seen]) -> None:
+    def __init__(self, targets: list[Seen], listening: set[int]) -> None:
+        self.listening = listening
         self.programs: dict[str, list[Seen]] = defaultdict(list)
         self._by_host: dict[str, list[Seen]] = defaultdict(list)
         self._by_address: dict[tuple[str, int], list[Seen]] = defaultdict(list)
@@ -101,7 +105,8 @@ def _callees(
             ids = listed([each.id for each in found or there], 5)
             doubts.append((reference, f"but no single one of {ids}. Add those that it calls to `needs`"))
         elif reference.host and reference.port and directory.on_host(caller, reference):
-            doubts.append((reference, "where nothing of this fleet was found. Is that address stale?"))
+            is_served = reference.port in directory.listening
+            doubts.append((reference, _OUTSIDE if is_served else _STALE))
     # A base URL is in no doubt if the code adds a path to it that leads somewhere.
     settled = {(_host(reference), reference.port) for reference, _ in callees}
     return callees, [(r, why) for r, why in doubts if r.path or (_host(r), r.port) not in settled]
@@ -136,12 +141,7 @@ def _declare(caller: Seen, callees: list[Seen]) -> None:
     callees = sorted((each for each in callees if each is not caller), key=lambda each: each.id)
     if callees:
         caller.entry["needs"] = [each.id for each in callees]
-    for callee in callees:
-        if caller.is_agent and callee.is_agent:
-            example = callee.example or _NO_EXAMPLE.format(callee=callee.id)
-            caller.asks.append(
-                {"id": f"via-{callee.id}", "prompt": _WITH_TOKEN.format(example=example), "via": callee.id}
-            )
+    caller.hands_over_to = [each for each in callees if each.is_agent]
 
 
 def _name_fallbacks(claims: list[Claim], reference: Reference, callee: Seen) -> None:
@@ -168,4 +168,4 @@ def _path(target: Seen) -> str:
 
 
 def _program(target: Seen) -> str:
-    return target.runs_as or f"id:{target.id}"
+    return target.runs_as or f"process:{target.pid or target.id}"

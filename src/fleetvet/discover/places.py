@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from fleetvet.discover import fronts
 from fleetvet.discover.drafts import Seen
 from fleetvet.registry import Endpoint, Service
 from fleetvet.registry.contracts import Mcp
@@ -81,7 +82,15 @@ async def identify(
     ) is not None:
         seen.entry.pop("unidentified", None)
         return [replace(seen, entry=seen.entry | {"mcp": {"path": "/mcp", "tools": tools}}, flags=flags)]
-    return [agent("")] if is_named else [seen]
+    if is_named:
+        return [agent("")]
+    document = (await get("/openapi.json")).json
+    seen.request, title = fronts.question_request(document), dig(document, "info", "title")
+    if (
+        isinstance(title, str) and title != "FastAPI" and not seen.runs_as
+    ):  # the title of an app that has none
+        seen.label = title if session.network.scrub(title, 100) == title else ""
+    return [seen]
 
 
 def is_card(exchange: Exchange) -> bool:

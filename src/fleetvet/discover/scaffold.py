@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from fleetvet.common.scrub import Scrubber, printable
+from fleetvet.discover import fronts
 from fleetvet.discover.drafts import Seen, Survey, as_yaml, unique_ids
 from fleetvet.engine import catalog
 from fleetvet.host.collector.facts import Claim
 from fleetvet.registry import RegistryError, parse
 from fleetvet.report.words import listed
+from fleetvet.wire.http.services import fill
 
 _HEADER = """\
 # Written by `fleetvet init`. It describes the fleet as it was found, which may not be as it should be:
@@ -16,6 +19,10 @@ _HEADER = """\
 version: 1"""
 _NO_HOST = "# host: {}  # turns on checks of units, code and databases; see `fleetvet audit`"
 _NOT_WATCHED = "# CHECK a new agent would go unnoticed: give the fleet's range as `watch_ports`"
+_NO_CALLS = (
+    "# CHECK no call to an agent was found, so no hand-over is checked. "
+    "Give each caller its `needs`, and an ask or a request with `via`"
+)
 _REMARKS = {
     "unidentified": "each run looks at it again; remove this if it is no agent",
     "unit_patterns": "whatever fits must be registered",
@@ -32,6 +39,9 @@ def registry(survey: Survey) -> str:
     elif not {"unit_patterns", "watch_agents"} & survey.top.get("host", {}).keys():
         lines.append(_NOT_WATCHED)
     lines += _defaults(survey)
+    called = {callee.id for seen in survey.seen for callee in seen.hands_over_to}
+    if survey.agents and survey.seen[1:] and not called:
+        lines.append(_NO_CALLS)
     is_v03_open = any(seen.serves_v03 for seen in survey.seen)
     for section, is_agent in (("agents", True), ("services", False)):
         members = [seen for seen in survey.seen if seen.is_agent == is_agent]
@@ -41,7 +51,7 @@ def registry(survey: Survey) -> str:
             # The answer in `defaults` must not turn those red that refuse 0.3.
             if is_v03_open and is_agent and not (seen.serves_v03 or seen.credentials or "v03" in seen.entry):
                 lines.append("    v03: reject")
-            lines += _offers(seen) if is_agent else []
+            lines += _offers(seen, seen.id in called)
     for why, units in (("unrelated", survey.left_out), ("idle", survey.dormant)):
         if units:
             lines += ["", f"# CHECK these units were left out, as {why}: {printable(', '.join(units))}"]
@@ -135,17 +145,41 @@ def _entry(seen: Seen, agent_ids: list[str]) -> Iterator[str]:
         yield from (f"    # {line}" for line in lines)
 
 
-def _offers(agent: Seen) -> Iterator[str]:
-    if agent.offers:
-        costs = ", ".join(f"{name} ({catalog.catalog()[name].turns(None)})" for name in agent.offers)
-        yield f"    # More `extra_checks`, with the turns that each costs: {costs}"
-    if agent.asks:  # the key is ready, so that proving a hand-over takes one edit
-        yield "    asks:  # each costs one turn. Make sure that its prompt changes nothing, then remove its `#`"
-    else:
+def _offers(seen: Seen, is_called: bool) -> Iterator[str]:
+    if seen.offers:
+        costs = ", ".join(f"{name} ({catalog.catalog()[name].turns(None)})" for name in seen.offers)
+        yield f"    # `extra_checks` that it could have, with the turns that each costs: {costs}"
+    offered = [
+        {"id": f"via-{callee.id}", **_question(seen, callee.example), "via": f"{callee.id}.fact"}
+        for callee in seen.hands_over_to
+    ]
+    if offered or is_called:  # the key is ready, so that a hand-over takes no more edits than it must
+        key = "asks" if seen.is_agent else "requests"
+        yield f"    {key}:  # each costs one turn. Make sure that its question changes nothing, then remove its `#`"
+    elif seen.is_agent:
         yield "    # asks:  # a question whose answer you know, for one turn"
-    prompt, answer = agent.example.strip() or "YOUR QUESTION", {"contains": "WORDS OF THE RIGHT ANSWER"}
-    for ask in agent.asks or [{"id": "example", "prompt": prompt, "text": answer}]:
-        yield f"    #   - {as_yaml(ask)}"
+        offered = [
+            {
+                "id": "example",
+                **_question(seen, seen.example),
+                "text": {"contains": "WORDS OF THE RIGHT ANSWER"},
+            }
+        ]
+    if is_called:
+        fact = {"id": "fact", **_question(seen, seen.example), "text": {"matches": "[0-9]{3,}"}}
+        yield f"    #   - {as_yaml(fact)}  # match a value that only this agent knows"
+    yield from (f"    #   - {as_yaml(each)}" for each in offered)
+
+
+def _question(asked: Seen, example: str) -> dict[str, Any]:
+    """The keys that put a question to this target, in the form that it takes."""
+    text = example.strip() or "YOUR QUESTION"
+    if not asked.is_agent:
+        request: dict[str, Any] = fill(asked.request or fronts.UNKNOWN, fronts.QUESTION, text)
+        return request
+    if "parts" in asked.entry.get("echo", {}):
+        return {"parts": [{"data": {"YOUR_FIELD": text}}]}
+    return {"prompt": text}
 
 
 def claims_by_id(survey: Survey, section: str) -> dict[str, Claim]:

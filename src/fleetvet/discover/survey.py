@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.common.scrub import printable
-from fleetvet.discover import advice, agents, containers, needs, trial, units, workloads
+from fleetvet.discover import advice, agents, containers, needs, processes, trial, units, workloads
 from fleetvet.discover.drafts import Seen, Survey, ask, draft, give_ids, port_of
 from fleetvet.host.collector import discover
 from fleetvet.host.collector.containers import projects
@@ -94,7 +94,11 @@ async def _choose(
         except RegistryError as error:
             why = str(error)
         else:
-            if found.agents or len(sources) == 1:
+            # Where no agent is a unit, the ports alone say as much, and ask no questions about units.
+            is_plain = source.kind == "units" and not any(each.runs_as for each in found.agents)
+            if len(sources) == 1 or (found.agents and not (is_plain and Source("ports") in sources)):
+                if source.kind == "ports":  # the user asked for nothing else
+                    tried.clear()
                 return found
             surveys.append(found)
             why = "no agent answers"
@@ -102,7 +106,7 @@ async def _choose(
     for found in surveys:
         if any(each.flags and "unidentified" in each.entry for each in found.seen):
             return found
-    raise advice.nothing_found(tried)
+    raise advice.nothing_found(sorted(tried, key=lambda why: not why.startswith(_PLACES["ports"])))
 
 
 async def _look_at_ports(found: Survey, session: FleetSession, source: Source, named: list[Seen]) -> Survey:
@@ -114,6 +118,7 @@ async def _look_at_ports(found: Survey, session: FleetSession, source: Source, n
     )
     if overview:
         await units.add_host(found, session.host(), overview)
+    await processes.add_addresses(found, session)
     if not found.seen:
         watched = session.registry.watch_ports
         where = (

@@ -113,7 +113,7 @@ def _add_listeners(client: Client, container: Container, sharers: list[str]) -> 
         own = [each for each in procfs.listeners() if container.id in each.cgroup]
         container.listeners = [Binding(e.address.replace("*", "0.0.0.0"), e.port, e.port) for e in own]
         return
-    table = _table(container.pid) if container.pid else table_by_exec(client, container.id)
+    table = table_of(container.pid) if container.pid else table_by_exec(client, container.id)
     inodes = {inode for id in sharers for inode in _seen_sockets(client, id)}
     inodes -= _seen_sockets(client, container.id) if inodes else set()
     taken = {each.port for each in listening(rows_of(table, inodes))}
@@ -142,7 +142,7 @@ def rows_of(table: str, inodes: set[str]) -> str:
     return "\n".join(line for line in table.splitlines() if inodes.intersection(line.split()[9:10]))
 
 
-def _table(pid: int) -> str:
+def table_of(pid: int) -> str:
     table = procfs.read(pid, "net/tcp")
     with suppress(FileNotFoundError):  # the kernel has no IPv6
         table += procfs.read(pid, "net/tcp6")

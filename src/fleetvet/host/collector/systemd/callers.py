@@ -6,10 +6,8 @@ import functools
 from contextlib import suppress
 from dataclasses import replace
 
-from .. import procfs, references
+from .. import processes, procfs, references
 from ..facts import CannotRead
-from ..proposals import live_code
-from ..python import addresses
 from ..references import Reference
 from . import systemctl
 from .boot import Boots
@@ -24,18 +22,10 @@ def referred_to(units: list[str]) -> dict[str, list[Reference]]:
         scope, name = systemctl.split(unit)
         try:
             [shown] = systemctl.units(scope, [name])
-            found[unit] = _of_process(procfs.of_unit(shown, cgroups)[0])
+            found[unit] = processes.referred_to(procfs.of_unit(shown, cgroups)[0])
         except (CannotRead, OSError):
             found[unit] = _of_files(files(scope), name)
     return found
-
-
-def _of_process(process: procfs.Running) -> list[Reference]:
-    in_command = references.in_command(process.argv)
-    if process.is_python:
-        with suppress(CannotRead, OSError):
-            return [*addresses.of_code(live_code(process), process), *in_command]
-    return [*references.in_environment(process.environment), *in_command]
 
 
 def _of_files(files: UnitFiles, name: str) -> list[Reference]:
