@@ -102,7 +102,7 @@ def test_the_demo_works_installed_outside_the_checkout(checkout, tmp_path, sourc
     demo = [venv / "bin/fleetvet", "demo", f"--junitxml={junit}", "-p", "no:cacheprovider"]
 
     outcome = Outcome.of([*demo, "--broken"] if source == "wheel" else demo, junit, cwd=tmp_path)
-    assert len(outcome.cases) == (69 if source == "wheel" else 65), outcome.output
+    assert len(outcome.cases) == (77 if source == "wheel" else 74), outcome.output
     assert 'classname="tests_live.core"' in outcome.xml
     failures = {case.reason for case in outcome.cases.values() if case.outcome == "failure"}
-    assert (outcome.code, len(failures)) == ((1, 13) if source == "wheel" else (0, 0)), outcome.output
+    assert (outcome.code, len(failures)) == ((1, 11) if source == "wheel" else (0, 0)), outcome.output

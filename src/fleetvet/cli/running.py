@@ -44,7 +44,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     demo = command(
         "demo", "start nine local agents, check them and stop them", "Other arguments go to `run`."
     )
-    demo.add_argument("--broken", action="store_true", help="plant different faults in each agent")
+    demo.add_argument("--broken", action="store_true", help="plant faults in them")
     demo.add_argument("--serve", action="store_true", help="only serve them, until Ctrl-C")
     demo.set_defaults(execute=lambda options: run_demo(options.broken, options.serve, options.rest), rest=[])
 
@@ -141,7 +141,7 @@ def run_demo(broken: bool, serve: bool, arguments: list[str]) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that its temporary registry is removed
         signal.signal(number, signal.default_int_handler)
     print(
-        f"Starting nine agents on the official A2A SDK{', with faults in each' if broken else ''}...",
+        f"Starting nine agents on the official A2A SDK, a web front and a tool{', with faults' if broken else ''}...",
         flush=True,
     )
     with demo_fleet(broken) as registry:

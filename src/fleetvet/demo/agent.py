@@ -1,12 +1,9 @@
-"""An agent on the official SDK whose model is a pause, served on a socket that its parent opened."""
+"""An agent on the official SDK whose model is a pause."""
 
 import asyncio
-import gc
-import json
 import logging
 import os
-import re
-import socket
+import ssl
 import sys
 import threading
 import time
@@ -15,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
-import uvicorn
 from a2a.helpers import new_task_from_user_message, new_text_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
@@ -65,10 +61,13 @@ class Executor(AgentExecutor):
         if self.spec.fault == "blocking":
             time.sleep(self.spec.seconds)
         else:
-            await asyncio.sleep(self.spec.seconds)
+            await asyncio.sleep(self.seconds_for(self.prompt))
         await self.answer(
             self.prompt if self.spec.fault == "shared_prompt" else context.get_user_input(), updater
         )
+
+    def seconds_for(self, prompt: str) -> float:
+        return self.spec.seconds
 
     async def answer(self, prompt: str, updater: TaskUpdater) -> None:
         if self.spec.specialist and "order" in prompt:
@@ -85,21 +84,32 @@ class Executor(AgentExecutor):
         await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()
 
 
+def http_client() -> httpx.AsyncClient:
+    """It trusts no certificate, since loading the authorities takes longer than a whole call."""
+    return httpx.AsyncClient(trust_env=False, timeout=30, verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+
+
 async def hand_over(url: str, prompt: str) -> str:
     """As a model does, it answers by itself when its tool has failed."""
+    await ask(url, prompt)
+    return f"Order {prompt.rpartition(' ')[2]} is on its way."
+
+
+async def ask(url: str, prompt: str) -> str:
+    """Another agent's answer, or nothing if the call failed."""
     from a2a.client import A2AClientError, ClientConfig, create_client
 
     parcel = ""
     request = SendMessageRequest(message=new_text_message(prompt, role=Role.ROLE_USER))
     try:
-        async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
+        async with http_client() as http:
             bindings = ["JSONRPC", "HTTP+JSON"]
             config = ClientConfig(streaming=False, httpx_client=http, supported_protocol_bindings=bindings)
-            async for reply in (await create_client(url, config)).send_message(request):
-                parcel = "".join(re.findall(r", in parcel \d+", str(reply))[:1])
+            events = [event async for event in (await create_client(url, config)).send_message(request)]
     except A2AClientError as error:
         logging.error("the hand-over to %s failed: %s", url, error)
-    return f"Order {prompt.rpartition(' ')[2]} is on its way{parcel}."
+        return ""
+    return "".join(part.text for event in events for each in event.task.artifacts for part in each.parts)
 
 
 def _finished(context: RequestContext) -> Task:
@@ -156,38 +166,3 @@ def exit_with_parent() -> None:
         os._exit(0)
 
     threading.Thread(target=wait, daemon=True).start()
-
-
-def _close_output() -> None:
-    """The parent reads until each agent has either said that it is ready, or died."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-
-
-def serve(spec: Spec, descriptors: list[int]) -> None:
-    exit_with_parent()
-    config = uvicorn.Config(application(Executor(spec)), log_level="critical")
-    config.load()
-    sockets = [socket.socket(fileno=descriptor) for descriptor in descriptors]
-    for each in sockets:
-        each.listen()
-    os.write(1, b"ready\n")
-    _close_output()
-    uvicorn.Server(config).run(sockets)
-
-
-def main(agents: str) -> None:
-    """Forks a process for each agent, so that the SDK is imported only once."""
-    logging.disable(logging.ERROR)  # the SDK logs each refusal that a check provokes
-    gc.freeze()
-    specs = json.loads(agents)
-    for spec, descriptors in specs:
-        if os.fork() == 0:
-            serve(Spec(**spec), descriptors)
-            return
-    _close_output()
-    for _ in specs:
-        os.wait()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
