@@ -67,8 +67,8 @@ def _specs(urls: dict[str, str], broken: bool) -> dict[str, dict[str, Any]]:
     """What each server is started with. The long turns are those that must show on a busy machine too."""
     calls = {
         "web": {"chat": urls["concierge"]},
-        "concierge": {"stock": urls["stock"], "invoice": urls["billing"], "parcel": urls["shipping"]},
-        "stock": {"stock": f"{urls['warehouse']}/level"},
+        "concierge": {"SKU": urls["stock"], "invoice": urls["billing"], "parcel": urls["shipping"]},
+        "stock": {"SKU": f"{urls['warehouse']}/level"},
     }
     specs: dict[str, dict[str, Any]] = {
         id: {"name": id.title(), "url": url, "calls": calls.get(id, {})}

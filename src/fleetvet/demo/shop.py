@@ -34,52 +34,38 @@ class Executor(agent.Executor):
         if self.spec.fault or not prompt.endswith("?"):
             await super().answer(prompt, updater)
             return
-        url = next((url for topic, url in self._calls.items() if topic in prompt), "")
-        if not url:
-            text = f"It is {self._number}."
-        else:
+        url, found = next((url for topic, url in self._calls.items() if topic in prompt), ""), ""
+        if url:
             found = await (_look_up(url) if url.endswith("/level") else agent.ask(url, prompt))
-            text = found or "It is 250."  # as a model does, it makes up an answer when its call has failed
+        text = found or f"It is {self._number}."  # as a model does, it makes one up if its call has failed
         await updater.add_artifact([new_text_part(text)], metadata={"model": "demo-small"})
         await updater.complete()
 
 
 async def _look_up(url: str) -> str:
     async with agent.http_client() as http:
-        reply = await http.get(url)
-    return f"We have {reply.json()['left']} left." if reply.is_success else ""
-
-
-def web(concierge: str) -> Starlette:
-    """The front door. It also takes the tutorial's notice."""
-
-    async def chat(request: Request) -> JSONResponse:
-        return JSONResponse({"answer": await agent.ask(concierge, (await request.json())["question"])})
-
-    notices = Route("/notices", lambda _: JSONResponse({}), methods=["POST"])
-    return Starlette(routes=[Route("/chat", chat, methods=["POST"]), notices])
-
-
-def warehouse() -> Starlette:
-    """The tool. A POST to /break makes it fail from then on."""
-    left, is_broken = random.randrange(1000, 10_000), False
-
-    def level(_: Request) -> JSONResponse:
-        return JSONResponse({"error": "disk full"}, 500) if is_broken else JSONResponse({"left": left})
-
-    def fail(_: Request) -> JSONResponse:
-        nonlocal is_broken
-        is_broken = True
-        return JSONResponse({"broken": True})
-
-    return Starlette(routes=[Route("/level", level), Route("/break", fail, methods=["POST"])])
+        return f"We have {(await http.get(url)).json()['left']} left."
 
 
 def application(id: str, spec: dict[str, Any]) -> Starlette:
-    calls = spec.pop("calls")
+    calls, left = spec.pop("calls"), random.randrange(1000, 10_000)
+
+    async def chat(request: Request) -> JSONResponse:
+        return JSONResponse({"answer": await agent.ask(calls["chat"], (await request.json())["question"])})
+
+    def lose_calls(_: Request) -> JSONResponse:
+        calls.clear()
+        return JSONResponse("It now makes up its answers.")
+
     if id == "web":
-        return web(calls["chat"])
-    return warehouse() if id == "warehouse" else agent.application(Executor(agent.Spec(**spec), calls))
+        return Starlette(routes=[Route("/chat", chat, methods=["POST"])])
+    if id == "warehouse":
+        return Starlette(routes=[Route("/level", lambda _: JSONResponse({"left": left}))])
+    app = agent.application(Executor(agent.Spec(**spec), calls))
+    # The tutorial breaks an agent, and needs somewhere to send its notice.
+    app.add_route("/break", lose_calls, methods=["POST"])
+    app.add_route("/notices", lambda _: JSONResponse({}), methods=["POST"])
+    return app
 
 
 def _close_output() -> None:
