@@ -48,25 +48,26 @@ def edit(path, text):
     path.write_text(yaml.safe_dump(registry))
 
 
-def follow(text, folder, environment):
+def follow(text, folder, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
     for (program, *arguments), shown in commands(text):
         if program == "export":
-            environment.update([arguments[0].split("=")])
+            monkeypatch.setenv(*arguments[0].split("="))
         elif program == "curl":
             httpx.post(arguments[-1], trust_env=False).raise_for_status()
         else:
-            code, output = forked.fleetvet(arguments, folder, environment)
+            code, output = forked.fleetvet(arguments, folder)
             assert_shows(output, shown)
             assert code == any(line.startswith("FAIL") for line in shown) or is_busy(output), output
 
 
-def test_the_readme(tmp_path):
+def test_the_readme(tmp_path, monkeypatch):
     text = (ROOT / "README.md").read_text()
     assert list(commands(text))
-    follow(text, tmp_path, {"COLUMNS": "100"})
+    follow(text, tmp_path, monkeypatch)
 
 
-def test_from_a_running_fleet_to_a_proven_hand_over_and_a_notice(tmp_path):
+def test_from_a_running_fleet_to_a_proven_hand_over_and_a_notice(tmp_path, monkeypatch):
     (_, *serve), shown = next(commands(PAGE))
     with process(*FLEETVET, *serve, cwd=tmp_path) as demo:
         printed = "".join(takewhile(lambda line: line != "agents:\n", demo.stdout))
@@ -74,9 +75,8 @@ def test_from_a_running_fleet_to_a_proven_hand_over_and_a_notice(tmp_path):
         ours, written = PORTS.search(printed), PORTS.search(PAGE)
         rest = PAGE.partition("Give `audit`")[2].replace(written[0], ours[0]).replace(written[1], ours[1])
         before, asks, after = re.split(r"```yaml\n(.*?)```", rest, flags=re.DOTALL)
-        environment = {"COLUMNS": "100"}
-        follow(before, tmp_path, environment)
+        follow(before, tmp_path, monkeypatch)
         edit(tmp_path / "fleet.yaml", asks)
-        follow(after, tmp_path, environment)
+        follow(after, tmp_path, monkeypatch)
         demo.terminate()  # so that it removes its temporary registry
         demo.wait(30)

@@ -1,4 +1,4 @@
-"""A pytest conformance suite for fleets of A2A agents. `__all__` is the API for checks: see docs/api.md."""
+"""A pytest conformance suite for fleets of A2A agents. `__all__` is the API for checks: see docs/checks.md."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""What a team's own check is handed: the fleet, an agent or a service. docs/api.md describes it.
+"""What a team's own check is handed: the fleet, an agent or a service. docs/checks.md describes it.
 
 The check runs on pytest's thread. Each call is passed to the thread of the probes, where the card and the echo turn
 are shared with the built-in checks. So a check that blocks cannot make an agent look slow.

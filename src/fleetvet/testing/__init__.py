@@ -1,6 +1,6 @@
 """Proving that a check can fail: a fake fleet on respx routes, and tables of faults to plant in it.
 
-`__all__` is the API, and docs/api.md describes it.
+`__all__` is the API, and docs/checks.md describes it.
 """
 
 from fleetvet.testing import replies
