@@ -17,7 +17,7 @@ from fleetvet import cli, testing
 from fleetvet.report import result
 from fleetvet.testing import replies
 
-MANUAL = (ROOT / "docs/api.md").read_text()
+MANUAL = (ROOT / "docs/checks.md").read_text()
 HEADER = (
     "import asyncio, time\nimport fleetvet, pytest\nfrom fleetvet import *\nNO = violation('no', 'Fix it.')\n"
 )

@@ -7,7 +7,6 @@ import ssl
 import sys
 import threading
 import time
-import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,9 +74,7 @@ class Executor(AgentExecutor):
         elif self.spec.fault == "provider_error":
             await updater.add_artifact([new_text_part("Error code: 429 - rate limit exceeded")])
         elif self.spec.fault != "silent":
-            word = prompt.rpartition(" ")[2]
-            parcel = f", in parcel {10000 + zlib.crc32(word.encode()) % 90000}" if "parcel" in prompt else ""
-            await updater.add_artifact([new_text_part(f"Here it is: {word}{parcel}")])
+            await updater.add_artifact([new_text_part(f"Here it is: {prompt.rpartition(' ')[2]}")])
         await updater.complete()
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
@@ -99,7 +96,6 @@ async def ask(url: str, prompt: str) -> str:
     """Another agent's answer, or nothing if the call failed."""
     from a2a.client import A2AClientError, ClientConfig, create_client
 
-    parcel = ""
     request = SendMessageRequest(message=new_text_message(prompt, role=Role.ROLE_USER))
     try:
         async with http_client() as http:
