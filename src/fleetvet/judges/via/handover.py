@@ -172,7 +172,9 @@ def _by_fact(planned: Planned, turn: Turn, sighting: Sighting) -> Verdict:
     said = turn.reply.final or turn.reply.history[-1:] if turn.reply else []
     missing = [value for value in values if not any(has_words(text, value) for text in said)]
     if not missing:
-        return holds(f"the answer holds {', '.join(map(quote, values))}, which came from {id}")
+        verdict = holds(f"the answer holds {', '.join(map(quote, values))}, which came from {id}")
+        untried = f"whether the caller asked {id} in this turn, or remembered an earlier answer"
+        return verdict if sighting.has_arrived else verdict.leaving_out(untried)
     shown = turn.text if turn.message_id else said[0]
     verdict = NOT_DELEGATED(f"{name} gave {quote(missing[0])}, which the answer lacks: {quote(shown)}")
     if not sighting.has_arrived:
