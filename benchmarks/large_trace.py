@@ -18,6 +18,10 @@ def hand_over(id, is_refused):
 def measure(calls):
     spans = [span for n in range(calls) for span in hand_over(10 + 3 * n, is_refused=n % 2)]
     with testing.World() as world:
+        world.agent.seconds = (
+            55  # on the virtual clock; spans that outlast their turn would be read again and again
+        )
+        testing.declare(timeout="90s")(world)
         traced(*OWN_WORK, *spans)(world)
         asks(via="b", tries=1, trace={"model_calls": {"max": 9}})(world)
         started = time.process_time()

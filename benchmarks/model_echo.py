@@ -76,8 +76,9 @@ def measure(urls, echo):
     red = {case.partition("[")[2] for case in outcome.red}
     turns = sum(echo["tries"] for echo in echoes)
     misses = sum(len(echo.get("misses", ())) for echo in echoes)
+    first_misses = sum(bool(echo.get("misses")) for echo in echoes)
     reasons = dict(Counter(outcome.red.values()))
-    return f"{len(red)} of {len(urls)} red {reasons}; {misses} of {turns} turns missed"
+    return f"{len(red)} of {len(urls)} red {reasons}; {first_misses} first turns missed, and {misses} of all {turns}"
 
 
 async def main(name, runs):
