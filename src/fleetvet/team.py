@@ -19,12 +19,15 @@ from fleetvet.common.text import quote
 from fleetvet.engine import tries as trying
 from fleetvet.engine.verdict import TURN_FAILED, Halt, Verdict
 from fleetvet.host.programs import State
-from fleetvet.judges import answers, echo, traces
+from fleetvet.judges import answers, echo
+from fleetvet.judges.traces import Traced, without_model_calls
 from fleetvet.registry.secrets import header_secrets
 from fleetvet.registry.turns import Repeats
+from fleetvet.targets import traces
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.http.exchange import Exchange
-from fleetvet.wire.traces.trace import Summary
+from fleetvet.wire.traces.calls import calls_of
+from fleetvet.wire.traces.trace import OF_MODELS, Summary, Trace
 
 if TYPE_CHECKING:
     from fleetvet.host.snapshot import Snapshot
@@ -250,7 +253,10 @@ class Turn:
     @functools.cached_property
     def trace(self) -> Summary:
         """What the turn did on its way. The first use waits for the trace, and raises NotObserved if there is none."""
-        if not self._agent.fleet.registry.traces:
+        agent, fleet = self._agent, self._agent.fleet
+        if not fleet.registry.traces:
             raise NotObserved("the registry needs `traces` for the trace of `agent.ask` or `agent.echo`")
-        summary: Summary = self._calls.start(traces.whole_summary(self._agent, self._turn)).result()
-        return summary
+        trace: Trace = self._calls.start(traces.read(fleet, self._turn, is_needed=True)).result()
+        if unseen := without_model_calls(agent, Traced(trace, calls_of(trace, fleet.registry, agent.id, {}))):
+            trace.summary.withhold(OF_MODELS, f"the trace may lack model calls of {' and '.join(unseen)}")
+        return trace.summary

@@ -14,7 +14,7 @@ from fleetvet.targets import Endpoint, traces
 from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.traces.calls import Call, calls_of
 from fleetvet.wire.traces.spans import Span
-from fleetvet.wire.traces.trace import OF_MODELS, Summary, Trace
+from fleetvet.wire.traces.trace import OF_MODELS, Trace
 
 _UNREAD = (
     "Check that the agent and its callees trace their HTTP server and client, and export to the store in `traces`. "
@@ -91,7 +91,7 @@ def _silent(agent: Endpoint, calls: list[Call]) -> list[str]:
     return sorted({call.callee for call in unseen if call.callee in agent.fleet.agents})
 
 
-def _without_model_calls(agent: Endpoint, traced: Traced) -> list[str]:
+def without_model_calls(agent: Endpoint, traced: Traced) -> list[str]:
     """The agents that worked, and of which no span shows that a model call would have been recorded."""
     work = {call.callee: list[Span]() for call in traced.calls if call.is_answered and not call.is_discovery}
     of_callees = {span.id for call in traced.calls for span in call.work}
@@ -105,15 +105,6 @@ def _without_model_calls(agent: Endpoint, traced: Traced) -> list[str]:
         if id in agent.fleet.agents
         and not any(span.is_model_call or span.operation == "invoke_agent" for span in spans)
     )
-
-
-async def whole_summary(agent: Endpoint, turn: Turn) -> Summary:
-    """For a team's check, whose claims are not known. It lacks the totals, unless they cover every agent."""
-    trace = await traces.read(agent.fleet, turn, is_needed=True)
-    traced = Traced(trace, calls_of(trace, agent.fleet.registry, agent.id, {}))
-    if unseen := _silent(agent, traced.calls) or _without_model_calls(agent, traced):
-        trace.summary.withhold(OF_MODELS, f"the trace may lack model calls of {' and '.join(unseen)}")
-    return trace.summary
 
 
 def judge(agent: Endpoint, traced: Traced | Verdict, expected: Mapping[str, Any]) -> Verdict:
@@ -134,7 +125,7 @@ def judge(agent: Endpoint, traced: Traced | Verdict, expected: Mapping[str, Any]
         seen = f"{' and '.join(silent)} answered a call but sent no spans, so {', '.join(limits)} may leave work out"
         verdict = NOT_OBSERVED(seen).hinting(_UNREAD)
     totals = [limit for limit in _limits(expected) if set(summary_keys(limit)) & set(OF_MODELS)]
-    if verdict.holds and totals and (unseen := _without_model_calls(agent, traced)):
+    if verdict.holds and totals and (unseen := without_model_calls(agent, traced)):
         seen = (
             f"no model call of {' or '.join(unseen)} is recorded, so {', '.join(totals)} may leave some out"
         )
