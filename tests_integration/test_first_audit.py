@@ -90,12 +90,12 @@ def test_plain_processes_behind_a_rest_front(tmp_path):
             proven.output
         )
 
-        outcome, text = lab.audit("--ports=7003,7030", "--no-turns")
+        outcome, text = lab.audit("--ports=7003,7030,7040", "--no-turns")
     assert [each.get("echo") for each in yaml.safe_load(text)["agents"]] == [
         None,
         {"parts": [{"data": {"id": "{token}"}}]},
     ]
-    for said in ("Turns spent: 0.", "no hand-over is checked"):
+    for said in ("Turns spent: 0.", "no hand-over is checked", "nothing listens on 7040."):
         assert said in outcome.output
 
 

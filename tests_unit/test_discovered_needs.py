@@ -250,6 +250,19 @@ def test_the_ports_of_one_plain_process_do_not_call_each_other():
     assert (found, survey.claims) == ({"a": ["b"]}, [])
 
 
+def test_an_adk_front_is_offered_its_session_before_the_question():
+    message = fields(role=TEXT, parts={"items": fields(text=TEXT)})
+    web = target("web", 81, "U=localhost:82")
+    web.is_agent = False
+    fronts.describe(
+        web, api(fields("appName", "newMessage", appName=TEXT, newMessage=message)), ["shop"], Scrubber(())
+    )
+    text = scaffold.registry(linked(web, target("b", 82, example="How many?"))[1])
+    session, ask = parse(text.replace("#   - ", "  - ").encode(), "f", {}).services[0].requests
+    assert session.path.startswith("/apps/shop/")
+    assert ask.body == {"appName": "shop", "newMessage": {"role": "user", "parts": [{"text": "How many?"}]}}
+
+
 def api(schema, path="/ask", **schemas):
     post = {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}
     return {"paths": {"/health": {"get": {}}, path: post}, "components": {"schemas": schemas}}

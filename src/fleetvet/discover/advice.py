@@ -44,6 +44,10 @@ def next_steps(text: str, path: str) -> str:
             marked.setdefault(line.partition("# CHECK ")[2], []).append((number, target))
         elif line.startswith("    #   - {id: fact,"):
             facts[target] = number
+        elif line.startswith("    #   - {id: session,"):
+            marked.setdefault("its hand-overs need a session, so remove this `#` too", []).append(
+                (number, target)
+            )
         elif offer := re.match(r"    #   - \{id: via-([\w-]+)", line):
             hand_overs.append((target, offer[1], number))
     decisions = []

@@ -33,6 +33,7 @@ class Seen:
     example: str = ""  # of a request, from its card's skills
     credentials: dict[str, Any] = field(default_factory=dict)  # keys to fill in, if it lets nobody in without
     request: dict[str, Any] = field(default_factory=dict)  # by which a service is asked a question
+    preparation: dict[str, Any] = field(default_factory=dict)  # a request that must come before that one
     serves_v03: bool = False
     label: str = ""  # what its id is made from, if it has no name and its runtime's name does not serve
 

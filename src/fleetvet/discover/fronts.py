@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from fleetvet.common.scrub import Scrubber
+from fleetvet.discover.drafts import Seen
 from fleetvet.wire.http.exchange import dig
 
 QUESTION = "{question}"  # stands for the text that is asked
@@ -13,6 +15,18 @@ _PATH = re.compile(r"/[\w./-]{0,100}", re.ASCII)
 _BLANKS = {"string": "fleetvet", "integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
 _MAX_DEPTH = 6  # of a body, since a schema may hold itself
 _MAX_FIELDS = 20  # of one object
+
+
+def describe(seen: Seen, document: Any, adk_apps: list[str], scrub: Scrubber) -> None:
+    """Gives a service its request, and its title unless that is only FastAPI's default."""
+    seen.request, title = question_request(document), dig(document, "info", "title")
+    if isinstance(title, str) and title != "FastAPI" and scrub(title, 100) == title and not seen.runs_as:
+        seen.label = title
+    if adk_apps and dig(seen.request, "body", "appName"):
+        # ADK's server runs an app only in a session that exists, and refuses to make one twice.
+        seen.request["body"]["appName"] = adk_apps[0]
+        path = f"/apps/{adk_apps[0]}/users/fleetvet/sessions/fleetvet"
+        seen.preparation = {"id": "session", "method": "POST", "path": path, "status": [200, 400, 409]}
 
 
 def question_request(document: Any) -> dict[str, Any]:
@@ -44,7 +58,9 @@ class _Bodies:
         if not isinstance(properties, dict):
             return None
         names = [name for name in properties if _NAME.fullmatch(name)][:_MAX_FIELDS]
-        needed = [name for name in names if isinstance(required, list) and name in required]
+        needed = [
+            name for name in names if name == "role" or (isinstance(required, list) and name in required)
+        ]
         for field in (*needed, *names):
             if value := self.with_question(properties[field], field, depth - 1):
                 return {name: self._blank(properties[name], name) for name in needed} | {field: value}

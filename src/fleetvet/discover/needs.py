@@ -23,7 +23,8 @@ def link(survey: Survey) -> None:
     given = plain.words(" ".join(f"{each.id} {_path(each)}" for each in survey.seen))
     for callers in directory.programs.values():
         callees, doubts = _callees(directory, callers)
-        callers[0].flags += dict.fromkeys(_flag(*each) for each in doubts)
+        by_address = {(_host(r), r.port, doubt): _flag(r, doubt) for r, doubt in doubts}
+        callers[0].flags += by_address.values()
         doubted = {reference.variable for reference, _ in doubts}
         for reference, callee in callees:
             is_plain = all(_is_plain(*pin, given) for pin in reference.pins.items())

@@ -64,15 +64,14 @@ async def identify(
     if is_card(await get(f"/{_OLD_CARD_PATH}")):
         flags.append("its card is at the path of A2A 0.2, where current clients do not look")
         return [agent("", card_path=_OLD_CARD_PATH)]
-    bases = ["/a2a"]
+    bases, names = ["/a2a"], dict[str, list[str]]()
     for listing, base in _LISTINGS.items():
         listed = (await get(listing)).json
         ids = [dig(each, "id") or each for each in listed[:MAX_AGENTS]] if isinstance(listed, list) else []
-        bases += (
-            base.format(id)
-            for id in ids
-            if isinstance(id, str) and re.fullmatch(r"\w[\w.-]{0,99}", id, re.ASCII)
-        )
+        names[listing] = [
+            id for id in ids if isinstance(id, str) and re.fullmatch(r"\w[\w.-]{0,99}", id, re.ASCII)
+        ]
+        bases += map(base.format, names[listing])
     if agents := [agent(base) for base in dict.fromkeys(bases) if is_card(await get(f"{base}/{CARD_PATH}"))]:
         return agents
     if only_cards:
@@ -85,11 +84,7 @@ async def identify(
     if is_named:
         return [agent("")]
     document = (await get("/openapi.json")).json
-    seen.request, title = fronts.question_request(document), dig(document, "info", "title")
-    if (
-        isinstance(title, str) and title != "FastAPI" and not seen.runs_as
-    ):  # the title of an app that has none
-        seen.label = title if session.network.scrub(title, 100) == title else ""
+    fronts.describe(seen, document, names["/list-apps"], session.network.scrub)
     return [seen]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fleetvet.common.scrub import Scrubber, printable
 from fleetvet.discover import fronts
-from fleetvet.discover.drafts import Seen, Survey, as_yaml, unique_ids
+from fleetvet.discover.drafts import Seen, Survey, as_yaml, port_of, unique_ids
 from fleetvet.engine import catalog
 from fleetvet.host.collector.facts import Claim
 from fleetvet.registry import RegistryError, parse
@@ -38,6 +38,11 @@ def registry(survey: Survey) -> str:
         lines.append(f"watch_ports: {as_yaml(spans)}  # nothing unregistered may listen here")
     elif not {"unit_patterns", "watch_agents"} & survey.top.get("host", {}).keys():
         lines.append(_NOT_WATCHED)
+    ports = {str(port_of(seen)) for seen in survey.seen}
+    if silent := [span for span in spans if span.isdigit() and span not in ports]:
+        lines.append(
+            f"# CHECK nothing listens on {listed(silent, 8)}. Start what belongs there, and look again"
+        )
     lines += _defaults(survey)
     called = {callee.id for seen in survey.seen for callee in seen.hands_over_to}
     if survey.agents and survey.seen[1:] and not called:
@@ -165,6 +170,8 @@ def _offers(seen: Seen, is_called: bool) -> Iterator[str]:
                 "text": {"contains": "WORDS OF THE RIGHT ANSWER"},
             }
         ]
+    if offered and seen.preparation:
+        yield f"    #   - {as_yaml(seen.preparation)}  # those below need this one"
     if is_called:
         fact = {"id": "fact", **_question(seen, seen.example), "text": {"matches": "[0-9]{3,}"}}
         yield f"    #   - {as_yaml(fact)}  # match a value that only this agent knows"
