@@ -34,12 +34,15 @@ def holders(ports: list[int]) -> list[Holder]:
             if os.stat(f"{procfs.PROC}/{pid}").st_uid == os.getuid():
                 pid_of_socket.update(dict.fromkeys(procfs.open_files(pid), pid))
     found = []
+    read: dict[int, list[Reference]] = {}  # by pid, since one process may hold many ports
     for row in networks.table_of(os.getpid()).splitlines():
         for binding in networks.listening(row):
             holder = Holder(binding.address, binding.port, pid_of_socket.get(f"socket:[{row.split()[9]}]", 0))
             if holder.pid and holder.port in ports:
                 with suppress(OSError):
-                    holder.refers_to = referred_to(procfs.process(holder.pid))
+                    if holder.pid not in read:
+                        read[holder.pid] = referred_to(procfs.process(holder.pid))
+                    holder.refers_to = read[holder.pid]
             found.append(holder)
     return found
 
