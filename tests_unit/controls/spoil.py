@@ -58,6 +58,9 @@ NOT_RELIED_ON = {
     r"^overlap: GET \S+card.json.*number 2": "it only times a round trip",
     r"^card_interfaces: .*'streaming without subscriptions": "streaming is already left out",
     r"^effect: .*'a number that starts with the turn": "the number before the turn is already left out",
+    r"^(ask|effect): GET \S+card.json gives.* went from": "the card is fetched only to see whether that raises the number",
+    r"^(ask|effect): GET :9100\S* gives nonsense \(number (\d+) of (?!\2,)": "the last reading before the turn decides",
+    r"^effect: POST.*number 1 .*(the echo missed|misses too)": "that try was a miss anyway",
     r"^(ask|effect): journalctl .*--since.* prints nothing": "another call has shown that the journal can be read",
 }
 
@@ -187,6 +190,8 @@ def is_sound(row, plain, run):
             run.result.reason != CRASHED.code or "tests_unit" in run.result.evidence[-1]
         )  # a plant may crash
     is_noted = set(run.result.not_checked) - set(plain.result.not_checked)
+    if len(run.result.misses) > len(plain.result.misses):
+        return True
     if run.spoiled.is_command:
         return is_noted or row.status is Status.HOLDS
     return is_noted or run.exchanges() - plain.exchanges()

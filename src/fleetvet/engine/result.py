@@ -93,6 +93,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         earlier = self.earlier
         rows = [
             ("cause", self.because),
+            ("at fault", self.at_fault),
             ("expected", self.expected),
             ("observed", self.seen),
             *(("also", _further(finding)) for finding in self.also),

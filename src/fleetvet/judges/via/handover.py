@@ -192,10 +192,10 @@ async def _of_failed_turn(
     """A caller whose own model is down makes no call either, so a missing call alone is not the cause."""
     answer, callees = step.answer, [handover.watch.callee for handover in step.handovers]
     is_model_well = isinstance(caller, Agent) and await echo.does_hold(caller)
-    tried = {hop.callee for hop in traced}
+    tried, error = {hop.callee for hop in traced}, step.turn.text or step.turn.last.exchange.text[:4000]
 
     def is_named(callee: Endpoint) -> bool:
-        return bool(re.search(rf"{re.escape(callee.declared.url)}(?!\w)", answer.seen))
+        return bool(re.search(rf"{re.escape(callee.declared.url)}(?!\w)", error))
 
     causes = [
         verdict
@@ -208,8 +208,8 @@ async def _of_failed_turn(
     ]
     if is_model_well or not isinstance(caller, Agent):
         known = ", ".join(f"{callee.id} is at {callee.declared.url}" for callee in callees)
-        named = _ADDRESS.search(answer.seen)
-        hint = f"Its error names {named[0]}. " if named else ""
+        named = _ADDRESS.search(error)
+        hint = f"Its error names {caller.session.network.scrub(named[0])}. " if named else ""
         hint += f"Check the address and credentials that {caller.id} has for its callee, and read its log: {known}."
         answer = answer.hinting(hint if answer.kind is Kind.MISS else "")
         causes = [each.hinting("" if each.hops[0].is_seen else hint) for each in causes]

@@ -115,8 +115,10 @@ def root_causes(run: Run) -> list[RootCause]:
 
     for cause in causes.values():
         cause.fails.sort(key=lambda result: result.role is not Role.ECHO)  # one of each agent first
+        at_fault = [result.at_fault for result in cause.cases if result.at_fault]
         reached = [*cause.cases, *cause.fails, *cause.blocks]
-        cause.targets = list(dict.fromkeys(targets.owner(result) or result.target for result in reached))
+        owners = (targets.owner(result) or result.target for result in reached)
+        cause.targets = list(dict.fromkeys([*at_fault, *owners]))
         cause.noun = "agent" if targets.agents.issuperset(cause.targets) else "target"
     return sorted(causes.values(), key=_rank)
 

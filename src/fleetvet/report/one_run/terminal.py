@@ -19,7 +19,17 @@ MAX_ROWS = 30  # of a grid
 MAX_FINDINGS = 8  # of the further cases of one root cause; the rest are only named
 MAX_NAMES = 100
 MAX_QUOTED = 350  # characters of a finding, without -v
-_BRIEF = ("cause", "expected", "observed", "also", "hop", "earlier", "hint", "rerun")  # the rows without -v
+_BRIEF = (
+    "at fault",
+    "cause",
+    "expected",
+    "observed",
+    "also",
+    "hop",
+    "earlier",
+    "hint",
+    "rerun",
+)  # the rows without -v
 _COLOURS = {Status.HOLDS: "32", Status.VIOLATED: "1;31", Status.UNKNOWN: "33"}
 _VERBATIM = ("evidence", "rerun")  # they are copied and searched, so only the terminal itself wraps them
 _COMMAND = re.compile(

@@ -261,13 +261,15 @@ class AgentClient:
     async def sampled_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
         agent, turn = self._agent, self.new_turn()
         first, uses_reads = await self.card(), await self._answers_reads(interface)
+        readers: dict[Connection, Caller] = {}
 
         async def sample(connection: Connection) -> tuple[Exchange, bool]:
             """A read of a task reaches the agent even through a front that serves the card itself."""
             nonlocal uses_reads
             if uses_reads:
-                async with self._caller(interface, connection) as caller:
-                    answer = await caller.read_unknown_task(agent.timeout)
+                if connection not in readers:
+                    readers[connection] = await stack.enter_async_context(self._caller(interface, connection))
+                answer = await readers[connection].read_unknown_task(agent.timeout)
                 if answer.refusal is not Refusal.RATE_LIMIT and answer.exchange.status != 503:
                     return answer.exchange, answer.refusal is Refusal.TASK_NOT_FOUND
                 uses_reads = False  # the reads must not use up the allowance that the turn needs

@@ -68,7 +68,7 @@ class Exchange:
         """Whether a reused connection ended before any reply, as when a server closes it for being idle."""
         return self.was_reused and (self.status == 408 or (self.fault is Fault.CUT and not self.status))
 
-    @property
+    @functools.cached_property
     def is_rate_limit(self) -> bool:
         """By its status, or by the words of its error, which JSON-RPC sends under HTTP 200."""
         if self.status == 429 or (400 <= self.status < 500 and "retry-after" in self.headers):
