@@ -1,4 +1,4 @@
-"""What an older version of a dependency got wrong. `tox -e floors` runs these on the oldest that is allowed."""
+"""What an older version of a dependency got wrong. tests_interop/test_oldest.py runs these on the oldest."""
 
 from fleetvet.wire.http.metrics import series_total
 

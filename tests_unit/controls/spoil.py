@@ -58,7 +58,7 @@ NOT_RELIED_ON = {
     r"^overlap: GET \S+card.json.*number 2": "it only times a round trip",
     r"^card_interfaces: .*'streaming without subscriptions": "streaming is already left out",
     r"^effect: .*'a number that starts with the turn": "the number before the turn is already left out",
-    r"^(ask|effect): GET \S+card.json gives.* went from": "the card is fetched only to see whether that raises the number",
+    r"^(ask|effect): GET \S+card.json gives.* went from": "it is fetched only to see if that raises the number",
     r"^(ask|effect): GET :9100\S* gives nonsense \(number (\d+) of (?!\2,)": "the last reading before the turn decides",
     r"^effect: POST.*number 1 .*(the echo missed|misses too)": "that try was a miss anyway",
     r"^(ask|effect): journalctl .*--since.* prints nothing": "another call has shown that the journal can be read",
