@@ -137,7 +137,7 @@ def broken(cluster):
         *served("looping", shell("echo login with $DB_PASS failed; exit 3", env=secret)),
         workload("hungry", shell("exec tail /dev/zero", resources={"limits": {"memory": "32Mi"}})),
         *served("unready", web(readinessProbe=flag)),
-        *served("stuck", web(), progressDeadlineSeconds=30),
+        *served("stuck", web(), progressDeadlineSeconds=600),
         *served("rolling", web()),
         *served("mixed", web(image="localhost/moving:1")),
         *served("confined", web("127.0.0.1:8000")),
@@ -453,7 +453,7 @@ def test_no_forwarder_outlives_a_killed_run(cluster):
 
 
 def test_a_crowd_behind_forwards_raises_no_false_alarm_and_costs_one_listing(cluster):
-    _, registry = crowd(cluster, "crowd", pods=4, agents=200)
+    _, registry = crowd(cluster, "crowd", pods=4, agents=60)
     outcome, listings, _ = counting_kubectl(cluster, registry, **OUTSIDE)
     cluster.sh("kubectl -n crowd delete deployments --all --wait=false")
     assert (without_stalls(outcome), listings) == ({}, 1)

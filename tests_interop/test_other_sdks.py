@@ -42,5 +42,7 @@ def test_server(server, install, tmp_path):
         "test_v03_rejection[other-version]": "v03_served" if serves_v03 else "v03_refused",
         "test_event_loop[blocking]": "loop_blocked",
         **{f"test_sentinel_echo[{fault}]": reason for fault, reason in faults.items()},
+        # An agent that serves both versions gets a turn in each, and a broken one answers neither.
+        **{f"test_v03_rejection[{fault}]": "v03_unclear" for fault in faults if "compatible" in server},
     }, outcome.output
     assert {name for name, case in outcome.cases.items() if case.outcome == "skipped"} == set()
