@@ -334,6 +334,12 @@ def test_an_invariant_that_has_no_target_is_in_every_output(run, world):
     assert "its `over` gives no target" in result.load(world.folder / "run.json").results[0].seen
 
 
+@pytest.mark.parametrize("ending", ["skip", "xfail"])
+def test_a_skip_does_not_erase_what_was_found(run, ending):
+    session = run(DECORATED + f"yield NO('bad'); pytest.{ending}('the rest does not apply')")
+    assert reasons(session) == {"test_x[a]": "violated no", "test_x[b]": "violated no"}
+
+
 def test_an_invariant_may_yield_findings_and_each_is_waived_by_itself(run, world):
     source = "LEAK = violation('leak', '')\n" + DECORATED.replace("[NO]", "[NO, LEAK]")
     source += "yield NO('bad').leaving_out('one'); yield holds('').leaving_out('two'); yield LEAK('worse')"

@@ -59,6 +59,14 @@ def test_a_header_that_a_server_sends_back_is_masked(world):
     assert ("[redacted]" in text, SECRET in text) == (True, False)
 
 
+@pytest.mark.parametrize("key", ["password", "dbPasswd", "client_secret", "API_KEY", "accessToken"])
+def test_a_secret_that_a_reply_names_as_one_is_masked(world, key):
+    body = {"db": {key: "Zq8hunter\n2Kx91", "host": "ledger"}}
+    world.agent.routes["card"].side_effect = lambda request: httpx.Response(500, json=body)
+    text = results_of(world)["test_card_name[a]"].text()
+    assert ("ledger" in text, "Zq8" in text, "2Kx91" in text) == (True, False, False)
+
+
 def test_the_summary_fits_80_columns_and_counts_a_dead_agent_once(hostile):
     lines = terminal.summary(hostile, 80, False).splitlines()
     assert max(len(line) for line in lines if not line.startswith(("  evidence:", "  rerun:"))) <= 80

@@ -76,6 +76,33 @@ def test_a_recheck_spends_no_turn_on_what_is_green_or_waived(world):
     assert (world.agent.turns, world.neighbour.turns) == (2, 1)
 
 
+def test_a_recheck_repeats_nothing_that_is_sent_once(world):
+    a, b = world.declared["agents"]
+    b["asks"] = [
+        {"id": "order", "prompt": "Order one.", "tries": 1, "text": {"matches": "[0-9]{3,}"}},
+        {"id": "refund", "prompt": "Refund one.", "tries": 1, "text": "done"},
+    ]
+    a["asks"] = [{"id": "order", "prompt": "Have one ordered.", "via": "b.order"}]
+    heard = []
+    world.neighbour.reply = lambda prompt, token: heard.append(prompt) or replies.direct(f"5512 {token}")
+    results = results_of(world, "-k", "test_ask", "--recheck")
+    red = {case: each.reason for case, each in results.items() if each.status.is_red}
+    assert red == {"test_ask[a.order]": "not_delegated", "test_ask[b.refund]": "wrong_text"}
+    assert (heard.count("Order one."), heard.count("Refund one.")) == (1, 1)
+
+
+def test_a_waiver_of_a_late_step_does_not_hide_the_next(world):
+    ask = {"id": "talk", "prompt": "One.", "within": "1ms", "then": [{"prompt": "Two.", "text": "absent"}]}
+    world.declared["agents"][0]["asks"] = [ask]
+    world.agent.reply = lambda prompt, token: task(artifact=["Yes."])
+    waive(world, "test_ask[a.talk]", "too_slow")
+    assert results_of(world, "-k", "test_ask")["test_ask[a.talk]"].reason == "wrong_text"
+    ask["text"] = "absent"
+    assert results_of(world, "-k", "test_ask")["test_ask[a.talk]"].not_checked == (
+        "what follows step 1 of 2",
+    )
+
+
 def test_one_waiver_covers_a_dead_service_with_its_unit(world):
     testing.program("s", phase="stopped", sockets=[])(world)
     del world.servers[9100]

@@ -38,6 +38,12 @@ _LABELLED = re.compile(
     r"""|\b(?:[A-Z\d]{1,20}_){0,6}(?:(?<=_)KEY|PASS|(?:PG)?PASSW(?:OR)?D|(?<=_)PWD|SECRET|TOKEN)=)"""
     r"""(?:\\?["'])?(?!--|\[redacted)(?P<value>(?<=")[^"\\]{1,200}(?=\\?")|(?<=')[^']{1,200}(?=')|[^\s"']+)"""
 )
+# The same under a key of a JSON object, which may itself be quoted in JSON.
+_KEYED = re.compile(
+    r"""(?:passw(?:or)?d|secret|(?:api|access|private)[-_]?key|(?:api|access|refresh|auth|bot)[-_]?token)"""
+    r"""\\*": ?\\*"(?P<value>(?:[^"\\]|\\+[^"\\])+)""",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[\w.-]+")
 # What a CI server would take for a command of its own, in a log or, like [[ATTACHMENT|file]], in a JUnit file.
 # A line may be folded anywhere, even within a word.
@@ -124,6 +130,8 @@ class Scrubber:
             found += (match.span() for match in _FOREIGN.finditer(text))
         if "--" in text or "=" in text:
             found += (match.span("value") for match in _LABELLED.finditer(text))
+        if '":' in text:
+            found += (match.span("value") for match in _KEYED.finditer(text))
         if not found:
             return set()
         words = (word for word in _WORD.finditer(text) if self._is_public(word[0].strip(".")))

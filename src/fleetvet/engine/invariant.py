@@ -13,7 +13,7 @@ from fleetvet.engine.result import Role
 from fleetvet.engine.verdict import Reason
 from fleetvet.registry import Agent, Endpoint, Registry, Service
 from fleetvet.registry.turns import Repeats
-from fleetvet.registry.via import Callee
+from fleetvet.registry.via import Askable, Callee, is_sent_once
 
 T = TypeVar("T")
 Check = TypeVar("Check", bound=Callable[..., Any])
@@ -113,6 +113,16 @@ class Case:
     def callees(self) -> set[str]:
         """The ids of those to which it must be seen to hand over."""
         return {callee.id for callee in self.target.callees} if isinstance(self.target, Declared) else set()
+
+    @property
+    def is_repeatable(self) -> bool:
+        """False if it disturbs the fleet, or if it sends, for itself or for a fact, what may change something."""
+        if self.invariant.kind == "drill":
+            return False
+        if not isinstance(self.target, Declared):
+            return True
+        sent = (self.target.what, *(callee.fact for callee in self.target.callees))
+        return not any(isinstance(each, Askable) and is_sent_once(each) for each in sent)
 
     @property
     def sends_messages(self) -> bool:

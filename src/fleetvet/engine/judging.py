@@ -67,8 +67,11 @@ async def _with_tries(case: Case, fleet: Observed) -> Verdict:
     )
 
 
-async def once(case: Case, fleet: Handed) -> Verdict:
-    """Runs the check, and merges what it returns or yields. What it found before a stop still stands."""
+async def once(case: Case, fleet: Handed, skips: tuple[type[BaseException], ...] = ()) -> Verdict:
+    """Runs the check, and merges what it returns or yields. What it found before a stop still stands.
+
+    So does a red finding before one of `skips`, the exceptions by which a check says that it does not apply.
+    """
     name, findings = f"test_{case.invariant.name}", list[Any]()
     try:
         given = case.invariant.check(**_arguments(case, fleet))
@@ -79,6 +82,9 @@ async def once(case: Case, fleet: Handed) -> Verdict:
             findings.append(await given if inspect.isawaitable(given) else given)
     except STOPS as stop:
         findings.append(verdict_of(stop))
+    except skips:
+        if all(isinstance(finding, Verdict) and not finding.status.is_red for finding in findings):
+            raise
 
     declared = {(reason.status, reason.code) for reason in (*case.invariant.reasons, *ANY_CHECK_MAY_GIVE)}
     for finding in findings or [None]:

@@ -68,7 +68,7 @@ class Runner(Generic[F]):
 
         try:
             await self._probe(fleet, cases, found)
-            red = [case for case in cases if case in held_back and case.invariant.kind != "drill"]
+            red = [case for case in cases if case in held_back and case.is_repeatable]
             if self.recheck and (red := [case for case in red if self._waived(case).status.is_red]):
                 async with self.new_fleet() as again:
                     await self._probe(again, red, found_again)

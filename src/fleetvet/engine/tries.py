@@ -93,7 +93,7 @@ def _tally(tries: int, misses: list[Verdict], durations: list[float]) -> str:
         return ""
     tally = f"missed {len(misses)} of {tries}"
     if durations:
-        tally += f", a pass rate of {(tries - len(misses)) / tries:.0%}"
+        tally += f", a pass rate of {100 * (tries - len(misses)) / tries:.3g}%"
         if misses:
             tally += f", most often by {_commonest(misses).reason}"
         tally += f"; median {span(statistics.median(durations))}, worst {span(max(durations))}"

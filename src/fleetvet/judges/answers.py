@@ -171,8 +171,11 @@ def _with_token(agent: Agent, turn: Turn, reply: Reply) -> Verdict:
     history = [] if wording.is_giving_up("".join(reply.final)) else reply.history
     said = "".join(text for text in (*history, *reply.final) if not wording.mentions_error(text))
     answer = quote(" ".join(_last_words(reply)))
-    is_data_sent_back = reply.data and reply.data == [part.data for part in turn.parts]
-    own_words = "" if is_data_sent_back else wording.without_prompt(said, turn.prompt)
+    sent = [part.data for part in turn.parts]
+    is_data_sent_back = reply.data and reply.data == sent
+    own_words = (
+        "" if is_data_sent_back else wording.without_data(wording.without_prompt(said, turn.prompt), sent)
+    )
     if turn.token in (said if agent.allow_prompt_echo else own_words):
         return holds(f"answered in {span(turn.elapsed)}: {answer}")
     if turn.token in said:

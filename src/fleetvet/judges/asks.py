@@ -25,7 +25,7 @@ _OF_CONTENT = {"", *(reason.code for reason in (expect.WRONG_TEXT, *expect.REASO
 
 
 async def converse(agent: Agent, ask: Ask, token: str, planned: Mapping[str, Planned]) -> list[Step]:
-    """It ends with the first step whose answer does not hold."""
+    """It ends with the first step whose answer does not hold, unless that was only late."""
     steps = list[Step]()
     async with conversation(agent.client, await agent.interface()) as talk:
         for question in ask.steps:
@@ -33,7 +33,7 @@ async def converse(agent: Agent, ask: Ask, token: str, planned: Mapping[str, Pla
                 question = msgspec.structs.replace(question, state=answers.MAY_ASK_BACK)
             callees = [planned[name] for name in question.via]
             steps.append(await _take(agent, talk, fill(question, "{token}", token), token, callees))
-            if not steps[-1].answer.holds:
+            if not steps[-1].answer.holds and not expect.is_only_late(steps[-1].answer):
                 break
             if len(steps) < len(ask.steps) and not (talk.context_id or talk.waiting_task):
                 steps[-1].answer = NOT_OBSERVED("the answer has no `contextId` to go on in", steps[-1].turn)

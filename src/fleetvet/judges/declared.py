@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from fleetvet import STOPS, TURN_FAILED, Halt, Kind, Verdict, blocked, verdict_of, worst
+from fleetvet import STOPS, TURN_FAILED, Halt, Verdict, blocked, verdict_of, worst
 from fleetvet.engine import tries
-from fleetvet.judges import asks, requests, tools
+from fleetvet.judges import asks, expect, requests, tools
 from fleetvet.judges.via import fact, handover
 from fleetvet.judges.via.fact import Outcome
 from fleetvet.judges.via.handover import Planned, Step
@@ -73,6 +73,8 @@ def _outcome(what: Ask | Request, steps: list[Step], verdicts: list[Verdict]) ->
     if count > 1:
         verdicts = [_of_step(verdict, number, count) for number, verdict in enumerate(verdicts, 1)]
     verdict = worst(verdicts)
+    if len(steps) < count:
+        verdict = verdict.leaving_out(f"what follows step {len(steps)} of {count}")
     if isinstance(what, Ask):
         verdict = verdict.timed(latency=sum(step.turn.elapsed for step in steps))
     if not last.reply or len(steps) < count:
@@ -97,7 +99,7 @@ async def _plan(fleet: Fleet, name: str, callee: Callee, token: str, sent: str) 
     except STOPS as stop:
         outcome = Outcome(verdict_of(stop))
     verdict = outcome.verdict
-    if verdict.holds or (verdict.kind is Kind.SLOW and not verdict.others):
+    if verdict.holds or expect.is_only_late(verdict):
         return Planned(name, target, fact.values(fill(what, "{token}", token), outcome, sent))
     if tries.is_miss(verdict) and not via.is_sent_once(what):
         failure = TURN_FAILED.because_of(verdict).hinting(f"Get {callee.case} to hold first.")

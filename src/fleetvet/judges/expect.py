@@ -72,6 +72,10 @@ def wrong_text(expected: TextMatch | None, text: str, *evidence: Exchange) -> Ve
     )
 
 
+def is_only_late(verdict: Verdict) -> bool:
+    return verdict.kind is Kind.SLOW and not verdict.others
+
+
 def too_slow(seconds: float, within: float | None, *evidence: Exchange) -> Verdict | None:
     if not within or seconds <= within:
         return None

@@ -1,6 +1,9 @@
 """Telling an agent's own answer from a provider's error or a quotation of the prompt."""
 
+import json
 import re
+from collections.abc import Iterable
+from typing import Any
 
 # What only a program writes, wherever it stands. An answer may well speak of errors, so no everyday phrase is here.
 _OF_A_PROGRAM = r"""
@@ -54,6 +57,19 @@ def without_prompt(text: str, prompt: str) -> str:
     between = r"(?:%[0-9A-F]{2}|\\[nrt]|\\(?!u)|[^\w\\]|_){0,40}+"
     words = (_word(word) for word in re.findall(r"[^\W_]+", prompt))
     return re.sub(between.join(words), " ", text, flags=re.IGNORECASE)
+
+
+def without_data(text: str, values: Iterable[Any]) -> str:
+    """`text` less each quotation of a whole JSON object or list, as JSON or as Python prints it.
+
+    Only a token can be looked for in what is left, since spaces and quotation marks are gone too.
+    """
+    marks = re.compile(r"""[\s"'\\]""")
+    for value in values:
+        if isinstance(value, dict | list):
+            for form in (json.dumps(value), repr(value)):
+                text = marks.sub("", text).replace(marks.sub("", form), "-")
+    return text
 
 
 def _word(word: str) -> str:

@@ -18,7 +18,7 @@ def as_test(invariant: Invariant) -> Callable[..., Any]:
     """The function that pytest collects in the invariant's place."""
 
     async def test(request: pytest.FixtureRequest, fleet: judging.Handed, fleetvet_case: Case) -> None:
-        verdict = await judging.once(fleetvet_case, fleet)
+        verdict = await judging.once(fleetvet_case, fleet, (pytest.skip.Exception, pytest.xfail.Exception))
         if not verdict.holds:
             raise Halt(verdict)
         request.node.stash[VERDICT] = verdict

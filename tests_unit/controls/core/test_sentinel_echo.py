@@ -213,7 +213,11 @@ TRIES = (
         then=turns(3),
     ),
     violated(
-        "token_missing", "the last of three", declare(echo={"tries": 3}), misses(3), says="a pass rate of 67%"
+        "token_missing",
+        "the last of three",
+        declare(echo={"tries": 3}),
+        misses(3),
+        says="a pass rate of 66.7%",
     ),
     healthy("settled early", declare(echo={"tries": 10, "pass_rate": "80%"}), then=turns(8)),
     healthy("just the rate", declare(echo={"tries": 10, "pass_rate": "80%"}), misses(2, 9), then=turns(10)),
@@ -252,7 +256,17 @@ ONLY_JSON = (
         ),
     ),
     violated("token_only_in_quote", "the parts, sent back", AS_JSON, SENT_BACK),
-    healthy("the same, from a plain echo agent", AS_JSON, SENT_BACK, declare(allow_prompt_echo=True)),
+    violated(
+        "token_only_in_quote", "the parts, quoted", AS_JSON, says(lambda p, t: direct(f"Cannot take {p}"))
+    ),
+    violated(
+        "token_only_in_quote",
+        "the parts, as Python prints them",
+        AS_JSON,
+        says(lambda p, t: direct(f"Cannot take {json.loads(p)}")),
+    ),
+    healthy("its own JSON around the token", AS_JSON, says(lambda p, t: direct(p[:-1] + ', "found": 0}'))),
+    healthy("the parts sent back by a plain echo agent", AS_JSON, SENT_BACK, declare(allow_prompt_echo=True)),
     violated(
         "token_missing",
         "it keeps to its topic",
