@@ -3,7 +3,7 @@
 python -m benchmarks.fleet eight [--rival PATH_TO_A2A_PROOF]
 python -m benchmarks.fleet everything
 python -m benchmarks.fleet requests
-python -m benchmarks.fleet thousand
+python -m benchmarks.fleet thousand [-n 2]
 python -m benchmarks.fleet scale [--concurrency=N]
 python -m benchmarks.fleet stall
 python -m benchmarks.fleet load
@@ -141,7 +141,7 @@ def thousand(options):
     """One run on 1,000 healthy agents, at a concurrency of 200."""
     with fleet(options.agents, 4) as served:
         before = servers_cpu(served)
-        outcome = run(served, "--concurrency=200")
+        outcome = run(served, "--concurrency=200", *options.rest)
         theirs, second = servers_cpu(served) - before, turns(served) - len(served)
     print(
         f"{outcome.seconds:.1f} s, {outcome.megabytes:.0f} MB, {second} second turns, red: {outcome.red or 'none'}"
@@ -219,5 +219,5 @@ if __name__ == "__main__":
     parser.add_argument("--agents", type=int, default=1000, help="for `thousand`")
     parser.add_argument("--rival", help="the a2a-proof program, in an environment of its own")
     options, rest = parser.parse_known_args()
-    options.rest = rest  # for `fleetvet run`, with `scale`
+    options.rest = rest  # for `fleetvet run`, with `thousand` and `scale`
     BENCHMARKS[options.what](options)
