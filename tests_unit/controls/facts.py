@@ -15,6 +15,8 @@ from tests_unit.controls.calls import (
     keeps_tasks,
     old_callee,
     sent,
+    served,
+    span,
     stored,
     traced,
 )
@@ -159,6 +161,14 @@ ASK_ROWS = (
         answers("4417"),
         traced(*OWN_WORK, sent(5, 1, status=401)),
         says="HTTP 401",
+    ),
+    violated(
+        "task_failed",
+        "a refused call, to a callee that fleetvet cannot talk to either",
+        asks(via="b"),
+        lambda world: world.neighbour.routes["card"].mock(side_effect=lambda _: httpx.Response(404)),
+        traced(*OWN_WORK, sent(5, 1), served(6, 5), span(7, 6, "b", error=True)),
+        says="the call reached b, and failed there",
     ),
     healthy("the fact and the task", *FACT[1:], stores_its_answer, hands_over("{token}"), then_says("4417")),
     violated("not_delegated", "an answer that never came back", *FACT, traced(*HAND_OVER), shows="waits for"),
