@@ -28,6 +28,7 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> AsyncIterator[Verdict]:
     """A valid card carries this agent's own name.
 
     A wrong or shared name usually means that a port runs another agent's configuration.
+    Names are compared without letter case or outer spaces.
     """
     exchange, card = await agent.fetch_card()
     if not card or not card.interfaces:

@@ -34,6 +34,7 @@ async def test_card_url(agent: Agent) -> AsyncIterator[Verdict]:
     """The card sends clients back to this agent.
 
     fleetvet dials the registry's address whatever the card says, but a real client goes where the card points.
+    So each URL must be under the agent's `public_url`, or else its `url`, or a name that its runtime gives it.
     """
     card, exchange, known = await agent.parsed_card(), await agent.card(), await addresses.known_as(agent)
     expected = f"URLs at {addresses.usual_url(agent, known)}"

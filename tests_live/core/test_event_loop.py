@@ -22,7 +22,7 @@ TOO_SHORT = inapplicable(
     how="reads of an unknown task on several connections, all through the echo turn",
     shares_turn=True,
     samples=True,
-    more_turns=2 * tries.USUAL - 1,
+    more_turns=2 * tries.USUAL - 1,  # each try may be measured twice, and the first is the echo's own turn
     order=160,
 )
 async def test_event_loop(agent: Agent) -> Verdict:
@@ -42,9 +42,10 @@ async def test_event_loop(agent: Agent) -> Verdict:
         if measured.stall > limit:
             seen = f"the server stalled for at least {span(measured.stall)}; the limit is {span(limit)}"
             return BLOCKED_LOOP(seen, *measured.evidence, expected=f"no stall over {span(limit)}")
-        if measured.doubt:
+        if measured.doubt:  # the samples left a gap in which a longer stall could hide
             return NOT_SAMPLED(measured.doubt, *measured.evidence).hinting(measured.hint)
         verdict = holds(f"the worst stall seen was {span(measured.stall)}", *measured.evidence)
         return verdict.leaving_out(*measured.unseen)
 
-    return meter.summed_up(await tries.take(one_turn, Repeats(), agent.declared.timeout))
+    usual_tries = Repeats()  # the registry's `tries` and `pass_rate` are for answers, and not for stalls
+    return meter.summed_up(await tries.take(one_turn, usual_tries, agent.declared.timeout))

@@ -30,7 +30,7 @@ async def test_sentinel_echo(agent: Agent) -> AsyncIterator[Verdict]:
     interface, echoed = await agent.interface(), await echo.shared(agent)  # judged by `answers.judge`
     yield echoed.verdict.noting({"interface": f"{interface.binding} {interface.version}"})
 
-    if echoed.verdict.holds:
+    if echoed.verdict.holds:  # keep the values that the registry's `record` selects, for the inventory
         yield answers.recorded(agent.declared.echo, await echo.turn(agent))
 
     if agent.fleet.registry.traces and echoed.verdict.holds:

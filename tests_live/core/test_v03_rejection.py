@@ -27,8 +27,8 @@ UNCLEAR = unknown(
 async def test_v03_rejection(agent: Agent) -> Verdict:
     """A2A 0.3 is refused, or served, as the registry's `v03` says.
 
-    A refusal counts only if it is for the version, and comes from an endpoint that has just handled a 1.0 call.
-    A server that does serve 0.3 runs the message, which costs a turn.
+    A refusal counts only if it says that the version or the method is not supported, and comes from an endpoint
+    that has just handled a 1.0 call. A server that does serve 0.3 runs the message, which costs a turn.
     """
     send = await old_version.send(agent)
     match agent.declared.v03, send.outcome:
