@@ -12,7 +12,7 @@ from fixtures.engines import cluster as k8s
 from fixtures.engines import compose
 from fixtures.engines.crowd import counting_kubectl, crowd
 
-RUNS = 5
+RUNS = 3
 
 
 def audit_of_compose():

@@ -11,7 +11,6 @@ from fixtures.fake_host import HostedWorld
 from fleetvet import cli, testing
 from fleetvet.testing.replies import task
 from tests_unit.controls import calls
-from tests_unit.controls.via import OLD_CALLEE
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # Apprise imports it
 
@@ -94,7 +93,7 @@ def outputs(world, capsys, monkeypatch):
 def spans(world, secrets):
     urls = [url for form in ADDRESSES for url in secrets.plant(form)]
     failed = [calls.sent(n, 1, url, 404) for n, url in enumerate(urls, 2)]
-    for plant in (OLD_CALLEE, calls.traced(calls.ROOT, *failed)):
+    for plant in (calls.old_callee, calls.traced(calls.ROOT, *failed)):
         plant(world)
     world.declared["agents"][0]["asks"] = [
         {"id": "via", "prompt": "{token}", "via": "b"},
