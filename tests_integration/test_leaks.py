@@ -136,7 +136,7 @@ def another_callers_task(world, secrets):
     paused = calls.hands_over("Refund?", state="INPUT_REQUIRED", answer=" ".join(secrets.plant("$")))
     for plant in (calls.keeps_tasks, calls.asks(via="b"), paused, calls.traced(*calls.HAND_OVER)):
         plant(world)
-    return "a task ended as input-required"
+    return "of its new tasks (1)"
 
 
 @pytest.mark.parametrize("source", [spans, errors_and_cards, variables, journals, another_callers_task])

@@ -58,6 +58,9 @@ def test_framework(fleet, ask, tmp_path):
     (name, registry, text), (_, is_old, red, refusal) = fleet, FRAMEWORKS[fleet[0]]
     assert [agent["id"] for agent in registry["agents"]] == ["healthy", "refusing"], text
     for agent in registry["agents"]:
+        if name == "pydantic_ai":  # its card lists only JSON, but it takes only text
+            assert agent.pop("echo")["parts"]
+            assert "Pydantic AI" in text
         agent["extra_checks"] = [*agent.get("extra_checks", []), "streaming"]
     outcome = check(tmp_path, registry, "-k", "not event_loop")
     for agent in registry["agents"]:

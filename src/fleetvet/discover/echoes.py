@@ -32,7 +32,8 @@ def fit_input_modes(seen: Seen, card: dict[str, Any]) -> None:
     if any(mode.endswith("json") for mode in modes):
         seen.entry["echo"] = {"parts": [{"data": {"id": "{token}"}}]}
         seen.flags.append(
-            "its card takes JSON, and no text. Make `data` a request whose answer holds the token"
+            "its card takes JSON, and no text. Make `data` a request whose answer holds the token. "
+            "If it does take text, as Pydantic AI's agents do under such a card, delete `echo`"
         )
     else:
         seen.flags.append(
