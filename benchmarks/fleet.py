@@ -4,7 +4,6 @@ python -m benchmarks.fleet eight [--rival PATH_TO_A2A_PROOF]
 python -m benchmarks.fleet everything
 python -m benchmarks.fleet requests
 python -m benchmarks.fleet thousand [-n 2]
-python -m benchmarks.fleet scale [--concurrency=N]
 python -m benchmarks.fleet stall
 python -m benchmarks.fleet load
 python -m benchmarks.fleet workers
@@ -27,19 +26,6 @@ import httpx
 from benchmarks import TURN, metered_run, spread
 from fixtures import ROOT
 from fixtures.harness import process, serve
-
-FAULTS = (
-    ({"fault": "blocking"}, "event_loop", "loop_blocked"),
-    ({"fault": "silent"}, "sentinel_echo", "token_only_in_user_message"),
-    ({"fault": "provider_error"}, "sentinel_echo", "provider_error"),
-    ({"fault": "thought"}, "sentinel_echo", "token_only_in_thought"),
-    ({"fault": "wrong"}, "sentinel_echo", "token_missing"),
-    ({"name": "Another"}, "card_name", "wrong_name"),
-    ({"url": "http://0.0.0.0:{port}"}, "card_url", "wildcard_host"),
-    ({"url": "http://127.0.0.1:{before}"}, "card_url", "neighbour_url"),
-    ({"serves_v03": True}, "v03_rejection", "v03_served"),
-    ({"advertises": [["/", "JSONRPC", "0.3"]]}, "card_interfaces", "version_refused"),
-)
 
 
 def fleet(count, processes, planted=()):
@@ -156,32 +142,6 @@ def stall(options):
     print(dict(Counter(case.reason or "holds" for each in runs for case in each.cases.values())))
 
 
-def scale(options):
-    print("| Agents | Cases | Time | Peak MB | Most turns | Planted | Found | Other red |")
-    for count, faults in ((100, ()), (1000, ()), (1000, FAULTS)):
-        planted = {f"agent-{50 + 100 * n}": fault for n, fault in enumerate(faults)}
-        expected = {(f"test_{name}[{id}]", reason) for id, (_, name, reason) in planted.items()}
-        runs, spent = [], 0
-        for _ in range(options.runs or 3):  # on new servers, since they slow down as their tasks pile up
-            with fleet(count, 4, {id: spec for id, (spec, _, _) in planted.items()}) as served:
-                runs.append(run(served, *options.rest))
-                spent = max(spent, turns(served))
-        found = min(len(expected & each.red.items()) for each in runs)
-        other = Counter(reason for each in runs for _, reason in each.red.items() - expected)
-        peak, seconds = max(each.megabytes for each in runs), spread([each.seconds for each in runs])
-        row = (
-            count,
-            len(runs[0].cases),
-            seconds,
-            f"{peak:.0f}",
-            spent,
-            len(planted),
-            found,
-            dict(other) or "none",
-        )
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
 def load(options):
     """Eight healthy agents, and a ninth that blocks its loop for twice the limit."""
     with fleet(9, 8, {"agent-8": {"seconds": 0.5, "fault": "blocking"}}) as served, ExitStack() as stack:
@@ -208,9 +168,7 @@ def workers(options):
     print(dict(Counter(each.cases["test_event_loop[agent-0]"].reason or "holds" for each in runs)))
 
 
-BENCHMARKS = {
-    each.__name__: each for each in (eight, everything, requests, thousand, scale, stall, load, workers)
-}
+BENCHMARKS = {each.__name__: each for each in (eight, everything, requests, thousand, stall, load, workers)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -219,5 +177,5 @@ if __name__ == "__main__":
     parser.add_argument("--agents", type=int, default=1000, help="for `thousand`")
     parser.add_argument("--rival", help="the a2a-proof program, in an environment of its own")
     options, rest = parser.parse_known_args()
-    options.rest = rest  # for `fleetvet run`, with `thousand` and `scale`
+    options.rest = rest  # for `fleetvet run`, with `thousand`
     BENCHMARKS[options.what](options)
