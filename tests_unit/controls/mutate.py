@@ -9,6 +9,7 @@ import asyncio
 import functools
 import graphlib
 import importlib
+import logging
 import signal
 import sys
 import time
@@ -176,6 +177,7 @@ def survivors(path, reach):
 if __name__ == "__main__":
     asyncio.Timeout.__aexit__ = directly.leave_and_yield
     directly.keep_calls_in_lists()
+    logging.disable()  # or each drill on a fake announces itself
     signal.signal(signal.SIGALRM, give_up)
     wanted, reach, results = [Path(each).resolve() for each in sys.argv[1:] or FOLDERS], {}, []
     if not (paths := sorted(path for path in MODULES if any(map(path.is_relative_to, wanted)))):

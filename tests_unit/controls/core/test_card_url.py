@@ -142,6 +142,45 @@ test_controls = table(
         declare(public_url="http://x:1"),
         advertises("http://x:1"),
     ),
+    healthy("its published port, for a caller that is in no container", in_container(), NEEDED[1]),
+    healthy(
+        "the address at which its container is dialled",
+        REMOTE,
+        in_container(),
+        declare(url="http://fleet.example:9001"),
+        advertises("http://fleet.example:9001"),
+    ),
+    healthy(
+        "a `public_url` on loopback, with no container to call it",
+        in_container(),
+        declare(public_url="http://localhost:1"),
+        advertises("http://localhost:1"),
+    ),
+    healthy(
+        "a `public_url` and its own port under one name, while a container needs it",
+        in_container(),
+        *NEEDED,
+        declare(public_url="http://a:1"),
+        advertises("http://a:1", "http://a:9001"),
+    ),
+    healthy(
+        "gRPC on its declared port", declare(grpc_port=50051), advertises("127.0.0.1:50051", binding="GRPC")
+    ),
+    healthy(
+        "another binding beside gRPC", declare(grpc_port=50051), advertises("ws://127.0.0.1:1", binding="WS")
+    ),
+    violated(
+        "wrong_host",
+        "another gRPC host, behind a public URL",
+        declare(public_url="https://a.example", grpc_address="grpc.example:443"),
+        advertises("a.example:443", binding="GRPC"),
+    ),
+    violated(
+        "wrong_path",
+        "under its `url`, but outside its `public_url`",
+        declare(public_url="http://127.0.0.1:9001/x"),
+        advertises("http://127.0.0.1:9001/y"),
+    ),
     violated("wrong_port", "its name, with another port", in_container(), advertises("http://a:9011")),
     violated("wrong_host", "the name of another container", in_container(), advertises("http://a2:9001")),
 )
