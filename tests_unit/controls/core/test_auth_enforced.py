@@ -90,6 +90,24 @@ test_controls = table(
         checks(lambda sent: sent == "Bearer right-secret"),
         then=turns(1),
     ),
+    unknown(
+        "auth_unclear",
+        "a stranger's task asks for credentials",
+        instead(
+            "send",
+            lambda r: replies.rpc_result(replies.task("AUTH_REQUIRED") if is_stranger(r) else direct("Hi"))(
+                r
+            ),
+        ),
+    ),
+    healthy(
+        "no push config is made on a card that offers none",
+        STRICT,
+        declare(extra_checks=["protocol"]),
+        then=lambda world: (
+            not any(b"CreateTaskPush" in call.request.content for call in world.agent.routes.calls)
+        ),
+    ),
     healthy(
         "basic",
         declare(headers={"Authorization": "Basic dTpw"}),

@@ -14,6 +14,7 @@ from fleetvet.testing import (
 )
 from fleetvet.testing.replies import rest_error, rpc_error
 from tests_unit.controls.cards import V03_CARD, advertises
+from tests_unit.controls.core.test_auth_enforced import has_certificate
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import BOTH, OAUTH, RATE_LIMITS, allows, in_turn, provider, turns, wakes
 
@@ -93,6 +94,32 @@ test_controls = table(
         "the registry has credentials", requires("k"), declare(headers={"Authorization": "p"}), then=turns(0)
     ),
     healthy("only sends are guarded", requires("b"), instead("send", httpx.Response(401))),
+    *(
+        healthy(
+            f"its task is {state}", requires("b"), agent(reply=lambda p, t, state=state: replies.task(state))
+        )
+        for state in ("AUTH_REQUIRED", "REJECTED")
+    ),
+    healthy(
+        "the card's header has a name of its own",
+        card(securitySchemes={"k": SCHEMES["k"] | {"name": "X-Crew"}}, security=[{"k": []}]),
+        declare(headers={"x-crew": "a"}),
+        then=turns(0),
+    ),
+    healthy("the registry has a certificate", requires("b"), has_certificate, then=turns(0)),
+    violated(
+        "interface_dead",
+        "one that hangs after one that answers ends the search",
+        advertises(*(f"http://127.0.0.1:9001/{n}" for n in range(3))),
+        instead("get", lambda r: replies.hang(r) if r.url.path == "/1" else rpc_error(-32001)),
+        then=lambda world: all(call.request.url.path != "/2" for call in world.agent.routes["get"].calls),
+    ),
+    healthy(
+        "configs that are no configs",
+        PUSH,
+        instead("push configs", replies.rpc_result({"other": 1})),
+        shows="untried:  push",
+    ),
     healthy("no turn could be taken", requires("b"), instead("send", rpc_error(-32008)), shows="untried"),
     unknown("not_observed", "an extension that wants more", instead("get", rpc_error(-32008))),
     healthy("a rate limit that passes", in_turn("get", httpx.Response(429))),

@@ -76,6 +76,10 @@ test_controls = table(
     violated(
         "duplicate_name", "a dead neighbour's pinned name", dead(9002), declare(index=1, card_name="Sol")
     ),
+    violated(
+        "card_invalid", "two cards with no name", card(name=""), lambda w: vars(w.neighbour).update(name="")
+    ),
+    healthy("a name that is not pinned", says="the unpinned name"),
     violated("card_invalid", "no skills", card(skills=None), says="`skills` is missing"),
     violated("card_invalid", "a blank name", card(name=" ")),
     violated("card_invalid", "a name that is a number", declare(card_name="7"), card(name=7)),

@@ -265,6 +265,11 @@ ONLY_JSON = (
         AS_JSON,
         says(lambda p, t: direct(f"Cannot take {json.loads(p)}")),
     ),
+    healthy(
+        "a part that is the token alone",
+        declare(echo={"parts": [{"data": "{token}"}]}),
+        says(lambda p, t: direct(f"It is {p}")),
+    ),
     healthy("its own JSON around the token", AS_JSON, says(lambda p, t: direct(p[:-1] + ', "found": 0}'))),
     healthy("the parts sent back by a plain echo agent", AS_JSON, SENT_BACK, declare(allow_prompt_echo=True)),
     violated(
@@ -689,6 +694,14 @@ test_controls = table(
     ),
     violated("malformed_reply", "a split character", says(lambda p, t: direct(f"\ufffd {t}")), says="U+FFFD"),
     healthy("its trace", ON_BIG_MODEL, traced(*OWN_WORK), says='models is ["big-1"]'),
+    violated(
+        "token_missing",
+        "the trace of a wrong answer is not read",
+        ON_BIG_MODEL,
+        says("No."),
+        traced(*OWN_WORK),
+        then=lambda world: not any(route.called for route in world.service.routes.routes),
+    ),
     healthy("no trace, and no claim on it", traced(), shows="trace was not read"),
     violated("wrong_value", "a smaller model", ON_BIG_MODEL, traced(ROOT, model(2, 1, name="small-1"))),
     unknown("not_observed", "a claim on a trace that is absent", ON_BIG_MODEL, traced()),

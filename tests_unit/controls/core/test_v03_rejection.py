@@ -50,6 +50,22 @@ test_controls = table(
         instead("send 0.3", rest_error(400, "VERSION_NOT_SUPPORTED")),
     ),
     healthy("no GetTask, so the echo turn is the proof", instead("get", rpc_error(-32601)), then=turns(1)),
+    healthy("a GetTask that hangs", instead("get", replies.hang), then=turns(1)),
+    unknown(
+        "v03_unclear",
+        "a tenant's handler that forbids the message",
+        *takes_v1_for_a_tenant(),
+        instead(
+            "send 0.3",
+            lambda r: httpx.Response(403) if b"messageId" in r.content else rest_error(400, "INVALID_PARAMS"),
+        ),
+    ),
+    unknown(
+        "v03_unclear",
+        "two handlers that crash alike on an empty send",
+        *takes_v1_for_a_tenant(empty=httpx.Response(500)),
+        instead("send", httpx.Response(500)),
+    ),
     healthy("a dead second binding", BOTH, agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()})),
     healthy("served, as declared", COMPATIBLE, declare(v03="accept")),
     healthy("0.3 alone, as declared", ONLY_V03, declare(v03="accept"), then=turns(1)),
