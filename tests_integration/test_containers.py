@@ -146,7 +146,9 @@ def test_each_state_of_a_container(engine, project):
             "stopped": web(),
             "paused": web(),
             "unhealthy": web(healthcheck=health),
-            "hungry": shell("exec tail /dev/zero", mem_limit="16m", memswap_limit="16m", restart="no"),
+            "hungry": shell(
+                "sleep 1; exec tail /dev/zero", mem_limit="16m", memswap_limit="16m", restart="no"
+            ),
             "looping": shell(
                 "echo login with $$DB_PASS failed; sleep 0.3; exit 3", environment={"DB_PASS": SECRET}
             ),
@@ -202,7 +204,9 @@ def test_each_state_of_a_container(engine, project):
     }
     assert "exit code 3" in said["looping"]
     assert "login with [redacted] failed" in said["looping"]
-    assert "for memory" in said["hungry"]
+    # On a busy machine, the engine itself can miss the kernel's notice of the kill.
+    is_noticed = engine.sh("docker inspect -f {{.State.OOMKilled}} test-hungry-1") == "true"
+    assert ("for memory" if is_noticed else "137") in said["hungry"]
     assert "health check: no database" in said["unhealthy"]
     assert "test/stranger" in outcome.cases["test_no_unregistered_units[host]"].message
     assert SECRET not in outcome.xml + outcome.output
