@@ -176,7 +176,7 @@ def _with_token(agent: Agent, turn: Turn, reply: Reply) -> Verdict:
     own_words = (
         "" if is_data_sent_back else wording.without_data(wording.without_prompt(said, turn.prompt), sent)
     )
-    if turn.token in (said if agent.allow_prompt_echo else own_words):
+    if turn.token in said and (agent.allow_prompt_echo or turn.token in own_words):
         return holds(f"answered in {span(turn.elapsed)}: {answer}")
     if turn.token in said:
         return ONLY_QUOTE(f"the answer quotes the prompt, and has the token nowhere else: {answer}")

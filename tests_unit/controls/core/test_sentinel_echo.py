@@ -270,6 +270,12 @@ ONLY_JSON = (
         declare(echo={"parts": [{"data": "{token}"}]}),
         says(lambda p, t: direct(f"It is {p}")),
     ),
+    violated(
+        "token_missing",
+        "the token of a part, with spaces in it",
+        AS_JSON,
+        says(lambda p, t: direct(" ".join(json.loads(p)["id"]))),
+    ),
     healthy("its own JSON around the token", AS_JSON, says(lambda p, t: direct(p[:-1] + ', "found": 0}'))),
     healthy("the parts sent back by a plain echo agent", AS_JSON, SENT_BACK, declare(allow_prompt_echo=True)),
     violated(
