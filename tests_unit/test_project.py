@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import functools
 import json
 import re
 import subprocess
@@ -65,6 +66,7 @@ def test_the_docs_name_every_tox_environment():
     assert set(re.findall(r"tox -e (\w+)", (ROOT / "docs/developing.md").read_text())) == names
 
 
+@functools.cache
 def anchors(page):
     """As GitHub makes them from the headings."""
     tokens = MarkdownIt().parse(page.read_text())

@@ -1,4 +1,4 @@
-"""What a default run checks: the five invariants, the port, the card and credentials. Start here.
+"""What a default run checks: the five invariants, the ports, the card and credentials. Start here.
 
 The arguments of `@invariant` only schedule and report a check. `fleetvet/engine/invariant.py` explains each.
 """

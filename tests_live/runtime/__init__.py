@@ -4,6 +4,4 @@ from fleetvet.registry import Registry
 
 
 def is_asked_for(registry: Registry) -> bool:
-    return bool(registry.all_hosts or registry.watch_ports) or any(
-        target.headroom for target in registry.endpoints
-    )
+    return bool(registry.all_hosts) or any(target.headroom for target in registry.endpoints)

@@ -5,18 +5,24 @@ import pytest
 from fixtures.fake_host import HostedWorld
 from fleetvet import testing
 from fleetvet.engine import catalog
+from fleetvet.engine.verdict import Status
 from fleetvet.testing import unknown, unreachable
 
 
 def table(name, *rows, common=()):
-    """The first row of each status goes through a whole pytest run, to JUnit. The others are judged directly."""
+    """Each row is judged directly. The first violated one also goes through a whole pytest run, to JUnit.
+
+    In `core/`, so does the first of each other status.
+    """
     controls = testing.table(name, *rows, common=common).controls
     firsts = {control.status: control for control in reversed(controls)}
+    is_core = catalog.files()[name].parent.name == "core"
+    through_pytest = list(firsts.values()) if is_core else [firsts[Status.VIOLATED]]
 
     @pytest.mark.parametrize("control", controls, ids=str)
     def test_controls(control, traced_controls):
         traced_controls.verify(name, control)
-        if control is firsts[control.status]:
+        if control in through_pytest:
             with HostedWorld() as world:
                 control.verify(catalog.named(name).check, world)
 

@@ -30,8 +30,19 @@ FOR_PLAIN_TESTS = (
     *("-ppytest_asyncio.plugin", "--assert=rewrite"),
     *("-o", "asyncio_mode=auto", "-o", "asyncio_default_fixture_loop_scope=function"),
 )
-# That plugin collects garbage five times at the end, and capturing descriptors takes a dozen system calls a case.
-WITHOUT_THEM = ("--assert=plain", "-pno:unraisableexception", "--capture=sys")
+# The built-in cases are no test functions, so they use none of the plugins that serve those. `unraisableexception`
+# collects garbage five times at the end, and capturing descriptors takes a dozen system calls a case.
+_UNUSED = (
+    "unraisableexception",
+    "doctest",
+    "unittest",
+    "legacypath",
+    "tmpdir",
+    "monkeypatch",
+    "recwarn",
+    "subtests",
+)
+WITHOUT_THEM = ("--assert=plain", "--capture=sys", *(f"-pno:{name}" for name in _UNUSED))
 
 
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -87,6 +98,8 @@ def _run(
     gc.set_threshold(500_000)
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # they are meant for some project's own tests
         os.environ.pop(name, None)
+    # httpx imports its own command line, with click and rich, wherever those are installed. This marks it as absent.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         import pytest
 
@@ -109,9 +122,15 @@ def _run(
                     note_error(str(error))
                     raise
 
-        return pytest.main([*_settings(registry or "", arguments), *arguments], [*plugins, OwnUsage()])
+        settings = _settings(registry or "", arguments)
+        return pytest.main([*settings, *arguments], [*own_plugins(), *plugins, OwnUsage()])
     finally:
         gc.set_threshold(*threshold)
+
+
+def own_plugins() -> list[object]:
+    """As modules, since pytest would search every installed package for each name."""
+    return [importlib.import_module(name) for name in PLUGINS]
 
 
 def _settings(registry: str, arguments: list[str]) -> list[str]:
@@ -123,11 +142,10 @@ def _settings(registry: str, arguments: list[str]) -> list[str]:
     key = hashlib.sha256(os.fsencode(os.path.abspath(registry))).hexdigest()[:16]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "fleetvet" / key
     settings = [str(root / "tests_live"), *SETTINGS, f"--rootdir={root}", "-o", f"cache_dir={cache}"]
-    settings += [f"-p{name}" for name in PLUGINS]
     if any(argument.startswith(("-n", "--numprocesses", "--dist", "--tx")) for argument in arguments):
         if not importlib.util.find_spec("xdist"):
             raise InputError("several workers need fleetvet's `xdist` extra, which is not installed")
-        settings.append("-pxdist.plugin")
+        settings += [f"-p{name}" for name in (*PLUGINS, "xdist.plugin")]  # workers load them by name
     has_checks = any(a.startswith("--checks") or os.path.exists(a.partition("::")[0]) for a in arguments)
     return [*settings, *(FOR_PLAIN_TESTS if has_checks else WITHOUT_THEM), f"--registry={registry}"]
 

@@ -111,6 +111,10 @@ class Route:
     unproven: str = ""  # why an answer by this route does not show that its callers would get one
     process: Process | None = None  # once this has ended, the address may be a stranger's
 
+    def through(self, forwarded_port: int) -> "Route":
+        """The route to the same program by a port of this machine that is forwarded to it."""
+        return Route("127.0.0.1", forwarded_port, self.own_port, known_as=self.known_as)
+
 
 @dataclass(frozen=True)
 class Changes:

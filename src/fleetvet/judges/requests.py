@@ -10,11 +10,10 @@ from fleetvet.registry import Request, StatusRange, via
 from fleetvet.targets import Service
 from fleetvet.wire.a2a.calls import Answer
 from fleetvet.wire.a2a.reply import MESSAGE, Reply
-from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.a2a.turn import Turn, fresh_traceparent
 from fleetvet.wire.http.connection import pause_for
 from fleetvet.wire.http.exchange import Exchange, now
 from fleetvet.wire.http.services import readings, send_request
-from fleetvet.wire.traces.store import fresh_traceparent
 
 WRONG_STATUS = violation(
     "wrong_status", "Fix the service, or the request. Redirects are not followed.", Kind.FAILED

@@ -1,5 +1,6 @@
 """The templates of the pack and the history."""
 
+import functools
 import re
 from typing import Any
 
@@ -21,8 +22,13 @@ _FIRST = ("cause", "expected", "observed", "hop", "at risk", "hint", "rerun")
 
 
 def render(template: str, **values: Any) -> str:
+    templates = _templates(is_markdown=template.startswith("markdown"))
+    return templates.get_template(template).render(details=_details, in_words=_IN_WORDS, **values)
+
+
+@functools.cache
+def _templates(*, is_markdown: bool) -> jinja2.Environment:
     """Every value is escaped on its way into the template; nothing relies on a template to remember it."""
-    is_markdown = template.startswith("markdown")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
         autoescape=not is_markdown,
@@ -36,7 +42,7 @@ def render(template: str, **values: Any) -> str:
     templates.filters |= {"counted": words.counted, "listed": words.listed}
     templates.filters["command"] = _command
     templates.filters["prose"] = _prose_for_markdown if is_markdown else _prose_for_html
-    return templates.get_template(template).render(details=_details, in_words=_IN_WORDS, **values)
+    return templates
 
 
 def _details(result: Result) -> list[tuple[str, str]]:

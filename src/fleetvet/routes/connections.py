@@ -17,7 +17,6 @@ from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
 from fleetvet.host.forwards import Forward, Forwarder, Forwarders
 from fleetvet.host.machine import Machine
-from fleetvet.host.programs import Route
 from fleetvet.registry import Agent, Endpoint, Host, OfUnits, Registry
 from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
 from fleetvet.routes.forwarded import Forwarded
@@ -28,6 +27,7 @@ from fleetvet.wire.session import Session, TurnCounter
 
 if TYPE_CHECKING:
     from fleetvet.host.access import Access
+    from fleetvet.host.programs import Route
     from fleetvet.host.runtimes import Runtime
     from fleetvet.host.runtimes.site import Site
 
@@ -216,9 +216,7 @@ class FleetSession(Session):
             how["is_plain"] = False  # that transport would verify the address, and not the name
         forwarder = route.forward and await self._forwarder(endpoint, route.forward)
         if forwarder:
-            route = Route(
-                "127.0.0.1", forwarder.ports[route.own_port], route.own_port, known_as=route.known_as
-            )
+            route = route.through(forwarder.ports[route.own_port])
         transport = await super().transport(_at(endpoint, route), **how)
         host_header = route.known_as if endpoint.hostname == endpoint.network_name else ""
         rerouted = Rerouted(transport, route.address, route.port, host_header)

@@ -1,13 +1,18 @@
 """A connection to a container that may go away during a run, and leave its address to another."""
 
+from __future__ import annotations
+
 import asyncio
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx
 
 from fleetvet.common.errors import NotObserved
-from fleetvet.host.programs import Process
+
+if TYPE_CHECKING:
+    from fleetvet.host.programs import Process
 
 _EXIT_TAKES = 0.2  # seconds between a process's dropping its connections and its end
 

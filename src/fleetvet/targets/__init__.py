@@ -10,7 +10,6 @@ from fleetvet.common.errors import NotObserved
 from fleetvet.engine import catalog, judging
 from fleetvet.engine.invariant import Case
 from fleetvet.engine.verdict import Halt, Kind, Verdict, blocked
-from fleetvet.host.programs import State
 from fleetvet.routes.connections import FleetSession
 from fleetvet.wire import ports
 from fleetvet.wire.a2a import card as cards
@@ -22,6 +21,7 @@ from fleetvet.wire.http.exchange import Exchange
 
 if TYPE_CHECKING:
     from fleetvet.host.access import Access
+    from fleetvet.host.programs import State
     from fleetvet.host.runtimes import Runtime
     from fleetvet.host.snapshot import Snapshot
 
@@ -98,7 +98,7 @@ class Endpoint:
     def runtime(self) -> "Runtime":
         return self.session.host(self.declared).runtime(self.declared.runs_as)
 
-    async def state(self) -> State:
+    async def state(self) -> "State":
         """What its runtime says of it."""
         if not self.declared.runs_as:
             raise NotObserved(f"the registry does not say what runs {self.id}")

@@ -3,16 +3,18 @@
 import asyncio
 import functools
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
 import httpx
 import respx
 from respx.models import AllMockedAssertionError
-from respx.patterns import M
+from respx.patterns import Match, Pattern
 
 from fleetvet.testing import replies
 from fleetvet.testing.replies import Json, chunk, rest_error, rpc_error, task, update, user
+from fleetvet.wire.http.exchange import dig, parse_json
 
 # Each route's name, with its JSON-RPC method, and its HTTP+JSON verb and path.
 _ROUTES = {
@@ -43,10 +45,22 @@ _ROUTES = {
     ),
     "extended card 0.3": ("agent/getAuthenticatedExtendedCard", "GET", "/v1/card"),
 }
-_PATTERNS = {
-    name: (M(method="POST") & M(json__method=method)) | (M(method=verb) & M(path__regex=f"/rest{path}$"))
-    for name, (method, verb, path) in _ROUTES.items()
-}
+
+
+class _Operation(Pattern):
+    """Matches the requests of one of those routes. respx takes ten times as long to add a route that joins patterns."""
+
+    def match(self, request: httpx.Request) -> Match:
+        method, verb, path = _ROUTES[self.value]
+        is_rpc = request.method == "POST" and dig(_body(request.content), "method") == method
+        return Match(
+            is_rpc or (request.method == verb and bool(re.search(f"/rest{path}$", request.url.path)))
+        )
+
+
+@functools.lru_cache(1)  # each route asks in turn
+def _body(content: bytes) -> Any:
+    return parse_json(content.decode(errors="replace"))
 
 
 class Call:
@@ -110,8 +124,8 @@ class FakeAgent:
         router.route(path__regex=r"\.json$", name="card").mock(
             side_effect=lambda _: httpx.Response(200, json=self.card())
         )
-        for name, pattern in _PATTERNS.items():
-            router.route(pattern, name=name).mock(side_effect=functools.partial(self.handle, name))
+        for name in _ROUTES:
+            router.route(_Operation(name), name=name).mock(side_effect=functools.partial(self.handle, name))
         return router
 
     def card(self) -> Json:

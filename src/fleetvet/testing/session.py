@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib
 import io
 import json
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fleetvet.cli.running import FOR_PLAIN_TESTS, PLUGINS, SETTINGS
+from fleetvet.cli.running import FOR_PLAIN_TESTS, SETTINGS, WITHOUT_THEM, own_plugins
 from fleetvet.engine import catalog
 from fleetvet.engine.verdict import Status
 from fleetvet.plugin.probes import SURROUNDINGS, Surroundings
@@ -20,11 +19,7 @@ from fleetvet.testing.world import FakeNetwork, World
 
 _STATUSES = {"failure": Status.VIOLATED, "error": Status.UNKNOWN, "skipped": Status.SKIPPED}
 # The surrounding run has these already, and each costs time.
-_LEFT_OUT = (
-    *("cacheprovider", "stepwise", "faulthandler", "threadexception"),
-    *("doctest", "pastebin", "legacypath", "unittest", "debugging", "logging"),
-    *("tmpdir", "monkeypatch", "recwarn", "subtests", "terminalprogress"),
-)
+_LEFT_OUT = ("faulthandler", "threadexception", "pastebin", "debugging", "logging", "terminalprogress")
 
 
 @dataclass(frozen=True)
@@ -61,13 +56,12 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
     command = [
         *([] if paths else [str(catalog.FOLDER)]),
         *(*SETTINGS, f"--rootdir={catalog.FOLDER.parent}", f"--registry={registry}", f"--junitxml={junit}"),
-        *(FOR_PLAIN_TESTS if has_own else ["--assert=plain", *(f"-pno:{name}" for name in _LEFT_OUT)]),
+        *(FOR_PLAIN_TESTS if has_own else [*WITHOUT_THEM, *(f"-pno:{name}" for name in _LEFT_OUT)]),
         "-pno:unraisableexception",  # it would collect the whole process's garbage five times
         *("-pno:cacheprovider", "-pno:stepwise", "--capture=sys", *given),
     ]
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
-        # As objects, since `-p` searches every installed package for each.
-        code = pytest.main(command, [*map(importlib.import_module, PLUGINS), Fakes(), *plugins])
+        code = pytest.main(command, [*own_plugins(), Fakes(), *plugins])
     elements = ElementTree.parse(junit).iter("testcase") if junit.exists() else ()
     return Session(int(code), output.getvalue(), {each.attrib["name"]: _outcome(each) for each in elements})
 

@@ -17,12 +17,11 @@ from fleetvet.wire.a2a.calls import ACCEPTS_GZIP, Answer, Caller, Refusal
 from fleetvet.wire.a2a.card import GRPC, Card, Interface
 from fleetvet.wire.a2a.stalls import CONNECTIONS
 from fleetvet.wire.a2a.tasks import OpenTask
-from fleetvet.wire.a2a.turn import Turn, fresh_token
+from fleetvet.wire.a2a.turn import Turn, fresh_token, fresh_traceparent
 from fleetvet.wire.http.connection import BUSY, QUICK, Connection
 from fleetvet.wire.http.exchange import Exchange, Fault, now
 from fleetvet.wire.http.services import fill
 from fleetvet.wire.session import Session
-from fleetvet.wire.traces.store import fresh_traceparent
 
 CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache", **ACCEPTS_GZIP}
 _WARMING = 2.0  # seconds allowed for opening the sampling connections
@@ -180,7 +179,9 @@ class AgentClient:
         messages = 0 if task_id else 1  # one to a task starts none, so it is spaced out no more than a read
         try:
             async with (
-                self._calling(interface, headers, with_certificate, messages, streams=True) as caller,
+                self._calling(
+                    interface, headers, with_certificate, messages, operation == "stream"
+                ) as caller,
                 self._spending(caller, turn),
             ):
                 await OpenTask(turn, caller, self._agent.timeout).send(operation)

@@ -31,6 +31,11 @@ def fresh_token() -> str:
     return f"FV{10**7 + secrets.randbelow(9 * 10**7)}"
 
 
+def fresh_traceparent() -> str:
+    """A W3C trace context that asks to be sampled."""
+    return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
+
+
 @dataclass
 class Turn:
     prompt: str

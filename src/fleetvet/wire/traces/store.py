@@ -6,7 +6,6 @@ only after the export delay, however whole it looks before.
 
 import asyncio
 import itertools
-import secrets
 from collections.abc import Callable
 
 from fleetvet.common.errors import NotObserved
@@ -19,11 +18,6 @@ from fleetvet.wire.traces.trace import Trace
 MAX_TRACE = 32 * 1024 * 1024  # spans often hold whole prompts
 PATIENCE = 10.0  # seconds after the delay, for a trace that is needed and not yet whole
 _POLL = 0.5
-
-
-def fresh_traceparent() -> str:
-    """A W3C trace context that asks to be sampled."""
-    return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
 
 
 async def read(

@@ -36,9 +36,9 @@ _ASSIGNMENT = re.compile(
 class UnitFiles:
     def __init__(self, folders: list[str], scope: str) -> None:
         self.folders, self.scope = folders, scope
-        self.settings = functools.cache(self._settings)
+        self.file, self.settings = functools.cache(self._file), functools.cache(self._settings)
 
-    def file(self, name: str) -> str:
+    def _file(self, name: str) -> str:
         """The real path of the unit's file, or of its template's."""
         paths = (os.path.join(folder, n) for n in (name, _template(name)) for folder in self.folders)
         return next((os.path.realpath(path) for path in paths if os.path.exists(path)), "")
@@ -89,10 +89,17 @@ class UnitFiles:
 
     def values(self, name: str, *keys: str) -> list[str]:
         """With specifiers such as `%h` filled in. One that is not known here stays as it is."""
+        return [
+            re.sub(r"%(.)", lambda found: self._specifiers(name).get(found[1], found[0]), value)
+            for key in keys
+            for value in self.settings(name).get(key, [])
+        ]
+
+    def _specifiers(self, name: str) -> dict[str, str]:
         stem = os.path.splitext(name)[0]
         prefix, _, instance = stem.partition("@")
         user = pwd.getpwuid(os.getuid() if self.scope == "user" else 0)
-        known = {
+        return {
             "%": "%",
             "n": name,
             "N": stem,
@@ -103,11 +110,6 @@ class UnitFiles:
             "U": str(user.pw_uid),
             "t": f"/run/user/{user.pw_uid}" if self.scope == "user" else "/run",
         }
-        return [
-            re.sub(r"%(.)", lambda found: known.get(found[1], found[0]), value)
-            for key in keys
-            for value in self.settings(name).get(key, [])
-        ]
 
     def last(self, name: str, key: str) -> str:
         return "".join(self.values(name, key)[-1:])
