@@ -1,5 +1,6 @@
 """pytest reads this file in a live run too, so it imports nothing that only the tests need."""
 
+import gc
 import socket
 
 import pytest
@@ -15,6 +16,13 @@ def no_network(monkeypatch):
         opened(self, family, *arguments, **keywords)
 
     monkeypatch.setattr(socket.socket, "__init__", guarded)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def fewer_collections():
+    """The runs of pytest inside these tests leave a large heap, and Python would search it again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ import functools
 import graphlib
 import importlib
 import logging
+import multiprocessing
 import signal
 import sys
-import time
 from pathlib import Path
 
 from cosmic_ray.ast import ast_nodes, get_ast
@@ -146,32 +146,45 @@ def give_up(*_):
     raise RuntimeError("the mutant hangs")
 
 
-def survivors(path, reach):
-    """Yields for each mutant of the file: nothing if it was caught, or else its description."""
-    source, users = path.read_text(), importers(path)
-    others = {other: compile(other.read_text(), str(other), "exec") for other in users}
-    names = [each.stem.removeprefix("test_") for each in (path, *users) if each.stem.startswith("test_")]
-    for name in (name for name in names if name not in reach):
-        reach[name] = [(control, lines_reached(name, control)) for control in directly.controls_of(name)]
+def invariants_using(path):
+    files = (path, *importers(path))
+    return [file.stem.removeprefix("test_") for file in files if file.stem.startswith("test_")]
+
+
+def reach_of(name):
+    """The lines that each of the invariant's controls reaches."""
+    return [lines_reached(name, control) for control in directly.controls_of(name)]
+
+
+def survivors(path):
+    """The number of the file's mutants, and the line and the change of each that no control catches."""
+    source, found = path.read_text(), []
+    others = {other: compile(other.read_text(), str(other), "exec") for other in importers(path)}
     rows = [
         (name, control, lines)
-        for name in names
-        for control, reached in reach[name]
+        for name in invariants_using(path)
+        for control, reached in zip(directly.controls_of(name), REACH[name], strict=True)
         if (lines := {line for file, line in reached if file == str(path)}) or path.stem == f"test_{name}"
     ]
-    tree = ast.parse(source)
-    for line, change, mutated in mutants(source):
+    tree, made = ast.parse(source), mutants(source)
+    for line, change, mutated in made:
         statement = statement_at(tree, line)
         try:
             install(path, mutated, others)
         except Exception:  # it cannot be imported
-            yield None
             continue
         candidates = (row for row in rows if row[2] & statement or not statement)
         if catcher := next((row for row in candidates if fails(*row[:2])), None):
             rows.sort(key=lambda row: row is not catcher)  # it is likely to catch the next one too
-        yield None if catcher else f"{path.stem}:{line}: {change}"
-    install(path, source, others)
+        else:
+            found.append((line, change))
+    return path, len(made), found
+
+
+def in_processes(function, items):
+    """Each item gets a new process, so that no mutant outlives its file."""
+    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+        yield from pool.imap(function, items)
 
 
 if __name__ == "__main__":
@@ -179,13 +192,14 @@ if __name__ == "__main__":
     directly.keep_calls_in_lists()
     logging.disable()  # or each drill on a fake announces itself
     signal.signal(signal.SIGALRM, give_up)
-    wanted, reach, results = [Path(each).resolve() for each in sys.argv[1:] or FOLDERS], {}, []
+    wanted = [Path(each).resolve() for each in sys.argv[1:] or FOLDERS]
     if not (paths := sorted(path for path in MODULES if any(map(path.is_relative_to, wanted)))):
         sys.exit("those paths hold no invariant and no judge")
-    for path in paths:
-        for survivor in survivors(path, reach):
-            results.append(survivor)
-            if survivor:
-                print(survivor, flush=True)
-    left = sum(map(bool, results))
-    print(f"{left} of {len(results)} mutants survived, in {time.process_time():.0f} s of CPU")
+    names = sorted({name for path in paths for name in invariants_using(path)})
+    REACH = dict(zip(names, in_processes(reach_of, names), strict=True))
+    total = left = 0
+    for path, count, found in in_processes(survivors, paths):
+        total, left = total + count, left + len(found)
+        for line, change in found:
+            print(f"{path.parent.name}/{path.name}:{line}: {change}", flush=True)
+    print(f"{left} of {total} mutants survived")
