@@ -56,6 +56,9 @@ def verify(invariant, control):
         )
         assert control.says in result.headline, control
         assert control.shows in result.text(), control
+        for name, wanted in getattr(control, "fields", {}).items():
+            given = getattr(result, name)
+            assert wanted(given) if callable(wanted) else given == wanted, f"{control}: {name} is {given!r}"
         assert not control.then or control.then(world), control
 
 

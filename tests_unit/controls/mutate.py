@@ -1,7 +1,8 @@
 """Mutation testing: each invariant is changed in one place at a time, and its controls must notice.
 
-Arguments are files or folders under tests_live or src/fleetvet/judges. With none, all are mutated. Survivors are
-printed. No file is written: a mutant is run in place of its module, against the controls that reach its line.
+Arguments are files or folders under tests_live or src/fleetvet/judges. With none, all are mutated. No file is written:
+a mutant is run in place of its module, against the controls that reach its line. It fails if a mutant survives that
+`harmless_mutants.yaml` does not list, or if that file lists one which no longer exists.
 """
 
 import ast
@@ -15,6 +16,7 @@ import signal
 import sys
 from pathlib import Path
 
+import yaml
 from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
@@ -35,6 +37,7 @@ OPERATORS = (
     *("ReplaceBinaryOperator_Add_Sub", "ReplaceBinaryOperator_Sub_Add"),
 )
 LIMIT = 20  # seconds for one control, after which the mutant is taken to hang
+HARMLESS = yaml.safe_load(Path(__file__).with_name("harmless_mutants.yaml").read_text())
 JUDGES = Path(judges.__file__).parent
 FOLDERS = (str(catalog.FOLDER), str(JUDGES))
 catalog.catalog()
@@ -156,9 +159,21 @@ def reach_of(name):
     return [lines_reached(name, control) for control in directly.controls_of(name)]
 
 
-def survivors(path):
-    """The number of the file's mutants, and the line and the change of each that no control catches."""
+def short_name(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+def named(tree, line, change):
+    """A mutant's name has no line number, so that it outlasts an edit elsewhere in the file."""
+    functions = (node for node in ast.walk(tree) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)))
+    around = [function.name for function in functions if function.lineno <= line <= function.end_lineno]
+    return f"{around[-1]} | {change}" if around else change
+
+
+def complaints(path):
+    """The file's numbers of mutants and of harmless ones, and a line for each survivor and each stale entry."""
     source, found = path.read_text(), []
+    harmless = {name for names in HARMLESS.get(short_name(path), {}).values() for name in names}
     others = {other: compile(other.read_text(), str(other), "exec") for other in importers(path)}
     rows = [
         (name, control, lines)
@@ -167,7 +182,10 @@ def survivors(path):
         if (lines := {line for file, line in reached if file == str(path)}) or path.stem == f"test_{name}"
     ]
     tree, made = ast.parse(source), mutants(source)
-    for line, change, mutated in made:
+    names = [named(tree, line, change) for line, change, _ in made]
+    for (line, _, mutated), name in zip(made, names, strict=True):
+        if name in harmless:
+            continue
         statement = statement_at(tree, line)
         try:
             install(path, mutated, others)
@@ -177,8 +195,9 @@ def survivors(path):
         if catcher := next((row for row in candidates if fails(*row[:2])), None):
             rows.sort(key=lambda row: row is not catcher)  # it is likely to catch the next one too
         else:
-            found.append((line, change))
-    return path, len(made), found
+            found.append(f"{short_name(path)}:{line} survives: {name}")
+    found += (f"{short_name(path)} no longer has: {name}" for name in sorted(harmless.difference(names)))
+    return len(made), sum(name in harmless for name in names), found
 
 
 def in_processes(function, items):
@@ -197,9 +216,10 @@ if __name__ == "__main__":
         sys.exit("those paths hold no invariant and no judge")
     names = sorted({name for path in paths for name in invariants_using(path)})
     REACH = dict(zip(names, in_processes(reach_of, names), strict=True))
-    total = left = 0
-    for path, count, found in in_processes(survivors, paths):
-        total, left = total + count, left + len(found)
-        for line, change in found:
-            print(f"{path.parent.name}/{path.name}:{line}: {change}", flush=True)
-    print(f"{left} of {total} mutants survived")
+    total = harmless = problems = 0
+    for made, listed, found in in_processes(complaints, paths):
+        total, harmless, problems = total + made, harmless + listed, problems + len(found)
+        for line in found:
+            print(line, flush=True)
+    print(f"{total} mutants, of which {harmless} are listed as harmless; {problems} problems")
+    sys.exit(bool(problems))

@@ -1,5 +1,7 @@
 """Plants on the fake host."""
 
+from dataclasses import dataclass, field
+
 import pytest
 
 from fixtures.fake_host import HostedWorld
@@ -7,6 +9,7 @@ from fleetvet import testing
 from fleetvet.engine import catalog
 from fleetvet.engine.verdict import Status
 from fleetvet.testing import unknown, unreachable
+from fleetvet.testing.controls import Control
 
 
 def table(name, *rows, common=()):
@@ -28,6 +31,16 @@ def table(name, *rows, common=()):
 
     test_controls.controls = controls
     return test_controls
+
+
+@dataclass(frozen=True)
+class ControlWithFields(Control):
+    fields: dict = field(default_factory=dict)
+
+
+def giving(row, **fields):
+    """The row's result must also have these fields, such as its `kind`. A function stands for a value that it accepts."""
+    return ControlWithFields(**vars(row) | {"fields": fields})
 
 
 def world(**changes):
