@@ -39,7 +39,7 @@ class ControlWithFields(Control):
 
 
 def giving(row, **fields):
-    """The row's result must also have these fields, such as its `kind`. A function stands for a value that it accepts."""
+    """The row's result must also have these fields, such as its `kind`. A function stands for what it accepts."""
     return ControlWithFields(**vars(row) | {"fields": fields})
 
 

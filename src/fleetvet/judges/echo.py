@@ -11,6 +11,7 @@ from fleetvet.engine import tries
 from fleetvet.judges import answers, expect
 from fleetvet.registry import Echo
 from fleetvet.targets import Agent
+from fleetvet.wire.a2a.sampled import sampled_turn
 from fleetvet.wire.a2a.turn import Turn
 
 
@@ -79,7 +80,7 @@ async def _take(agent: Agent, asked: Echo, *, is_sampled: bool) -> Echoed:
     held, missed = list[Turn](), list[Turn]()
 
     async def attempt() -> Verdict:
-        taken = await (client.sampled_turn(interface) if is_sampled else client.send_message(interface))
+        taken = await (sampled_turn(client, interface) if is_sampled else client.send_message(interface))
         _require_unthrottled(agent, taken)
         verdict = answers.judge(declared, taken)
         if verdict.holds:

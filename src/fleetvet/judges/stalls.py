@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fleetvet import Kind, Verdict, span
 from fleetvet.judges import answers
 from fleetvet.targets import Agent
+from fleetvet.wire.a2a.sampled import sampled_turn
 from fleetvet.wire.a2a.stalls import Samples
 from fleetvet.wire.a2a.turn import Turn
 
@@ -50,7 +51,7 @@ class Meter:
 
     async def _take_turn(self, *, closely: bool) -> Measured:
         agent = self._agent
-        turn = await agent.client.sampled_turn(await agent.interface(), closely=closely)
+        turn = await sampled_turn(agent.client, await agent.interface(), closely=closely)
         measured = self._measure(turn)
         if answers.has_ended(agent.declared.echo.state, turn):
             return measured

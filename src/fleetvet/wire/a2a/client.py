@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,6 @@ from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.budget import PATIENCE, Budget
 from fleetvet.wire.a2a.calls import ACCEPTS_GZIP, Answer, Caller, Refusal
 from fleetvet.wire.a2a.card import GRPC, Card, Interface
-from fleetvet.wire.a2a.stalls import CONNECTIONS
 from fleetvet.wire.a2a.tasks import OpenTask
 from fleetvet.wire.a2a.turn import Turn, fresh_token, fresh_traceparent
 from fleetvet.wire.http.connection import BUSY, QUICK, Connection
@@ -24,9 +23,7 @@ from fleetvet.wire.http.services import fill
 from fleetvet.wire.session import Session
 
 CARD_HEADERS = {"A2A-Version": "1.0", "Cache-Control": "no-cache", **ACCEPTS_GZIP}
-_WARMING = 2.0  # seconds allowed for opening the sampling connections
-_REFILL = 2.0  # seconds in which a rate limit that they have used up may allow a message again
-_AWAKE = 0.1  # seconds within which a card comes from a host that was awake
+AWAKE = 0.1  # seconds within which a card comes from a host that was awake
 _RAN_NOTHING = (
     Refusal.VERSION,
     Refusal.NO_METHOD,
@@ -41,44 +38,42 @@ _RAN_NOTHING = (
 
 class AgentClient:
     def __init__(self, session: Session, agent: Agent, budget: Budget | None = None) -> None:
-        self._session, self._agent, self._budget = session, agent, budget or Budget()
+        self.session, self.agent, self.budget = session, agent, budget or Budget()
         self._quick = min(QUICK, agent.timeout)
         self._card_location = agent.card_location
-        self._turn_lock = asyncio.Lock()
+        self.turn_lock = asyncio.Lock()
         self.is_throttled = False  # whether a request for the card met a rate limit
         self.taken: list[Turn] = []  # the turns that have ended
 
     def unqueued(self) -> "AgentClient":
         """A client of the same agent, whose calls do not wait for this one's turns."""
-        client = AgentClient(self._session, self._agent, self._budget)
+        client = AgentClient(self.session, self.agent, self.budget)
         client.taken = self.taken
         return client
 
     @asynccontextmanager
     async def exclusively(self) -> AsyncIterator["AgentClient"]:
         """For several turns in a row, with no other between them."""
-        async with self._turn_lock:
+        async with self.turn_lock:
             yield self.unqueued()
 
     async def card(self) -> Exchange:
-        return await self._session.once(("card", self._agent.id), self._first_card)
+        return await self.session.once(("card", self.agent.id), self._first_card)
 
     async def _first_card(self) -> Exchange:
         """It may have to wake a host that scales to zero, so it gets the whole `timeout`."""
         since = now()
-        while (exchange := await self._fetch_card(self._agent.timeout, (503,))).is_rate_limit:
-            if not await self._budget.wait_out(exchange, since):
+        while (exchange := await self._fetch_card(self.agent.timeout, (503,))).is_rate_limit:
+            if not await self.budget.wait_out(exchange, since):
                 turns.require_heard(Answer(exchange, refusal=Refusal.RATE_LIMIT))
         return exchange
 
     async def round_trip(self) -> float:
         """The seconds that a call takes when it runs no model, and has no host to wake."""
         first = (await self.card()).elapsed
-        if first < _AWAKE:
+        if first < AWAKE:
             return first
-        return min(
-            first, (await self._session.once(("second card", self._agent.id), self.card_again)).elapsed
-        )
+        return min(first, (await self.session.once(("second card", self.agent.id), self.card_again)).elapsed)
 
     async def card_again(self, location: str = "") -> Exchange:
         """A fetch that is shared with nobody, from the card's own location or another."""
@@ -86,15 +81,15 @@ class AgentClient:
 
     async def _fetch_card(self, limit: float, busy: tuple[int, ...], location: str = "") -> Exchange:
         async with (
-            await self._session.connect(self._agent, is_plain=True) as connection,
-            self._session.connection_slots,  # taken second, since `connect` may wait for another connection to close
+            await self.session.connect(self.agent, is_plain=True) as connection,
+            self.session.connection_slots,  # taken second, since `connect` may wait for another connection to close
         ):
-            return await self._get_card(connection, limit, busy, location)
+            return await self.get_card(connection, limit, busy, location)
 
     async def with_versions(self, card: Card) -> Card:
         """An interface that names no version is spoken to in 1.0, unless it has only the methods of 0.3."""
         settled = list(card.interfaces)
-        guessed = [interface for interface in card.reachable(self._agent) if interface.is_guessed]
+        guessed = [interface for interface in card.reachable(self.agent) if interface.is_guessed]
         for interface in guessed[:2]:
             old = replace(interface, version="0.3")
             is_refused = (await self.get_unknown_task(interface)).refusal is Refusal.NO_METHOD
@@ -105,8 +100,8 @@ class AgentClient:
     def new_turn(self) -> Turn:
         """The agent's echo, with a fresh token."""
         token = fresh_token()
-        echo = fill(self._agent.echo, "{token}", token)
-        prompt = "" if echo.parts else self._agent.prompt.replace("{token}", token)
+        echo = fill(self.agent.echo, "{token}", token)
+        prompt = "" if echo.parts else self.agent.prompt.replace("{token}", token)
         return Turn(prompt, token, parts=echo.parts, metadata=echo.metadata)
 
     async def send_message(
@@ -120,15 +115,15 @@ class AgentClient:
         limit: float = 0.0,
     ) -> Turn:
         """Takes `turn`, or a new one. `headers` replace the registry's, and `limit` may extend its `timeout`."""
-        turn, limit = turn or self.new_turn(), max(limit, self._agent.timeout)
-        async with self._calling(interface, headers, messages=1) as caller, self._spending(caller, turn):
+        turn, limit = turn or self.new_turn(), max(limit, self.agent.timeout)
+        async with self._calling(interface, headers, messages=1) as caller, self.spending(caller, turn):
             return await turns.take(caller, turn, limit, context_id, push=push)
 
     async def send_together(self, interface: Interface, count: int) -> list[Turn]:
         """That many turns at once, each on a connection of its own."""
         taken = [self.new_turn() for _ in range(count)]
-        async with self._turn_lock:
-            await self._budget.room_for(count)
+        async with self.turn_lock:
+            await self.budget.room_for(count)
             sends = (self.unqueued().send_message(interface, turn) for turn in taken)
             outcomes = await asyncio.gather(*sends, return_exceptions=True)  # every turn gets to its end
         for outcome in outcomes:
@@ -138,24 +133,24 @@ class AgentClient:
 
     async def stream_message(self, interface: Interface) -> Turn:
         turn = self.new_turn()
-        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
-            return await stream.follow(caller, turn, self._agent.timeout)
+        async with self._calling(interface, messages=1, streams=True) as caller, self.spending(caller, turn):
+            return await stream.follow(caller, turn, self.agent.timeout)
 
     @asynccontextmanager
     async def send_without_waiting(self, interface: Interface) -> AsyncIterator[OpenTask]:
         """A task that is still open after the block is cancelled. The send asks for none of its history."""
         turn = self.new_turn()
         turn.history_length = None if interface.is_v03 else 0
-        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
-            await turns.take(caller, turn, self._agent.timeout, wait=False)
-            yield OpenTask(turn, caller, self._agent.timeout)
+        async with self._calling(interface, messages=1, streams=True) as caller, self.spending(caller, turn):
+            await turns.take(caller, turn, self.agent.timeout, wait=False)
+            yield OpenTask(turn, caller, self.agent.timeout)
 
     @asynccontextmanager
     async def stream_and_hang_up(self, interface: Interface) -> AsyncIterator[OpenTask]:
         """The stream is closed after its first event. A task that is still open after the block is cancelled."""
         turn = self.new_turn()
-        async with self._calling(interface, messages=1, streams=True) as caller, self._spending(caller, turn):
-            task = OpenTask(turn, caller, self._agent.timeout)
+        async with self._calling(interface, messages=1, streams=True) as caller, self.spending(caller, turn):
+            task = OpenTask(turn, caller, self.agent.timeout)
             await task.send("stream")
             yield task
 
@@ -182,9 +177,9 @@ class AgentClient:
                 self._calling(
                     interface, headers, with_certificate, messages, operation == "stream"
                 ) as caller,
-                self._spending(caller, turn),
+                self.spending(caller, turn),
             ):
-                await OpenTask(turn, caller, self._agent.timeout).send(operation)
+                await OpenTask(turn, caller, self.agent.timeout).send(operation)
         finally:
             if turn.left_open:
                 await self.cancel_task(usual, turn.left_open)
@@ -230,21 +225,21 @@ class AgentClient:
         assert "message" not in params
         async with self._calling(interface, headers, with_certificate) as caller:
             endpoint = interface.binding, interface.path
-            limit = self._quick if endpoint in self._budget.woken else self._agent.timeout
-            self._budget.woken.add(endpoint)
+            limit = self._quick if endpoint in self.budget.woken else self.agent.timeout
+            self.budget.woken.add(endpoint)
             return await caller.call(operation, params, limit, until=lambda event: True, patience=patience)
 
     async def get_unknown_task(self, interface: Interface) -> Answer:
         """Asks for a task that does not exist. A working endpoint says so, and runs no model."""
-        return await self._session.once(
-            ("unknown task", self._agent.id, interface),
+        return await self.session.once(
+            ("unknown task", self.agent.id, interface),
             lambda: self.call(interface, "get", {"id": str(uuid.uuid4())}),
         )
 
     async def send_empty(self, interface: Interface, operation: str = "send") -> Answer:
         """`send_empty_as` the registry's caller, once for all the checks."""
-        key = ("send nothing", self._agent.id, interface, operation)
-        return await self._session.once(key, lambda: self.send_empty_as(None, interface, operation))
+        key = ("send nothing", self.agent.id, interface, operation)
+        return await self.session.once(key, lambda: self.send_empty_as(None, interface, operation))
 
     async def send_empty_as(
         self, headers: dict[str, str] | None, interface: Interface, operation: str = "send"
@@ -253,101 +248,13 @@ class AgentClient:
         answer = await self.call(interface, operation, {}, headers=headers)
         kind, content = replies.unwrap(answer.result, tagged=interface.is_tagged)
         if kind:
-            self._session.turn_counter.spent += 1
+            self.session.turn_counter.spent += 1
             reply = replies.of_event(kind, content)
             if reply.is_open:
                 await self.cancel_task(interface, reply.task_id, headers)
         return answer
 
-    async def sampled_turn(self, interface: Interface, *, closely: bool = False) -> Turn:
-        agent, turn = self._agent, self.new_turn()
-        first, uses_reads = await self.card(), await self._answers_reads(interface)
-        readers: dict[Connection, Caller] = {}
-
-        async def sample(connection: Connection) -> tuple[Exchange, bool]:
-            """A read of a task reaches the agent even through a front that serves the card itself."""
-            nonlocal uses_reads
-            if uses_reads:
-                if connection not in readers:
-                    readers[connection] = await stack.enter_async_context(self._caller(interface, connection))
-                answer = await readers[connection].read_unknown_task(agent.timeout)
-                if answer.refusal is not Refusal.RATE_LIMIT and answer.exchange.status != 503:
-                    return answer.exchange, answer.refusal is Refusal.TASK_NOT_FOUND
-                uses_reads = False  # the reads must not use up the allowance that the turn needs
-            exchange = await self._get_card(connection, agent.timeout)
-            return exchange, exchange.ok
-
-        async with self._turn_lock, AsyncExitStack() as stack:
-            await self._budget.room_for(1)
-            await self._session.pace()
-            everyone = [
-                await stack.enter_async_context(await self._session.connect(agent, is_plain=True))
-                for _ in range(CONNECTIONS + 1)
-            ]
-            warming = max(_WARMING, 4 * first.elapsed)
-            # A server's worker often accepts several connections in a row. Send the turn on the middle one, and
-            # sample its neighbours first, since they most likely share its worker.
-            nearest = sorted(range(CONNECTIONS + 1), key=lambda n: abs(n - CONNECTIONS // 2))
-            own, *connections = (everyone[n] for n in nearest)
-            warmed = await self._open(everyone, warming)
-            if all(exchange.ok for exchange in warmed):
-                at_rest = [(await sample(own))[0]]
-                if at_rest[0].elapsed > _AWAKE:  # the first may have been slow by chance
-                    at_rest.append((await sample(own))[0])
-                baseline = min(exchange.elapsed for exchange in at_rest)
-                caller = await stack.enter_async_context(self._caller(interface, own=own))
-                sampling = self._session.sampler.sample(
-                    connections, sample, baseline, agent.stall_limit, closely=closely
-                )
-                async with self._spending(caller, turn), sampling as turn.samples:
-                    await turns.take(caller, turn, agent.timeout)
-                turn.samples.used_card = not uses_reads
-                if turn.samples.gap <= agent.stall_limit <= turn.elapsed and interface.binding != GRPC:
-                    with suppress(NotObserved):
-                        turn.samples.is_elsewhere = await self._is_alone(interface, turn, own, connections)
-                return turn
-        # The rate limit of nginx says no more than 503. Here it has just served the same request.
-        if any(fetch.status == 503 for fetch in warmed) and any(fetch.ok for fetch in warmed):
-            self.is_throttled = True
-        if self.is_throttled:
-            await asyncio.sleep(_REFILL)
-        return await self.send_message(interface, turn)  # unsampled, since it cannot take several connections
-
-    async def _answers_reads(self, interface: Interface) -> bool:
-        if interface.binding == GRPC:
-            return False
-        with suppress(NotObserved):
-            return (await self.get_unknown_task(interface)).refusal is Refusal.TASK_NOT_FOUND
-        return False
-
-    async def _is_alone(
-        self, interface: Interface, turn: Turn, own: Connection, others: list[Connection]
-    ) -> bool:
-        """Whether only the turn's own connection knows its task, so that the others lead to other workers."""
-
-        async def ask(connection: Connection) -> Answer:
-            async with self._caller(interface, connection) as caller:
-                return await caller.call("get", {"id": task_id}, _WARMING, patience=0.0)
-
-        if not (task_id := turn.reply and turn.reply.task_id):
-            return False
-        for connection in others:
-            if (await ask(connection)).refusal is not Refusal.TASK_NOT_FOUND:
-                return False
-            if connection is others[0] and (await ask(own)).result is None:  # it keeps no task at all
-                return False
-        return True
-
-    async def _open(self, connections: list[Connection], limit: float) -> list[Exchange]:
-        async with await self._session.room_to_connect(self._agent):
-            opening = [asyncio.create_task(self._get_card(connection, limit)) for connection in connections]
-            try:
-                return await asyncio.gather(*opening)
-            finally:
-                for task in opening:
-                    task.cancel()
-
-    async def _get_card(
+    async def get_card(
         self, connection: Connection, limit: float, busy: tuple[int, ...] = (), location: str = ""
     ) -> Exchange:
         exchange = await connection.send(
@@ -370,47 +277,47 @@ class AgentClient:
         messages: int = 0,
         streams: bool = False,
     ) -> AsyncIterator[Caller]:
-        async with self._turn_lock:
-            self._budget.require_patience()
+        async with self.turn_lock:
+            self.budget.require_patience()
             if messages:
-                await self._budget.room_for(messages)
-            connection = await self._session.connect(
-                self._agent, headers, with_certificate=with_certificate, is_plain=not streams
+                await self.budget.room_for(messages)
+            connection = await self.session.connect(
+                self.agent, headers, with_certificate=with_certificate, is_plain=not streams
             )
-            async with connection, self._caller(interface, connection, headers, with_certificate) as caller:
+            async with connection, self.caller_on(interface, connection, headers, with_certificate) as caller:
                 yield caller
 
     @asynccontextmanager
-    async def _caller(
+    async def caller_on(
         self,
         interface: Interface,
         own: Connection,
         headers: dict[str, str] | None = None,
         with_certificate: bool = True,
     ) -> AsyncIterator[Caller]:
-        agent = self._agent
+        agent = self.agent
         asked = (value for name, value in agent.headers.items() if name.lower().endswith("a2a-extensions"))
         extensions = (*interface.extensions, *asked) if interface.extensions else ()
         interface = replace(interface, tenant=agent.tenant or interface.tenant, extensions=extensions)
         if interface.binding == GRPC:
             sent, authorize = (
-                (agent.headers, self._session.authorizer(agent)) if headers is None else (headers, None)
+                (agent.headers, self.session.authorizer(agent)) if headers is None else (headers, None)
             )
-            channel = self._session.network.grpc(agent, sent, authorize, with_certificate=with_certificate)
+            channel = self.session.network.grpc(agent, sent, authorize, with_certificate=with_certificate)
             async with aclosing(channel):
-                yield Caller(channel, interface, self._budget)
+                yield Caller(channel, interface, self.budget)
         else:
             if (path := interface.dialled_path(agent)) is None:
                 raise NotObserved(f"{interface} is outside the agent's `url`, so it was not called")
-            yield Caller(own, replace(interface, url=f"http://dialled{path}"), self._budget)
+            yield Caller(own, replace(interface, url=f"http://dialled{path}"), self.budget)
 
     @asynccontextmanager
-    async def _spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
+    async def spending(self, caller: Caller, turn: Turn) -> AsyncIterator[None]:
         """Counts the turn unless it was refused before a model could run."""
-        if self._session.registry.traces:
+        if self.session.registry.traces:
             turn.headers.setdefault("traceparent", fresh_traceparent())
         caller.headers = turn.headers
-        with self._session.turn_counter.spending(self._agent.id):
+        with self.session.turn_counter.spending(self.agent.id):
             try:
                 async with turns.cancelling_open_task(caller, turn):
                     yield
@@ -418,7 +325,7 @@ class AgentClient:
                 turn.ended = now()
                 self.taken.append(turn)
                 if turn.send and _ran_no_model(turn.send):
-                    self._session.turn_counter.spent -= 1
+                    self.session.turn_counter.spent -= 1
 
 
 def _ran_no_model(send: Answer) -> bool:
