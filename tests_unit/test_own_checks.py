@@ -18,12 +18,12 @@ from fleetvet.report import result
 from fleetvet.testing import replies
 
 MANUAL = (ROOT / "docs/checks.md").read_text()
-HEADER = (
-    "import asyncio, time\nimport fleetvet, pytest\nfrom fleetvet import *\nNO = violation('no', 'Fix it.')\n"
-)
+HEADER = "import asyncio, threading, time\nimport fleetvet, pytest\nfrom fleetvet import *\n"
+HEADER += "NO = violation('no', 'Fix it.')\n"
 HEADER += "from types import SimpleNamespace as Odd\nasync def leave(): raise SystemExit(0)\n"
 DECORATED = "@invariant(over=agents, reasons=[NO])\nasync def test_x(agent):\n    "
 HOLDING = DECORATED + "return holds('')"
+IN_A_THREAD = "def test_x(agent): (t := threading.Thread(target=work)).start(); t.join()\ndef work(): "
 
 
 @pytest.fixture
@@ -101,6 +101,9 @@ def test_the_manual_names_the_whole_api():
             "assert 0",
             marks=pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 brought subtests"),
         ),
+        (IN_A_THREAD + "assert 1 == 2", "violated assertion_failed", "1 == 2"),
+        (IN_A_THREAD + "1 / 0", "could_not_tell probe_crashed", "ZeroDivisionError"),
+        (IN_A_THREAD + "raise SystemExit", "holds", "passed"),
         ("def test_x(agent): pytest.skip('no')", "does_not_apply skipped", "no"),
         (
             "@pytest.mark.timeout(0.05)\ndef test_x(agent): time.sleep(9)",

@@ -3,9 +3,10 @@
 import asyncio
 import functools
 import inspect
+import threading
 import warnings
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -134,6 +135,20 @@ def _printed(report: pytest.TestReport) -> list[str]:
     return [*(f"{name}: {value}" for name, value in report.user_properties), *lines]
 
 
+@contextmanager
+def _raising_for_threads() -> Iterator[None]:
+    """pytest only warns of a thread that ends with an exception, even if that is a failed assertion."""
+    endings = list[threading.ExceptHookArgs]()
+    usual, threading.excepthook = threading.excepthook, endings.append
+    try:
+        yield
+    finally:
+        threading.excepthook = usual
+    for ending in endings:
+        if ending.exc_value and ending.exc_type is not SystemExit:  # which is one way to end a thread
+            raise ending.exc_value
+
+
 def _guarded(test: Any, requiring_await: Callable[[], AbstractContextManager[None]]) -> Any:
     """pytest passes a test that forgets an `await`, or returns a violation because it lacks the decorator."""
 
@@ -146,12 +161,12 @@ def _guarded(test: Any, requiring_await: Callable[[], AbstractContextManager[Non
     @functools.wraps(test)
     async def awaited(*arguments: Any, **keywords: Any) -> None:
         asyncio.get_running_loop().set_default_executor(DaemonExecutor())
-        with requiring_await():
+        with requiring_await(), _raising_for_threads():
             refuse(await test(*arguments, **keywords))
 
     @functools.wraps(test)
     def called(*arguments: Any, **keywords: Any) -> None:
-        with requiring_await():
+        with requiring_await(), _raising_for_threads():
             refuse(test(*arguments, **keywords))
 
     return awaited if inspect.iscoroutinefunction(test) else called
