@@ -20,6 +20,7 @@ ERRORS = {
     "INTERNAL": (-32603, 500),
 }
 OWNER, OTHER = "Bearer first-secret", "Bearer second-secret"
+WEBHOOK = "http://127.0.0.1:9001/fleetvet-unused-webhook"
 
 
 def error(reason, status=0, **changes):

@@ -1,6 +1,6 @@
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.code import EDITED_SINCE, ONE_UNIT, OTHER_TREE, ROUTE, app
-from tests_unit.controls.plants import NO_SSH, claim, file, table
+from tests_unit.controls.plants import NO_SSH, claim, file, giving, table
 
 test_controls = table(
     "code_uses",
@@ -46,7 +46,10 @@ test_controls = table(
         app("seen = reply.get('flag')\nreturn {'flag': bool(reply['flag'])}"),
     ),
     violated("not_used", "a longer name", app("return reply['flags'], reply.flag_x")),
-    violated("not_used", "a log message", app("log.info('flag')"), says="read: /"),
+    giving(
+        violated("not_used", "a log message", app("log.info('flag')"), says="read: /"),
+        seen=lambda seen: seen.endswith(".py"),
+    ),
     violated(
         "not_used",
         "a backup, and a displaced tree",

@@ -3,7 +3,7 @@ import time
 
 from fixtures.fake_host import RUNNER
 from fleetvet.host.programs import Changes
-from fleetvet.testing import healthy, unknown, violated
+from fleetvet.testing import declare, healthy, unknown, violated
 from tests_unit.controls.code import EDITED_SINCE, ONE_UNIT, OTHER_TREE, app
 from tests_unit.controls.plants import (
     NO_SSH,
@@ -11,6 +11,7 @@ from tests_unit.controls.plants import (
     claim,
     environment,
     file,
+    giving,
     in_container,
     link,
     process,
@@ -48,6 +49,10 @@ def zipped(world):
     shutil.make_archive(world.host.home / "old", "zip", world.host.home / "other/lib")
 
 
+def notes_path_of(name):
+    return lambda facts: facts.get(f"live code path of {name}", "").endswith("/lib/core/app.py")
+
+
 SITE = "venv/lib/python3.11/site-packages"
 
 
@@ -58,7 +63,8 @@ IMAGE_ONLY = claim("code", module=None, path=None)
 
 test_controls = table(
     "live_code",
-    healthy("through the process's HOME"),
+    giving(healthy("through the process's HOME"), facts=notes_path_of("a")),
+    giving(healthy("a unit that no target has", declare(unit=None)), facts=notes_path_of("a.service")),
     healthy("declared through a link", link("alias", "lib"), claim("code", path="~/alias/core/app.py")),
     healthy(
         "through __file__",

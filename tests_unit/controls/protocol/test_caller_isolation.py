@@ -17,6 +17,7 @@ from fleetvet.testing.replies import direct, rpc_error, task
 from tests_unit.controls.conforming import (
     OTHER,
     OWNER,
+    WEBHOOK,
     answers,
     as_owner,
     conforms,
@@ -227,11 +228,34 @@ test_controls = table(
         answers("create config", error("INVALID_PARAMS")),
         shows="its URL is refused",
     ),
-    healthy(
-        "the owner makes no config for a caller that is refused outright",
-        PUSHES,
-        *(to_other(name, status(403)) for name in CONFIG_METHODS),
-        then=lambda world: [name for name, _ in world.calls].count("create config") == 1,
+    *(
+        healthy(
+            f"the owner makes no config for a caller that is {how}",
+            PUSHES,
+            *(to_other(name, answer, always) for name in CONFIG_METHODS),
+            then=lambda world: [name for name, _ in world.calls].count("create config") == 1,
+        )
+        for how, answer in {
+            "refused outright": status(403),
+            "offered none": error("PUSH_NOTIFICATION_NOT_SUPPORTED"),
+        }.items()
+    ),
+    *(
+        healthy(
+            f"the owner's config {name}",
+            PUSHES,
+            answers("create config", gives(created), lambda call: not is_other(call)),
+            *plants,
+            shows="the owner could keep none",
+        )
+        for name, created, plants in (
+            ("is not kept", {"id": "n"}, ()),
+            (
+                "has no id",
+                {},
+                (answers("get config", gives({"url": WEBHOOK}), lambda call: not is_other(call)),),
+            ),
+        )
     ),
     unknown(
         "isolation_unclear",

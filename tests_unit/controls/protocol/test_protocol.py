@@ -18,6 +18,7 @@ from fleetvet.testing.replies import direct, rpc_error, task, user
 from tests_unit.controls.conforming import (
     INFO,
     OWNER,
+    WEBHOOK,
     answers,
     as_owner,
     conforms,
@@ -26,6 +27,7 @@ from tests_unit.controls.conforming import (
     is_own,
     no_config_is_left,
     older,
+    page_of,
 )
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, turns
@@ -37,12 +39,16 @@ EXTENSION = card(capabilities={"streaming": True, "extensions": [{"uri": "urn:x"
 CREDENTIALS = declare(headers={"Authorization": OWNER})
 EVERYTHING = card(capabilities={"streaming": True, "pushNotifications": True, "extendedAgentCard": True})
 FINISHED = task()["task"]
-WEBHOOK = "http://127.0.0.1:9001/fleetvet-unused-webhook"
+DELETE_IS_LIMITED = answers("delete config", lambda _: httpx.Response(429), is_own)
 RUNS = gives({"task": task("WORKING")["task"] | {"id": "new"}})
 
 
 def is_unknown(call):
     return not is_own(call)
+
+
+def is_a(operation):
+    return lambda call: call.operation == operation
 
 
 def names_a_task(call):
@@ -158,11 +164,23 @@ IN_EACH_OPERATION = (
             f"the version of {name}",
             EVERYTHING,
             CREDENTIALS,
-            answers("version", answer, lambda call, name=name: call.operation == name),
+            answers("version", answer, is_a(name)),
         )
         for name, answer in (
             dict.fromkeys(VERSIONED, error("TASK_NOT_FOUND")) | {"extended card": gives({})}
         ).items()
+    ),
+    violated(
+        "version_ignored",
+        "it checks the page size, and not the version",
+        answers("version", lambda call: page_of([], call.params)(call), is_a("list")),
+    ),
+    violated(
+        "version_ignored",
+        "a guarded extended card hides no other operation",
+        EVERYTHING,
+        answers("version", lambda _: httpx.Response(401), is_a("extended card")),
+        answers("version", error("TASK_NOT_FOUND"), is_a("get config")),
     ),
     *(
         violated(
@@ -241,6 +259,7 @@ IN_EACH_OPERATION = (
             ("each page is sorted by itself", "2"),
         )
     ),
+    violated("listing_wrong", "nothing without a filter", lists(pageSize=10), says="lacks the echo's"),
     healthy(
         "a first page of newer tasks",
         lists(older("u", 1) | {"status": {"timestamp": "2099-01-01T00:00:00Z"}}, token="1", pageSize=10),
@@ -281,16 +300,33 @@ UNDONE = (
         from_call(2)("push configs", gives({"x": 1})),
         says="no list",
     ),
+    *(
+        healthy(f"after the delete, {name}", PUSHES, from_call(2)("push configs", answer))
+        for name, answer in {
+            "the empty list is left out": gives({}),
+            "another config is listed": gives({"configs": [{"id": "m", "url": "http://hooks.example"}]}),
+            "the task is not found among the configs": error("TASK_NOT_FOUND"),
+        }.items()
+    ),
+    unknown("not_observed", "a rate limit on the delete", PUSHES, DELETE_IS_LIMITED),
     violated(
         "not_refused",
         "an undeclared config is deleted",
         *(as_owner(name) for name in ("create config", "delete config")),
+        says="on the card was served",
         then=no_config_is_left,
     ),
     violated(
         "not_refused",
         "an undeclared config that stays",
         as_owner("create config"),
+        says="could not be deleted",
+    ),
+    violated(
+        "not_refused",
+        "an undeclared config that a rate limit keeps",
+        as_owner("create config"),
+        DELETE_IS_LIMITED,
         says="could not be deleted",
     ),
     violated(
@@ -363,6 +399,10 @@ test_controls = table(
         shows="the rules on a finished task",
         then=messages(4),
     ),
+    healthy(
+        "a direct message with a `status` of its own",
+        says(lambda p, t: {"message": direct(t)["message"] | {"status": {"state": "working"}}}),
+    ),
     healthy("a direct message, and push", says(lambda p, t: direct(t)), PUSHES),
     healthy(
         "a task that still waits for input is sent no message",
@@ -384,6 +424,9 @@ test_controls = table(
         PUSHES,
         answers("create config", error("INVALID_PARAMS")),
         shows="keeping a push config",
+        then=lambda world: all(
+            params["taskId"] != "t" for name, params in world.calls if name == "delete config"
+        ),
     ),
     healthy(
         "it keeps no config for a finished task",
@@ -398,6 +441,13 @@ test_controls = table(
         "a server that knows no tasks is sent no message, which it would run",
         instead("get", rpc_error(-32601)),
         then=messages(0),
+    ),
+    violated(
+        "wrong_error",
+        "only the binding that knows tasks is sent messages",
+        BOTH,
+        answers("get", error("INTERNAL"), lambda call: is_unknown(call) and not call.is_rest),
+        then=messages(6),
     ),
     unknown("blocked", "no echo", instead("send", rpc_error(-32603))),
     *(
@@ -426,12 +476,13 @@ test_controls = table(
         "wrong_error",
         "the next code",
         answers("cancel", error("PUSH_NOTIFICATION_NOT_SUPPORTED"), is_own),
-        says="-32002",
+        says="must get TASK_NOT_CANCELABLE (-32002)",
     ),
     violated(
         "wrong_error",
         "one capability's error for another's",
-        answers("get config", error("UNSUPPORTED_OPERATION")),
+        answers("create config", error("UNSUPPORTED_OPERATION")),
+        says="on the card must get",
     ),
     violated(
         "wrong_error",
@@ -500,6 +551,13 @@ test_controls = table(
         "a declared extended card is unsupported",
         EXTENDED,
         answers("extended card", error("UNSUPPORTED_OPERATION")),
+    ),
+    violated(
+        "wrong_error",
+        "an extended card crashes without credentials",
+        EXTENDED,
+        instead("extended card", httpx.Response(500)),
+        says="13.3",
     ),
     violated("version_ignored", "it serves any version", answers("version", gives(FINISHED))),
     violated(
@@ -618,6 +676,13 @@ test_controls = table(
         says="3.1.8",
     ),
     violated(
+        "push_config_wrong",
+        "listed, but not found",
+        PUSHES,
+        answers("get config", error("TASK_NOT_FOUND")),
+        says="3.1.8",
+    ),
+    violated(
         "push_config_wrong", "not listed", PUSHES, answers("push configs", gives({}), is_own), says="3.1.9"
     ),
     violated(
@@ -625,7 +690,7 @@ test_controls = table(
         "no delete",
         PUSHES,
         answers("delete config", error("INTERNAL"), is_own),
-        says="3.1.10",
+        says="3.1.10, on JSONRPC: deleting a push config got",
     ),
     violated(
         "push_config_wrong",

@@ -65,6 +65,8 @@ test_controls = table(
     "push",
     healthy("each event", pushes(update("WORKING"), DONE), then=turns(1)),
     healthy("the bare task of 0.3", ONLY_V03, pushes(replies.as_v03(task()))),
+    healthy("a bare event of 0.3", ONLY_V03, pushes(replies.as_v03(DONE))),
+    healthy("a `status` beside the event", pushes(DONE | {"status": "ok"})),
     healthy(
         "only Authorization, as JavaScript sends", pushes(DONE, headers={"x-a2a-notification-token": None})
     ),
@@ -94,7 +96,24 @@ test_controls = table(
     violated("push_malformed", "a state of 1.0 in 0.3", ONLY_V03, pushes(task()["task"] | {"kind": "task"})),
     violated("push_malformed", "a state of 0.3 in 1.0", pushes({"task": replies.as_v03(task())})),
     violated("push_malformed", "two events in one", pushes(DONE | task()), says="exactly one"),
-    violated("push_malformed", "JSON-RPC's envelope", pushes({"jsonrpc": "2.0", "result": DONE})),
+    violated(
+        "push_malformed",
+        "JSON-RPC's envelope",
+        pushes({"jsonrpc": "2.0", "result": DONE}),
+        says="exactly one",
+    ),
+    violated(
+        "push_malformed",
+        "JSON-RPC's envelope in 0.3",
+        ONLY_V03,
+        pushes({"jsonrpc": "2.0", "result": replies.as_v03(task())}),
+    ),
+    violated(
+        "push_malformed",
+        "null data beside a text",
+        pushes(task(artifact=[{"text": "{token}", "data": None}])),
+        says="leave `data` out",
+    ),
     violated("push_malformed", "an earlier call is no object", pushes([], DONE), says="call 1"),
     violated("push_malformed", "sent as text", pushes(DONE, headers={"content-type": "text/plain"})),
     violated("push_not_sent", "to a private address", shows="private address"),

@@ -21,6 +21,10 @@ def reads(answer):
     return agent(polls=[answer])
 
 
+def replica_with_its_own_store(world):
+    world.servers[9011] = FakeAgent("Sol", "http://127.0.0.1:9001")
+
+
 test_controls = table(
     "task_readback",
     healthy("the same task", then=turns(1)),
@@ -64,7 +68,7 @@ test_controls = table(
         in_turn("get", *[None] * 9, rpc_error(-32001)),
     ),
     violated("task_unreadable", "no GetTask", instead("get", rpc_error(-32601))),
-    violated("task_unreadable", "an empty result", instead("get", rpc_result({}))),
+    violated("task_unreadable", "an empty result", instead("get", rpc_result({})), says="with no task"),
     violated("task_differs", "a stub with no artifact", reads(lambda p, t: task())),
     violated(
         "task_differs",
@@ -91,13 +95,21 @@ test_controls = table(
         in_container(replicas=TWO_REPLICAS),
         lambda world: world.servers.update({9011: world.agent}),
         says="each of 2 replicas",
+        then=lambda world: world.agent.routes["get"].call_count == 10 + 2,
     ),
     violated(
         "task_not_found",
         "a replica that its address never leads to",
         in_container(replicas=TWO_REPLICAS),
-        lambda world: world.servers.update({9011: FakeAgent("Sol", "http://127.0.0.1:9001")}),
+        replica_with_its_own_store,
         says="replica 9011",
+    ),
+    violated(
+        "task_unreadable",
+        "a failure at its address comes before a replica's",
+        in_container(replicas=TWO_REPLICAS),
+        replica_with_its_own_store,
+        in_turn("get", rpc_error(-32603)),
     ),
     common=[declare(extra_checks=["task_readback"])],
 )

@@ -36,12 +36,14 @@ test_controls = table(
         "one letter more, on the second unit",
         environment("b.service", MODE="lived"),
         says="b.service",
+        shows="a.service: holds: ",
     ),
     violated(
         "wrong_environment",
         "a violation outranks a stopped unit",
         unit(**STOPPED),
         environment("b.service", MODE=""),
+        shows="a.service: blocked: ",
     ),
     violated(
         "wrong_environment",
@@ -63,7 +65,9 @@ test_controls = table(
         environment(B_URL="http://b:81/a2a?api_key=swordfish"),
         says='"http://b:81/a2a?api_key=[redacted]"',
     ),
-    healthy("its file was edited, but not this variable", *edited("MODE='live'\nOTHER=1")),
+    healthy(
+        "its file was edited, but not this variable", *edited("MODE='live'\nOTHER=1"), says="a.service: "
+    ),
     violated("environment_would_change", "its file was edited", *edited("MODE=live # on")),
     violated("environment_would_change", "the line was removed", *edited("OTHER=1"), says="unset"),
     unknown("blocked", "a stopped unit on a named host", unit(**STOPPED), on_named_host),
