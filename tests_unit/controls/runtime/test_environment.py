@@ -1,4 +1,4 @@
-from fleetvet.testing import healthy, unknown, violated
+from fleetvet.testing import declare, healthy, registry, unknown, violated
 from tests_unit.controls.plants import (
     NO_SSH,
     STOPPED,
@@ -30,6 +30,21 @@ test_controls = table(
     healthy("on every unit", says="all 2 units"),
     NO_SSH,
     unknown("blocked", "a stopped unit", unit(**STOPPED), says="test_unit_running[a]"),
+    unknown(
+        "blocked",
+        "a stopped unit of two targets",
+        unit(**STOPPED),
+        declare(index=1, unit="a"),
+        says="test_unit_running[a]",
+    ),
+    unknown(
+        "not_observed",
+        "a stopped unit whose name a target has on another host",
+        unit(**STOPPED),
+        claim("environment", units=["a"]),
+        registry(hosts={"far": {"address": "127.0.0.1"}}),
+        declare(host="far"),
+    ),
     unknown("not_observed", "a unit that no target has", claim("environment", units=["other"])),
     violated(
         "wrong_environment",

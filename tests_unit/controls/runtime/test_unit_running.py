@@ -1,5 +1,15 @@
 from fleetvet.testing import declare, healthy, program, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, in_container, on_host, table, unit
+from tests_unit.controls.plants import (
+    NO_SSH,
+    STOPPED,
+    broken,
+    file,
+    giving,
+    in_container,
+    on_host,
+    table,
+    unit,
+)
 from tests_unit.controls.units import no_unit
 
 test_controls = table(
@@ -8,7 +18,10 @@ test_controls = table(
     healthy("restarted often, but long ago", unit(NRestarts=9, up=61)),
     healthy("killed a while ago", program(restarts=2, ending="exit code 137"), says="after exit code 137"),
     healthy("just started by hand", unit(up=1)),
-    healthy("whichever unit of a pattern holds the port", declare(unit="*"), says="a.service"),
+    giving(
+        healthy("whichever unit of a pattern holds the port", declare(unit="*"), says="a.service"),
+        facts=lambda facts: facts.get("runs as") == "a.service",
+    ),
     violated(
         "unit_missing",
         "the port's holder does not fit the pattern",
@@ -17,11 +30,17 @@ test_controls = table(
     ),
     NO_SSH,
     unknown("not_observed", "no user bus", broken("systemctl", "Failed to connect to bus"), says="bus"),
-    violated("unit_missing", "no such unit", no_unit),
-    violated("unit_not_running", "stopped", unit(**STOPPED)),
+    giving(violated("unit_missing", "no such unit", no_unit), facts={}),
+    violated("unit_not_running", "stopped", unit(**STOPPED), shows="journalctl --user -u a.service"),
     violated("unit_not_running", "active, but exited", unit(SubState="exited", MainPID=0, ControlGroup="")),
     healthy("its command has exited, and its server runs on", unit(SubState="exited", MainPID=0)),
-    violated("unit_not_running", "SIGSTOP", lambda w: setattr(w.host, "is_stopped", True), says="a signal"),
+    violated(
+        "unit_not_running",
+        "SIGSTOP",
+        lambda w: setattr(w.host, "is_stopped", True),
+        says="a signal",
+        shows="SIGCONT",
+    ),
     violated("crash_looping", "between restarts", unit(ActiveState="activating", SubState="auto-restart")),
     violated("crash_looping", "caught while running", unit(NRestarts=3, up=59)),
     unknown("just_restarted", "one recent restart", unit(NRestarts=1, up=5)),
