@@ -91,7 +91,15 @@ def test_a_request_with_via_is_a_turn(world):
     assert (list(found), turns) == (["test_request[s.plain]"], 0)
 
 
-def test_no_other_message_reaches_a_callee_during_a_hand_over(world):
+@pytest.mark.parametrize(
+    ("plants", "selected", "status"),
+    [
+        ([facts.chat()], "echo or test_ask or test_request", "holds"),
+        ([keeps_tasks, facts.chat(via="b")], "test_request", "violated"),
+    ],
+    ids=["its other cases", "the echo that shows whether it lists its tasks"],
+)
+def test_no_other_message_reaches_a_callee_during_a_hand_over(world, plants, selected, status):
     overlaps, serve_b = [], world.neighbour
     in_flight = set()
 
@@ -110,14 +118,14 @@ def test_no_other_message_reaches_a_callee_during_a_hand_over(world):
         is_message = b'"SendMessage"' in request.content
         return await (busy("callee", lambda: serve_b(request)) if is_message else serve_b(request))
 
-    planted(world, facts.knows("4417"), facts.chat(), instead("http", front))
+    planted(world, facts.knows("4417"), *plants, instead("http", front))
     world.declared["services"][0]["requests"].append(
         world.declared["services"][0]["requests"][0] | {"id": "too"}
     )
     world.servers[9002] = callee
-    found, _ = results(world, "-k", "echo or test_ask or test_request")
+    found, _ = results(world, "-k", selected)
     assert ([found[f"test_request[s.{id}]"]["status"] for id in ("chat", "too")], overlaps) == (
-        ["holds"] * 2,
+        [status] * 2,
         [],
     )
 

@@ -37,7 +37,7 @@ async def test_card_url(agent: Agent) -> AsyncIterator[Verdict]:
     So each URL must be under the agent's `public_url`, or else its `url`, or a name that its runtime gives it.
     """
     card, exchange, known = await agent.parsed_card(), await agent.card(), await addresses.known_as(agent)
-    expected = f"URLs at {addresses.usual_url(agent, known)}"
+    expected = f"URLs at {addresses.usual_url(known)}"
     for interface in card.interfaces:
         advertised, own = addresses.advertised_and_own(agent, interface, known)
         if is_wildcard(advertised.host):

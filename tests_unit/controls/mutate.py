@@ -181,6 +181,8 @@ def complaints(path):
         for control, reached in zip(directly.controls_of(name), REACH[name], strict=True)
         if (lines := {line for file, line in reached if file == str(path)}) or path.stem == f"test_{name}"
     ]
+    install(path, source, others)
+    assert not any(fails(*row[:2]) for row in rows[:20]), f"{path} cannot be replaced, even by itself"
     tree, made = ast.parse(source), mutants(source)
     names = [named(tree, line, change) for line, change, _ in made]
     for (line, _, mutated), name in zip(made, names, strict=True):

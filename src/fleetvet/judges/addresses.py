@@ -52,7 +52,6 @@ def neighbour_at(agent: Agent, advertised: Place, own: Place) -> str:
     return ""
 
 
-def usual_url(agent: Agent, known: Sequence[Place]) -> str:
-    if not agent.declared.network_name:
-        return agent.declared.public_url or agent.declared.url
-    return f"{known[0].scheme}://{netloc(known[0].host, known[0].port)}{known[0].path}"
+def usual_url(known: Sequence[Place]) -> str:
+    usual = known[0]
+    return f"{usual.scheme}://{netloc(usual.host, usual.port)}{usual.path}"

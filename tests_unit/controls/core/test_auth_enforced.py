@@ -18,7 +18,7 @@ from fleetvet.testing import (
 )
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import direct, rpc_error
-from tests_unit.controls.plants import table, world
+from tests_unit.controls.plants import giving, table, world
 from tests_unit.controls.turns import BOTH, OAUTH, ONLY_V03, THREE_ENDPOINTS, provider, rest_crashes, turns
 
 CERTIFICATE = trustme.CA().issue_cert("client.example")
@@ -79,6 +79,25 @@ def is_stranger(request):
     return "right" not in request.headers.get("authorization", "")
 
 
+def records_bodies(world):
+    """Also of the requests that no route takes."""
+    world.bodies = []
+    world.servers[9001] = lambda request: world.bodies.append(request.content) or world.agent(request)
+
+
+def made_no_config(world):
+    return not any(b"unused-webhook" in body for body in world.bodies)
+
+
+def last_listing(world):
+    return json.loads(world.agent.routes["list"].calls.last.request.content)["params"]
+
+
+async def breaks_off():
+    yield b"{"
+    raise httpx.ReadError("reset")
+
+
 PUSHES = card(capabilities={"pushNotifications": True})
 WITH_PUSH_CHECK = PUSHES, declare(extra_checks=["push"])
 
@@ -100,13 +119,13 @@ test_controls = table(
             ),
         ),
     ),
-    healthy(
-        "no push config is made on a card that offers none",
-        STRICT,
-        declare(extra_checks=["protocol"]),
-        then=lambda world: (
-            not any(b"CreateTaskPush" in call.request.content for call in world.agent.routes.calls)
-        ),
+    *(
+        healthy(f"no push config is made {where}", STRICT, *plants, records_bodies, then=made_no_config)
+        for where, plants in {
+            "on a card that offers none": [declare(extra_checks=["protocol"])],
+            "without a task": [*WITH_PUSH_CHECK, says(lambda p, t: direct(t))],
+            "in 0.3": [*WITH_PUSH_CHECK, ONLY_V03],
+        }.items()
     ),
     healthy(
         "basic",
@@ -120,12 +139,20 @@ test_controls = table(
         "OAuth", declare(headers={}), OAUTH, provider(), checks(lambda sent: sent == "Bearer issued-token-1")
     ),
     healthy("0.3, which has no listing", ONLY_V03, STRICT),
-    healthy("a direct message", STRICT, says(lambda p, t: direct(t))),
     healthy(
-        "tasks that are kept by their caller",
+        "a direct message with no context, for which a listing names one that does not exist",
         STRICT,
-        instead("get", rpc_error(-32001)),
-        instead("list", replies.rpc_result({"tasks": []})),
+        says(lambda p, t: {"message": direct(t)["message"] | {"contextId": ""}}),
+        then=lambda world: last_listing(world).get("contextId"),
+    ),
+    giving(
+        healthy(
+            "tasks that are kept by their caller",
+            STRICT,
+            instead("get", rpc_error(-32001)),
+            instead("list", replies.rpc_result({"tasks": []})),
+        ),
+        not_checked=(),
     ),
     healthy(
         "a second binding that hangs is sent no message",
@@ -213,10 +240,7 @@ test_controls = table(
     healthy(
         "a listing asks for little, and only of the echo's context",
         STRICT,
-        then=lambda world: (
-            json.loads(world.agent.routes["list"].calls.last.request.content)["params"]
-            == {"contextId": "c", "pageSize": 1, "historyLength": 0}
-        ),
+        then=lambda world: last_listing(world) == {"contextId": "c", "pageSize": 1, "historyLength": 0},
     ),
     *(
         healthy(f"no certificate, and HTTP {code}", *told(code, "No required certificate"))
@@ -296,6 +320,31 @@ test_controls = table(
         lets_in("create config", replies.rpc_result({"id": "n"})),
         says="CreateTaskPush",
         then=lambda world: not is_stranger(world.agent.routes["delete config"].calls[1].request),
+    ),
+    unknown(
+        "auth_unclear",
+        "no certificate, and a reply that breaks off",
+        has_certificate,
+        refuses_without_certificate(lambda _: httpx.Response(200, content=breaks_off())),
+    ),
+    violated(
+        "anonymous_accepted",
+        "behind a gateway whose own token is no credential of the agent's",
+        declare(
+            headers={"Authorization": "Bearer gateway", "X-Key": "right-secret"}, credential_headers=["X-Key"]
+        ),
+        checks(lambda sent: sent == "Bearer gateway"),
+    ),
+    violated("anonymous_accepted", "on an interface whose GetTask hangs", instead("get", replies.hang)),
+    violated(
+        "wrong_credentials_accepted",
+        "any token will do, and none makes it crash",
+        instead(
+            "send",
+            lambda r: (
+                replies.rpc_result(direct("x"))(r) if "authorization" in r.headers else httpx.Response(500)
+            ),
+        ),
     ),
     common=[declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
 )

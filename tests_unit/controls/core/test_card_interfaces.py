@@ -1,5 +1,6 @@
 import httpx
 
+from fleetvet import Kind
 from fleetvet.testing import (
     DEAD_AGENT,
     agent,
@@ -15,7 +16,7 @@ from fleetvet.testing import (
 from fleetvet.testing.replies import rest_error, rpc_error
 from tests_unit.controls.cards import V03_CARD, advertises
 from tests_unit.controls.core.test_auth_enforced import has_certificate
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import BOTH, OAUTH, RATE_LIMITS, allows, in_turn, provider, turns, wakes
 
 PUSH, EXTENDED = (
@@ -35,6 +36,16 @@ def requires(*alternatives):
     )
 
 
+def only_the_card(refusal):
+    def plant(world):
+        async def serve(request):
+            return await world.agent(request) if request.url.path.endswith(".json") else refusal
+
+        world.servers[9001] = serve
+
+    return plant
+
+
 test_controls = table(
     "card_interfaces",
     healthy("both bindings, for no turn", BOTH, then=lambda world: world.agent.turns == 0),
@@ -44,8 +55,17 @@ test_controls = table(
         instead("get", rpc_error(-32601)),
         then=lambda world: world.agent.turns == 0,
     ),
-    healthy("push notifications", PUSH, instead("push configs", rpc_error(-32001)), then=turns(0)),
-    healthy("an extended card", EXTENDED, instead("extended card", replies.rpc_result({"name": "Sol"}))),
+    *(
+        giving(healthy(name, *plants, then=turns(0)), not_checked=())
+        for name, plants in {
+            "push notifications": [PUSH, instead("push configs", rpc_error(-32001))],
+            "no configs of an unknown task": [
+                PUSH,
+                instead("push configs", replies.rpc_result({"configs": []})),
+            ],
+            "an extended card": [EXTENDED, instead("extended card", replies.rpc_result({"name": "Sol"}))],
+        }.items()
+    ),
     healthy(
         "an extended card for others",
         EXTENDED,
@@ -93,7 +113,9 @@ test_controls = table(
     healthy(
         "the registry has credentials", requires("k"), declare(headers={"Authorization": "p"}), then=turns(0)
     ),
-    healthy("only sends are guarded", requires("b"), instead("send", httpx.Response(401))),
+    giving(
+        healthy("only sends are guarded", requires("b"), instead("send", httpx.Response(401))), not_checked=()
+    ),
     *(
         healthy(
             f"its task is {state}", requires("b"), agent(reply=lambda p, t, state=state: replies.task(state))
@@ -166,11 +188,14 @@ test_controls = table(
         shows="untried:  streaming",
         then=lambda world: world.agent.routes["subscribe"].call_count == 2 and not world.agent.turns,
     ),
-    healthy(
-        "a subscription that hangs is tried once",
-        BOTH,
-        instead("subscribe", replies.hang),
-        shows="untried:  streaming on JSONRPC",
+    giving(
+        healthy(
+            "a subscription that hangs is tried once",
+            BOTH,
+            instead("subscribe", replies.hang),
+            shows="untried:  streaming on JSONRPC",
+        ),
+        not_checked=lambda notes: len(notes) == 1,
     ),
     violated(
         "interface_dead",
@@ -262,5 +287,28 @@ test_controls = table(
         BOTH,
         EXTENDED,
         instead("extended card", lambda r: replies.rest(200, {}) if r.method == "GET" else rpc_error(-32004)),
+    ),
+    skipped("interface_not_dialled", "gRPC alone", agent(interfaces=[("GRPC", "1.0")])),
+    skipped(
+        "interface_not_dialled",
+        "gRPC at a wildcard, which is the fault of another case",
+        advertises("0.0.0.0:50051", binding="GRPC"),
+    ),
+    unknown(
+        "unauthorized",
+        "no credentials, and a second interface outside `url`",
+        declare(url="http://127.0.0.1:9001/a"),
+        advertises("http://127.0.0.1:9001/a/", "http://127.0.0.1:9001/b/"),
+        agent(admits=lambda request: False),
+    ),
+    giving(
+        violated(
+            "interface_dead",
+            "a gateway with no agent for the tenant",
+            agent(interfaces=[("HTTP+JSON", "1.0")]),
+            declare(tenant="blue"),
+            only_the_card(httpx.Response(502)),
+        ),
+        kind=Kind.UNREACHABLE,
     ),
 )

@@ -2,9 +2,10 @@ import json
 
 import httpx
 
+from fleetvet import Kind
 from fleetvet.testing import DEAD_AGENT, agent, card, dead, declare, healthy, instead, replies, violated
 from tests_unit.controls.cards import V03_CARD, advertises
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import in_turn
 
 
@@ -61,7 +62,18 @@ test_controls = table(
     violated("card_invalid", "jsonrpc", agent(interfaces=[("jsonrpc", "1.0")]), says='write "JSONRPC"'),
     violated("card_invalid", "REST", agent(interfaces=[("REST", "1.0")]), says='write "HTTP+JSON"'),
     violated("card_invalid", "no version", agent(interfaces=[("JSONRPC", None)]), says="`protocolVersion`"),
-    violated("card_http_error", "a guarded card", instead("card", httpx.Response(401)), shows="credentials"),
+    *(
+        giving(
+            violated(
+                "card_http_error",
+                f"a card behind a {status}",
+                instead("card", httpx.Response(status)),
+                shows="credentials",
+            ),
+            kind=Kind.REFUSED,
+        )
+        for status in (401, 403)
+    ),
     violated(
         "card_http_error", "at the old path", only_at("/.well-known/agent.json"), shows="The card is at"
     ),

@@ -28,6 +28,19 @@ NEEDED = [in_container("b"), declare(index=1, needs=["a"])]
 REMOTE = registry(address="fleet.example")
 
 
+def runtime_knows(places):
+    """`places` makes the hosts and ports of the agent from the host name that the registry gives it."""
+
+    def plant(world):
+        async def known_as(name, port, callers, host):
+            return places(host)
+
+        in_container()(world)
+        world.runtime.known_as = known_as
+
+    return plant
+
+
 test_controls = table(
     "card_url",
     healthy("its own URL"),
@@ -183,4 +196,31 @@ test_controls = table(
     ),
     violated("wrong_port", "its name, with another port", in_container(), advertises("http://a:9011")),
     violated("wrong_host", "the name of another container", in_container(), advertises("http://a2:9001")),
+    healthy(
+        "its published port, for a container on another host",
+        in_container(),
+        *NEEDED,
+        registry(hosts={"far": {"address": "127.0.0.1"}}),
+        declare(index=1, host="far"),
+    ),
+    healthy(
+        "a name that its runtime confirms",
+        runtime_knows(lambda host: [(host, 9001)]),
+        advertises("http://a:9001"),
+    ),
+    violated(
+        "wrong_host",
+        "a name that no caller can resolve",
+        runtime_knows(lambda host: []),
+        advertises("http://a:9001"),
+        shows="a network that its callers are on",
+    ),
+    violated(
+        "wrong_host",
+        "none of its names, of which the public one is the usual",
+        in_container(),
+        declare(public_url="https://x:1/p"),
+        advertises("http://y:9001"),
+        shows="URLs at https://x:1/p",
+    ),
 )

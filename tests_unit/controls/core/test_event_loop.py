@@ -16,7 +16,7 @@ from fleetvet.testing import (
 )
 from fleetvet.testing.replies import hang, reset, rpc_error, task
 from fleetvet.wire.a2a.stalls import CONNECTIONS
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import in_turn, second_turn_fails, turns
 
 
@@ -99,6 +99,11 @@ def reads_of_its_task(*responses):
     return plant
 
 
+def reads(world):
+    """Close sampling makes 40 in a second, and sparse sampling about ten."""
+    return world.agent.routes["get"].call_count
+
+
 LOST = rpc_error(-32001)
 ALONE = (LOST, None, *[LOST] * (CONNECTIONS - 1))  # the second read is on the turn's own connection
 NO_READS = instead("get", rpc_error(-32601))
@@ -106,7 +111,7 @@ NO_READS = instead("get", rpc_error(-32601))
 
 test_controls = table(
     "event_loop",
-    healthy("an awaited model", then=turns(1)),
+    giving(healthy("an awaited model", then=turns(1)), tries=0),
     healthy("a stall just under the limit", agent(blocks=[0.22, 0.22]), then=turns(1)),
     healthy("a long stall under a raised limit", agent(seconds=1.2, blocks=[0.6]), declare(stall_limit="1s")),
     healthy("a distant server", agent(latency=0.3)),
@@ -114,7 +119,7 @@ test_controls = table(
         "a stall that the prober's own blurred, measured again",
         agent(blocks=[0.2, 0.2], seconds=0.6),
         prober_freezes(0.15, at=0.2),
-        then=turns(2),
+        then=lambda world: world.agent.turns == 2 and reads(world) > 30,
     ),
     DEAD_AGENT,
     *(
@@ -129,8 +134,20 @@ test_controls = table(
     ),
     unknown("blocked", "a reset on a new connection", instead("send", reset), says="connection_failed"),
     unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED")), says="test_sentinel_echo[a]"),
-    violated("loop_blocked", "blocked all through", agent(blocks=[0.4, 0.4]), then=turns(2)),
+    giving(violated("loop_blocked", "blocked all through", agent(blocks=[0.4, 0.4]), then=turns(2)), tries=2),
     violated("loop_blocked", "a stall just over the limit", agent(seconds=0.6, blocks=[0.29, 0.29])),
+    violated(
+        "loop_blocked",
+        "a second stall is looked for closely",
+        agent(seconds=1, blocks=[0.4, 0.27]),
+        then=lambda world: world.agent.turns == 2 and reads(world) > 35,
+    ),
+    healthy(
+        "failed samples beside half a stall, measured again",
+        agent(seconds=0.8, blocks=[0.22]),
+        in_turn("get", *[None] * 8, *[rpc_error(-32603)] * 3),
+        then=turns(2),
+    ),
     violated("loop_blocked", "on a distant server", agent(latency=0.1, seconds=0.8, blocks=[0.5, 0.5])),
     violated("loop_blocked", "behind a front that serves the card", behind_a_front, agent(blocks=[0.4, 0.4])),
     violated("loop_blocked", "seen on the card, if it serves no reads", NO_READS, agent(blocks=[0.4, 0.4])),
@@ -141,7 +158,10 @@ test_controls = table(
         shows="untried:  whether a front",
         then=turns(1),
     ),
-    healthy("a cold start", agent(blocks=[0.4]), says="a cold start: only the first of 5", then=turns(5)),
+    giving(
+        healthy("a cold start", agent(blocks=[0.4]), says="a cold start: only the first of 5", then=turns(5)),
+        tries=0,
+    ),
     violated(
         "loop_blocked", "the first turn and the fifth", agent(blocks=[0.4, 0, 0, 0, 0.4]), says="2 of 5"
     ),
@@ -183,11 +203,20 @@ test_controls = table(
         prober_freezes(0.15, at=0.2),
         card_fails_after(30, 429),
     ),
+    giving(
+        unknown(
+            "not_observed",
+            "a rate limit that the samples use up",
+            card_fails_after(4, 429),
+            instead("send", httpx.Response(429)),
+        ),
+        tries=0,
+    ),
     unknown(
-        "not_observed",
-        "a rate limit that the samples use up",
+        "blocked",
+        "a crash is not put down to it",
         card_fails_after(4, 429),
-        instead("send", httpx.Response(429)),
+        instead("send", httpx.Response(500)),
     ),
     unknown("not_sampled", "a bare 503 that spares the turn", behind_nginx(every=1), then=turns(1)),
     unknown("not_observed", "a bare 503 that lasts", behind_nginx(every=60), says="rate limit"),

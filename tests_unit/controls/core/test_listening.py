@@ -12,7 +12,7 @@ from fleetvet.testing import (
     violated,
 )
 from tests_unit.controls.cards import stranger
-from tests_unit.controls.plants import in_container, listeners, on_host, table, world
+from tests_unit.controls.plants import giving, in_container, listeners, on_host, table, world
 
 
 def proxy_says(status, tunnel=(403, "Forbidden"), **headers):
@@ -79,10 +79,18 @@ test_controls = table(
     ),
     violated("not_listening", "tinyproxy cannot connect", proxy_says(500, (500, "Unable to connect"))),
     unknown("not_observed", "a dead proxy", declare(proxy="http://proxy.example"), dead(9001)),
+    giving(
+        healthy(
+            "where its runtime says",
+            in_container(keep_port=False),
+            says="a:9001 accepts connections at 127",
+        ),
+        not_checked=(),
+    ),
     healthy(
-        "where its runtime says",
-        in_container(keep_port=False),
-        says="a:9001 accepts connections at 127",
+        "by a way that its callers do not take",
+        in_container(unproven="a forward"),
+        shows="untried:  whether its callers",
     ),
     violated("not_listening", "a proxy accepts, but nothing arrives", in_container(is_confined=True)),
     violated("not_listening", "an agent with no port", in_container(keep_port=False, sockets=[])),

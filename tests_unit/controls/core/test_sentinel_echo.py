@@ -185,7 +185,7 @@ TRIES = (
             in_turn("send", httpx.Response(status)),
             then=sends(1),
         )
-        for status in (401, 403, 404, 502, 504)
+        for status in (401, 403, 404, 499, 502, 504)
     ),
     violated(
         "rpc_error",
@@ -294,6 +294,12 @@ test_controls = table(
         "a recorded value",
         declare(echo={"record": {"model": "metadata.model"}}),
         says(lambda p, t: {"task": task(artifact=[t])["task"] | {"metadata": {"model": "m-1"}}}),
+        says="recorded model: m-1",
+    ),
+    healthy(
+        "one of a direct message",
+        declare(echo={"record": {"model": "metadata.model"}}),
+        says(lambda p, t: {"message": direct(t)["message"] | {"metadata": {"model": "m-1"}}}),
         says="recorded model: m-1",
     ),
     violated("nothing_selected", "nothing to record", declare(echo={"record": {"model": "metadata.model"}})),
@@ -419,7 +425,20 @@ test_controls = table(
     healthy("just in time", declare(echo={"within": "410ms"})),
     violated("too_slow", "just too late", declare(echo={"within": "390ms"})),
     violated(
-        "wrong_text", "the token, for the declared text", declare(echo={"text": {"contains": "entries"}})
+        "wrong_text",
+        "the token, for the declared text",
+        declare(echo={"text": {"contains": "entries"}}),
+        says="wrong_text: the text does not meet",
+    ),
+    healthy(
+        "the declared text, after a quotation of the prompt",
+        declare(echo={"text": {"contains": "entries"}}),
+        says(lambda p, t: direct(f"{p}? 12 entries")),
+    ),
+    healthy(
+        "the declared text in the prompt, from a plain echo agent",
+        declare(echo={"text": {"contains": "Repeat"}}, allow_prompt_echo=True),
+        says(lambda p, t: direct(p)),
     ),
     violated(
         "wrong_value",

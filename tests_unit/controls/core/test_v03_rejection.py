@@ -1,9 +1,10 @@
 import httpx
 
+from fleetvet import Kind
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, unknown, violated
 from fleetvet.testing.replies import rest_error, rpc_error, task
 from tests_unit.controls.cards import advertises
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import BOTH, COMPATIBLE, ONLY_V03, REST, THREE_ENDPOINTS, rest_crashes, turns
 
 
@@ -28,6 +29,10 @@ def takes_v1_for_a_tenant(unknown_task=None, empty=None):
         instead("get 0.3", unknown_task or rest_error(404, "TASK_NOT_FOUND")),
     )
 
+
+ADVERTISED_V03 = agent(
+    interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "0.3")], serves={"JSONRPC": {"1.0"}, "HTTP+JSON": {"0.3"}}
+)
 
 test_controls = table(
     "v03_rejection",
@@ -66,7 +71,13 @@ test_controls = table(
         *takes_v1_for_a_tenant(empty=httpx.Response(500)),
         instead("send", httpx.Response(500)),
     ),
-    healthy("a dead second binding", BOTH, agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()})),
+    healthy(
+        "a dead second binding",
+        BOTH,
+        agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()}),
+        shows="untried:  HTTP+JSON",
+        then=turns(0),
+    ),
     healthy("served, as declared", COMPATIBLE, declare(v03="accept")),
     healthy("0.3 alone, as declared", ONLY_V03, declare(v03="accept"), then=turns(1)),
     healthy("1.0 alone, under any tenant", *takes_v1_for_a_tenant(), says="for a tenant", then=turns(0)),
@@ -156,10 +167,7 @@ test_controls = table(
     unknown(
         "v03_unclear",
         "an advertised 0.3 endpoint, which crashes",
-        agent(
-            interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "0.3")],
-            serves={"JSONRPC": {"1.0"}, "HTTP+JSON": {"0.3"}},
-        ),
+        ADVERTISED_V03,
         rest_crashes,
     ),
     unknown("v03_unclear", "a hang", instead("send 0.3", replies.hang)),
@@ -179,5 +187,41 @@ test_controls = table(
         instead(
             "send 0.3", lambda r: replies.rpc_result({})(r) if r.url.path == "/third" else rpc_error(-32601)
         ),
+    ),
+    healthy(
+        "a refusal by an endpoint of 0.3 alone proves nothing",
+        ADVERTISED_V03,
+        instead(
+            "send 0.3",
+            lambda r: rest_error(400, "VERSION_NOT_SUPPORTED") if "rest" in r.url.path else rpc_error(-32601),
+        ),
+        shows="untried:  HTTP+JSON",
+    ),
+    unknown(
+        "v03_unclear",
+        "an endpoint of 0.3 alone, which answers like a tenant's handler",
+        ADVERTISED_V03,
+        instead("get 0.3", rest_error(404, "TASK_NOT_FOUND")),
+        instead(
+            "send 0.3",
+            lambda r: rest_error(400, "INVALID_PARAMS") if "rest" in r.url.path else rpc_error(-32601),
+        ),
+    ),
+    unknown(
+        "v03_unclear",
+        "declared, and its task cannot be polled",
+        COMPATIBLE,
+        declare(v03="accept"),
+        says(lambda p, t: task("WORKING")),
+        instead("get 0.3", rpc_error(-32601)),
+    ),
+    giving(
+        unknown(
+            "v03_unclear",
+            "a 401, where GetTask hangs",
+            instead("get", replies.hang),
+            instead("send 0.3", httpx.Response(401)),
+        ),
+        kind=Kind.REFUSED,
     ),
 )
