@@ -32,11 +32,13 @@ async def converse(agent: Agent, ask: Ask, token: str, planned: Mapping[str, Pla
             if ask.then and question is not ask.then[-1] and not question.state:
                 question = msgspec.structs.replace(question, state=answers.MAY_ASK_BACK)
             callees = [planned[name] for name in question.via]
-            steps.append(await _take(agent, talk, fill(question, "{token}", token), token, callees))
-            if not steps[-1].answer.holds and not expect.is_only_late(steps[-1].answer):
+            step = await _take(agent, talk, fill(question, "{token}", token), token, callees)
+            steps.append(step)
+            if not step.answer.holds and not expect.is_only_late(step.answer):
                 break
             if len(steps) < len(ask.steps) and not (talk.context_id or talk.waiting_task):
-                steps[-1].answer = NOT_OBSERVED("the answer has no `contextId` to go on in", steps[-1].turn)
+                stuck = NOT_OBSERVED("the answer has no `contextId` to go on in", *step.turn.evidence)
+                step.answer = worst([step.answer, stuck])
                 break
     return steps
 
