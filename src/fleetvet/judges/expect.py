@@ -73,7 +73,7 @@ def wrong_text(expected: TextMatch | None, text: str, *evidence: Exchange) -> Ve
 
 
 def is_only_late(verdict: Verdict) -> bool:
-    return verdict.kind is Kind.SLOW and not verdict.others
+    return all(finding.kind is Kind.SLOW for finding in (verdict, *verdict.others))
 
 
 def too_slow(seconds: float, within: float | None, *evidence: Exchange) -> Verdict | None:
