@@ -39,7 +39,7 @@ async def before(agent: Agent, effect: Effect, token: str = "") -> list[float]:
     for _ in range(_REHEARSALS):
         await agent.client.card_again()
         earlier, first = first, await measure(agent, effect, token, is_before=True)
-        if not _has_grown(earlier, first):
+        if not _has_grown(earlier or [0], first):
             return first
     seen = f"{effect.grows or effect.table} grew {_REHEARSALS} times in a row with no turn"
     raise Halt(NOT_OBSERVED(seen).hinting("Choose a number that only turns raise, not every request."))
