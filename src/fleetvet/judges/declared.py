@@ -77,7 +77,7 @@ def _outcome(what: Ask | Request, steps: list[Step], verdicts: list[Verdict]) ->
         verdict = verdict.leaving_out(f"what follows step {len(steps)} of {count}")
     if isinstance(what, Ask):
         verdict = verdict.timed(latency=sum(step.turn.elapsed for step in steps))
-    if not last.reply or len(steps) < count:
+    if not last.reply:
         return Outcome(verdict)
     return Outcome(verdict, steps[-1].text, tuple(last.reply.data))
 

@@ -73,7 +73,7 @@ def _of_no_request(callee: Endpoint, sent: list[Call], traced: Traced) -> Sighti
     strays = [
         call
         for call in traced.calls
-        if (not call.callee or (call.callee == callee.id and call.is_by_name and not call.span.mcp_method))
+        if (not call.callee or (call.callee == callee.id and call.is_by_name))
         and not (call.within and call.within.is_model_call)
         and not _MODEL_API.search(call.span.url)
     ]
