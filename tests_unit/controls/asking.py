@@ -1,20 +1,26 @@
 """The rows of test_ask's table for `trace`, `effects`, `parts` and `then`."""
 
+import asyncio
 import base64
 import json
 
 import httpx
 
-from fleetvet.testing import healthy, instead, replies, says, unknown, violated
+from fleetvet import Kind
+from fleetvet.testing import declare, healthy, instead, replies, says, unknown, violated
 from fleetvet.testing.replies import direct, message, task
 from tests_unit.controls.calls import (
     HAND_OVER,
     OWN_WORK,
     ROOT,
+    TOOLS,
     TRACES,
     UNTRACED,
+    B,
     asks,
+    callee,
     hands_over,
+    hops,
     keeps_tasks,
     logs,
     model,
@@ -23,7 +29,12 @@ from tests_unit.controls.calls import (
     span,
     tool,
     traced,
+    was_not_waited_for,
+    with_tools,
 )
+from tests_unit.controls.databases import COMMON as DATABASE
+from tests_unit.controls.databases import database
+from tests_unit.controls.plants import giving
 from tests_unit.controls.turns import turns, was_cancelled
 
 LIMITS = asks(trace={"models": ["big-1"], "model_calls": {"max": 2}, "tokens": {"max": 200}})
@@ -84,7 +95,34 @@ SUMMARIES = (
     unknown(
         "not_observed", "only the model's client is traced", asks(trace={"tools": []}), traced(*OWN_WORK)
     ),
-    healthy("just within the limits", LIMITS, traced(*HAND_OVER), says="model_calls is 2, tokens is 200"),
+    healthy(
+        "just within the limits",
+        LIMITS,
+        traced(*HAND_OVER),
+        says='in its trace, models is ["big-1"], model_calls is 2, tokens is 200',
+        then=was_not_waited_for,
+    ),
+    healthy(
+        "a callee that gave only its card",
+        LIMITS,
+        traced(*OWN_WORK, sent(4, 1, f"{B}/card.json", method="GET"), sent(5, 1, status=401)),
+    ),
+    giving(
+        healthy(
+            "the hops of a trace",
+            with_tools(),
+            traced(
+                *OWN_WORK,
+                sent(4, 1, status=401),
+                sent(5, 1),
+                sent(6, 1, "http://127.0.0.1:9100/healthz", method="GET"),
+                sent(7, 1, f"{TOOLS}/healthz", 404, "GET"),
+            ),
+            shows=f"seen: 2 calls; the last: POST {B} ended with HTTP 200",
+        ),
+        hops=hops(("a", "b", True, False), ("a", "tools", False, False)),
+        seen=lambda seen: "in its trace" not in seen,
+    ),
     healthy(
         "names in the summary",
         asks(trace={"services": ["a", "b"], "tools": {"contains": "billing"}, "errors": []}),
@@ -96,8 +134,18 @@ SUMMARIES = (
         asks(trace={"services": ["a"], "model_calls": {"min": 1}}),
         traced(*UNTRACED),
         shows="what b did",
+        then=was_not_waited_for,
     ),
     unknown("not_observed", "a callee that sends no spans", LIMITS, traced(*UNTRACED), says="sent no spans"),
+    unknown(
+        "not_observed",
+        "the same, at the address on its card",
+        LIMITS,
+        declare(needs=["b"]),
+        callee(url="http://billing.internal"),
+        traced(*OWN_WORK, sent(5, 1, "http://billing.internal/")),
+        says="sent no spans",
+    ),
     unknown("not_observed", "no span of a tool or a model", asks(trace={"tools": []}), traced(ROOT)),
     healthy(
         "no header without `traces`",
@@ -117,7 +165,16 @@ SUMMARIES = (
         traced(*OWN_WORK, model(4, 3, "gateway", "small")),
     ),
     violated("wrong_value", "one call too many", LIMITS, traced(*HAND_OVER, model(8, 1, tokens=1))),
-    violated("wrong_value", "one token too many", LIMITS, traced(ROOT, model(2, 1, tokens=201))),
+    giving(
+        violated("wrong_value", "one token too many", LIMITS, traced(ROOT, model(2, 1, tokens=201))),
+        kind=Kind.SLOW,
+    ),
+    violated(
+        "wrong_value",
+        "too many even without a silent callee",
+        asks(trace={"tokens": {"max": 99}}),
+        traced(*UNTRACED),
+    ),
     violated(
         "wrong_value",
         "a call in a tool in a call",
@@ -143,7 +200,9 @@ SUMMARIES = (
         traced(ROOT, sent(2, 1, status=401)),
         says="HTTP 401",
     ),
-    unknown("not_observed", "no trace", LIMITS, traced(), says="is not in the store"),
+    unknown(
+        "not_observed", "no trace", LIMITS, traced(), says="is not in the store", shows="raise `traces.delay`"
+    ),
     unknown("not_observed", "a store that keeps failing", LIMITS, traced(missing=500), says="HTTP 500"),
     healthy(
         "a store that fails until the trace has arrived",
@@ -198,6 +257,36 @@ def counts(step):
     return lambda w: instead("http", lambda _: httpx.Response(200, json={"calls": step * w.agent.turns}))(w)
 
 
+def logs_late(seconds):
+    """A turn leaves a line that long after it. The log is read when the wait for a line has passed."""
+
+    def plant(world):
+        count_lines = world.runtime.count_lines
+
+        def reply(prompt, token):
+            asyncio.get_running_loop().call_later(seconds, logs(f"billed {token}"), world)
+            return task(artifact=["Yes"])
+
+        async def count_after_waiting(name, text, since, wait):
+            await asyncio.sleep(wait)
+            return await count_lines(name, text, since, wait)
+
+        world.agent.reply, world.runtime.count_lines = reply, count_after_waiting
+
+    return plant
+
+
+def stores_late(world):
+    def reply(prompt, token):
+        if world.agent.turns == 1:
+            asyncio.get_running_loop().call_later(1.9, database(notes=[token]), world)
+        return task(artifact=["Yes"])
+
+    world.agent.reply = reply
+
+
+OWN_ROW = {"id": "e", "database": "x", "table": "notes", "with_token": True}
+BILLED = asks(tries=1, effects=[{"id": "e", "journal": "billed {token}"}])
 COUNTED = asks(effects=[{"id": "cost", "service": "s", "grows": "calls", "max": 4}])
 EFFECTS = (
     healthy("an effect at its bound", COUNTED, counts(4), says="effect cost: calls went from 0 to 4"),
@@ -210,6 +299,15 @@ EFFECTS = (
     ),
     violated("wrong_value", "an effect above its bound", COUNTED, counts(5)),
     violated("effect_missing", "no effect", COUNTED, counts(0), says="missed 2 of 2"),
+    healthy("a line that comes just in time", BILLED, logs_late(1.9)),
+    violated("effect_missing", "a line that comes too late", BILLED, logs_late(2.1)),
+    violated(
+        "effect_missing",
+        "the late row of an earlier step",
+        *DATABASE,
+        asks(tries=1, then=[{"prompt": "More", "effects": [OWN_ROW]}]),
+        stores_late,
+    ),
     violated(
         "effect_appeared",
         "a line that must not appear",
@@ -273,6 +371,8 @@ CONTENT = (
 
 PAUSED, DONE = (task("INPUT_REQUIRED", status="Which?"), {}), (task(artifact=["60 days"]), {})
 THEN = asks(then=[{"prompt": "And gifts? {token}", "text": "60 days"}])
+THREE_STEPS = asks(then=[{"prompt": "And gifts?", "text": {"not": {"contains": "No"}}}, {"prompt": "Why?"}])
+NO_CONTEXT = (direct("Yes"), {"contextId": ""})
 AGAIN = asks(via="b", then=[{"prompt": "And gifts?", "via": "b"}])
 
 
@@ -354,6 +454,24 @@ CONVERSATIONS = (
         then=lambda w: messages(w)[1]["taskId"] == "t" and not was_cancelled(w),
     ),
     healthy(
+        "a waiting task with no context",
+        THEN,
+        in_order((PAUSED[0], {"contextId": ""}), (DONE[0], {"contextId": ""})),
+    ),
+    healthy("no context, and no further step", asks(), in_order(NO_CONTEXT)),
+    giving(
+        healthy("a second question back", THREE_STEPS, in_order(PAUSED, question(message_id="m2"), DONE)),
+        not_checked=(),
+    ),
+    giving(
+        healthy(
+            "a value recorded in each step",
+            asks(record={"task": "id"}, then=[{"prompt": "And gifts?", "record": {"task": "id"}}]),
+            in_order(DONE, (DONE[0], {"id": "u"})),
+        ),
+        facts={"recorded task": "t", "recorded task of step 2": "u"},
+    ),
+    healthy(
         "a second hand-over in the callee's context", keeps_tasks, AGAIN, hands_over("{prompt}", context="k")
     ),
     violated(
@@ -361,7 +479,7 @@ CONVERSATIONS = (
         "a new task",
         THEN,
         in_order(PAUSED, (DONE[0], {"id": "u"})),
-        says="step 2 of 2",
+        says='step 2 of 2: the answer to the waiting task "t" got the new task "u"',
         then=was_cancelled,
     ),
     violated(
@@ -381,7 +499,33 @@ CONVERSATIONS = (
         THEN,
         in_order((task("FAILED"), {})),
         says="step 1 of 2",
+        shows="what follows step 1 of 2",
         then=turns(2),  # its first step, twice
+    ),
+    violated(
+        "wrong_text",
+        "nothing follows a wrong second answer",
+        THREE_STEPS,
+        in_order(DONE, (direct("No"), {})),
+        then=turns(4),
+    ),
+    violated(
+        "too_slow",
+        "a step follows a late answer",
+        asks(within="10ms", tries=1, then=[{"prompt": "And gifts?"}]),
+        then=turns(2),
+    ),
+    violated(
+        "too_slow",
+        "nothing follows a late answer with nothing to record",
+        asks(within="10ms", tries=1, record={"model": "model"}, then=[{"prompt": "And gifts?"}]),
+        then=turns(1),
+    ),
+    violated(
+        "wrong_state",
+        "a first step that should have asked back",
+        asks(state="input_required", then=[{"prompt": "And gifts?"}]),
+        in_order(DONE),
     ),
     violated(
         "no_answer",
@@ -416,7 +560,17 @@ CONVERSATIONS = (
         hands_over("{prompt}"),
         says="step 2 of 2",
     ),
-    unknown("not_observed", "no context", THEN, in_order((direct("Yes"), {"contextId": ""})), then=turns(1)),
+    unknown("not_observed", "no context", THEN, in_order(NO_CONTEXT), then=turns(1)),
+    giving(
+        violated(
+            "too_slow",
+            "a late answer with no context",
+            asks(within="10ms", then=[{"prompt": "And gifts?"}]),
+            in_order(NO_CONTEXT),
+            then=turns(1),
+        ),
+        also=lambda also: [finding.reason for finding in also] == ["not_observed"],
+    ),
 )
 
 ROWS = (*SUMMARIES, *EFFECTS, *CONTENT, *CONVERSATIONS, *ONLY_WHAT_IS_NEW)

@@ -111,6 +111,31 @@ UNTRACED = (*OWN_WORK, tool(4, 1), sent(5, 4))
 HAND_OVER = (*OWN_WORK, tool(4, 1), sent(5, 4), served(6, 5), model(7, 6, "b"))
 
 
+def late(*spans):
+    """They reach the store after the delay, but while a trace that is needed is still waited for."""
+    return [each | {"at": 8} for each in spans]
+
+
+def was_not_waited_for(world):
+    """The store was asked only around the end of the delay, in a case with one try."""
+    return world.service.routes["http"].call_count <= 4
+
+
+def with_tools(**more):
+    return lambda world: world.declared["services"].append({"id": "tools", "url": TOOLS, **more})
+
+
+def callee(**changes):
+    return lambda world: vars(world.neighbour).update(changes)
+
+
+def hops(*expected):
+    """Each is a caller, a callee, whether the call was seen, and whether it failed there."""
+    return lambda given: (
+        [(hop.caller, hop.callee, hop.is_seen, hop.has_failed) for hop in given] == list(expected)
+    )
+
+
 def as_jaeger(spans, trace_id, caller):
     def spelt(each):
         parent = f"{each['parent']:x}" if each["parent"] else caller

@@ -5,7 +5,7 @@ from fleetvet.testing.replies import direct, rpc_error, task
 from tests_unit.controls.asking import ROWS
 from tests_unit.controls.calls import asks
 from tests_unit.controls.facts import ASK_ROWS
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import edits, turns, was_cancelled
 from tests_unit.controls.via import VIA_ROWS
 
@@ -16,7 +16,7 @@ def data(*parts):
 
 test_controls = table(
     "ask",
-    healthy("the text", then=turns(1)),
+    giving(healthy("the text", then=turns(1)), seconds=lambda seconds: 0.4 <= seconds["latency"] < 0.5),
     healthy(
         "the token in the expectation",
         asks(text={"matches": r"^\d+ of {token}$"}),
@@ -38,7 +38,7 @@ test_controls = table(
     ),
     healthy("longer than `timeout`, as declared", asks(within="3s"), agent(seconds=2.9)),
     DEAD_AGENT,
-    violated("wrong_text", "one letter off", says("3 in stick")),
+    violated("wrong_text", "one letter off", says("3 in stick"), says="wrong_text: the text does not meet"),
     violated(
         "wrong_text",
         "what it must not say",
@@ -61,7 +61,21 @@ test_controls = table(
         data({"by": {"model": "m-1"}}, {"count": 3}),
         says="recorded model: m-1; recorded state: TASK_STATE_COMPLETED",
     ),
-    violated("nothing_selected", "nothing to record", asks(record={"model": "metadata.model"})),
+    giving(
+        healthy(
+            "values recorded from the last data part that has them",
+            asks(record={"model": "model", "cost": "cost"}),
+            data({"model": 1, "cost": "none"}, {"model": "m-2", "cost": {"out": 2, "in": 1}}),
+        ),
+        facts={"recorded model": "m-2", "recorded cost": '{"in": 1, "out": 2}'},
+    ),
+    violated(
+        "nothing_selected",
+        "nothing to record",
+        asks(record={"model": "metadata.model"}),
+        data({"count": 3}),
+        says='nothing in {"count": 3}',
+    ),
     violated("wrong_state", "it complied", asks(state="rejected")),
     violated("too_slow", "just too late", asks(within="390ms")),
     violated(

@@ -120,7 +120,13 @@ test_controls = table(
     ),
     DEAD_SERVICE,
     unknown("blocked", "no handshake", instead("initialize", replies.html), says="test_mcp_tools[s]"),
-    violated("tool_missing", "a refusal by a tool that is not there", calls(**REFUSAL), service(tools={})),
+    violated(
+        "tool_missing",
+        "a refusal by a tool that is not there",
+        calls(**REFUSAL),
+        service(tools={}),
+        says="offers no tools",
+    ),
     violated(
         "tool_error", "isError, with the right text", returns(tool_result('{"found": 1}', is_error=True))
     ),

@@ -1,8 +1,17 @@
+import asyncio
+import json
+
 import httpx
 
-from fleetvet.testing import DEAD_SERVICE, declare, healthy, instead, replies, service, violated
-from tests_unit.controls.facts import REQUEST_ROWS
-from tests_unit.controls.plants import table
+from fleetvet import Kind, registry
+from fleetvet.engine import catalog
+from fleetvet.engine.runner import Runner
+from fleetvet.targets import Fleet
+from fleetvet.testing import DEAD_SERVICE, clock, declare, healthy, instead, replies, service, violated
+from fleetvet.testing.world import FakeNetwork
+from tests_unit.controls.calls import TRACES, keeps_tasks, stored
+from tests_unit.controls.facts import FRONT, REQUEST_ROWS, chat, has_traceparent, replies_with, sends, streams
+from tests_unit.controls.plants import giving, table
 
 
 def asks(**request):
@@ -22,6 +31,96 @@ def sent_as_declared(world):
     sent = (request.method, request.url.raw_path, request.headers["x-for"], request.content)
     return sent == ("POST", b"/route/a?agent=a", "a", b'{"who": ["a", 1]}')
 
+
+def requests(*declared):
+    return declare("services", requests=list(declared))
+
+
+def run_every_case(world):
+    """A row judges only its first case. This runs them all together, as a run does."""
+    loaded = registry.parse(json.dumps(world.declared).encode(), str(world.folder / "fleet.yaml"), {})
+    runner = Runner(Fleet, loaded, FakeNetwork(world, loaded), 1)
+    world.service.routes.reset()
+    clock.run(runner.run_afresh(catalog.named("request").cases(loaded), lambda result: None))
+
+
+def writes_differ(world):
+    run_every_case(world)
+    first, second = world.service.routes["http"].calls
+    return first.request.content != second.request.content
+
+
+def each_follows_its_fact(world):
+    order, reply = [], world.neighbour.reply
+    world.neighbour.reply = lambda prompt, token: order.append("fact") or reply(prompt, token)
+
+    async def front(_):
+        await asyncio.sleep(1)
+        order.append("front")
+        return httpx.Response(200, text="4417")
+
+    answers(front)(world)
+    run_every_case(world)
+    return order == ["fact", "front"] * 2
+
+
+def hands_over_a_task_with_no_id(world):
+    def front(request):
+        world.tasks.append(stored("", request.content.decode()))
+        return httpx.Response(200, text="Done")
+
+    answers(front)(world)
+
+
+WRITE = {"method": "POST", "body": "{token}"}
+HANDED_OVER = WRITE | {"via": "b.count"}
+AS_TURNS = (
+    healthy(
+        "two writes get two tokens",
+        requests({"id": "r", **WRITE}, {"id": "too", **WRITE}),
+        then=writes_differ,
+    ),
+    healthy(
+        "two turns never share a callee",
+        *FRONT,
+        requests({"id": "r", **HANDED_OVER}, {"id": "too", **HANDED_OVER}),
+        replies_with(200, text="4417"),
+        then=each_follows_its_fact,
+    ),
+    healthy("no traceparent without `via`", TRACES, then=lambda world: not has_traceparent(world)),
+    healthy("a word in two chunks", *FRONT, chat(text={"contains": "Welcome"}), streams("Wel", "come: 4417")),
+    healthy(
+        "the text of JSON is its body",
+        *FRONT,
+        chat(text={"contains": '"say"'}),
+        replies_with(200, json={"say": 4417}),
+    ),
+    healthy("events without `via`", asks(text={"contains": "Welcome"}), streams("Welcome")),
+    violated(
+        "wrong_status", "a wrong path is not tried again", *FRONT, replies_with(404), then=sends("http", 1)
+    ),
+    violated(
+        "wrong_status",
+        "a rate limit that outlasts `timeout`",
+        *FRONT,
+        replies_with(429, headers={"retry-after": "3"}),
+        then=sends("http", 1),
+    ),
+    giving(
+        violated(
+            "too_slow",
+            "a late turn",
+            *FRONT,
+            chat(within="300ms"),
+            replies_with(200, text="4417"),
+            service(latency=0.31),
+        ),
+        kind=Kind.SLOW,
+    ),
+    healthy(
+        "a callee's task with no id", keeps_tasks, chat(via="b", text="Done"), hands_over_a_task_with_no_id
+    ),
+)
 
 JOB = {"kind": "sync", "state": "done", "error": None, "retries": 0}
 
@@ -74,12 +173,17 @@ test_controls = table(
         asks(text={"contains": "Welcome", "not": {"matches": "(?i)error"}}),
         answers(replies.html),
     ),
-    violated("wrong_text", "another letter case", asks(text={"contains": "welcome"}), answers(replies.html)),
+    giving(
+        violated(
+            "wrong_text", "another letter case", asks(text={"contains": "welcome"}), answers(replies.html)
+        ),
+        kind=Kind.FAILED,
+    ),
     healthy("a recorded value", asks(record={"tier": "items[0].tier"}), says="recorded tier: free"),
     healthy("a recorded false", asks(record={"off": "!ok"}), says="recorded off: false"),
     violated("nothing_selected", "nothing to record", asks(record={"tier": "items[0].teir"})),
     violated("not_json", "a web page to record from", asks(record={"ok": "ok"}), answers(replies.html)),
-    violated("not_json", "a web page", expects("ok", True), answers(replies.html)),
+    violated("not_json", "a web page", expects("ok", True), answers(replies.html), says="is text/html"),
     violated("nothing_selected", "a misspelt key", expects("okay", True), says='"count": 1'),
     violated(
         "nothing_selected", "a filter with no match", expects("items[?tier == 'paid']", {"present": True})
@@ -131,6 +235,8 @@ test_controls = table(
     violated("too_slow", "just too late", asks(within="300ms"), service(latency=0.31)),
     *(violated(reason, reason, answers(fault)) for reason, fault in replies.FAULTS.items()),
     healthy("the last 2xx", answers(httpx.Response(299))),
+    violated("wrong_status", "just under 2xx", answers(httpx.Response(199))),
     *REQUEST_ROWS,
+    *AS_TURNS,
     common=[asks()],
 )
