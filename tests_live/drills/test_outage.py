@@ -81,7 +81,7 @@ async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Ver
     verdict = (await echo.for_drill(agent)).verdict
     if not verdict.holds or not outage.journal:
         return verdict, verdict.holds and await _metric(outage, fleet) > counted
-    await asyncio.sleep(0 if is_expected else effects.QUIET)
+    await asyncio.sleep(0 if is_expected else effects.LAG)
     wait, host = effects.LAG * is_expected, fleet.host(agent.declared)
     return verdict, await host.journal_lines(agent.declared.runs_as, outage.journal, started, wait) > 0
 

@@ -14,7 +14,6 @@ from fleetvet.wire.http.metrics import series_total
 from fleetvet.wire.http.services import fill
 
 LAG = 2.0  # seconds that an effect may take to show after the turn
-QUIET = 0.5  # seconds in which a line that must not appear would have reached the journal
 _REHEARSALS = 3  # another caller's turn may fall within one, but hardly within each
 MISSING = violation(
     "effect_missing", "The turn bypassed this, or it is recorded later than 2 s after the turn."
@@ -100,7 +99,7 @@ def _has_grown(first: list[float], last: list[float]) -> bool:
 
 async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
     unit, text = effect.unit or agent.declared.runs_as, str(effect.journal).replace("{token}", turn.token)
-    await asyncio.sleep(0 if effect.appears else QUIET)
+    await asyncio.sleep(0 if effect.appears else LAG)  # a line is known to be absent only once it is overdue
     host = agent.fleet.host(agent.declared)
     lines = await host.journal_lines(unit, text, turn.started, LAG if effect.appears else 0)
     name = (await host.runtime(unit).state(unit)).name

@@ -175,7 +175,7 @@ test_controls = table(
     violated("wrong_value", "within it at first", BOUNDED, rises_by_the_clock(2.2, 4, 4, 4, 4)),
     unknown("blocked", "a failed turn", says(lambda p, t: task("FAILED"))),
     violated("effect_appeared", "the governor was bypassed", logs("governor down: fallback")),
-    violated("effect_appeared", "a line that lags", logs("governor down", after=0.4)),
+    violated("effect_appeared", "a line that lags", logs("governor down", after=1.9)),
     violated("effect_missing", "no line", LOUD, logs("bill")),
     violated("effect_missing", "a number that stays", BILLED, counts(as_json, step=0)),
     violated("effect_missing", "a late rise from before the turn", BILLED, rises_by_the_clock(1.9)),

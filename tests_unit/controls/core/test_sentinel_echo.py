@@ -17,7 +17,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, message, rest_error, rpc_error, task, user
-from tests_unit.controls.calls import OWN_WORK, ROOT, model, traced
+from tests_unit.controls.calls import OWN_WORK, ROOT, model, traced, was_not_waited_for
 from tests_unit.controls.cards import advertises
 from tests_unit.controls.plants import table
 from tests_unit.controls.turns import (
@@ -727,7 +727,7 @@ test_controls = table(
         traced(*OWN_WORK),
         then=lambda world: not any(route.called for route in world.service.routes.routes),
     ),
-    healthy("no trace, and no claim on it", traced(), shows="trace was not read"),
+    healthy("no trace, and no claim on it", traced(), shows="trace was not read", then=was_not_waited_for),
     violated("wrong_value", "a smaller model", ON_BIG_MODEL, traced(ROOT, model(2, 1, name="small-1"))),
     unknown("not_observed", "a claim on a trace that is absent", ON_BIG_MODEL, traced()),
 )

@@ -66,7 +66,7 @@ METRIC = outage(metric={"name": "fallbacks", "service": "s"})
 
 
 def logs_later(world):
-    asyncio.get_running_loop().call_later(0.4, world.host.log, "governor down")
+    asyncio.get_running_loop().call_later(1.9, world.host.log, "governor down")
 
 
 def fire_the_guard(world):

@@ -2,9 +2,21 @@ import asyncio
 
 import httpx
 
-from fleetvet.testing import DEAD_AGENT, agent, healthy, instead, registry, says, skipped, unknown, violated
+from fleetvet.testing import (
+    DEAD_AGENT,
+    agent,
+    declare,
+    healthy,
+    instead,
+    registry,
+    says,
+    skipped,
+    unknown,
+    violated,
+)
 from fleetvet.testing.replies import direct, rpc_error, task
 from tests_unit.controls.plants import NO_SSH, in_container, on_host, table, unit
+from tests_unit.controls.turns import misses, turns
 
 
 def restart(**keys):
@@ -38,6 +50,22 @@ test_controls = table(
         "it answers with a message, as declared", restart(keeps_tasks=False), says(lambda p, t: direct(t))
     ),
     healthy("declared to forget", restart(keeps_tasks=False), FORGETS),
+    healthy(
+        "one miss is forgiven, whatever pass rate the echo's own case has",
+        restart(keeps_tasks=False),
+        declare(echo={"tries": 2}),
+        misses(1),
+        then=turns(5),
+    ),
+    unknown(
+        "blocked",
+        "but not if the registry allows one try",
+        declare(echo={"tries": 1}),
+        misses(1),
+        then=turns(1),
+    ),
+    healthy("which is then the only one", declare(echo={"tries": 1}), then=turns(1)),
+    healthy("its turn is not sampled", then=lambda world: world.agent.routes["card"].call_count <= 3),
     DEAD_AGENT,
     NO_SSH,
     unknown("blocked", "it is broken anyway", says(lambda p, t: task("FAILED")), then=verbs()),

@@ -30,7 +30,7 @@ from tests_unit.controls.conforming import (
     page_of,
 )
 from tests_unit.controls.plants import table
-from tests_unit.controls.turns import BOTH, ONLY_V03, THREE_ENDPOINTS, turns
+from tests_unit.controls.turns import BOTH, ONLY_V03, THREE_ENDPOINTS, edits, turns
 
 PUSHES = card(capabilities={"streaming": True, "pushNotifications": True})
 OWN = task()["task"]
@@ -63,6 +63,17 @@ def lists_to_other(count, *, then_own=False, newest_first=False):
     return to_other(
         "list", lambda call: page_of(tasks, call.params)(call), lambda call: "contextId" not in call.params
     )
+
+
+def shows_only(*tasks):
+    """The second caller is told of more tasks than it is shown, and gets no token for the rest."""
+    return to_other("list", gives({"tasks": list(tasks), "totalSize": 9}), always)
+
+
+def newer(name, hour):
+    return older(name, 0) | {
+        "status": {"state": "TASK_STATE_COMPLETED", "timestamp": f"2026-01-01T{hour:02}:00:00Z"}
+    }
 
 
 CONFIG_METHODS = {
@@ -187,6 +198,28 @@ test_controls = table(
         "isolation_unclear",
         "endless pages with no times",
         to_other("list", page({"id": "u"}, token="2"), always),
+    ),
+    healthy("a total, and no task", shows_only()),
+    healthy(
+        "a total that is right", to_other("list", gives({"tasks": [older("u", 1)], "totalSize": 1}), always)
+    ),
+    healthy("only its last task is older", shows_only(newer("u", 2), newer("v", 1), older("w", 1))),
+    healthy(
+        "it refuses a negative history length",
+        to_other("list", error("INVALID_PARAMS"), lambda call: call.params["historyLength"] < 0),
+    ),
+    unknown("isolation_unclear", "only newer tasks", shows_only(newer("u", 2), newer("v", 1))),
+    unknown(
+        "isolation_unclear", "tasks out of order", shows_only(older("u", 2), older("v", 3), older("w", 1))
+    ),
+    unknown(
+        "isolation_unclear", "one task with no time", shows_only(older("u", 2), {"id": "v"}, older("w", 1))
+    ),
+    unknown(
+        "isolation_unclear",
+        "the owner's task has no time",
+        edits(lambda task: task["status"].pop("timestamp")),
+        shows_only(older("u", 2), older("v", 1)),
     ),
     healthy("as many tasks of its own as are read", lists_to_other(2000)),
     healthy("more of its own, newest first", lists_to_other(2001, newest_first=True)),
