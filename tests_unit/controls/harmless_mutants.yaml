@@ -102,6 +102,9 @@ judges/effects.py:
   - before | without `effect.table`
   - judge | seen = f"{what} went from {first[ -1]:.15g} to {last[0]:.15g}"
   - judge | seen = f"{what} went from {first[0]:.15g} to {last[ -1]:.15g}"
+judges/errors.py:
+  wording:
+  - on | without `'invalid parameters'`
 judges/interfaces.py:
   wording:
   - probe | without `interface.tenant`
@@ -132,6 +135,7 @@ judges/readback.py:
   - '_read | for number in range(1, reads + 2):'
   tuning:
   - '_PATIENCE = 1.0  # seconds for which a later read waits out a rate limit'
+  - '_PATIENCE = 3.0  # seconds for which a later read waits out a rate limit'
 judges/requests.py:
   a wait below zero is no wait:
   - take | verdict = replace(verdict, kind=Kind.MISS, retry_after=pause or -1.0)
@@ -159,6 +163,7 @@ judges/traces.py:
 judges/wording.py:
   tuning:
   - 'is_giving_up | return bool(_GIVING_UP.search(text[: 3999]))'
+  - 'is_giving_up | return bool(_GIVING_UP.search(text[: 4001]))'
 via/fact.py:
   '`True` and `False` are too short to count as a fact':
   - _candidates | without `not isinstance(item, bool)`

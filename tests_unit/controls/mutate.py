@@ -145,6 +145,11 @@ def fails(name, control):
     return False
 
 
+def catches(name, control):
+    """It must fail twice, so that a failure by chance hides no survivor."""
+    return fails(name, control) and fails(name, control)
+
+
 def give_up(*_):
     raise RuntimeError("the mutant hangs")
 
@@ -194,7 +199,7 @@ def complaints(path):
         except Exception:  # it cannot be imported
             continue
         candidates = (row for row in rows if row[2] & statement or not statement)
-        if catcher := next((row for row in candidates if fails(*row[:2])), None):
+        if catcher := next((row for row in candidates if catches(*row[:2])), None):
             rows.sort(key=lambda row: row is not catcher)  # it is likely to catch the next one too
         else:
             found.append(f"{short_name(path)}:{line} survives: {name}")

@@ -305,6 +305,13 @@ test_controls = table(
         then=lambda w: not w.agent.routes["create config"].called,
     ),
     healthy(
+        "the owner deletes nothing after a handshake that failed",
+        has_certificate,
+        refuses_without_certificate(replies.tls_error()),
+        *WITH_PUSH_CHECK,
+        then=lambda world: not world.agent.routes["delete config"].called,
+    ),
+    healthy(
         "guarded push configs",
         STRICT,
         *WITH_PUSH_CHECK,

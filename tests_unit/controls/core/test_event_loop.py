@@ -218,6 +218,12 @@ test_controls = table(
         card_fails_after(4, 429),
         instead("send", httpx.Response(500)),
     ),
+    unknown(
+        "blocked",
+        "nor is the agent's own 503",
+        card_fails_after(4, 429),
+        instead("send", rpc_error(-32603, status=503)),
+    ),
     unknown("not_sampled", "a bare 503 that spares the turn", behind_nginx(every=1), then=turns(1)),
     unknown("not_observed", "a bare 503 that lasts", behind_nginx(every=60), says="rate limit"),
     unknown("not_sampled", "the card cannot be warmed", card_fails_after(2), then=turns(1)),

@@ -205,8 +205,8 @@ test_controls = table(
     ),
     healthy("only its last task is older", shows_only(newer("u", 2), newer("v", 1), older("w", 1))),
     healthy(
-        "it refuses a negative history length",
-        to_other("list", error("INVALID_PARAMS"), lambda call: call.params["historyLength"] < 0),
+        "no history is asked for",
+        to_other("list", error("INVALID_PARAMS"), lambda call: call.params["historyLength"] != 0),
     ),
     unknown("isolation_unclear", "only newer tasks", shows_only(newer("u", 2), newer("v", 1))),
     unknown(

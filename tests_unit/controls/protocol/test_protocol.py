@@ -29,7 +29,7 @@ from tests_unit.controls.conforming import (
     older,
     page_of,
 )
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, turns
 
 PUSHES = card(capabilities={"streaming": True, "pushNotifications": True})
@@ -414,6 +414,14 @@ test_controls = table(
         "a cancelled task may be cancelled again",
         says(lambda p, t: task("CANCELED")),
         answers("cancel", gives(FINISHED), is_own),
+    ),
+    giving(
+        healthy("two tasks are enough for paging", store(others=[older("u", 1)])),
+        not_checked=lambda notes: not any("paging" in note for note in notes),
+    ),
+    healthy(
+        "a listing in an unserved version asks for no history",
+        then=lambda world: ("version", {"pageSize": 1, "historyLength": 0}) in world.calls,
     ),
     healthy("one task alone", store(others=[]), shows="paging and order"),
     healthy("tasks without a time", store(others=[older("u", 1) | {"status": {}}, older("v", 2)])),
