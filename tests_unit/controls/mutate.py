@@ -145,11 +145,6 @@ def fails(name, control):
     return False
 
 
-def catches(name, control):
-    """It must fail twice, so that a failure by chance hides no survivor."""
-    return fails(name, control) and fails(name, control)
-
-
 def give_up(*_):
     raise RuntimeError("the mutant hangs")
 
@@ -177,7 +172,7 @@ def named(tree, line, change):
 
 def complaints(path):
     """The file's numbers of mutants and of harmless ones, and a line for each survivor and each stale entry."""
-    source, found = path.read_text(), []
+    source, found, catchers = path.read_text(), [], {}
     harmless = {name for names in HARMLESS.get(short_name(path), {}).values() for name in names}
     others = {other: compile(other.read_text(), str(other), "exec") for other in importers(path)}
     rows = [
@@ -186,8 +181,6 @@ def complaints(path):
         for control, reached in zip(directly.controls_of(name), REACH[name], strict=True)
         if (lines := {line for file, line in reached if file == str(path)}) or path.stem == f"test_{name}"
     ]
-    install(path, source, others)
-    assert not any(fails(*row[:2]) for row in rows[:20]), f"{path} cannot be replaced, even by itself"
     tree, made = ast.parse(source), mutants(source)
     names = [named(tree, line, change) for line, change, _ in made]
     for (line, _, mutated), name in zip(made, names, strict=True):
@@ -199,10 +192,16 @@ def complaints(path):
         except Exception:  # it cannot be imported
             continue
         candidates = (row for row in rows if row[2] & statement or not statement)
-        if catcher := next((row for row in candidates if catches(*row[:2])), None):
+        if catcher := next((row for row in candidates if fails(*row[:2])), None):
+            catchers[id(catcher)] = catcher
             rows.sort(key=lambda row: row is not catcher)  # it is likely to catch the next one too
         else:
             found.append(f"{short_name(path)}:{line} survives: {name}")
+    # A control that keeps state between its runs would seem to catch every mutant.
+    install(path, source, others)
+    found += (
+        f"{name}: fails with no mutant: {row}" for name, row, _ in catchers.values() if fails(name, row)
+    )
     found += (f"{short_name(path)} no longer has: {name}" for name in sorted(harmless.difference(names)))
     return len(made), sum(name in harmless for name in names), found
 

@@ -1,3 +1,4 @@
+import copy
 import itertools
 
 import httpx
@@ -69,7 +70,7 @@ def lists(*tasks, token="", **when):
 
 
 def store(**changes):
-    return lambda world: vars(world.store).update(changes)
+    return lambda world: vars(world.store).update(copy.deepcopy(changes))
 
 
 def stored_with(when, **changes):
