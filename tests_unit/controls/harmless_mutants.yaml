@@ -49,6 +49,10 @@ judges/answers.py:
   - _refused | without `exchange.text`
   - _refused | without `not last.detail`
   - why_refused | without `turn.reply`
+  - judge | return verdict if not verdict.holds else replace(verdict, expected=verdict.expected or wanted)
+  - judge | return verdict if verdict.holds else replace(verdict, expected=verdict.expected and wanted)
+  - judge | without `verdict.expected`
+  - judge | without `wanted`
 judges/asks.py:
   the agent's timeout is longer than either:
   - _take | await talk.send_message(turn, question.within or -1)
@@ -105,6 +109,8 @@ judges/effects.py:
 judges/errors.py:
   wording:
   - on | without `'invalid parameters'`
+  - 'on | code = {JSONRPC: str(self.code), GRPC: self.grpc[ -1]}.get(interface.binding, f"HTTP {self.http[0]}")'
+  - 'on | code = {JSONRPC: str(self.code), GRPC: self.grpc[0]}.get(interface.binding, f"HTTP {self.http[ -1]}")'
 judges/interfaces.py:
   wording:
   - probe | without `interface.tenant`
@@ -117,6 +123,8 @@ judges/old_version.py:
   wording:
   - _send_to | without `is_wanted`
 judges/push_configs.py:
+  each of those configs is fleetvet's own:
+  - '_delete | config.deleted = await caller.call(interface, "delete config", {"id": task_id, "config": ids[ -1]})'
   wording:
   - _try_access | without `not is_refused(config.created)`
 judges/pushes.py:
@@ -161,9 +169,19 @@ judges/traces.py:
   the list has one call:
   - '_last_of | return f"{len(calls)} calls; the last: {calls[-1].span}" if calls[1:] else str(calls[ -1].span)'
 judges/wording.py:
+  the operand only saves time:
+  - without_prompt | without `not all((word in lowered for word in plain if word.isascii()))`
   tuning:
   - 'is_giving_up | return bool(_GIVING_UP.search(text[: 3999]))'
   - 'is_giving_up | return bool(_GIVING_UP.search(text[: 4001]))'
+  - 'is_error | return bool(_ERROR.search(text[: 3999]))'
+  - 'is_error | return bool(_ERROR.search(text[: 4001]))'
+  - 'mentions_error | return bool(_MENTION.search(text[: 3999]))'
+  - 'mentions_error | return bool(_MENTION.search(text[: 4001]))'
+musts/reads.py:
+  wording:
+  - _by_context | without `finding.holds`
+  - _paging | without `finding.holds`
 via/fact.py:
   '`True` and `False` are too short to count as a fact':
   - _candidates | without `not isinstance(item, bool)`

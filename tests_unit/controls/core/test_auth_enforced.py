@@ -328,6 +328,16 @@ test_controls = table(
         says="CreateTaskPush",
         then=lambda world: not is_stranger(world.agent.routes["delete config"].calls[1].request),
     ),
+    violated(
+        "tasks_exposed",
+        "a webhook that a stranger could delete again is not deleted twice",
+        *WITH_PUSH_CHECK,
+        lets_in("create config", replies.rpc_result({"id": "n"})),
+        lets_in("delete config", replies.rpc_result({})),
+        then=lambda world: all(
+            is_stranger(call.request) for call in world.agent.routes["delete config"].calls
+        ),
+    ),
     unknown(
         "auth_unclear",
         "no certificate, and a reply that breaks off",

@@ -422,6 +422,26 @@ test_controls = table(
         ANSWERS_AND_WAITS,
         then=was_cancelled,
     ),
+    healthy(
+        "data with no text in it",
+        declare(echo={"json": {"length(items)": 0}}),
+        says(lambda p, t: direct({"data": {"items": []}})),
+    ),
+    healthy(
+        "an error that is the declared text",
+        declare(echo={"text": {"equals": "Error: no order"}}),
+        says("Error: no order"),
+    ),
+    healthy(
+        "an error that is the declared data",
+        declare(echo={"json": {"error": "quota"}}),
+        says(lambda p, t: direct({"data": {"error": "quota"}})),
+    ),
+    violated(
+        "provider_error",
+        "an error that ends the history",
+        says(lambda p, t: task(history=[message("Error: 500")])),
+    ),
     healthy("just in time", declare(echo={"within": "410ms"})),
     violated("too_slow", "just too late", declare(echo={"within": "390ms"})),
     violated(

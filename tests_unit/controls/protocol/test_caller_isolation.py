@@ -201,6 +201,12 @@ test_controls = table(
     ),
     healthy("a total, and no task", shows_only()),
     healthy(
+        "an empty list that is left out",
+        to_other("list", gives({"nextPageToken": ""}), always),
+        shows="ListTasks",
+    ),
+    unknown("isolation_unclear", "a result that is no listing", to_other("list", gives({"x": 1}), always)),
+    healthy(
         "a total that is right", to_other("list", gives({"tasks": [older("u", 1)], "totalSize": 1}), always)
     ),
     healthy("only its last task is older", shows_only(newer("u", 2), newer("v", 1), older("w", 1))),

@@ -31,7 +31,7 @@ from tests_unit.controls.conforming import (
     page_of,
 )
 from tests_unit.controls.plants import giving, table
-from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, turns
+from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, edits, turns
 
 PUSHES = card(capabilities={"streaming": True, "pushNotifications": True})
 EXTENDED = card(capabilities={"streaming": True, "extendedAgentCard": True})
@@ -84,6 +84,10 @@ def has_no_message(call):
 
 def was_cancelled(task_id):
     return lambda world: ("cancel", {"id": task_id}) in world.calls
+
+
+def calls_of(operation, count):
+    return lambda world: [name for name, _ in world.calls].count(operation) == count
 
 
 def in_envelope(answer, **changes):
@@ -371,7 +375,52 @@ test_controls = table(
         EXTENSION,
         declare(headers={"A2A-Extensions": "urn:x"}),
     ),
-    healthy("a guarded extended card", EXTENDED, CREDENTIALS),
+    giving(
+        healthy("a guarded extended card", EXTENDED, CREDENTIALS),
+        not_checked=lambda notes: not any("extended card" in note for note in notes),
+    ),
+    healthy("a message that was refused is not cancelled", then=calls_of("cancel", 2)),
+    violated(
+        "not_refused",
+        "a new task is cancelled in place of the one that was named",
+        answers("send", RUNS, names_a_task),
+        then=calls_of("cancel", 4),
+    ),
+    violated(
+        "version_ignored",
+        "a send in any version, with no streaming",
+        NO_STREAMING,
+        answers("version", gives(task()), is_a("send")),
+    ),
+    *(
+        unknown(
+            "not_observed",
+            f"HTTP {status} for a message",
+            answers("send", lambda _, s=status: httpx.Response(s), names_a_task),
+        )
+        for status in (429, 503)
+    ),
+    healthy(
+        "an error of 0.3 with no message",
+        ONLY_V03,
+        answers("cancel", error("TASK_NOT_FOUND", message=None), is_unknown),
+    ),
+    healthy(
+        "a JSON-RPC error with no ErrorInfo",
+        answers("cancel", error("TASK_NOT_FOUND", data=None), is_unknown),
+    ),
+    healthy(
+        "bad parameters with no ErrorInfo",
+        REST,
+        answers("list", error("INVALID_PARAMS", details=None), has(pageSize=-1)),
+    ),
+    healthy("a task with no context", edits(lambda task: task.update(contextId=""))),
+    violated(
+        "listing_wrong",
+        "the echo's task with a state of 0.3",
+        lists(FINISHED | {"status": FINISHED["status"] | {"state": "completed"}}, contextId="c"),
+        says="5.7",
+    ),
     healthy("an extended card behind a client certificate", EXTENDED, client_certificate),
     healthy(
         "an extended card that is not configured",
@@ -700,6 +749,7 @@ test_controls = table(
         PUSHES,
         answers("delete config", error("INTERNAL"), is_own),
         says="3.1.10, on JSONRPC: deleting a push config got",
+        then=calls_of("delete config", 2),  # the first is for an unknown task
     ),
     violated(
         "push_config_wrong",
