@@ -54,12 +54,12 @@ def verify(invariant, control):
         assert (result.status, result.reason) == (control.status, control.reason), (
             f"{control}: {result.text()}"
         )
-        assert control.says in result.headline, control
-        assert control.shows in result.text(), control
+        assert control.says in result.headline, str(control)
+        assert control.shows in result.text(), str(control)
         for name, wanted in getattr(control, "fields", {}).items():
             given = getattr(result, name)
             assert wanted(given) if callable(wanted) else given == wanted, f"{control}: {name} is {given!r}"
-        assert not control.then or control.then(world), control
+        assert not control.then or control.then(world), str(control)
 
 
 class Traced:

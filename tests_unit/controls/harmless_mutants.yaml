@@ -1,8 +1,9 @@
-# The mutants that no control catches, and that change no verdict. They are model-labelled, by reading each one.
+# The mutants that no control catches. Each changes no verdict, or a test that is named here catches it.
+# They are model-labelled, by reading each one.
 # Under each file, they are grouped by why they are harmless:
 #   wording: it changes only a message, a hint or the evidence that is shown, or it adds a needless "untried" note.
 #   tuning:  it moves a wait, a size or a count that is a matter of choice, by one.
-#   any other heading says why the code does the same with it as without it.
+#   any other heading says why the code does the same with it as without it, or names that test.
 core/test_auth_enforced.py:
   only streams are left in the loop:
   - test_auth_enforced | continue
@@ -107,6 +108,8 @@ judges/effects.py:
   - judge | seen = f"{what} went from {first[ -1]:.15g} to {last[0]:.15g}"
   - judge | seen = f"{what} went from {first[0]:.15g} to {last[ -1]:.15g}"
 judges/errors.py:
+  the fakes have no gRPC, so tests_integration/test_protocol.py catches it:
+  - judge | without `interface.binding != GRPC`
   wording:
   - on | without `'invalid parameters'`
   - 'on | code = {JSONRPC: str(self.code), GRPC: self.grpc[ -1]}.get(interface.binding, f"HTTP {self.http[0]}")'
@@ -179,6 +182,8 @@ judges/wording.py:
   - 'mentions_error | return bool(_MENTION.search(text[: 3999]))'
   - 'mentions_error | return bool(_MENTION.search(text[: 4001]))'
 musts/reads.py:
+  the fakes have no gRPC, so tests_integration/test_protocol.py catches it:
+  - _faults_of_page | without `probe.interface.binding != GRPC`
   wording:
   - _by_context | without `finding.holds`
   - _paging | without `finding.holds`
