@@ -4,6 +4,7 @@ import ast
 import configparser
 import functools
 import json
+import os
 import re
 import subprocess
 import sys
@@ -143,16 +144,20 @@ def test_the_kernel_names_no_built_in_case_or_reason():
 def test_a_default_run_imports_only_what_it_uses(tmp_path):
     program = """
 import sys
-from fleetvet.engine import catalog
-from fleetvet.plugin import collection, deadlines, masking, outcomes, probes, record
-catalog.load(sys.argv[1])
-print(*(name for name in sys.modules if name.startswith("fleetvet")))
+from fleetvet import cli
+cli.main(["run", "--registry", sys.argv[1], "--collect-only"])
+print(*sys.modules.keys() - {"httpx._main"}, file=sys.stderr)
 """
-    (path := tmp_path / "fleet.yaml").write_text("agents: [{id: a, port: 1}, {id: b, port: 2}]")
-    imported = subprocess.check_output(
-        [sys.executable, "-c", program, path], text=True, cwd=ROOT / "src"
-    ).split()
-    unused = r"tests_live\.(?!core)\w+\.test|\.(runtimes|mcp|grpc|judges.via|musts|team|discover|notices|history)\b"
+    (path := tmp_path / "fleet.yaml").write_text("{agents: [{id: a, port: 1}], watch_ports: [1-2]}")
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    command = [sys.executable, "-c", program, path]
+    imported = subprocess.run(
+        command, capture_output=True, text=True, cwd=ROOT / "src", env=environment
+    ).stderr.split()
+    unused = (
+        r"^(rich|click|httpcore|jinja2|jmespath|jsonschema|cryptography)\b|tests_live\.(?!core)\w+\.test"
+        r"|^fleetvet.*\.(runtimes|collector|traces|mcp|grpc|judges.via|musts|team|discover|notices|history)\b"
+    )
     assert "fleetvet.tests_live.core.test_card_url" in imported
     assert [name for name in imported if re.search(unused, name)] == []
 

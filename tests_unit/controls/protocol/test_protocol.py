@@ -414,6 +414,12 @@ test_controls = table(
         REST,
         answers("list", error("INVALID_PARAMS", details=None), has(pageSize=-1)),
     ),
+    violated(
+        "listing_wrong",
+        "the echo's task with null data beside a text",
+        lists(FINISHED | {"history": [replies.message({"text": "x", "data": None})]}, contextId="c"),
+        says="leave `data` out",
+    ),
     healthy("a task with no context", edits(lambda task: task.update(contextId=""))),
     violated(
         "listing_wrong",
