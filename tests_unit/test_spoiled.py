@@ -1,4 +1,4 @@
-"""The gate that spoils observations: a sample of it, and faults that it must catch. `tox -e mutants` runs all of it."""
+"""The gate that spoils observations: a sample of it, and faults that it must catch. `tox -e full` runs all of it."""
 
 import inspect
 import re

@@ -108,6 +108,9 @@ judges/effects.py:
   - judge | seen = f"{what} went from {first[ -1]:.15g} to {last[0]:.15g}"
   - judge | seen = f"{what} went from {first[0]:.15g} to {last[ -1]:.15g}"
 judges/errors.py:
+  once the echo was taken, a rate limit ends the check earlier:
+  - not_answered | is_lost = answer.exchange.fault not in (None, Fault.TIMEOUT) or answer.exchange.status in ( 428, 503)
+  - not_answered | is_lost = answer.exchange.fault not in (None, Fault.TIMEOUT) or answer.exchange.status in ( 430, 503)
   the fakes have no gRPC, so tests_integration/test_protocol.py catches it:
   - judge | without `interface.binding != GRPC`
   wording:

@@ -1,6 +1,6 @@
 """Spoils one observation of a control at a time, and prints each pass that claims what was not seen.
 
-Arguments name invariants, and with none it runs all. `pytest -m unit` runs a sample.
+Arguments name invariants, and with none it runs all. `pytest -m unit` runs a sample, from each first healthy row.
 
 A healthy row may still pass if it says what it left out, or if it asked again, as a poll does. The collector runs
 each command for all checks at once, so a healthy row cannot show which of them a pass rests on. The violated rows do:
@@ -22,9 +22,9 @@ from fleetvet.engine.verdict import CRASHED, Status
 from fleetvet.testing.world import FakeNetwork
 from tests_unit.controls import directly
 
-SAMPLED = 20  # a sample has the first healthy row, and one violated row in so many
 _A_READ = r"GetTask|tasks/get|GET \S+/tasks/"
 _A_CANCEL = r"(CancelTask|:cancel|tasks/cancel) gives"
+_ONE_OF_SEVERAL = r"SendMessage gives 500 \(number [12] of [2-6],"
 # Passes that do not rest on what was spoiled. Each pattern is searched for in the line that would be printed.
 NOT_RELIED_ON = {
     r"^ask: .*:9003/ GetTask.*specialist does not say": "whether it shares the store is already left out",
@@ -52,6 +52,11 @@ NOT_RELIED_ON = {
     r"^ask: .*(ListTasks|/tasks|card.json|/traces/\S+|:9002/ SendMessage) gives.*question reached": "it quotes proof",
     r"^(ask|request): .*(ListTasks|GetTask|/traces/\S+) gives.*which came from": "the fact is the proof",
     r"^ask: .*:9002/ message/send .*number 1 of 5.*missed 1 of 5": "that try is counted as a miss",
+    r"^(sentinel_echo|event_loop|context_isolation): .*(SendMessage|GetTask) gives.*\(missed": "it was a miss anyway",
+    rf"^(v03_rejection|card_interfaces|event_loop|protocol|restart): .*{_ONE_OF_SEVERAL}": "that turn is taken again",
+    r"/v1/tasks/\* gives.*'a refusal by an endpoint of 0.3 alone": "that endpoint is already left out",
+    r"ListTaskPush.*'configs that are no configs": "push notifications are already left out",
+    r"number 2 of 2, in the row 'the owner's config (is not kept|has no id)": "reaching a config is already left out",
     r"in the row 'no trace, and no claim on it": "nothing is claimed of a trace",
     r"GetTask gives.*in the row '1.0, with no version on the card": "it only finds out which version to send",
     r"^(sentinel_echo|disconnect|mcp_call): (.*GetTask|GET \S+/mcp) .*number (\d+) of (?!\3,)": "a poll",
@@ -152,7 +157,7 @@ def trials(invariant, is_sample):
     rows = directly.controls_of(invariant.name)
     healthy, violated = ([row for row in rows if row.status is s] for s in (Status.HOLDS, Status.VIOLATED))
     usual, tried = set(), set()
-    for row in [*healthy[:1], *violated[::SAMPLED]] if is_sample else [*healthy, *violated]:
+    for row in healthy[:1] if is_sample else [*healthy, *violated]:
         plain = Run(invariant, row)
         step = 1 + len(plain.replies) // 6  # so that a sample has up to six observations of a row
         for n, (observation, reply) in enumerate(plain.replies.items()):
