@@ -18,7 +18,7 @@ def passes(*command):
 
 def test_the_lowest_version_of_each_dependency(tmp_path):
     passes(*UV, "venv", "-p", sys.executable, tmp_path)
-    for_tests = ("coverage>=7.6", "hypothesis>=6.100", "markdown-it-py>=3", "trustme>=1.2")
+    for_tests = ("hypothesis>=6.100", "markdown-it-py>=3", "slipcover>=1.1", "trustme>=1.2")
     passes(*UV, "pip", "install", "-p", tmp_path, "--resolution=lowest-direct", "-e", ROOT, *for_tests)
     names = ("floors", "junit", "own_checks", "releases", "reports")
     files = [f"tests_unit/test_{name}.py" for name in names]

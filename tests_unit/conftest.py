@@ -34,16 +34,16 @@ def world():
 
 
 @pytest.fixture(scope="session")
-def traced_controls():
-    from tests_unit.controls.directly import Traced
+def measured_controls():
+    from tests_unit.controls.directly import Measured
 
-    return Traced()
+    return Measured()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The gate on coverage comes last. Under `--dist loadgroup` it shares the controls' worker, so none runs twice."""
     for item in items:
-        if "traced_controls" in item.fixturenames:
+        if "measured_controls" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("controls"))
     items.sort(key=lambda item: item.name.startswith("test_the_controls_alone"))

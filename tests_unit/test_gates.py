@@ -9,7 +9,7 @@ import fleetvet
 from fixtures import ROOT
 from fleetvet.engine.catalog import catalog
 from fleetvet.engine.verdict import Status
-from tests_unit.controls.directly import controls_of
+from tests_unit.controls.directly import Measured, controls_of, verify
 
 LIVE, CONTROLS = ROOT / "tests_live", ROOT / "tests_unit/controls"
 
@@ -46,7 +46,27 @@ def test_every_public_name_exists():
     assert all(getattr(fleetvet, name) for name in fleetvet.__all__)
 
 
-def test_the_controls_alone_cover_every_branch_of_the_invariants(traced_controls, tmp_path):
-    missed = traced_controls.missed(tmp_path / "coverage.json")
+def test_a_branch_is_missed_until_a_control_takes_it():
+    measured, rows = Measured(), controls_of("oauth")
+
+    def missed():
+        [places] = (
+            places for file, places in measured.branches.missed().items() if file.endswith("test_oauth.py")
+        )
+        return places
+
+    for row in (row for row in rows if row.reason != "token_refused"):
+        measured.verify("oauth", row)
+    before = missed()
+    refused = next(row for row in rows if row.reason == "token_refused")
+    verify(catalog()["oauth"], refused)  # as another test might
+    assert missed() == before != []
+    measured.verify("oauth", refused)
+    assert missed() == []
+
+
+def test_the_controls_alone_cover_every_branch_of_the_invariants(measured_controls):
+    measured_controls.verify_the_rest()
+    missed = measured_controls.branches.missed()
     assert len(missed) > len(catalog())
     assert {file: places for file, places in missed.items() if places} == {}

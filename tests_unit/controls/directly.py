@@ -3,7 +3,6 @@
 Arguments name invariants, and with none it runs all. It stops at the first control that fails.
 """
 
-import asyncio
 import importlib
 import json
 import sys
@@ -20,6 +19,7 @@ from fleetvet.engine.runner import Runner
 from fleetvet.targets import Fleet
 from fleetvet.testing import clock
 from fleetvet.testing.world import FakeNetwork
+from tests_unit.controls.branches import Branches
 
 
 def controls_of(name):
@@ -62,39 +62,22 @@ def verify(invariant, control):
         assert not control.then or control.then(world), str(control)
 
 
-class Traced:
+class Measured:
     """Verifies controls, and measures which branches of the invariants and their judges they take."""
 
     def __init__(self):
-        import coverage
-
-        sources = [str(ROOT / "tests_live"), str(ROOT / "src/fleetvet/judges")]
-        self._coverage = coverage.Coverage(data_file=None, branch=True, source=sources, config_file=False)
-        self._coverage.set_option("run:disable_warnings", ["no-data-collected"])
-        self._done = set()
+        self.branches, self._done = Branches(), set()
 
     def verify(self, name, control):
         self._done.add((name, str(control)))
-        with pytest.MonkeyPatch.context() as patch, self._coverage.collect():
-            patch.setattr(asyncio.Timeout, "__aexit__", leave_and_yield)
+        with pytest.MonkeyPatch.context() as patch, self.branches.counting():
             keep_calls_in_lists(patch.setattr)
             verify(named(name), control)
 
-    def missed(self, report):
-        """By file, the lines and branches of its functions that no control takes. It first runs those not yet run."""
+    def verify_the_rest(self):
         for name in files():
             for control in [row for row in controls_of(name) if (name, str(row)) not in self._done]:
                 self.verify(name, control)
-        self._coverage.json_report(outfile=str(report))
-        return {
-            file: [
-                place
-                for function, found in measured["functions"].items()
-                if function  # the rest of a file runs on import, before any control
-                for place in (*found["missing_lines"], *found["missing_branches"], *found["excluded_lines"])
-            ]
-            for file, measured in json.loads(report.read_text())["files"].items()
-        }
 
 
 def keep_calls_in_lists(patch=setattr):
@@ -112,16 +95,7 @@ def keep_calls_in_lists(patch=setattr):
     patch(respx.router, "CallList", Calls)
 
 
-async def leave_and_yield(timeout, *raised, leave=asyncio.Timeout.__aexit__):
-    """Python 3.11 does not trace what runs in the same step as a cancellation (CPython issue 106749)."""
-    try:
-        return await leave(timeout, *raised)
-    finally:
-        await asyncio.sleep(0)
-
-
 if __name__ == "__main__":
-    asyncio.Timeout.__aexit__ = leave_and_yield
     keep_calls_in_lists()
     for name in sys.argv[1:] or catalog():
         for control in controls_of(name):

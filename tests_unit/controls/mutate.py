@@ -9,7 +9,6 @@ import ast
 import asyncio
 import functools
 import graphlib
-import importlib
 import logging
 import multiprocessing
 import signal
@@ -21,9 +20,8 @@ from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
-from fleetvet import judges
 from fleetvet.engine import catalog
-from tests_unit.controls import directly
+from tests_unit.controls import branches, directly
 
 # Swapping `+` for `**` or `==` for `is` makes mostly crashes and equivalents, at ten times the cost.
 OPERATORS = (
@@ -38,17 +36,8 @@ OPERATORS = (
 )
 LIMIT = 20  # seconds for one control, after which the mutant is taken to hang
 HARMLESS = yaml.safe_load(Path(__file__).with_name("harmless_mutants.yaml").read_text())
-JUDGES = Path(judges.__file__).parent
-FOLDERS = (str(catalog.FOLDER), str(JUDGES))
-catalog.catalog()
-MODULES = {
-    **{path: sys.modules[catalog.named(name).check.__module__] for name, path in catalog.files().items()},
-    **{
-        path: importlib.import_module(".".join(path.relative_to(JUDGES.parents[1]).with_suffix("").parts))
-        for path in JUDGES.rglob("*.py")
-        if path.stem != "__init__"
-    },
-}
+FOLDERS = (str(catalog.FOLDER), str(branches.JUDGES))
+MODULES = branches.modules()
 
 
 def replacements(source):
@@ -114,6 +103,14 @@ def install(path, source, others):
     exec(compile(source, str(path), "exec"), vars(MODULES[path]))
     for other, code in others.items():
         exec(code, vars(MODULES[other]))
+
+
+async def leave_and_yield(timeout, *raised, leave=asyncio.Timeout.__aexit__):
+    """Python 3.11 does not trace what runs in the same step as a cancellation (CPython issue 106749)."""
+    try:
+        return await leave(timeout, *raised)
+    finally:
+        await asyncio.sleep(0)
 
 
 def lines_reached(name, control):
@@ -213,7 +210,7 @@ def in_processes(function, items):
 
 
 if __name__ == "__main__":
-    asyncio.Timeout.__aexit__ = directly.leave_and_yield
+    asyncio.Timeout.__aexit__ = leave_and_yield
     directly.keep_calls_in_lists()
     logging.disable()  # or each drill on a fake announces itself
     signal.signal(signal.SIGALRM, give_up)

@@ -23,8 +23,8 @@ def table(name, *rows, common=()):
     through_pytest = list(firsts.values()) if is_core else [firsts[Status.VIOLATED]]
 
     @pytest.mark.parametrize("control", controls, ids=str)
-    def test_controls(control, traced_controls):
-        traced_controls.verify(name, control)
+    def test_controls(control, measured_controls):
+        measured_controls.verify(name, control)
         if control in through_pytest:
             with HostedWorld() as world:
                 control.verify(catalog.named(name).check, world)
