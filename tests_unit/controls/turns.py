@@ -6,6 +6,7 @@ from collections import Counter
 
 import httpx
 import respx
+import trustme
 
 from fleetvet.testing import agent, declare
 from fleetvet.testing.replies import direct, hang, rest_error, rpc_error, sse, task
@@ -15,6 +16,19 @@ REST = agent(interfaces=[("HTTP+JSON", "1.0")])
 BOTH = agent(interfaces=[("JSONRPC", "1.0"), ("HTTP+JSON", "1.0")])
 ONLY_V03 = agent(interfaces=[("JSONRPC", "0.3")], serves={"JSONRPC": {"0.3"}})
 COMPATIBLE = agent(serves={"JSONRPC": {"1.0", "0.3"}, "HTTP+JSON": {"1.0", "0.3"}})
+
+
+CERTIFICATE = trustme.CA().issue_cert("client.example")
+
+
+def with_certificate(index=0):
+    """The registry gives that agent a client certificate."""
+
+    def plant(world):
+        CERTIFICATE.private_key_and_cert_chain_pem.write_to_path(world.folder / "client.pem")
+        declare(index=index, client_cert="client.pem")(world)
+
+    return plant
 
 
 def off_by_one(token):

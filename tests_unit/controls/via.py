@@ -49,7 +49,7 @@ from tests_unit.controls.facts import (
     then_says,
 )
 from tests_unit.controls.plants import giving, in_container
-from tests_unit.controls.turns import provider, turns
+from tests_unit.controls.turns import provider, turns, with_certificate
 
 
 def callee_lists(response):
@@ -170,13 +170,6 @@ def with_crowd(count):
     return plant
 
 
-def callee_takes_a_certificate(world):
-    import trustme
-
-    trustme.CA().issue_cert("fleetvet").private_key_and_cert_chain_pem.write_to_path(world.folder / "own.pem")
-    declare(index=1, client_cert="own.pem")(world)
-
-
 def callee_is_throttled(world):
     """Its card is refused once, and so is every message."""
     card = world.neighbour.routes["card"]
@@ -237,7 +230,7 @@ CREDENTIALS = {
             },
         ),
     ),
-    "a client certificate": (callee_takes_a_certificate,),
+    "a client certificate": (with_certificate(index=1),),
     "a scheme on its card": (
         callee(
             card_changes={

@@ -2,7 +2,6 @@ import base64
 import json
 
 import httpx
-import trustme
 
 from fleetvet.testing import (
     DEAD_AGENT,
@@ -19,9 +18,16 @@ from fleetvet.testing import (
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import direct, rpc_error
 from tests_unit.controls.plants import giving, table, world
-from tests_unit.controls.turns import BOTH, OAUTH, ONLY_V03, THREE_ENDPOINTS, provider, rest_crashes, turns
-
-CERTIFICATE = trustme.CA().issue_cert("client.example")
+from tests_unit.controls.turns import (
+    BOTH,
+    OAUTH,
+    ONLY_V03,
+    THREE_ENDPOINTS,
+    provider,
+    rest_crashes,
+    turns,
+    with_certificate,
+)
 
 
 def refuses_without_certificate(response):
@@ -32,8 +38,8 @@ def refuses_without_certificate(response):
 
 
 def has_certificate(world):
-    CERTIFICATE.private_key_and_cert_chain_pem.write_to_path(world.folder / "client.pem")
-    world.declared["agents"][0] |= {"headers": {}, "client_cert": "client.pem"}
+    with_certificate()(world)
+    declare(headers={})(world)
 
 
 def checks(header):

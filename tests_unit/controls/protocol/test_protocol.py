@@ -31,7 +31,7 @@ from tests_unit.controls.conforming import (
     page_of,
 )
 from tests_unit.controls.plants import giving, table
-from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, edits, turns
+from tests_unit.controls.turns import BOTH, ONLY_V03, REST, THREE_ENDPOINTS, edits, turns, with_certificate
 
 PUSHES = card(capabilities={"streaming": True, "pushNotifications": True})
 EXTENDED = card(capabilities={"streaming": True, "extendedAgentCard": True})
@@ -108,10 +108,7 @@ def from_call(number, when=is_own):
 
 
 def client_certificate(world):
-    import trustme
-
-    trustme.CA().issue_cert("fleetvet").private_key_and_cert_chain_pem.write_to_path(world.folder / "own.pem")
-    declare(client_cert="own.pem")(world)
+    with_certificate()(world)
     world.without_certificate = replies.reset
 
 
