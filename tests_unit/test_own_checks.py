@@ -14,6 +14,7 @@ import pytest
 import fleetvet
 from fixtures import ROOT
 from fleetvet import cli, testing
+from fleetvet.engine.tuning import tuned
 from fleetvet.report import result
 from fleetvet.testing import replies
 
@@ -365,7 +366,8 @@ def test_a_table_names_a_reason_that_has_no_control_and_is_selected_as_unit(tmp_
         + "return NO('')\ntest_table = table(test_x, violated('no', 'always'))"
     )
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        pytest.main([str(path), "-m", "unit", "--disable-plugin-autoload", "-pno:cacheprovider"])
+        without = ["--disable-plugin-autoload", "-pno:cacheprovider", "-pno:unraisableexception"]
+        pytest.main([str(path), "-m", "unit", *without])
     assert "the reason never has no control" in output.getvalue()
     assert "1 failed, 1 passed" in output.getvalue()
 
@@ -406,12 +408,13 @@ def test_a_file_that_gives_no_case_makes_the_run_partial(world, source, code):
     assert saved.not_checked[0].why in result.LEFT_OUT
 
 
-def test_a_run_leaves_the_interpreter_as_it_found_it(world):
+def test_a_run_leaves_the_interpreter_as_it_found_it():
     def settings():
         return gc.get_threshold(), gc.get_freeze_count(), sys.getswitchinterval()
 
     before = settings()
-    assert testing.run(world).code == 0
+    with tuned():
+        assert settings() != before
     assert settings() == before
 
 

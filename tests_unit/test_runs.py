@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import json
+import re
 
 import httpx
 import pytest
@@ -226,3 +227,13 @@ def test_a_teams_own_check_feeds_no_effect(world):
         ["effect_missing"] * 2,
         2,
     )
+
+
+@pytest.mark.parametrize(
+    ("at_once", "order"), [(2, "port a,port b,echo a,echo b"), (1, "port a,echo a,port b,echo b")]
+)
+def test_pytest_reports_the_cases_as_they_arrive_and_the_outputs_list_them_by_target(world, at_once, order):
+    session = testing.run(world, "-v", "-k", "echo or listening and not [s]", f"--concurrency={at_once}")
+    reported = re.findall(r"test_(listening|sentinel_echo)\[(\w)\] PASSED", session.output)
+    assert ",".join(f"{'port' if test == 'listening' else 'echo'} {id}" for test, id in reported) == order
+    assert list(session.cases) == [PORT, ECHO, "test_listening[b]", "test_sentinel_echo[b]"]

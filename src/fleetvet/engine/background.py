@@ -7,6 +7,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent import futures
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
@@ -27,8 +28,6 @@ class Background(Generic[F]):
         self._running: set[asyncio.Task[Any] | None] = set()
         self.results: dict[str, Result] = {}
         self.started: dict[str, Future[None]] = {}  # each case's batch
-        self._changed = threading.Condition()
-        self._awaited = ""
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._work, name="fleetvet", daemon=True)
         self._thread.start()
@@ -36,9 +35,7 @@ class Background(Generic[F]):
     def start(self, cases: Sequence[Case], *, afresh: bool = False) -> None:
         runner, fleet = self.runner, self.fleet
         work = runner.run_afresh(cases, self._deliver) if afresh else runner.run(fleet, cases, self._deliver)
-        batch = self.submit(work)
-        self.started |= dict.fromkeys((case.name for case in cases), batch)
-        batch.add_done_callback(lambda _: self._notify())
+        self.started |= dict.fromkeys((case.name for case in cases), self.submit(work))
 
     def submit(self, work: Awaitable[T]) -> Future[T]:
         """Runs work on the loop of the probes. Stopping cancels it."""
@@ -53,11 +50,12 @@ class Background(Generic[F]):
         return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
 
     def wait(self, name: str, timeout: float) -> Result | None:
-        """The case's result, or None if it is not there in time. Raises what ended its batch before it."""
+        """The case's result, or None if it is not there in time. Raises what ended its batch before it.
+
+        Only the end of the batch cuts the wait short. To wake for each result would take time from the probes.
+        """
         if name not in self.results:
-            batch, self._awaited = self.started[name], name
-            with self._changed:
-                self._changed.wait_for(lambda: name in self.results or batch.done(), timeout)
+            futures.wait([batch := self.started[name]], timeout)
             if batch.done() and name not in self.results:
                 batch.result()
         elif self.runner.turn_counter.in_flight:
@@ -74,12 +72,6 @@ class Background(Generic[F]):
 
     def _deliver(self, result: Result) -> None:
         self.results[result.case] = result
-        if result.case == self._awaited:
-            self._notify()
-
-    def _notify(self) -> None:
-        with self._changed:
-            self._changed.notify()
 
     async def _serve(self) -> None:
         try:

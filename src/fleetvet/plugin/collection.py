@@ -32,20 +32,21 @@ class Collection:
         self._targets = {"agent": registry.agents, "service": registry.services}
         self._files_with_checks: set[Path] = set()
         self._refusals: list[str] = []
-        self.cases: dict[str, Case] = {}  # all that were collected, whether selected or not
+        self._ranks = {agent.id: n for n, agent in enumerate(registry.agents)}
+        self.cases: dict[
+            str, Case
+        ] = {}  # all that were collected, selected or not, in the order of the outputs
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """A folder of built-in invariants that the registry does not ask for is not even imported."""
-        if collection_path.resolve().parent != catalog.FOLDER or collection_path.name == "__pycache__":
+        if collection_path.name == "__pycache__" or not _is_built_in_folder(collection_path):
             return None
-        return (
-            collection_path.is_dir() and not catalog.is_asked_for(collection_path, self._registry)
-        ) or None
+        return None if catalog.is_asked_for(collection_path, self._registry) else True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         """pytest would take such a folder for a package, and import it once more."""
-        return pytest.Dir.from_parent(parent, path=path) if path.resolve().parent == catalog.FOLDER else None
+        return pytest.Dir.from_parent(parent, path=path) if _is_built_in_folder(path) else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> Any:
@@ -98,7 +99,6 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)  # -m must see the markers, and --stepwise the order
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        """As the verdicts arrive: the built-in cases by target, a team's checks, then drills."""
         if self._refusals:
             raise pytest.UsageError(*map(printable, self._refusals))
         plain: dict[object, Invariant] = {}
@@ -111,18 +111,7 @@ class Collection:
             items[:] = [
                 item for item in items if CASE not in item.stash or item.stash[CASE].invariant.kind != "drill"
             ]
-        ranks = {agent.id: n for n, agent in enumerate(self._registry.agents)}
-
-        def place(item: pytest.Item) -> tuple[int, ...]:
-            if not (case := item.stash.get(CASE, None)):
-                return (-1,)
-            invariant, agent = case.invariant, case.endpoint
-            if invariant.kind == "drill" or not invariant.is_built_in:
-                return _STAGES.index("drill" if invariant.kind == "drill" else "own"), invariant.order
-            rank = ranks[agent.id] if isinstance(agent, Agent) else len(ranks)
-            return _STAGES.index(invariant.kind), rank, invariant.order
-
-        items.sort(key=place)
+        items.sort(key=self._place)
         for item in items:
             if (known := item.stash.get(CASE, None)) and self.cases.setdefault(
                 known.name, known
@@ -136,6 +125,31 @@ class Collection:
         if left_out := left_out | self._all_but_the_named(items):
             self._config.hook.pytest_deselected(items=[item for item in items if item in left_out])
             items[:] = [item for item in items if item not in left_out]
+        if not hasattr(
+            self._config, "workerinput"
+        ):  # xdist's controller takes its order of outputs from here
+            items.sort(key=self._arrival)
+
+    def _place(self, item: pytest.Item) -> tuple[int, int, int]:
+        """The order of the outputs: the built-in cases by target, a team's checks, then drills."""
+        if not (case := item.stash.get(CASE, None)):
+            return -1, 0, 0
+        invariant, agent = case.invariant, case.endpoint
+        if invariant.kind == "drill" or not invariant.is_built_in:
+            return _STAGES.index("drill" if invariant.kind == "drill" else "own"), 0, invariant.order
+        rank = self._ranks[agent.id] if isinstance(agent, Agent) else len(self._ranks)
+        return _STAGES.index(invariant.kind), rank, invariant.order
+
+    def _arrival(self, item: pytest.Item) -> tuple[int, int, bool]:
+        """The order in which verdicts arrive, so that one agent's slow turn does not hide another's bad card.
+
+        Among the agents that are checked at once, the cases that take a turn come last.
+        """
+        stage, rank, _ = self._place(item)
+        if stage != _STAGES.index("wire"):
+            return stage, 0, False
+        case, at_once = item.stash[CASE], self._config.option.concurrency or self._registry.concurrency
+        return stage, rank // at_once, bool(case.invariant.shares_turn or case.invariant.turns(case.target))
 
     def _all_but_the_named(self, items: list[pytest.Item]) -> set[pytest.Item]:
         """A `-k` that is one case's whole name selects that case alone, as its rerun command promises.
@@ -175,6 +189,10 @@ class Collection:
                 if waiver.case not in names:
                     problem = catalog.no_such_case(waiver.case, names)
                     raise pytest.UsageError(printable(f"{self._registry.path}: waivers: {problem}"))
+
+
+def _is_built_in_folder(path: Path) -> bool:
+    return path.is_dir() and path.resolve().parent == catalog.FOLDER
 
 
 def _own_case(item: pytest.Function, known: dict[object, Invariant]) -> Case:

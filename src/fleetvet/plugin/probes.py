@@ -4,8 +4,9 @@ import asyncio
 import functools
 import os
 import shlex
+import time
 from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from fleetvet import team
 
 OWN_DEADLINE = 10  # times the longest `timeout`, for a team's own check when --timeout sets no deadline
+_POLL = 0.2  # seconds between looks for a result
+_QUIET = 0.5  # seconds of waiting after which the terminal says what for
 
 
 class Surroundings(NamedTuple):
@@ -35,6 +38,7 @@ class Surroundings(NamedTuple):
 
     network: Callable[[Registry], Connections] = Connections
     loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop
+    tuning: Callable[[], AbstractContextManager[None]] = tuned
 
 
 SURROUNDINGS = pytest.StashKey[Surroundings]()
@@ -70,7 +74,7 @@ class Probes:
     @functools.cached_property
     def background(self) -> Background[Fleet]:
         self._config.add_cleanup((undo := ExitStack()).close)
-        undo.enter_context(tuned())
+        undo.enter_context(self._surroundings.tuning())
         return Background(self.runner, self._surroundings.loop)
 
     @property
@@ -145,13 +149,12 @@ class Probes:
         return [case for case in cases if case.invariant.kind != "drill" and case.name not in started]
 
     def _wait(self, case: Case) -> Result:
-        background = self.background
-        if result := background.wait(case.name, 0.5):
-            return result
+        background, since = self.background, time.monotonic()
         try:
-            while not (result := background.wait(case.name, 0.2)):
-                in_flight = sorted(self.runner.turn_counter.in_flight.copy())
-                self._progress.update(in_flight, len(background.results), len(background.started))
+            while not (result := background.wait(case.name, _POLL)):
+                if time.monotonic() - since > _QUIET:
+                    in_flight = sorted(self.runner.turn_counter.in_flight.copy())
+                    self._progress.update(in_flight, len(background.results), len(background.started))
         finally:
             self._progress.clear()
         return result

@@ -51,7 +51,8 @@ class Record:
             self._terminal.showfspath = self._terminal.verbosity > 0
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._selected = {item.name: item.nodeid for item in session.items if CASE in item.stash}
+        node_ids = {item.name: item.nodeid for item in session.items if CASE in item.stash}
+        self._selected = {name: node_ids[name] for name in self._collection.cases if name in node_ids}
         self._own_cases = self._collection.own_names
 
     @pytest.hookimpl(optionalhook=True)

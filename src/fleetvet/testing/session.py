@@ -18,8 +18,18 @@ from fleetvet.testing.clock import VirtualLoop
 from fleetvet.testing.world import FakeNetwork, World
 
 _STATUSES = {"failure": Status.VIOLATED, "error": Status.UNKNOWN, "skipped": Status.SKIPPED}
-# The surrounding run has these already, and each costs time.
-_LEFT_OUT = ("faulthandler", "threadexception", "pastebin", "debugging", "logging", "terminalprogress")
+# Plugins that the surrounding run has already, or that serve no check. Each costs time, and `unraisableexception` would
+# collect the whole process's garbage five times.
+_LEFT_OUT = (
+    "faulthandler",
+    "pastebin",
+    "terminalprogress",
+    "unraisableexception",
+    "cacheprovider",
+    "stepwise",
+    "doctest",
+)
+_FOR_OWN_CHECKS_ONLY = ("threadexception", "debugging", "logging")
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,9 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
     class Fakes:
         @pytest.hookimpl(tryfirst=True)
         def pytest_configure(self, config: pytest.Config) -> None:
-            config.stash[SURROUNDINGS] = Surroundings(functools.partial(FakeNetwork, world), VirtualLoop)
+            network = functools.partial(FakeNetwork, world)
+            no_tuning = contextlib.nullcontext  # no pause of this process shows on a virtual clock
+            config.stash[SURROUNDINGS] = Surroundings(network, VirtualLoop, no_tuning)
 
     registry, junit = world.folder / "fleet.yaml", world.folder / "junit.xml"
     registry.write_text(json.dumps(world.declared))
@@ -56,9 +68,9 @@ def run(world: World, *arguments: str | Path, plugins: tuple[object, ...] = ()) 
     command = [
         *([] if paths else [str(catalog.FOLDER)]),
         *(*SETTINGS, f"--rootdir={catalog.FOLDER.parent}", f"--registry={registry}", f"--junitxml={junit}"),
-        *(FOR_PLAIN_TESTS if has_own else [*WITHOUT_THEM, *(f"-pno:{name}" for name in _LEFT_OUT)]),
-        "-pno:unraisableexception",  # it would collect the whole process's garbage five times
-        *("-pno:cacheprovider", "-pno:stepwise", "--capture=sys", *given),
+        *(FOR_PLAIN_TESTS if has_own else WITHOUT_THEM),
+        *(f"-pno:{name}" for name in (*_LEFT_OUT, *(() if has_own else _FOR_OWN_CHECKS_ONLY))),
+        *("--capture=sys", *given),
     ]
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
         code = pytest.main(command, [*own_plugins(), Fakes(), *plugins])
