@@ -1,7 +1,10 @@
 """pytest reads this file in a live run too, so it imports nothing that only the tests need."""
 
+import ast
+import functools
 import gc
 import socket
+import types
 
 import pytest
 
@@ -22,7 +25,19 @@ def no_network(monkeypatch):
 def fewer_collections():
     """The runs of pytest inside these tests leave a large heap, and Python would search it again and again."""
     gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(50_000, 20, 100)
+    yield
+    gc.collect()  # once, so that pytest reports what was left unclosed
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def sources_parsed_once():
+    """For each traceback in those runs, pytest would parse every file in it again, its own among them."""
+    remembering = types.SimpleNamespace(**vars(ast) | {"parse": functools.cache(ast.parse)})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("_pytest._code.source.ast", remembering)
+        yield
 
 
 @pytest.fixture

@@ -55,6 +55,7 @@ def _collect(registry: str, checks: list[str]) -> list["Case"]:
         "-qq",
         "--drills",
         "-pno:cacheprovider",
+        "-pno:unraisableexception",  # it would collect all garbage five times
         *(f"--checks={path}" for path in checks),
     ]
     with contextlib.redirect_stdout(io.StringIO()) as output:
