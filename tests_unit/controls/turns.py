@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 from collections import Counter
 
 import httpx
@@ -176,3 +177,7 @@ def misses(*numbers, reply=lambda p, t: direct("Hello")):
         world.agent.reply = lambda p, t: (reply if world.agent.turns in numbers else usual)(p, t)
 
     return plant
+
+
+def messages(world, route="send"):
+    return [json.loads(call.request.content)["params"]["message"] for call in world.agent.routes[route].calls]

@@ -2,12 +2,17 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, agent, declare, healthy, instead, replies, says, violated
 from fleetvet.testing.replies import direct, rpc_error, task
-from tests_unit.controls.asking import ROWS
+from tests_unit.controls.asking.conversations import CONVERSATIONS, ONLY_WHAT_IS_NEW
+from tests_unit.controls.asking.effects import EFFECTS
+from tests_unit.controls.asking.parts import CONTENT
+from tests_unit.controls.asking.traces import SUMMARIES
 from tests_unit.controls.calls import asks
 from tests_unit.controls.facts import ASK_ROWS
 from tests_unit.controls.plants import giving, table
 from tests_unit.controls.turns import edits, turns, was_cancelled
-from tests_unit.controls.via import VIA_ROWS
+from tests_unit.controls.via.by_fact import BY_FACT
+from tests_unit.controls.via.by_tasks import BY_TASKS
+from tests_unit.controls.via.by_trace import BY_TRACE
 
 
 def data(*parts):
@@ -126,8 +131,14 @@ test_controls = table(
         asks(json={"count": 3}),
         data({"unit": "box"}, {"count": 2}),
     ),
-    *VIA_ROWS,
+    *BY_TASKS,
+    *BY_TRACE,
+    *BY_FACT,
     *ASK_ROWS,
-    *ROWS,
+    *SUMMARIES,
+    *EFFECTS,
+    *CONTENT,
+    *CONVERSATIONS,
+    *ONLY_WHAT_IS_NEW,
     common=[asks(text={"contains": "in stock"}), says("3 in stock")],
 )
