@@ -79,11 +79,24 @@ async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Ver
     await agent.interface()
     counted, started = await _metric(outage, fleet), now()
     verdict = (await echo.for_drill(agent)).verdict
-    if not verdict.holds or not outage.journal:
-        return verdict, verdict.holds and await _metric(outage, fleet) > counted
-    await asyncio.sleep(0 if is_expected else effects.LAG)
-    wait, host = effects.LAG * is_expected, fleet.host(agent.declared)
-    return verdict, await host.journal_lines(agent.declared.runs_as, outage.journal, started, wait) > 0
+    if not verdict.holds:
+        return verdict, False
+    if not outage.journal:
+        return verdict, await _rises_above(counted, outage, fleet)
+    unit = agent.declared.runs_as
+    return verdict, await effects.count_lines(
+        agent, unit, outage.journal, started, is_expected=is_expected
+    ) > 0
+
+
+async def _rises_above(counted: float, outage: Outage, fleet: Fleet) -> bool:
+    """A turn may be counted a little after its answer."""
+    deadline = now() + effects.LAG
+    while await _metric(outage, fleet) <= counted:
+        if now() >= deadline:
+            return False
+        await asyncio.sleep(effects.LAG / 4)
+    return True
 
 
 async def _metric(outage: Outage, fleet: Fleet) -> float:

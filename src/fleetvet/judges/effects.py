@@ -97,12 +97,19 @@ def _has_grown(first: list[float], last: list[float]) -> bool:
     return any(after > earlier for earlier, after in zip(first, last, strict=False))
 
 
+async def count_lines(agent: Agent, unit: str, text: str, since: float, *, is_expected: bool) -> int:
+    """The lines of a unit's log that hold the text. One is known to be absent only once it is overdue."""
+    host = agent.fleet.host(agent.declared)
+    if is_expected:
+        return await host.journal_lines(unit, text, since, LAG)
+    await asyncio.sleep(LAG)
+    return await host.journal_lines(unit, text, since, 0)
+
+
 async def _in_journal(agent: Agent, effect: Effect, turn: Turn) -> Verdict:
     unit, text = effect.unit or agent.declared.runs_as, str(effect.journal).replace("{token}", turn.token)
-    await asyncio.sleep(0 if effect.appears else LAG)  # a line is known to be absent only once it is overdue
-    host = agent.fleet.host(agent.declared)
-    lines = await host.journal_lines(unit, text, turn.started, LAG if effect.appears else 0)
-    name = (await host.runtime(unit).state(unit)).name
+    lines = await count_lines(agent, unit, text, turn.started, is_expected=effect.appears)
+    name = (await agent.fleet.host(agent.declared).runtime(unit).state(unit)).name
     seen = f"{lines} lines of {name} held {quote(text)} during the turn"
     if bool(lines) == effect.appears:
         return holds(seen)

@@ -69,6 +69,22 @@ def logs_later(world):
     asyncio.get_running_loop().call_later(1.9, world.host.log, "governor down")
 
 
+def counts_after(seconds, when=is_down):
+    """The metric rises that long after each such turn."""
+
+    def plant(world):
+        counted = []
+
+        def count_later(world):
+            if when(world):
+                asyncio.get_running_loop().call_later(seconds, counted.append, 1)
+
+        behaves(logs=lambda world: False, also=count_later)(world)
+        instead("http", lambda _: httpx.Response(200, text=f"fallbacks_total {len(counted)}\n"))(world)
+
+    return plant
+
+
 def fire_the_guard(world):
     next(each for name, each in world.host.units.items() if name.endswith(".timer"))["SubState"] = "elapsed"
 
@@ -77,6 +93,14 @@ test_controls = table(
     "outage",
     healthy("a journal line", then=restored, says="is up again, "),
     healthy("a metric that rises", METRIC, then=restored),
+    healthy("a metric that rises just in time", METRIC, counts_after(1.9)),
+    violated("silent_outage", "a metric that rises too late", METRIC, counts_after(2.1)),
+    unknown(
+        "sign_without_outage",
+        "a metric that lags on every turn",
+        METRIC,
+        counts_after(1.9, when=lambda world: True),
+    ),
     DEAD_AGENT,
     NO_SSH,
     unknown("not_observed", "it crashes when restarted", unit("s.service", starts_as="failed"), says="DOWN"),

@@ -107,6 +107,12 @@ def from_call(number, when=is_own):
     return planted
 
 
+def limits_the_first_delete(world):
+    count = itertools.count()
+    refusal = httpx.Response(429, headers={"Retry-After": "600"})
+    answers("delete config", lambda _: refusal, lambda call: is_own(call) and not next(count))(world)
+
+
 def client_certificate(world):
     with_certificate()(world)
     world.without_certificate = replies.reset
@@ -311,6 +317,12 @@ UNDONE = (
         }.items()
     ),
     unknown("not_observed", "a rate limit on the delete", PUSHES, DELETE_IS_LIMITED),
+    healthy(
+        "a rate limit on the first delete",
+        PUSHES,
+        limits_the_first_delete,
+        shows="deleting a push config twice",
+    ),
     violated(
         "not_refused",
         "an undeclared config is deleted",

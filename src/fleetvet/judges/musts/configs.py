@@ -62,7 +62,10 @@ async def _life_of_a_config(probe: Probe, task_id: str) -> Verdict:
         return probe.failed(
             CONFIG_WRONG, "3.1.9", "listing the push configs", listed, "did not give the new one"
         )
-    if config.deleted and not config.is_deleted:
+    if not config.deleted:  # it met a rate limit, so the next delete is the first
+        verdict = await _stays_deleted(probe, config, task_id)
+        return verdict.leaving_out("deleting a push config twice, since the first delete was not heard")
+    if not config.is_deleted:
         return probe.failed(CONFIG_WRONG, "3.1.10", "deleting a push config", config.deleted)
     return await _stays_deleted(probe, config, task_id)
 
