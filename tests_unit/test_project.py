@@ -157,6 +157,7 @@ print(*sys.modules.keys() - {"httpx._main"}, file=sys.stderr)
     unused = (
         r"^(rich|click|httpcore|jinja2|jmespath|jsonschema|cryptography)\b|tests_live\.(?!core)\w+\.test"
         r"|^fleetvet.*\.(runtimes|collector|traces|mcp|grpc|judges.via|musts|team|discover|notices|history)\b"
+        r"|^fleetvet\.(host|wire.a2a.(stream|webhooks|signatures)|wire.http.oauth|judges.(callers|push_configs))\b"
     )
     assert "fleetvet.tests_live.core.test_card_url" in imported
     assert [name for name in imported if re.search(unused, name)] == []

@@ -1,16 +1,11 @@
 import itertools
-from collections.abc import AsyncIterator
-from typing import Any
 
 from fleetvet import Verdict, holds, invariant, unknown, violation
-from fleetvet.judges import callers, interfaces, listing, push_configs
 from fleetvet.judges import echo as echoes
-from fleetvet.judges.callers import Identity
+from fleetvet.judges import interfaces
 from fleetvet.judges.interfaces import ANONYMOUS
 from fleetvet.targets import Agent
-from fleetvet.wire.a2a.calls import Answer, Refusal
-from fleetvet.wire.a2a.card import MAX_TRIED, Interface
-from fleetvet.wire.a2a.turn import Turn
+from fleetvet.wire.a2a.card import MAX_TRIED
 
 WRONG_ACCEPTED = violation(
     "wrong_credentials_accepted", "Check the credential's value, not only that it is there."
@@ -19,7 +14,6 @@ TASKS_EXPOSED = violation(
     "tasks_exposed", "Guard every operation, not only the sends, and keep tasks by their caller."
 )
 UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failure may have another cause.")
-_NOT_GIVEN = (Refusal.TASK_NOT_FOUND, Refusal.UNSUPPORTED, Refusal.NO_METHOD)
 
 
 @invariant(
@@ -40,6 +34,8 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
     A card can declare a scheme that nothing enforces. The refused calls are real sends, on every binding, so
     they cost a turn only if the agent lets them in. The other operations are tried on the echo's own task.
     """
+    from fleetvet.judges import callers, task_access  # only a fleet with credentials needs these
+
     chosen, card = await agent.interface(), await agent.parsed_card()
     echo = await echoes.require(agent, answered=False)
     intruders = await callers.intruders(agent)
@@ -68,22 +64,13 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
                 continue
             if operation == "send":
                 verdicts.append(UNCLEAR(f"{call} got {answer}", answer.exchange, expected="HTTP 401 or 403"))
-            elif answer.refusal not in _NOT_GIVEN:
+            elif answer.refusal not in task_access.NOT_GIVEN:
                 untried.append(f"{call} which got {answer.exchange.outcome} and no clear refusal")
         if verdicts:  # it may have run those messages
             return verdicts[0]
     untried += (str(interface) for interface in reachable if interface not in alive)
-    # Trying to reach a push config takes creating one, and a default run writes nothing.
-    may_write = card.pushes and {"push", "protocol"} & {*agent.declared.extra_checks}
     for interface, intruder in itertools.product(alive, intruders):
-        access = push_configs.Access()
-        if may_write and echo.reply and echo.reply.task_id and not interface.is_v03:
-            access = await push_configs.access_of(intruder, interface, echo.reply.task_id)
-        async for operation, answer in _try_operations(intruder, interface, echo):
-            if _gives_access(operation, answer):
-                access.reached.append(operation)
-            elif not _withholds(intruder, answer):
-                access.unclear[operation] = answer
+        access = await task_access.of(intruder, interface, echo)
         if access.reached:
             methods = ", ".join(dict.fromkeys(map(interface.method, access.reached)))
             seen = f"{intruder.how}, {interface} gives access to tasks by: {methods}"
@@ -94,31 +81,3 @@ async def test_auth_enforced(agent: Agent) -> Verdict:
             untried.append(f"{call} which got {answer.exchange.outcome} and no clear refusal")
     refused = " and ".join(intruder.how for intruder in intruders)
     return holds(f"refused {refused}, on {', '.join(map(str, alive))}").leaving_out(*untried)
-
-
-async def _try_operations(
-    intruder: Identity, interface: Interface, echo: Turn
-) -> AsyncIterator[tuple[str, Answer]]:
-    """No reply is kept as evidence, since a listing may hold other people's conversations."""
-    assert echo.reply
-    calls: list[tuple[str, dict[str, Any]]] = []
-    if echo.reply.task_id:
-        calls += [
-            (name, {"id": echo.reply.task_id}) for name in ("get", "subscribe", "push configs", "cancel")
-        ]
-    if not interface.is_v03:
-        least = {"pageSize": 1, "historyLength": 0}
-        calls += [("list", least), ("list", least | {"contextId": echo.reply.context_id or echo.token})]
-    for operation, params in calls:
-        yield operation, await intruder.call(interface, operation, params)
-
-
-def _gives_access(operation: str, answer: Answer) -> bool:
-    """To say that a finished task cannot be cancelled is to have found it, and a running one would be."""
-    given = listing.tasks_of(answer) if operation == "list" else answer.result
-    return bool(given) or answer.refusal is Refusal.NOT_CANCELABLE
-
-
-def _withholds(intruder: Identity, answer: Answer) -> bool:
-    """An agent may refuse the caller, have no task for that caller, or not serve the operation."""
-    return intruder.is_refused(answer) or answer.refusal in _NOT_GIVEN or listing.is_listing(answer)

@@ -1,7 +1,5 @@
 from fleetvet import Verdict, holds, invariant, quote, unknown, violation
 from fleetvet.targets import Agent
-from fleetvet.wire.a2a.canonical import SPECIFICATION
-from fleetvet.wire.a2a.signatures import verify as verify_card
 from fleetvet.wire.http.exchange import objects
 
 UNSIGNED = violation("card_unsigned", "Sign the card, and check that no gateway drops `signatures`.")
@@ -26,6 +24,9 @@ async def test_card_signature(agent: Agent) -> Verdict:
     The SDKs' canonical form differs from the specification's, so each is tried. Fields that 1.0 does not define lie
     outside the signature. Among them are the URLs for clients of 0.3, which must therefore repeat signed ones.
     """
+    from fleetvet.wire.a2a.canonical import SPECIFICATION  # only a fleet that signs its cards needs these
+    from fleetvet.wire.a2a.signatures import verify as verify_card
+
     exchange = await agent.card()
     card = exchange.json
     if not (signatures := verify_card(card, str(agent.declared.card_keys))):

@@ -6,7 +6,7 @@ from typing import Any
 
 _LETTER = r"[^\W_\u2e80-\uffff]"  # or digit. Chinese and Japanese have no spaces, so each sign is a word
 _THOUSANDS = r"(?<=\d)[,'\u2019\u00a0\u202f](?=\d{3}(?!\d))"
-_WORD = re.compile(rf"(?:{_LETTER}|(?<=\d)\.(?=\d)|{_THOUSANDS})++|[^\W_]")
+_WORD = rf"(?:{_LETTER}|(?<=\d)\.(?=\d)|{_THOUSANDS})++|[^\W_]"
 _LEAST_STRENGTH = 6  # a letter counts 1, and any other sign 2: three digits, or six letters
 
 
@@ -25,13 +25,13 @@ def leaves(document: Any) -> Iterator[tuple[str, Any]]:
 
 def words(text: str) -> list[str]:
     """In one spelling: 4,417 and 4417.00 are both 4417, and letter case does not count."""
-    found = (re.sub(_THOUSANDS, "", word) for word in _WORD.findall(text.casefold()))
+    found = (re.sub(_THOUSANDS, "", word) for word in re.findall(_WORD, text.casefold()))
     return [word.rstrip("0").rstrip(".") if re.fullmatch(r"\d+\.\d+", word) else word for word in found]
 
 
 def whole_words(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
     """Each of these parts of the text, widened so that it cuts no word or number. The spans must be in order."""
-    found, done = _WORD.finditer(text), 0
+    found, done = re.finditer(_WORD, text), 0
     word = next(found, None)
     for start, end in spans:
         if start < done:  # it is in the word that was just given

@@ -28,8 +28,6 @@ _OF_AN_ERROR = r"""
     | \bmodel\ (?:\S{1,80}\ )?(?:not\ found|is\ overloaded|unavailable)
 """
 _OPENING = r"\A\W{0,9}(?:(?:I.m\ |I\ am\ )?(?:sorry|oops)\W{1,3}(?:but\ )?)?(?:(?:you|your|the)\ )?"
-_ERROR = re.compile(f"{_OF_A_PROGRAM} | {_OPENING}(?:{_OF_AN_ERROR})", re.IGNORECASE | re.VERBOSE)
-_MENTION = re.compile(f"{_OF_A_PROGRAM} | {_OF_AN_ERROR}", re.IGNORECASE | re.VERBOSE)
 _GIVING_UP = re.compile(
     r"error|exception|fail|time[d ]*out|sorry|unable|could ?n.?t|can.?n?.t|stopped", re.IGNORECASE
 )
@@ -42,11 +40,11 @@ def is_giving_up(text: str) -> bool:
 
 def is_error(text: str) -> bool:
     """Whether the text is an error that was passed on in place of an answer."""
-    return bool(_ERROR.search(text[:4000]))
+    return bool(re.search(f"(?ix){_OF_A_PROGRAM} | {_OPENING}(?:{_OF_AN_ERROR})", text[:4000]))
 
 
 def mentions_error(text: str) -> bool:
-    return bool(_MENTION.search(text[:4000]))
+    return bool(re.search(f"(?ix){_OF_A_PROGRAM} | {_OF_AN_ERROR}", text[:4000]))
 
 
 def without_prompt(text: str, prompt: str) -> str:

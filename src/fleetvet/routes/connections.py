@@ -15,18 +15,15 @@ from msgspec.structs import replace
 
 from fleetvet.common.addresses import netloc
 from fleetvet.common.errors import NotObserved
-from fleetvet.host.forwards import Forward, Forwarder, Forwarders
-from fleetvet.host.machine import Machine
 from fleetvet.registry import Agent, Endpoint, Host, OfUnits, Registry
 from fleetvet.registry.values import CONTAINER, WORKLOAD, Url, is_unit
-from fleetvet.routes.forwarded import Forwarded
-from fleetvet.routes.watched import Watched, require_running
-from fleetvet.wire.http.rerouted import Rerouted
 from fleetvet.wire.network import Dial, Network, socket_transport
-from fleetvet.wire.session import Session, TurnCounter
+from fleetvet.wire.session import Session
 
 if TYPE_CHECKING:
     from fleetvet.host.access import Access
+    from fleetvet.host.forwards import Forward, Forwarder, Forwarders
+    from fleetvet.host.machine import Machine
     from fleetvet.host.programs import Route
     from fleetvet.host.runtimes import Runtime
     from fleetvet.host.runtimes.site import Site
@@ -35,19 +32,39 @@ _REFUSAL_TAKES = 2.0  # seconds, at most, to come back through a forward
 
 
 class Connections(Network):
-    """The network, and the machines of the registry's hosts. The controls replace it with a fake."""
+    """The network, and the machines of the registry's hosts. The controls replace it with a fake.
+
+    A run on the wire alone imports none of the code for hosts, runtimes and routes.
+    """
 
     def __init__(self, registry: Registry) -> None:
         super().__init__(registry)
-        self.forwarders = Forwarders()
-        self._machines = {"": Machine(registry.host or Host(), registry.address)}
-        self._machines |= {host.id: Machine(host, str(host.address)) for host in registry.hosts}
+        self._registry = registry
+        self._machines: dict[str, Machine] = {}
+        self._forwarders: Forwarders | None = None
+
+    @property
+    def forwarders(self) -> Forwarders:
+        from fleetvet.host.forwards import Forwarders
+
+        self._forwarders = self._forwarders or Forwarders()
+        return self._forwarders
+
+    def _machine(self, id: str) -> Machine:
+        """That of an entry of `hosts`. The empty id is that of the `host:` section."""
+        from fleetvet.host.machine import Machine
+
+        if not self._machines:
+            registry = self._registry
+            self._machines = {host.id: Machine(host, str(host.address)) for host in registry.hosts}
+            self._machines[""] = Machine(registry.host or Host(), registry.address)
+        return self._machines[id]
 
     async def transport(
         self, endpoint: Endpoint, *, with_certificate: bool = True, is_plain: bool = False
     ) -> httpx.AsyncBaseTransport:
         if endpoint.loopback_only and await self.is_remote(endpoint.host or ""):
-            tunnel = await self._machines[endpoint.host or ""].tunnel(endpoint.hostname, endpoint.port)
+            tunnel = await self._machine(endpoint.host or "").tunnel(endpoint.hostname, endpoint.port)
             return tunnel.guard(socket_transport(endpoint, tunnel.path, with_certificate))
         return await super().transport(endpoint, with_certificate=with_certificate, is_plain=is_plain)
 
@@ -66,19 +83,18 @@ class Connections(Network):
         return Systemd(site.host)
 
     async def is_remote(self, host: str = "") -> bool:
-        return await self._machines[host].destination() is not None
+        return await self._machine(host).destination() is not None
 
     async def vantage(self, host: str = "") -> str:
         """Where host facts are seen from."""
-        return str(await self._machines[host].destination() or socket.gethostname())
+        return str(await self._machine(host).destination() or socket.gethostname())
 
     async def on_host(self, function: Callable[..., Any], arguments: dict[str, Any], host: str = "") -> Any:
-        return await self._machines[host].call(function, arguments)
+        return await self._machine(host).call(function, arguments)
 
     async def aclose(self) -> None:
-        await asyncio.gather(
-            self.forwarders.close(), *(machine.close() for machine in self._machines.values())
-        )
+        opened = filter(None, [self._forwarders, *self._machines.values()])
+        await asyncio.gather(*(part.close() for part in opened))
 
 
 class FleetSession(Session):
@@ -86,11 +102,6 @@ class FleetSession(Session):
 
     network: Connections
     _instance = ""  # the one replica that is dialled, in a session from `replicas`
-
-    def __init__(
-        self, registry: Registry, network: Connections, turn_counter: TurnCounter | None = None
-    ) -> None:
-        super().__init__(registry, network, turn_counter)
 
     def host(self, target: object = None) -> Access:
         """The host that a target or a claim is on, or else that of the `host:` section.
@@ -149,6 +160,8 @@ class FleetSession(Session):
         return await super().dial(endpoint, limit)
 
     async def _dial_route(self, endpoint: Endpoint, route: Route, limit: float) -> Dial:
+        from fleetvet.routes.watched import require_running
+
         if route.refusal:
             return Dial(False, route.refusal, refused=True)
         if route.forward:
@@ -210,6 +223,10 @@ class FleetSession(Session):
     async def transport(self, endpoint: Endpoint, **how: bool) -> httpx.AsyncBaseTransport:
         if not (route := await self.route(endpoint)):
             return await super().transport(endpoint, **how)
+        from fleetvet.routes.forwarded import Forwarded
+        from fleetvet.routes.watched import Watched
+        from fleetvet.wire.http.rerouted import Rerouted
+
         if route.refusal:
             raise NotObserved(route.refusal)
         if endpoint.place.scheme == "https":

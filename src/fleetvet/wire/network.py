@@ -1,7 +1,10 @@
 """Every connection is made here. The controls replace it with a fake."""
 
+from __future__ import annotations
+
 import asyncio
 import errno
+import functools
 import os
 import socket
 import ssl
@@ -17,14 +20,14 @@ from fleetvet.common.errors import NotObserved, raise_if_exhausted
 from fleetvet.common.scrub import Scrubber
 from fleetvet.common.text import span
 from fleetvet.registry import Agent, Endpoint, Registry
-from fleetvet.wire.a2a import webhooks
 from fleetvet.wire.http import proxies
 from fleetvet.wire.http.connection import Authorize
-from fleetvet.wire.http.oauth import Tokens
 from fleetvet.wire.http.plain import PlainTransport
 
 if TYPE_CHECKING:
     from fleetvet.wire.a2a.calls import GrpcChannel
+    from fleetvet.wire.a2a.webhooks import Listening, Receive, Receiver
+    from fleetvet.wire.http.oauth import Tokens
 
 # Below the idle timeouts of common servers, so that no request meets a connection that is being closed.
 _KEEP_ALIVE = httpx.Limits(keepalive_expiry=1.5)
@@ -38,10 +41,22 @@ class Dial:
 
 
 class Network:
+    """What only some fleets need, such as OAuth, gRPC and webhooks, is imported when it is first used."""
+
     def __init__(self, registry: Registry) -> None:
         self.scrub = Scrubber(registry.secrets, registry.words)  # masks what these connections carry
-        self.tokens = Tokens(self.transport, self.scrub)
-        self.webhooks = webhooks.Receiver(self.listen)
+
+    @functools.cached_property
+    def tokens(self) -> Tokens:
+        from fleetvet.wire.http.oauth import Tokens
+
+        return Tokens(self.transport, self.scrub)
+
+    @functools.cached_property
+    def webhooks(self) -> Receiver:
+        from fleetvet.wire.a2a.webhooks import Receiver
+
+        return Receiver(self.listen)
 
     async def dial(self, host: str, port: int, limit: float) -> Dial:
         addresses = await self.resolve(host)
@@ -99,7 +114,7 @@ class Network:
         authorize: Authorize | None,
         *,
         with_certificate: bool = True,
-    ) -> "GrpcChannel":
+    ) -> GrpcChannel:
         try:
             from fleetvet.wire.a2a.grpc import Channel
         except ImportError:
@@ -115,8 +130,10 @@ class Network:
                 return str(probe.getsockname()[0])
         raise NotObserved(f"this machine has no route to {host}")
 
-    async def listen(self, address: str, port: int, receive: webhooks.Receive) -> webhooks.Listening:
-        return await webhooks.listen(address, port, receive)
+    async def listen(self, address: str, port: int, receive: Receive) -> Listening:
+        from fleetvet.wire.a2a.webhooks import listen
+
+        return await listen(address, port, receive)
 
 
 def socket_transport(endpoint: Endpoint, path: str, with_certificate: bool) -> httpx.AsyncBaseTransport:

@@ -10,7 +10,6 @@ from typing import Any
 from fleetvet.common.errors import NotObserved
 from fleetvet.registry import Agent
 from fleetvet.wire.a2a import reply as replies
-from fleetvet.wire.a2a import stream
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.budget import PATIENCE, Budget
 from fleetvet.wire.a2a.calls import ACCEPTS_GZIP, Answer, Caller, Refusal
@@ -132,6 +131,8 @@ class AgentClient:
         return taken
 
     async def stream_message(self, interface: Interface) -> Turn:
+        from fleetvet.wire.a2a import stream  # a default run follows no stream
+
         turn = self.new_turn()
         async with self._calling(interface, messages=1, streams=True) as caller, self.spending(caller, turn):
             return await stream.follow(caller, turn, self.agent.timeout)

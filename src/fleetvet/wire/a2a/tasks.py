@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from fleetvet.wire.a2a import reply as replies
-from fleetvet.wire.a2a import stream
 from fleetvet.wire.a2a import turn as turns
 from fleetvet.wire.a2a.calls import Caller
 from fleetvet.wire.a2a.turn import Turn
@@ -37,6 +36,8 @@ class OpenTask:
         return await turns.call_on_task(self.caller, self.turn, "cancel", self.limit)
 
     async def subscribe(self) -> None:
+        from fleetvet.wire.a2a import stream  # a default run follows no stream
+
         await stream.follow(self.caller, self.turn, self.limit)
 
     async def wait(self) -> None:
