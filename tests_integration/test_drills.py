@@ -153,3 +153,34 @@ def test_a_restart_may_take_a_second_attempt_and_a_redirected_journal_proves_not
     }
     outcome = lab.run(registry, "--drills", "-k", "restart or effect")
     assert (outcome.red, len(outcome.cases)) == ({"test_effect[a.quiet]": "not_observed"}, 2)
+
+
+def test_a_sign_that_comes_a_second_after_the_answer_is_seen(lab):
+    lab.service("gateway", "ExecStart=/bin/sleep 999", "")
+    lab.service(
+        "lagging", f"ExecStart={sys.executable} -m fixtures.replica.lagging 9014\nWorkingDirectory={ROOT}", ""
+    )
+    lab.sh("systemctl --user start gateway lagging")
+    lab.await_ports(9014)
+    effects = [
+        {"id": "forbidden", "journal": "one more of the turns", "appears": False},
+        {"id": "counted", "grows": "turns_total"},
+        {"id": "reads", "grows": "reads", "path": "/reads"},
+    ]
+    signs = {f"{name}-line": {"journal": f"one more of the {name}"} for name in ("turns", "fallbacks")}
+    signs |= {f"{name}-metric": {"metric": {"name": f"{name}_total"}} for name in ("turns", "fallbacks")}
+    registry = {
+        "agents": [{"id": "a", "port": 9014, "unit": "lagging", "effects": effects}],
+        "host": {},
+        "drills": {
+            "outages": [{"id": id, "stop": "gateway", "agent": "a", **sign} for id, sign in signs.items()]
+        },
+    }
+    outcome = lab.run(registry, "--drills", "-k", "outage or effect")
+    assert len(outcome.cases) == 7, outcome.output
+    assert outcome.red == {
+        "test_effect[a.forbidden]": "effect_appeared",
+        "test_effect[a.reads]": "not_observed",
+        "test_outage[turns-line]": "sign_without_outage",
+        "test_outage[turns-metric]": "sign_without_outage",
+    }, outcome.output
