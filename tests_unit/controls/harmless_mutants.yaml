@@ -7,8 +7,6 @@
 core/test_auth_enforced.py:
   only streams are left in the loop:
   - test_auth_enforced | continue
-  the operand only rules out a None that cannot be there:
-  - test_auth_enforced | without `echo.reply`
   wording:
   - test_auth_enforced | return verdicts[ -1]
 core/test_listening.py:
@@ -36,8 +34,6 @@ judges/answers.py:
   - _refused | return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, 0) or 1.0)
   - _refused | without `0.0`
   tuning:
-  - '_refused | body = f": {quote(exchange.text[: 299])}" if exchange.text and not last.detail else ""'
-  - '_refused | body = f": {quote(exchange.text[: 301])}" if exchange.text and not last.detail else ""'
   - _refused | return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, -1) or 0.0)
   - _refused | return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, 1) or 0.0)
   wording:
@@ -90,8 +86,6 @@ judges/effects.py:
   - 'before | if not _has_grown(earlier or [ -1], first):'
   a wait below zero is no wait:
   - 'judge | await asyncio.sleep(LAG if effect.max else -1)  # an upper bound holds only once all has been counted'
-  - _in_journal | lines = await host.journal_lines(unit, text, turn.started, LAG if effect.appears else -1)
-  - '_in_journal | await asyncio.sleep( -1 if effect.appears else LAG)  # a line is known to be absent only once it is overdue'
   an effect with `max` measures one number:
   - 'judge | if effect.max and round(last[ -1] - first[0], 9) > effect.max:'
   - 'judge | if effect.max and round(last[0] - first[ -1], 9) > effect.max:'
@@ -102,7 +96,6 @@ judges/effects.py:
   - judge | await asyncio.sleep(LAG / 5)
   - 'judge | if effect.max and round(last[0] - first[0], 10) > effect.max:'
   - 'judge | if effect.max and round(last[0] - first[0], 8) > effect.max:'
-  - _in_journal | lines = await host.journal_lines(unit, text, turn.started, LAG if effect.appears else 1)
   wording:
   - before | without `effect.table`
   - judge | seen = f"{what} went from {first[ -1]:.15g} to {last[0]:.15g}"
@@ -178,12 +171,8 @@ judges/wording.py:
   the operand only saves time:
   - without_prompt | without `not all((word in lowered for word in plain if word.isascii()))`
   tuning:
-  - 'is_giving_up | return bool(_GIVING_UP.search(text[: 3999]))'
-  - 'is_giving_up | return bool(_GIVING_UP.search(text[: 4001]))'
-  - 'is_error | return bool(_ERROR.search(text[: 3999]))'
-  - 'is_error | return bool(_ERROR.search(text[: 4001]))'
-  - 'mentions_error | return bool(_MENTION.search(text[: 3999]))'
-  - 'mentions_error | return bool(_MENTION.search(text[: 4001]))'
+  - '_SEARCHED = 3999  # characters, from the start of a text'
+  - '_SEARCHED = 4001  # characters, from the start of a text'
 musts/reads.py:
   the fakes have no gRPC, so tests_integration/test_protocol.py catches it:
   - _faults_of_page | without `probe.interface.binding != GRPC`
@@ -203,8 +192,6 @@ via/handover.py:
   - judge | for handover, sighting in zip(step.handovers, sightings, strict=False)
   - _of_failed_turn | for callee, verdict in zip(callees, verdicts, strict=False)
   tuning:
-  - '_of_failed_turn | tried, error = {hop.callee for hop in traced}, step.turn.text or step.turn.last.exchange.text[: 3999]'
-  - '_of_failed_turn | tried, error = {hop.callee for hop in traced}, step.turn.text or step.turn.last.exchange.text[: 4001]'
   wording:
   - _by_fact | shown = turn.text if turn.message_id else said[ -1]
   - '_by_fact | verdict = NOT_DELEGATED(f"{name} gave {quote(missing[ -1])}, which the answer lacks: {quote(shown)}")'

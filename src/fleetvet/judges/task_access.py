@@ -13,10 +13,11 @@ NOT_GIVEN = (Refusal.TASK_NOT_FOUND, Refusal.UNSUPPORTED, Refusal.NO_METHOD)
 
 
 async def of(intruder: Identity, interface: Interface, echo: Turn) -> push_configs.Access:
+    assert echo.reply
     agent, access = intruder.agent, push_configs.Access()
     # Trying to reach a push config takes creating one, and a default run writes nothing.
     may_write = (await agent.parsed_card()).pushes and {"push", "protocol"} & {*agent.declared.extra_checks}
-    if may_write and echo.reply and echo.reply.task_id and not interface.is_v03:
+    if may_write and echo.reply.task_id and not interface.is_v03:
         access = await push_configs.access_of(intruder, interface, echo.reply.task_id)
     async for operation, answer in _try_operations(intruder, interface, echo):
         if _gives_access(operation, answer):

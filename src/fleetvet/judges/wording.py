@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+_SEARCHED = 4000  # characters, from the start of a text
 # What only a program writes, wherever it stands. An answer may well speak of errors, so no everyday phrase is here.
 _OF_A_PROGRAM = r"""
       \berror\ code:\ [45]\d\d\b | \b[45]\d\d\ (?:client|server)\ error: | \b(?:client|server)\ error\ '[45]\d\d
@@ -35,16 +36,16 @@ _GIVING_UP = re.compile(
 
 def is_giving_up(text: str) -> bool:
     """Far looser than `mentions_error`, so only for a last word that lacks the token."""
-    return bool(_GIVING_UP.search(text[:4000]))
+    return bool(_GIVING_UP.search(text[:_SEARCHED]))
 
 
 def is_error(text: str) -> bool:
     """Whether the text is an error that was passed on in place of an answer."""
-    return bool(re.search(f"(?ix){_OF_A_PROGRAM} | {_OPENING}(?:{_OF_AN_ERROR})", text[:4000]))
+    return bool(re.search(f"(?ix){_OF_A_PROGRAM} | {_OPENING}(?:{_OF_AN_ERROR})", text[:_SEARCHED]))
 
 
 def mentions_error(text: str) -> bool:
-    return bool(re.search(f"(?ix){_OF_A_PROGRAM} | {_OF_AN_ERROR}", text[:4000]))
+    return bool(re.search(f"(?ix){_OF_A_PROGRAM} | {_OF_AN_ERROR}", text[:_SEARCHED]))
 
 
 def without_prompt(text: str, prompt: str) -> str:
