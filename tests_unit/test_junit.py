@@ -62,5 +62,6 @@ def test_it_has_only_what_every_reader_takes_and_its_counts_are_true(world):
 
 def test_a_file_of_checks_that_cannot_be_imported_is_an_error_with_its_cause(world):
     (path := world.folder / "test_broken.py").write_text("import nothing_by_this_name")
-    [case] = testing.run(world, f"--checks={path}").cases.values()
+    case, unreached = testing.run(world, f"--checks={path}").cases.values()
+    assert "test_listening[a]" in unreached.body
     assert (case.reason, "nothing_by_this_name" in case.message) == ("probe_crashed", True)

@@ -24,6 +24,7 @@ HEADER += "NO = violation('no', 'Fix it.')\n"
 HEADER += "from types import SimpleNamespace as Odd\nasync def leave(): raise SystemExit(0)\n"
 DECORATED = "@invariant(over=agents, reasons=[NO])\nasync def test_x(agent):\n    "
 HOLDING = DECORATED + "return holds('')"
+HELPER = "async def helper(): assert 1 == 2\n"
 IN_A_THREAD = "def test_x(agent): (t := threading.Thread(target=work)).start(); t.join()\ndef work(): "
 
 
@@ -105,6 +106,34 @@ def test_the_manual_names_the_whole_api():
         (IN_A_THREAD + "assert 1 == 2", "violated assertion_failed", "1 == 2"),
         (IN_A_THREAD + "1 / 0", "could_not_tell probe_crashed", "ZeroDivisionError"),
         (IN_A_THREAD + "raise SystemExit", "holds", "passed"),
+        (
+            HELPER + "def test_x(agent): assert helper()",
+            "could_not_tell probe_crashed",
+            "helper needs `await`",
+        ),
+        (
+            HELPER + "async def test_x(agent): kept = helper()",
+            "could_not_tell probe_crashed",
+            "helper needs `await`",
+        ),
+        (
+            HELPER + DECORATED + "helper(); return holds('')",
+            "could_not_tell probe_crashed",
+            "helper needs `await`",
+        ),
+        (
+            HELPER + "async def test_x(agent): asyncio.gather(helper())",
+            "could_not_tell probe_crashed",
+            "helper needs `await`",
+        ),
+        (
+            HELPER + "async def test_x(agent): t = asyncio.create_task(helper()); await asyncio.sleep(0)",
+            "violated assertion_failed",
+            "1 == 2",
+        ),
+        (HELPER + "async def test_x(agent): asyncio.create_task(helper()).cancel()", "holds", "passed"),
+        ("async def test_x(agent): assert await agent.get('/nowhere')", "violated assertion_failed", "404"),
+        ("async def test_x(agent): assert 'Content-Type' in (await agent.card()).headers", "holds", "passed"),
         ("def test_x(agent): pytest.skip('no')", "does_not_apply skipped", "no"),
         (
             "@pytest.mark.timeout(0.05)\ndef test_x(agent): time.sleep(9)",
@@ -304,6 +333,19 @@ def test_an_ask_is_tried_again_after_a_miss(run, world, tries, says, turns):
     session = run(f"async def test_x(agent): await agent.ask('Hi', tries={tries})", only="test_x[a]")
     assert (says in session.cases["test_x[a]"].message, world.agent.turns) == (True, turns)
     assert len(result.load(world.folder / "run.json").results[0].misses) == 1
+
+
+def test_an_answer_that_only_repeats_the_question_meets_no_assertion(run, world):
+    world.agent.reply = lambda prompt, token: replies.direct(f"You asked: {prompt}")
+    session = run(
+        "async def test_x(agent): assert '30 days' in (await agent.ask('Is it 30 days?')).text",
+        only="test_x[a]",
+    )
+    assert reasons(session) == {"test_x[a]": "violated assertion_failed"}
+
+
+def test_they_hold_where_every_warning_is_an_error(run):
+    assert reasons(run(HOLDING, "-Werror")) == {"test_x[a]": "holds", "test_x[b]": "holds"}
 
 
 def test_a_turn_has_its_task_and_metadata(run, world):

@@ -237,3 +237,10 @@ def test_pytest_reports_the_cases_as_they_arrive_and_the_outputs_list_them_by_ta
     reported = re.findall(r"test_(listening|sentinel_echo)\[(\w)\] PASSED", session.output)
     assert ",".join(f"{'port' if test == 'listening' else 'echo'} {id}" for test, id in reported) == order
     assert list(session.cases) == [PORT, ECHO, "test_listening[b]", "test_sentinel_echo[b]"]
+
+
+def test_the_junit_file_of_a_run_that_stops_at_a_failure_names_what_it_did_not_reach(world):
+    del world.servers[9001]
+    cases = testing.run(world, "-x", "-k", "listening").cases
+    assert list(cases) == [PORT, "run"]
+    assert cases["run"].body.splitlines()[1:] == ["test_listening[b]", "test_listening[s]"]

@@ -10,8 +10,10 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Hashable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import httpx
 
 from fleetvet import targets
 from fleetvet.common.errors import NotObserved
@@ -162,7 +164,7 @@ class Endpoint:
         """What was seen on its host."""
         return self._calls.to_probes(self._endpoint.snapshot)
 
-    def get(self, path: str) -> Coroutine[Any, Any, Exchange]:
+    def get(self, path: str) -> Coroutine[Any, Any, "Response"]:
         return self.request("GET", path)
 
     def request(
@@ -173,11 +175,15 @@ class Endpoint:
         query: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         body: Any = None,
-    ) -> Coroutine[Any, Any, Exchange]:
+    ) -> Coroutine[Any, Any, "Response"]:
         """One HTTP request, under its URL and with its credentials. No complete reply is could-not-tell."""
-        return self._calls.to_probes(
-            lambda: self._endpoint.request(method, path, query=query, headers=headers, body=body)
-        )
+
+        async def send() -> Response:
+            return Response.of(
+                await self._endpoint.request(method, path, query=query, headers=headers, body=body)
+            )
+
+        return self._calls.to_probes(send)
 
 
 class Service(Endpoint):
@@ -187,9 +193,13 @@ class Service(Endpoint):
 class Agent(Endpoint):
     _endpoint: targets.Agent
 
-    def card(self) -> Coroutine[Any, Any, Exchange]:
+    def card(self) -> Coroutine[Any, Any, "Response"]:
         """The one fetch of its card. The check is `blocked` if that gave no card that names an interface."""
-        return self._calls.to_probes(self._endpoint.card)
+
+        async def fetch() -> Response:
+            return Response.of(await self._endpoint.card())
+
+        return self._calls.to_probes(fetch)
 
     def echo(self) -> Coroutine[Any, Any, "Turn"]:
         """The echo turn that all checks share, however it ended."""
@@ -239,12 +249,27 @@ class Agent(Endpoint):
         return Turn(answered[0], agent, self._calls)
 
 
+class Response(Exchange):
+    """The reply to an HTTP request. It can be given as evidence."""
+
+    @classmethod
+    def of(cls, exchange: Exchange) -> "Response":
+        response = cls(**{field.name: getattr(exchange, field.name) for field in fields(exchange)})
+        response.headers = httpx.Headers(exchange.headers, encoding="utf-8")  # found in any letter case
+        return response
+
+    def __bool__(self) -> bool:
+        """So that `assert await service.get(...)` fails on an HTTP error."""
+        return self.ok
+
+
 class Turn:
     """A message, and what the agent made of it. It can be given as evidence."""
 
     def __init__(self, turn: turns.Turn, agent: targets.Agent, calls: Calls) -> None:
         self._turn, self._agent, self._calls = turn, agent, calls
-        self.text, self.elapsed, self.reply = turn.text, turn.elapsed, turn.reply
+        self.text = answers.own_text(agent.declared, turn)  # without any quotation of the whole question
+        self.elapsed, self.reply = turn.elapsed, turn.reply
         self.at, self.lines = turn.at, turn.lines
         self.task = turn.reply and (turn.reply.task or None)  # as the agent last gave it
         content = self.task or (turn.reply.message if turn.reply else {})

@@ -1,8 +1,10 @@
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
-from fleetvet import Verdict, holds, invariant, violation
+from fleetvet import Reason, Verdict, holds, invariant, violation
 from fleetvet.judges import claims, databases
 from fleetvet.registry import Database
 from fleetvet.targets import Fleet
@@ -33,7 +35,7 @@ UNCOMPARED = violation(
     key="host.databases[].search",
     order=510,
 )
-async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
+async def test_no_database_copies(declared: Database, fleet: Fleet) -> AsyncIterator[Verdict]:
     """No other copy of the database lies under the searched folders.
 
     A stale copy is the easier one to write to by accident. Each is reported with its row counts, and as behind
@@ -43,16 +45,17 @@ async def test_no_database_copies(declared: Database, fleet: Fleet) -> Verdict:
     snapshot = await fleet.snapshot(declared)
     live = databases.require(snapshot, declared)
     found = snapshot.copies(declared.id)
-    if not found.copies:
-        return (
-            claims.INCOMPLETE("; ".join(found.unread))
-            if found.unread
-            else holds(f"no copy under {', '.join(declared.search)}")
-        )
-    reason = UNCOMPARED if any(copy.uncompared for copy in found.copies) else BEHIND
-    reason = FORKED if any(copy.forked_in for copy in found.copies) else reason
-    copies = "; ".join(_describe(copy, live) for copy in found.copies)
-    return reason(copies, f"live: {live.path}: {live.error or databases.rows(live.rows)}", *found.unread)
+    by_reason = defaultdict[Reason, list[str]](list)
+    for copy in found.copies:
+        reason = FORKED if copy.forked_in else UNCOMPARED if copy.uncompared else BEHIND
+        by_reason[reason].append(_describe(copy, live))
+    evidence = f"live: {live.path}: {live.error or databases.rows(live.rows)}"
+    for reason in (FORKED, UNCOMPARED, BEHIND):
+        if by_reason[reason]:
+            yield reason("; ".join(by_reason[reason]), evidence)
+    if found.unread:
+        yield claims.INCOMPLETE("; ".join(found.unread))
+    yield holds(f"no copy under {', '.join(declared.search)}")
 
 
 def _describe(copy: facts.Database, live: facts.Database) -> str:

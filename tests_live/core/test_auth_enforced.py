@@ -1,4 +1,5 @@
 import itertools
+from collections.abc import AsyncIterator
 
 from fleetvet import Verdict, holds, invariant, unknown, violation
 from fleetvet.judges import echo as echoes
@@ -14,6 +15,7 @@ TASKS_EXPOSED = violation(
     "tasks_exposed", "Guard every operation, not only the sends, and keep tasks by their caller."
 )
 UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failure may have another cause.")
+_REFUSAL = "HTTP 401 or 403"
 
 
 @invariant(
@@ -28,56 +30,54 @@ UNCLEAR = unknown("auth_unclear", "Refuse with HTTP 401 or 403; any other failur
     order=170,
     more_turns=3,
 )
-async def test_auth_enforced(agent: Agent) -> Verdict:
+async def test_auth_enforced(agent: Agent) -> AsyncIterator[Verdict]:
     """The call that works with the agent's credentials is refused without them, and with wrong ones.
 
     A card can declare a scheme that nothing enforces. The refused calls are real sends, on every binding, so
-    they cost a turn only if the agent lets them in. The other operations are tried on the echo's own task.
+    they cost a turn only if the agent lets them in, and then at most one for each kind of caller. The other
+    operations are tried on the echo's own task.
     """
     from fleetvet.judges import callers, task_access  # only a fleet with credentials needs these
 
     chosen, card = await agent.interface(), await agent.parsed_card()
     echo = await echoes.require(agent, answered=False)
     intruders = await callers.intruders(agent)
-    reachable, verdicts, alive, untried = card.reachable(agent.declared), list[Verdict](), [], []
+    reachable, alive, untried = card.reachable(agent.declared), [], []
+    still_refused = list(intruders)  # any other may have run a message, and sends no more
     for interface in reachable[:MAX_TRIED]:
         # A dead interface is card_interfaces' failure. It is still tried unless it hangs, but need not refuse.
         if interface == chosen or await interfaces.is_alive(agent, interface):
             alive.append(interface)
         elif (await agent.client.get_unknown_task(interface)).exchange.fault:
             continue
-        for operation, intruder in itertools.product(("send", "stream"), intruders):
-            if verdicts and operation == "stream":
-                break
-            turn = await agent.client.send_and_cancel(
-                interface,
-                operation,
-                usual=interface,
-                headers=intruder.headers,
-                with_certificate=intruder.with_certificate,
-            )
-            answer, call = turn.last, f"a {operation} {intruder.how}, on {interface},"
-            if isinstance(answer.result, dict) and turn.state != "auth-required":
-                accepted = WRONG_ACCEPTED if intruder.is_forged else ANONYMOUS
-                return accepted(f"{call} got a result", answer.exchange, expected="HTTP 401 or 403")
-            if interface not in alive or intruder.is_refused(answer):
-                continue
-            if operation == "send":
-                verdicts.append(UNCLEAR(f"{call} got {answer}", answer.exchange, expected="HTTP 401 or 403"))
-            elif answer.refusal not in task_access.NOT_GIVEN:
-                untried.append(f"{call} which got {answer.exchange.outcome} and no clear refusal")
-        if verdicts:  # it may have run those messages
-            return verdicts[0]
+        for operation in ("send", "stream"):
+            for intruder in list(still_refused):
+                turn = await intruder.send_and_cancel(interface, operation)
+                answer, call = turn.last, f"a {operation} {intruder.how}, on {interface},"
+                if isinstance(answer.result, dict) and turn.state != "auth-required":
+                    still_refused.remove(intruder)
+                    accepted = WRONG_ACCEPTED if intruder.is_forged else ANONYMOUS
+                    yield accepted(f"{call} got a result", answer.exchange, expected=_REFUSAL)
+                elif interface not in alive or intruder.is_refused(answer):
+                    continue
+                elif operation == "send":
+                    still_refused.remove(intruder)
+                    yield UNCLEAR(f"{call} got {answer}", answer.exchange, expected=_REFUSAL)
+                elif answer.refusal not in task_access.NOT_GIVEN:
+                    untried.append(f"{call} which got {answer.exchange.outcome} and no clear refusal")
     untried += (str(interface) for interface in reachable if interface not in alive)
+
     for interface, intruder in itertools.product(alive, intruders):
         access = await task_access.of(intruder, interface, echo)
         if access.reached:
             methods = ", ".join(dict.fromkeys(map(interface.method, access.reached)))
-            seen = f"{intruder.how}, {interface} gives access to tasks by: {methods}"
-            return TASKS_EXPOSED(seen, expected="HTTP 401 or 403")
+            yield TASKS_EXPOSED(
+                f"{intruder.how}, {interface} gives access to tasks by: {methods}", expected=_REFUSAL
+            )
+            return
         untried += access.untried
         for operation, answer in access.unclear.items():
             call = f"{interface.method(operation)} {intruder.how}, on {interface},"
             untried.append(f"{call} which got {answer.exchange.outcome} and no clear refusal")
     refused = " and ".join(intruder.how for intruder in intruders)
-    return holds(f"refused {refused}, on {', '.join(map(str, alive))}").leaving_out(*untried)
+    yield holds(f"refused {refused}, on {', '.join(map(str, alive))}").leaving_out(*untried)

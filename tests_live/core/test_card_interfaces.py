@@ -1,11 +1,12 @@
 import uuid
 
-from fleetvet import STOPS, Status, Verdict, agents, holds, inapplicable, invariant, violation, worst
+from fleetvet import STOPS, Verdict, agents, holds, inapplicable, invariant, verdict_of, violation, worst
 from fleetvet.judges import echo, interfaces
 from fleetvet.targets import Agent
 from fleetvet.wire.a2a.calls import Refusal
 from fleetvet.wire.a2a.card import JSONRPC, MAX_TRIED, REST, Card, Interface
 from fleetvet.wire.a2a.turn import fresh_token
+from fleetvet.wire.http.exchange import Fault
 
 NOT_DIALLED = inapplicable(
     "interface_not_dialled",
@@ -36,15 +37,21 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
     credentials and the registry has none, the echo turn shows whether anyone is served.
     """
     card = await agent.parsed_card()
-    reachable, verdicts = card.reachable(agent.declared), []
-    for interface in reachable:
+    reachable, verdicts, working = card.reachable(agent.declared), list[Verdict](), list[Interface]()
+    for number, interface in enumerate(reachable, 1):
         verdicts.append(await interfaces.probe(agent, interface))
-        if verdicts[-1].status is Status.VIOLATED:  # each of the rest could take another timeout
-            return verdicts[-1]
-    if reachable and worst(verdicts).holds:
-        verdicts += await _capabilities(agent, card, reachable[0])
-        verdicts += await _streaming(agent, reachable[:MAX_TRIED] if card.streams else [])
-        verdicts.append(await _security(agent, card))
+        if verdicts[-1].holds:
+            working.append(interface)
+        elif (await agent.client.get_unknown_task(interface)).exchange.fault is Fault.TIMEOUT:
+            verdicts[-1] = verdicts[-1].leaving_out(*map(str, reachable[number:]))  # each could take as long
+            break
+    if working:
+        try:
+            verdicts += await _capabilities(agent, card, working[0])
+            verdicts += await _streaming(agent, working[:MAX_TRIED] if card.streams else [])
+            verdicts.append(await _security(agent, card))
+        except STOPS as stop:
+            verdicts.append(verdict_of(stop))
     if left := [interface for interface in card.interfaces if interface not in reachable]:
         named = ", ".join(map(str, left))
         verdicts.append(

@@ -42,11 +42,12 @@ async def test_card_name(agent: Agent, fleet: Fleet) -> AsyncIterator[Verdict]:
         yield WRONG_NAME(
             f"the card's name is {quote(card.name)}", exchange, expected=f"the name {quote(pinned)}"
         )
-    elif name and twins:
+    if name and twins:
         yield DUPLICATE_NAME(f"{', '.join(twins)} has the same name, {quote(card.name)}", exchange)
     if card.problems:
         yield cards.INVALID("; ".join(card.problems), exchange)
 
+    # All findings are merged, and a red one outranks this pass.
     seen = f"a valid card, with {'the pinned' if pinned else 'the unpinned'} name {quote(card.name)}"
     if unread := ids_by_name.get(cards.UNKNOWN_NAME):
         seen += f"; the names of {len(unread)} of the other agents are not known"

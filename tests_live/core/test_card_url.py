@@ -62,5 +62,7 @@ async def test_card_url(agent: Agent) -> AsyncIterator[Verdict]:
     if tenant and tenants and tenant not in tenants:
         seen = f"the card's tenant is {', '.join(map(quote, tenants))}"
         yield WRONG_TENANT(seen, exchange, expected=f"the tenant {quote(tenant)}")
+
+    # All findings are merged, and a red one outranks this pass.
     urls = ", ".join(dict.fromkeys(interface.url for interface in card.interfaces))
     yield holds(f"the card advertises {urls}", exchange).noting({"card URLs": urls})

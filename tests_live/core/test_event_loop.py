@@ -22,7 +22,7 @@ TOO_SHORT = inapplicable(
     how="reads of an unknown task on several connections, all through the echo turn",
     shares_turn=True,
     samples=True,
-    more_turns=2 * tries.USUAL - 1,  # each try may be measured twice, and the first is the echo's own turn
+    more_turns=2 * tries.USUAL - 1,  # at worst two turns for each try, less the echo's, which is the first
     order=160,
 )
 async def test_event_loop(agent: Agent) -> Verdict:

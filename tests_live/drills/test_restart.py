@@ -1,6 +1,6 @@
 import asyncio
 
-from fleetvet import Verdict, holds, inapplicable, invariant, span, violation
+from fleetvet import Verdict, holds, inapplicable, invariant, span, violation, worst
 from fleetvet.judges import echo, readback
 from fleetvet.registry import Registry, Restart
 from fleetvet.targets import Agent, Fleet, drills
@@ -61,13 +61,15 @@ async def _drill(restart: Restart, agent: Agent, unit: str) -> Verdict:
     while not (card := await agent.client.card_again()).ok and now() - started < restart.within:
         await asyncio.sleep(0.2)
     took = now() - started
-    if not card.ok or took > restart.within:
-        return NOT_BACK(
+    seen = f"{unit} was back in {span(took)}"
+    if card.ok and took <= restart.within:
+        back = holds(seen, card).timed(restart=took)
+    else:
+        back = NOT_BACK(
             f"{span(took)} after its start, the card gave {card.outcome}", card, expected=expected
         )
-    seen = f"{unit} was back in {span(took)}"
-    if not restart.keeps_tasks:
-        return holds(seen, card).timed(restart=took)
+    if not card.ok or not restart.keeps_tasks:
+        return back
     if not (read := await readback.read_back(agent, interface, turn)).holds:
-        return TASK_LOST(f"{seen}, but {read.seen}", *read.evidence)
-    return holds(f"{seen}, with its task", *read.evidence).timed(restart=took)
+        return worst([back, TASK_LOST(f"{seen}, but {read.seen}", *read.evidence)])
+    return worst([back, holds("it still has its task", *read.evidence)])

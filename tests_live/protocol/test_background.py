@@ -1,7 +1,18 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from fleetvet import TURN_FAILED, Halt, NotObserved, Verdict, holds, inapplicable, invariant, span, violation
+from fleetvet import (
+    TURN_FAILED,
+    Halt,
+    NotObserved,
+    Verdict,
+    holds,
+    inapplicable,
+    invariant,
+    span,
+    violation,
+    worst,
+)
 from fleetvet.judges import answers, readback, streams
 from fleetvet.judges.musts import reads
 from fleetvet.targets import Agent
@@ -115,8 +126,8 @@ async def _subscribe(task: OpenTask) -> Verdict:
     if task.turn.flaw is not earlier_flaw:
         return streams.MALFORMED(f"in the subscription, {task.turn.flaw}", answer.exchange)
     if task.turn.state not in (*RUNNING, ""):
-        if badly := streams.badly_delivered(task.turn):
-            return badly.about("in the subscription")
+        if findings := list(streams.delivery(task.turn)):
+            return worst(findings).about("in the subscription")
         return holds("", answer.exchange)
     is_finished = await task.get() and task.turn.state not in RUNNING
     if is_finished and answer.refusal and not task.turn.statuses:  # a finished task refuses a subscription

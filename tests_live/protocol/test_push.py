@@ -14,6 +14,7 @@ from fleetvet import (
     span,
     unknown,
     violation,
+    worst,
 )
 from fleetvet.common.addresses import Place, is_loopback, netloc
 from fleetvet.judges import answers, pushes, readback
@@ -116,23 +117,36 @@ async def _where_to_listen(agent: Agent) -> tuple[str, int]:
 async def _judge_calls(
     agent: Agent, turn: Turn, calls: list[Notification], given: pushes.Secrets, base: str
 ) -> Verdict:
+    findings = list[Verdict]()
     for n, call in enumerate(calls, 1):
         if flaw := pushes.flaw(call, given.interface):
-            return MALFORMED(f"call {n} to the webhook {flaw}", f"its body: {quote(call.json)}", turn)
-    if not calls or not _is_final(calls[-1], turn):
-        seen = f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}"
-        return NOT_SENT(seen, turn).hinting(_PRIVATE if not calls and _is_private(base) else "")
-    if not (answered := answers.judge(agent.declared, turn)).holds:
-        await agent.require("sentinel_echo")
-        return FAILED.because_of(answered)
+            findings.append(
+                MALFORMED(f"call {n} to the webhook {flaw}", f"its body: {quote(call.json)}", turn)
+            )
+            break
+    if not findings:  # only calls that can be read say which state was sent
+        if not calls or not _is_final(calls[-1], turn):
+            seen = (
+                f"{base} got {len(calls)} calls within {span(WAIT)} of the turn, and none said {turn.state}"
+            )
+            findings.append(NOT_SENT(seen, turn).hinting(_PRIVATE if not calls and _is_private(base) else ""))
+        elif not (answered := answers.judge(agent.declared, turn)).holds:
+            await agent.require("sentinel_echo")
+            findings.append(FAILED.because_of(answered))
     for n, call in enumerate(calls, 1):
         if missing := given.missing_from(call):
-            return NO_TOKEN(f"call {n} to the webhook had {missing}", turn)
+            findings.append(NO_TOKEN(f"call {n} to the webhook had {missing}", turn))
+            break
     if stray := _not_said_in(turn, _pushed(calls, turn)):
-        return readback.DIFFERS(
+        differs = readback.DIFFERS(
             f"the webhook was told {quote(stray)}", turn, expected=f"this turn's answer, {quote(turn.text)}"
-        ).hinting("Push each task's own events. Look for an answer that is kept on a shared object.")
-    return holds(f"{base} was called with {turn.state} and its credentials", turn)
+        )
+        findings.append(
+            differs.hinting(
+                "Push each task's own events. Look for an answer that is kept on a shared object."
+            )
+        )
+    return worst([*findings, holds(f"{base} was called with {turn.state} and its credentials", turn)])
 
 
 def _is_private(url: str) -> bool:

@@ -1,6 +1,6 @@
 import itertools
 
-from fleetvet import Verdict, holds, inapplicable, invariant, quote, span, violation
+from fleetvet import Verdict, holds, inapplicable, invariant, quote, span, violation, worst
 from fleetvet.judges import answers, streams
 from fleetvet.judges.streams import MALFORMED, SLOW
 from fleetvet.targets import Agent
@@ -40,14 +40,17 @@ async def test_streaming(agent: Agent) -> Verdict:
     echo, exchange = answers.judge(agent.declared, turn), turn.last.exchange
     if unfinished := _unfinished(turn, echo):
         return unfinished
+    findings = list[Verdict]()
     if not echo.holds:
         reason = MALFORMED if echo.reason == answers.MALFORMED.code else WRONG
-        return reason.because_of(echo).hinting(echo.hint if reason is WRONG else "")
+        findings.append(reason.because_of(echo).hinting(echo.hint if reason is WRONG else ""))
     for chunks in turn.chunks:
         if _is_doubled(chunks, turn.token):
-            return DOUBLED(f"putting one artifact's chunks together gives {quote(''.join(chunks))}", exchange)
-    if badly := streams.badly_delivered(turn):
-        return badly
+            seen = f"putting one artifact's chunks together gives {quote(''.join(chunks))}"
+            findings.append(DOUBLED(seen, exchange))
+    findings += streams.delivery(turn)
+    if findings:
+        return worst(findings)
     seen = f"{len(exchange.events)} events in {span(turn.elapsed)}, ending as {turn.state}, with the answer"
     verdict = holds(seen, exchange)
     return verdict.leaving_out("buffering, since the turn was too quick") if turn.elapsed < SLOW else verdict

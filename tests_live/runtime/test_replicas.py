@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 from typing import Any
 
 from fleetvet import Verdict, blocked, holds, inapplicable, invariant, registry, violation, worst
@@ -42,29 +43,27 @@ async def test_replicas(endpoint: Endpoint, fleet: Fleet) -> Verdict:
         return ONE_REPLICA(f"only {first.name} runs")
     if any(other.image != first.image for other in others):
         images = ", ".join(f"{replica.name} runs {replica.image}" for replica in state.instances)
-        return IMAGE_DIFFERS(images).hinting(endpoint.runtime.hint(IMAGE_DIFFERS.code, state.name))
-    seen = f"{len(state.instances)} replicas run the image {first.image}"
+        image = IMAGE_DIFFERS(images).hinting(endpoint.runtime.hint(IMAGE_DIFFERS.code, state.name))
+    else:
+        image = holds(f"{len(state.instances)} replicas run the image {first.image}")
     if await ports.has_none(endpoint):
-        return holds(seen)
+        return image
     replicas = await endpoint.session.replicas(declared)
     if not replicas:
-        return holds(seen).leaving_out(
-            "each replica by itself, since its `url` is a proxy's, with TLS or a path"
-        )
+        return image.leaving_out("each replica by itself, since its `url` is a proxy's, with TLS or a path")
+
     looks = await asyncio.gather(*(_look_at(name, session, declared) for name, session in replicas.items()))
-    failures = [verdict for verdict, _ in looks if not verdict.holds]
-    if failures:
-        return worst(failures)
-    if not isinstance(declared, registry.Agent):
-        return holds(f"{seen}, and each accepts connections")
-    cards = {name: card for name, (_, card) in zip(replicas, looks, strict=True)}
-    for other in others:
-        if differing := _differences(cards[first.name], cards[other.name]):
-            return CARD_DIFFERS(
-                f"the cards of {first.name} and {other.name} differ in {', '.join(differing)}"
+    findings = [image, *(verdict for verdict, _ in looks)]
+    cards = [(name, card) for name, (_, card) in zip(replicas, looks, strict=True) if card]
+    for (name, card), (next_name, next_card) in itertools.pairwise(cards):
+        if differing := _differences(card, next_card):
+            findings.append(
+                CARD_DIFFERS(f"the cards of {name} and {next_name} differ in {', '.join(differing)}")
             )
-    verdict = holds(f"{seen}, and each serves the same card")
-    return verdict.leaving_out("a turn on each replica, since a turn reaches only one")
+            break
+    if not isinstance(declared, registry.Agent):
+        return worst(findings)
+    return worst(findings).leaving_out("a turn on each replica, since a turn reaches only one")
 
 
 async def _look_at(
@@ -75,11 +74,11 @@ async def _look_at(
     if not dial.accepted:
         return NOT_LISTENING(f"{name}: {dial.detail}"), {}
     if not isinstance(declared, registry.Agent):
-        return holds("accepts connections"), {}
+        return holds("each accepts connections"), {}
     exchange = await AgentClient(session, declared).card_again()
     if not exchange.ok or not dig(exchange.json, "name"):
         return CARD_DIFFERS(f"{name} serves no card: {exchange.outcome}", exchange), {}
-    return holds("serves a card"), _without_address(exchange.json)
+    return holds("each serves the same card"), _without_address(exchange.json)
 
 
 def _without_address(card: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,6 @@
-from fleetvet import Verdict, blocked, holds, invariant, violation
+from collections.abc import Iterator
+
+from fleetvet import Verdict, blocked, holds, invariant, violation, worst
 from fleetvet.host.programs import NextStart, Phase
 from fleetvet.judges import units
 from fleetvet.targets import Endpoint, Fleet
@@ -32,21 +34,27 @@ async def test_unit_survives_reboot(endpoint: Endpoint, fleet: Fleet) -> Verdict
     start = await endpoint.runtime.next_start(name)
     if state.phase is Phase.MISSING and not start.is_masked:
         return blocked(f"test_unit_running[{endpoint.id}]", await units.judge(fleet, endpoint.declared, name))
-    verdict = _judge(state.name, start)
-    return verdict.hinting(endpoint.runtime.hint(verdict.reason, state.name))
+    return worst(
+        finding.hinting(endpoint.runtime.hint(finding.reason, state.name))
+        for finding in _findings(state.name, start)
+    )
 
 
-def _judge(name: str, start: NextStart) -> Verdict:
-    if start.is_masked:
-        return MASKED(f"{name} is masked")
-    if not start.is_defined:
-        return NO_FILE(f"{name} has no unit file that outlasts a reboot")
-    if start.temporary_starters and not start.starters:
-        return RUNTIME_ONLY(f"{' -> '.join(start.temporary_starters)} depends on a link under /run")
-    if not start.starters:
-        return NOT_WANTED(start.why_unwanted)
+def _findings(name: str, start: NextStart) -> Iterator[Verdict]:
+    if start.is_masked or not start.is_defined:
+        yield (
+            MASKED(f"{name} is masked")
+            if start.is_masked
+            else NO_FILE(f"{name} has no unit file that outlasts a reboot")
+        )
+        return
+    if start.starters:
+        yield holds(" -> ".join(start.starters)).leaving_out(*start.not_checked)
+    elif start.temporary_starters:
+        yield RUNTIME_ONLY(f"{' -> '.join(start.temporary_starters)} depends on a link under /run")
+    else:
+        yield NOT_WANTED(start.why_unwanted)
     if start.obstacles:
-        return WOULD_NOT_START(f"{name}: {'; '.join(start.obstacles)}")
+        yield WOULD_NOT_START(f"{name}: {'; '.join(start.obstacles)}")
     if start.needs_login:
-        return LINGER_OFF("the user does not linger, so their units start only when they log in")
-    return holds(" -> ".join(start.starters)).leaving_out(*start.not_checked)
+        yield LINGER_OFF("the user does not linger, so their units start only when they log in")

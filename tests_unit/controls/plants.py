@@ -43,6 +43,13 @@ def giving(row, **fields):
     return ControlWithFields(**vars(row) | {"fields": fields})
 
 
+def with_findings(reasons, name, *plants, **more):
+    """A row with several faults. Each must be a finding of its own, or a waiver of one would hide the others."""
+    first, *others = reasons.split()
+    row = testing.violated(first, name, *plants, **more)
+    return giving(row, also=lambda findings: [finding.reason for finding in findings] == others)
+
+
 def world(**changes):
     return lambda world: vars(world).update(changes)
 

@@ -111,7 +111,9 @@ class Verdict:
 
     def of_kind(self, kind: Kind | None) -> "Verdict":
         """With a kind that fits what was seen better than its reason's own. None changes nothing."""
-        return replace(self, kind=kind) if kind and self.status.is_red else self
+        if not kind or not self.status.is_red:
+            return self
+        return replace(self, kind=kind, others=tuple(other.of_kind(kind) for other in self.others))
 
     def about(self, part: str) -> "Verdict":
         """Says which part of the case it is about, such as a step or a replica."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fleetvet import Kind, Verdict, holds, quote, span, violation
+from fleetvet import Kind, Verdict, holds, quote, span, violation, worst
+from fleetvet.common.words import is_telling
 from fleetvet.judges import expect, faults, wording
 from fleetvet.registry import Agent, Echo
 from fleetvet.wire.a2a.calls import Answer, Refusal
@@ -54,7 +55,10 @@ NO_ANSWER = violation(
     "no_answer", "The agent reports success without output. Check how it handles model failures.", Kind.MISS
 )
 PROVIDER_ERROR = violation(
-    "provider_error", "Check the model provider's key, quota and model name.", Kind.MISS
+    "provider_error",
+    "Check the model provider's key, quota and model name. "
+    "If an ask rightly gets this text, put its words of error into `contains`.",
+    Kind.MISS,
 )
 ONLY_USER = violation(
     "token_only_in_user_message",
@@ -93,7 +97,7 @@ OF_THE_TOKEN = (ONLY_USER, ONLY_THOUGHT, ONLY_QUOTE, MISSING)
 MAY_ASK_BACK = ("completed", "input_required")
 
 
-def answered(agent: Agent, turn: Turn, states: Sequence[str] = (), *, may_be_error: bool = False) -> Verdict:
+def answered(agent: Agent, turn: Turn, states: Sequence[str] = (), expected: Echo | None = None) -> Verdict:
     """Whether the turn ended in one of `states`, by default completed, with a readable answer that is no error."""
     reply = turn.reply
     if not reply or not has_ended(states, turn):
@@ -103,9 +107,10 @@ def answered(agent: Agent, turn: Turn, states: Sequence[str] = (), *, may_be_err
     if _DAMAGE in turn.text and _DAMAGE not in f"{turn.prompt} {[part.data for part in turn.parts]}":
         seen = f"the answer holds U+FFFD, which was not sent: {quote(turn.text)}"
         return MALFORMED(seen, *turn.evidence, expected="an undamaged text").hinting(_DECODING)
-    if not may_be_error and (reply.is_answered or reply.state == "input-required"):
-        for text in filter(wording.is_error, _last_words(reply)):
-            return PROVIDER_ERROR(f"the answer is an error's text: {quote(text)}", *turn.evidence)
+    if reply.is_answered or reply.state == "input-required":
+        for text in _last_words(reply):
+            if _is_error(text, turn, expected or Echo()):
+                return PROVIDER_ERROR(f"the answer is an error's text: {quote(text)}", *turn.evidence)
     if reply.is_answered and not turn.text and not reply.data:
         return NO_ANSWER("it finished with nothing said by the agent", *turn.evidence)
     return holds(f"{reply.state} in {span(turn.elapsed)}: {quote(turn.text)}", *turn.evidence)
@@ -120,7 +125,7 @@ def has_ended(states: Sequence[str], turn: Turn) -> bool:
 def judge(agent: Agent, turn: Turn, asked: Echo | None = None) -> Verdict:
     """Whether it was answered as `asked` expects. Without that, the turn is judged as an echo."""
     expected = fill(asked or agent.echo, "{token}", turn.token)
-    verdict = answered(agent, turn, expected.state, may_be_error=_expects_error(expected))
+    verdict = answered(agent, turn, expected.state, expected)
     if asked or expected.has_content:
         wanted = "an answer"
         if turn.reply and verdict.holds:
@@ -143,24 +148,32 @@ def _last_words(reply: Reply) -> list[str]:
     return reply.final or reply.history[-1:]
 
 
-def _expects_error(expected: Echo) -> bool:
-    texts = (*expected.text.contains, expected.text.equals or "") if expected.text else ()
-    return any(map(wording.mentions_error, texts)) or any("error" in selector for selector in expected.json)
+def _is_error(text: str, turn: Turn, expected: Echo) -> bool:
+    """Whether an error was passed on in place of an answer. One that is expected does not count."""
+    phrases = (*expected.text.contains, expected.text.equals or "") if expected.text else ()
+    if any(map(wording.mentions_error, phrases)) or any("error" in selector for selector in expected.json):
+        return False
+    # An answer may open as an error does. It is known to be an answer if it has a fact that the question lacks.
+    has_fact = any(phrase in text and is_telling(phrase, turn.prompt) for phrase in phrases)
+    return wording.is_program_error(text) if has_fact else wording.is_error(text)
+
+
+def own_text(agent: Agent, turn: Turn) -> str:
+    """An agent that only repeats the question must not meet a condition by that. A short one may be its own answer."""
+    is_quotable = not agent.allow_prompt_echo and len(turn.prompt.split()) > 2
+    return wording.without_prompt(turn.text, turn.prompt) if is_quotable else turn.text
 
 
 def _unmet(agent: Agent, turn: Turn, reply: Reply, expected: Echo) -> Verdict | None:
-    # An agent that only repeats the question must not meet a condition by that. A short one may be its own answer.
-    is_quotable = not agent.allow_prompt_echo and len(turn.prompt.split()) > 2
-    said = wording.without_prompt(turn.text, turn.prompt) if is_quotable else turn.text
+    said = own_text(agent, turn)
     wrong = expect.wrong_text(expected.text, said, *turn.evidence)
     if wrong and said != turn.text:
         wrong = wrong.about(f"the answer {quote(turn.text)} repeats the question, and without that")
-    if not wrong:
-        found = [
-            expect.of_json(expected.json, part, *turn.evidence) for part in reversed(reply.data or [None])
-        ]
-        wrong = None if any(verdict.holds for verdict in found) else found[0]
-    return wrong and wrong.of_kind(Kind.MISS)
+    parts = [expect.of_json(expected.json, part, *turn.evidence) for part in reversed(reply.data or [None])]
+    findings = [wrong] if wrong else []
+    if not any(verdict.holds for verdict in parts):
+        findings.append(parts[0])
+    return worst(findings).of_kind(Kind.MISS) if findings else None
 
 
 def _with_token(agent: Agent, turn: Turn, reply: Reply) -> Verdict:
@@ -176,6 +189,8 @@ def _with_token(agent: Agent, turn: Turn, reply: Reply) -> Verdict:
     own_words = (
         "" if is_data_sent_back else wording.without_data(wording.without_prompt(said, turn.prompt), sent)
     )
+    if turn.token in said and wording.admits_failure(own_words):
+        return MISSING(f"it says that it failed, so the token in its text proves nothing: {answer}")
     if turn.token in said and (agent.allow_prompt_echo or turn.token in own_words):
         return holds(f"answered in {span(turn.elapsed)}: {answer}")
     if turn.token in said:

@@ -20,8 +20,6 @@ from fleetvet.wire.http.services import fill
 FOLLOW_UP_FAILED = violation(
     "follow_up_failed", "Keep the `contextId` and `taskId` of a message, also in a gateway or a bridge."
 )
-# With these, the turn itself went well, and what happened on its way may be the cause.
-_OF_CONTENT = {"", *(reason.code for reason in (expect.WRONG_TEXT, *expect.REASONS))}
 
 
 async def converse(agent: Agent, ask: Ask, token: str, planned: Mapping[str, Planned]) -> list[Step]:
@@ -56,10 +54,10 @@ async def _take(
         numbers = await effects.before_ask(agent, list(question.effects), token)
         await talk.send_message(turn, question.within or 0)
         answer = _broken_thread(turn, context) or answers.judge(agent.declared, turn, question)
-        if answer.holds:
-            answer = expect.too_slow(turn.elapsed, question.within, *turn.evidence) or answer
-            answer = worst([answer, answers.recorded(question, turn).of_kind(Kind.MISS)])
-        is_answered = answer.reason in _OF_CONTENT
+        is_answered = expect.is_answered(answer)
+        if is_answered:
+            in_time = expect.timely(turn.elapsed, question.within, *turn.evidence)
+            answer = worst([answer, in_time, answers.recorded(question, turn).of_kind(Kind.MISS)])
         measured = zip(question.effects, numbers, strict=True) if is_answered else ()
         left = await asyncio.gather(
             *(effects.of_ask(agent, effect, first, turn) for effect, first in measured)

@@ -9,6 +9,7 @@ from typing import Any
 from fleetvet.targets import Agent
 from fleetvet.wire.a2a.calls import Answer, Refusal
 from fleetvet.wire.a2a.card import Interface
+from fleetvet.wire.a2a.turn import Turn
 from fleetvet.wire.http.exchange import Fault
 
 
@@ -25,6 +26,15 @@ class Identity:
     async def call(self, interface: Interface, operation: str, params: dict[str, Any]) -> Answer:
         return await self.agent.client.call(
             interface, operation, params, headers=self.headers, with_certificate=self.with_certificate
+        )
+
+    async def send_and_cancel(self, interface: Interface, operation: str) -> Turn:
+        return await self.agent.client.send_and_cancel(
+            interface,
+            operation,
+            usual=interface,
+            headers=self.headers,
+            with_certificate=self.with_certificate,
         )
 
     def is_refused(self, answer: Answer) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fleetvet import Halt, Verdict, blocked, holds, unknown, violation
+from fleetvet import Halt, Verdict, blocked, holds, unknown, violation, worst
 from fleetvet.registry import Database
 
 if TYPE_CHECKING:
@@ -29,20 +29,19 @@ def judge(declared: Database, database: facts.Database) -> Verdict:
     if unread := [f"{table}: {why}" for table, why in database.unread.items() if declared.tables.get(table)]:
         return UNREADABLE(f"{database.path} cannot count {'; '.join(unread)}")
     counts = dict.fromkeys(database.unread, 0) | database.rows
+    seen = f"{database.path} has {rows(database.rows)}"
+    findings = [holds(seen).noting({f"rows in {table}": count for table, count in database.rows.items()})]
     if missing := [table for table in declared.tables if table not in counts]:
-        verdict = TABLE_MISSING(f"{database.path} has no table {', '.join(missing)}")
+        findings.append(TABLE_MISSING(f"{database.path} has no table {', '.join(missing)}"))
     elif not counts:
-        verdict = TABLE_MISSING(f"{database.path} has no tables at all")
-    elif short := {table: least for table, least in declared.tables.items() if counts[table] < least}:
-        verdict = TOO_FEW_ROWS(
-            f"{database.path} has {rows(database.rows)}", expected=f"at least {rows(short)}"
-        )
-    else:
-        verdict = holds(f"{database.path} has {rows(database.rows)}")
-        verdict = verdict.leaving_out(
-            *(f"the rows of {table}: {why}" for table, why in database.unread.items())
-        )
-    return verdict.noting({f"rows in {table}": count for table, count in database.rows.items()})
+        findings.append(TABLE_MISSING(f"{database.path} has no tables at all"))
+    if short := {
+        table: least for table, least in declared.tables.items() if counts.get(table, least) < least
+    }:
+        findings.append(TOO_FEW_ROWS(seen, expected=f"at least {rows(short)}"))
+    return worst(findings).leaving_out(
+        *(f"the rows of {table}: {why}" for table, why in database.unread.items())
+    )
 
 
 def require(snapshot: Snapshot, declared: Database) -> facts.Database:

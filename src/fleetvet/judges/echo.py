@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from fleetvet import STOPS, Halt, Kind, NotObserved, Verdict, blocked
+from fleetvet import STOPS, Halt, Kind, NotObserved, Verdict, blocked, worst
 from fleetvet.engine import tries
 from fleetvet.judges import answers, expect
 from fleetvet.registry import Echo
@@ -18,7 +18,7 @@ from fleetvet.wire.a2a.turn import Turn
 @dataclass(frozen=True)
 class Echoed:
     verdict: Verdict  # on all its tries
-    turn: Turn | None  # the first that held, or else the last that was taken
+    turn: Turn | None  # the first that held, or else the last that was answered, or else the last
 
 
 async def shared(agent: Agent) -> Echoed:
@@ -77,19 +77,20 @@ async def for_drill(agent: Agent) -> Echoed:
 
 async def _take(agent: Agent, asked: Echo, *, is_sampled: bool) -> Echoed:
     interface, client, declared = await agent.interface(), agent.client, agent.declared
-    held, missed = list[Turn](), list[Turn]()
+    held, answered, missed = list[Turn](), list[Turn](), list[Turn]()
 
     async def attempt() -> Verdict:
         taken = await (sampled_turn(client, interface) if is_sampled else client.send_message(interface))
         _require_unthrottled(agent, taken)
         verdict = answers.judge(declared, taken)
-        if verdict.holds:
-            verdict = expect.too_slow(taken.elapsed, asked.within, *taken.evidence) or verdict
+        if expect.is_answered(verdict):
+            answered.append(taken)
+            verdict = worst([verdict, expect.timely(taken.elapsed, asked.within, *taken.evidence)])
         (held if verdict.holds else missed).append(taken)
         return verdict.timed(turn=taken.elapsed)
 
     verdict = await tries.take(attempt, asked, declared.timeout)
-    return Echoed(verdict, next(iter([*held, *reversed(missed)]), None))
+    return Echoed(verdict, next(iter([*held, *reversed(answered), *reversed(missed)]), None))
 
 
 def _require_unthrottled(agent: Agent, taken: Turn) -> None:

@@ -27,13 +27,12 @@ REASONS = (NOTHING_SELECTED, WRONG_VALUE, TOO_SLOW)
 
 
 def judge(service: Service, expected: Expectation, exchange: Exchange, document: Any) -> Verdict:
-    took, found = latency(service.session, exchange), of_json(expected.json, document, exchange)
-    if found.holds:
-        seen = f"in {span(took)}: " + ", ".join(filter(None, [exchange.outcome, found.seen]))
-        found = (too_slow(took, expected.within, exchange) or holds(seen, exchange)).timed(latency=took)
-    else:
-        found = found.of_kind(Kind.FAILED)
-    return worst([found, recorded(expected.record, [document], exchange)])
+    took, values = latency(service.session, exchange), of_json(expected.json, document, exchange)
+    seen = f"in {span(took)}: " + ", ".join(filter(None, [exchange.outcome, values.seen]))
+    found = holds(seen, exchange).timed(latency=took) if values.holds else values.of_kind(Kind.FAILED)
+    return worst(
+        [found, timely(took, expected.within, exchange), recorded(expected.record, [document], exchange)]
+    )
 
 
 def recorded(record: Mapping[str, str], documents: Sequence[Any], *evidence: Exchange) -> Verdict:
@@ -51,17 +50,17 @@ def recorded(record: Mapping[str, str], documents: Sequence[Any], *evidence: Exc
 
 
 def of_json(selectors: Mapping[str, Any], document: Any, *evidence: Exchange) -> Verdict:
-    seen = []
+    right, wrong = list[str](), list[Verdict]()
     for selector, wanted in selectors.items():
         value, expectation = select(selector, document), f"{selector} to be {quote(wanted)}"
         if value is None:
-            return NOTHING_SELECTED(
-                f"{selector} matches nothing in {quote(document)}", *evidence, expected=expectation
-            )
-        if not meets(value, wanted):
-            return WRONG_VALUE(f"{selector} is {quote(value)}", *evidence, expected=expectation)
-        seen.append(f"{selector} is {quote(value)}")
-    return holds(", ".join(seen))
+            seen = f"{selector} matches nothing in {quote(document)}"
+            wrong.append(NOTHING_SELECTED(seen, *evidence, expected=expectation))
+        elif not meets(value, wanted):
+            wrong.append(WRONG_VALUE(f"{selector} is {quote(value)}", *evidence, expected=expectation))
+        else:
+            right.append(f"{selector} is {quote(value)}")
+    return worst(wrong) if wrong else holds(", ".join(right))
 
 
 def wrong_text(expected: TextMatch | None, text: str, *evidence: Exchange) -> Verdict | None:
@@ -72,11 +71,16 @@ def wrong_text(expected: TextMatch | None, text: str, *evidence: Exchange) -> Ve
     )
 
 
+def is_answered(verdict: Verdict) -> bool:
+    """Whether there was an answer, if only a wrong or a late one."""
+    return verdict.holds or verdict.reason in (reason.code for reason in (WRONG_TEXT, *REASONS))
+
+
 def is_only_late(verdict: Verdict) -> bool:
     return all(finding.kind is Kind.SLOW for finding in (verdict, *verdict.others))
 
 
-def too_slow(seconds: float, within: float | None, *evidence: Exchange) -> Verdict | None:
+def timely(seconds: float, within: float | None, *evidence: Exchange) -> Verdict:
     if not within or seconds <= within:
-        return None
+        return holds("")
     return TOO_SLOW(f"it took {span(seconds)}", *evidence, expected=f"an answer within {span(within)}")

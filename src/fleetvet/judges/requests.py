@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fleetvet import Kind, Verdict, violation
+from fleetvet import Kind, Verdict, violation, worst
 from fleetvet.judges import expect, faults
 from fleetvet.judges.via import handover
 from fleetvet.judges.via.handover import Planned, Step
@@ -40,7 +40,7 @@ async def take(service: Service, request: Request, token: str, callees: list[Pla
     is_answered = not exchange.fault and verdict.reason not in (WRONG_STATUS.code, NOT_JSON.code)
     if request.via and verdict.kind is Kind.FAILED and (is_answered or exchange.status in (429, 500)):
         pause = pause_for(exchange, 0) if exchange.status == 429 else None
-        verdict = replace(verdict, kind=Kind.MISS, retry_after=pause or 0.0)
+        verdict = replace(verdict.of_kind(Kind.MISS), retry_after=pause or 0.0)
     return Step(turn, verdict, is_answered, text, handovers)
 
 
@@ -53,6 +53,6 @@ def _judge(service: Service, request: Request, exchange: Exchange, text: str) ->
         return WRONG_STATUS(exchange.outcome, exchange, expected=expected).of_kind(faults.kind_of(exchange))
     if (request.json or request.record) and exchange.json is None:
         return NOT_JSON(f"the body is {exchange.media or 'untyped'}, and holds no JSON value", exchange)
-    if wrong := expect.wrong_text(request.text, text, exchange):
-        return wrong.of_kind(Kind.FAILED)
-    return expect.judge(service, request, exchange, exchange.json)
+    verdict = expect.judge(service, request, exchange, exchange.json)
+    wrong = expect.wrong_text(request.text, text, exchange)
+    return worst([wrong.of_kind(Kind.FAILED), verdict]) if wrong else verdict

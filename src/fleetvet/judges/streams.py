@@ -1,6 +1,7 @@
 """What every stream must do, whether it answers a message or a subscription."""
 
 import datetime
+from collections.abc import Iterator
 from contextlib import suppress
 
 from fleetvet import Verdict, span, violation
@@ -21,19 +22,20 @@ REASONS = (MALFORMED, OPEN, BUFFERED)
 SLOW = 0.5  # seconds from which a stream is long enough to show that it was held back
 
 
-def badly_delivered(turn: Turn) -> Verdict | None:
-    """For a stream that has brought its final state: whether it was left open, or held back."""
+def delivery(turn: Turn) -> Iterator[Verdict]:
+    """For a stream that has brought its final state: a finding if it was left open, and one if it was held back."""
     exchange = turn.last.exchange
     if exchange.stayed_open and turn.state not in WAITING:
-        return OPEN(f"it was still open {span(LINGER)} after {turn.state}", exchange)
+        yield OPEN(f"it was still open {span(LINGER)} after {turn.state}", exchange)
     if not _was_held(turn):
-        return None
+        return
     seen = f"all {len(exchange.events)} events came together, after {span(exchange.arrivals[0])}"
     if exchange.headers.get("content-encoding") == "gzip":
-        return BUFFERED(f"{seen}, compressed with gzip", exchange).hinting(
+        yield BUFFERED(f"{seen}, compressed with gzip", exchange).hinting(
             "Exempt text/event-stream from compression, or flush it after each event. Clients accept gzip."
         )
-    return BUFFERED(seen, exchange)
+    else:
+        yield BUFFERED(seen, exchange)
 
 
 def _was_held(turn: Turn) -> bool:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fleetvet import Kind, Verdict, blocked, holds, quote, violation
+from fleetvet import Kind, Verdict, blocked, holds, quote, violation, worst
 from fleetvet.judges import expect, faults
 from fleetvet.registry import ToolCall
 from fleetvet.targets import Service
-from fleetvet.wire.mcp.client import McpSession, Rpc, open_mcp, tool_output
+from fleetvet.wire.mcp.client import McpSession, open_mcp, tool_output
 from fleetvet.wire.mcp.shapes import output_flaw
 
 HANDSHAKE_FAILED = violation(
@@ -60,21 +60,11 @@ async def call(service: Service, call: ToolCall) -> tuple[Verdict, Any]:
         rpc = await session.call(call)
     if not rpc.result:
         return CALL_FAILED(str(rpc), rpc.exchange).of_kind(faults.kind_of(rpc.exchange)), None
-    output = tool_output(rpc.result)
-    return _flaw(call, session.tools[call.tool], rpc) or expect.judge(
-        service, call, rpc.exchange, output
-    ), output
-
-
-def _flaw(call: ToolCall, tool: dict[str, Any], rpc: Rpc) -> Verdict | None:
-    assert rpc.result
-    is_error, content = bool(rpc.result.get("isError")), quote(rpc.result["content"])
+    output, is_error = tool_output(rpc.result), bool(rpc.result.get("isError"))
     if is_error != call.refused:
-        return (
-            TOOL_ERROR(f"isError: {content}", rpc.exchange)
-            if is_error
-            else NOT_REFUSED(f"it succeeded: {content}", rpc.exchange)
-        )
-    if not is_error and (flaw := output_flaw(tool, rpc.result)):
-        return WRONG_OUTPUT(f"{flaw}, which breaks the mcp client", rpc.exchange)
-    return None
+        reason, what = (TOOL_ERROR, "isError") if is_error else (NOT_REFUSED, "it succeeded")
+        return reason(f"{what}: {quote(rpc.result['content'])}", rpc.exchange), output
+    verdict = expect.judge(service, call, rpc.exchange, output)
+    if not is_error and (flaw := output_flaw(session.tools[call.tool], rpc.result)):
+        verdict = worst([WRONG_OUTPUT(f"{flaw}, which breaks the mcp client", rpc.exchange), verdict])
+    return verdict, output

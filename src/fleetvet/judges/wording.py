@@ -11,6 +11,7 @@ _OF_A_PROGRAM = r"""
       \berror\ code:\ [45]\d\d\b | \b[45]\d\d\ (?:client|server)\ error: | \b(?:client|server)\ error\ '[45]\d\d
     | "error"\s?:\s?(?!null|false|""|\[\]|\{\}|0\b|\s) | traceback\ \(most\ recent\ call
     | \b[a-z_]{1,40}\.(?-i:[A-Z][A-Za-z]{1,40}(?:Error|Exception))[:(] | \bI\ encountered\ an\ error
+    | <(?:coroutine|async_generator)\ object\b
     | \A\W{0,9}(?:\w{1,20}\ ){0,3}(?:error|exception|failed|failure)\ ?[:\]]
     | \A\W{0,9}(?:(?:llm|api|model|provider|upstream)\ )?(?:error|exception|failed|failure)\ ?[\-(]
     | \A\W{0,9}error\ (?:calling|from|during|while|processing|generating|\d{3}\b)
@@ -27,6 +28,8 @@ _OF_AN_ERROR = r"""
     | \b(?:invalid|incorrect|missing)[\ _](?:x-)?api[\ _-]key
     | \b(?:llm|api|model|provider)\ (?:call|request)\ failed
     | \bmodel\ (?:\S{1,80}\ )?(?:not\ found|is\ overloaded|unavailable)
+    | \binternal\ server\ error | \bapi\ key\ not\ valid | \bthis\ model.s\ maximum\ context\ length
+    | \bfailed\ to\ connect | \ball\ connection\ attempts\ failed | \bagent\ stopped\ due\ to
 """
 _OPENING = r"\A\W{0,9}(?:(?:I.m\ |I\ am\ )?(?:sorry|oops)\W{1,3}(?:but\ )?)?(?:(?:you|your|the)\ )?"
 _GIVING_UP = re.compile(
@@ -37,6 +40,15 @@ _GIVING_UP = re.compile(
 def is_giving_up(text: str) -> bool:
     """Far looser than `mentions_error`, so only for a last word that lacks the token."""
     return bool(_GIVING_UP.search(text[:_SEARCHED]))
+
+
+def admits_failure(text: str) -> bool:
+    """In the words of a fallback. "Sorry" and "cannot" are left out, since a model that declines says them."""
+    return bool(re.search(r"(?i)\b(could ?n.t|unable to|failed to|timed out)\b", text[:_SEARCHED]))
+
+
+def is_program_error(text: str) -> bool:
+    return bool(re.search(f"(?ix){_OF_A_PROGRAM}", text[:_SEARCHED]))
 
 
 def is_error(text: str) -> bool:

@@ -177,12 +177,12 @@ def _set_up(config: pytest.Config) -> None:
 
     # Only a live run pays for these imports, and only once the old outputs are gone.
     from fleetvet.engine import catalog
-    from fleetvet.plugin import checks, selection
+    from fleetvet.plugin import checks, fixtures, selection
     from fleetvet.plugin.collection import Collection
     from fleetvet.plugin.deadlines import Deadlines
     from fleetvet.plugin.masking import mask_terminal, own_secrets
     from fleetvet.plugin.outcomes import Outcomes
-    from fleetvet.plugin.probes import Probes
+    from fleetvet.plugin.probes import PROBES, Probes
     from fleetvet.plugin.record import Record
     from fleetvet.report.masking import public_names
 
@@ -198,6 +198,8 @@ def _set_up(config: pytest.Config) -> None:
         scrub.add(secret)
     scrub.make_public(public_names(registry, catalog.catalog(registry)))
     mask_terminal(config, scrub.mask)
+    config.stash[PROBES] = probes
+    config.pluginmanager.register(fixtures, "fleetvet-fixtures")
     parts = [
         interrupts,
         collection,

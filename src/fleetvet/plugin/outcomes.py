@@ -1,12 +1,7 @@
 """Verdicts as pytest's outcomes, and the outcomes of a team's checks as verdicts."""
 
-import asyncio
-import functools
-import inspect
-import threading
 import warnings
-from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +10,6 @@ import pytest
 
 from fleetvet.engine import judging
 from fleetvet.engine.invariant import Case
-from fleetvet.engine.loops import DaemonExecutor
 from fleetvet.engine.result import Result
 from fleetvet.engine.verdict import CRASHED, STOPS, Status, Verdict, holds, inapplicable, verdict_of, worst
 from fleetvet.plugin.collection import ASSERTION_FAILED
@@ -36,7 +30,9 @@ class Outcomes:
     @pytest.hookimpl(wrapper=True, tryfirst=True)  # before pytest-asyncio wraps the test
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
         if isinstance(item, pytest.Function) and CASE in item.stash:
-            item.obj = _guarded(item.obj, self._probes.calls.requiring_await)
+            from fleetvet.plugin.guards import guarded  # most runs have no checks of a team's
+
+            item.obj = guarded(item.obj, self._probes.calls.requiring_await)
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
@@ -133,40 +129,3 @@ def _printed(report: pytest.TestReport) -> list[str]:
     """What a team's check printed or recorded, as evidence."""
     lines = [f"printed: {line}" for line in report.capstdout.splitlines()]
     return [*(f"{name}: {value}" for name, value in report.user_properties), *lines]
-
-
-@contextmanager
-def _raising_for_threads() -> Iterator[None]:
-    """pytest only warns of a thread that ends with an exception, even if that is a failed assertion."""
-    endings = list[threading.ExceptHookArgs]()
-    usual, threading.excepthook = threading.excepthook, endings.append
-    try:
-        yield
-    finally:
-        threading.excepthook = usual
-    for ending in endings:
-        if ending.exc_value and ending.exc_type is not SystemExit:  # which is one way to end a thread
-            raise ending.exc_value
-
-
-def _guarded(test: Any, requiring_await: Callable[[], AbstractContextManager[None]]) -> Any:
-    """pytest passes a test that forgets an `await`, or returns a violation because it lacks the decorator."""
-
-    def refuse(value: object) -> None:
-        if value is not None:
-            raise TypeError(
-                "a plain test must assert, and return nothing; to return a verdict, use @fleetvet.invariant"
-            )
-
-    @functools.wraps(test)
-    async def awaited(*arguments: Any, **keywords: Any) -> None:
-        asyncio.get_running_loop().set_default_executor(DaemonExecutor())
-        with requiring_await(), _raising_for_threads():
-            refuse(await test(*arguments, **keywords))
-
-    @functools.wraps(test)
-    def called(*arguments: Any, **keywords: Any) -> None:
-        with requiring_await(), _raising_for_threads():
-            refuse(test(*arguments, **keywords))
-
-    return awaited if inspect.iscoroutinefunction(test) else called

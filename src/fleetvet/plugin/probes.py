@@ -42,6 +42,7 @@ class Surroundings(NamedTuple):
 
 
 SURROUNDINGS = pytest.StashKey[Surroundings]()
+PROBES = pytest.StashKey["Probes"]()
 
 
 class Probes:
@@ -86,23 +87,6 @@ class Probes:
         from fleetvet import team  # most runs have no checks of a team's
 
         return team.Calls(self.background.submit)
-
-    @pytest.fixture(scope="session")
-    def fleet(self) -> "team.Fleet":
-        """The registry's agents and services."""
-        from fleetvet import team
-
-        return team.Fleet(self.background.fleet, self.calls)
-
-    @pytest.fixture
-    def agent(self, request: pytest.FixtureRequest, fleet: "team.Fleet") -> "team.Agent":
-        """Each agent of the registry in turn."""
-        return fleet.agents[request.param.id]
-
-    @pytest.fixture
-    def service(self, request: pytest.FixtureRequest, fleet: "team.Fleet") -> "team.Service":
-        """Each service of the registry in turn."""
-        return fleet.services[request.param.id]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:

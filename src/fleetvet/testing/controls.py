@@ -54,7 +54,7 @@ class Control:
         for plant in self.plants:
             plant(world)
         session = run(world, file, "--drills", "--no-summary", plugins=(FirstCase(),))
-        if len(session.cases) != 1:
+        if len(session.cases) != 1 or "run" in session.cases:  # that entry says only that the run ended early
             raise AssertionError(
                 f"{check.__name__} made no case of the fake fleet's registry:\n{session.output}"
             )

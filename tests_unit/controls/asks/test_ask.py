@@ -8,7 +8,7 @@ from tests_unit.controls.asking.parts import CONTENT
 from tests_unit.controls.asking.traces import SUMMARIES
 from tests_unit.controls.calls import asks
 from tests_unit.controls.facts import ASK_ROWS
-from tests_unit.controls.plants import giving, table
+from tests_unit.controls.plants import giving, table, with_findings
 from tests_unit.controls.turns import edits, turns, was_cancelled
 from tests_unit.controls.via.by_fact import BY_FACT
 from tests_unit.controls.via.by_tasks import BY_TASKS
@@ -140,5 +140,52 @@ test_controls = table(
     *CONTENT,
     *CONVERSATIONS,
     *ONLY_WHAT_IS_NEW,
+    with_findings(
+        "wrong_text nothing_selected too_slow",
+        "wrong words, no data, and late",
+        asks(text="yes", json={"count": 1}, within="390ms"),
+    ),
+    *(
+        healthy(
+            f"the expected fact after everyday words: {words}",
+            asks(text={"contains": "30 days"}),
+            says(f"{words} You have 30 days."),
+        )
+        for words in (
+            "Something went wrong with your order?",
+            "Sorry, an error occurred in your invoice.",
+            "Invalid API keys are deleted.",
+        )
+    ),
+    violated(
+        "provider_error",
+        "the expected fact in a program's error",
+        asks(text={"contains": "30 days"}),
+        says("Error code: 402 - unpaid for 30 days"),
+    ),
+    violated(
+        "provider_error",
+        "everyday words without the expected fact",
+        asks(text={"contains": "30 days"}),
+        says("Something went wrong."),
+    ),
+    violated(
+        "provider_error",
+        "everyday words with a word of the question",
+        asks("Is shipping free?", text={"contains": "shipping"}),
+        says("Something went wrong in shipping."),
+    ),
+    *(
+        violated("provider_error", f"a stock error: {words}", asks(), says(words))
+        for words in (
+            "Internal Server Error",
+            "API key not valid. Please pass a valid API key.",
+            "This model's maximum context length is 8192 tokens.",
+            "Failed to connect to Ollama.",
+            "All connection attempts failed",
+            "Agent stopped due to iteration limit or time limit.",
+            "<coroutine object Agent.run at 0x7f3a>",
+        )
+    ),
     common=[asks(text={"contains": "in stock"}), says("3 in stock")],
 )

@@ -3,7 +3,7 @@ from contextlib import closing
 
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.databases import COMMON, GONE, database
-from tests_unit.controls.plants import NO_SSH, claim, file, table
+from tests_unit.controls.plants import NO_SSH, claim, file, table, with_findings
 
 
 def has_vectors(world):
@@ -45,5 +45,10 @@ test_controls = table(
         claim("databases", tables={"vectors": 1}),
     ),
     healthy("it need only be there", has_vectors, claim("databases", tables={"vectors": 0})),
+    with_findings(
+        "table_missing too_few_rows",
+        "one table is missing, and another is short",
+        claim("databases", tables={"users": 0, "notes": 4}),
+    ),
     common=COMMON,
 )

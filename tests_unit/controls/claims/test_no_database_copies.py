@@ -3,7 +3,7 @@ from contextlib import closing
 
 from fleetvet.testing import healthy, unknown, violated
 from tests_unit.controls.databases import COMMON, database
-from tests_unit.controls.plants import NO_SSH, claim, file, link, table
+from tests_unit.controls.plants import NO_SSH, claim, file, link, table, with_findings
 
 
 def sql(script, *names):
@@ -57,5 +57,11 @@ test_controls = table(
         shows="so keep it",
     ),
     unknown("search_incomplete", "a folder that does not exist", claim("databases", search=["~/nowhere"])),
+    with_findings(
+        "copy_forked copy_behind",
+        "one copy of each kind",
+        database("old/main.db", notes=[9]),
+        database("older/main.db", notes=[1]),
+    ),
     common=COMMON,
 )

@@ -17,7 +17,7 @@ from fleetvet.testing import (
 )
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import direct, rpc_error
-from tests_unit.controls.plants import giving, table, world
+from tests_unit.controls.plants import giving, table, with_findings, world
 from tests_unit.controls.turns import (
     BOTH,
     OAUTH,
@@ -293,7 +293,7 @@ test_controls = table(
         lets_in(
             "stream", replies.rpc_result(replies.task("WORKING")), lambda r: "authorization" in r.headers
         ),
-        then=lambda world: len(cancels(world)) == 2 and cancels(world)[1] == "Bearer right-secret",
+        then=lambda world: cancels(world)[1] == "Bearer right-secret",
     ),
     healthy("no streaming for anyone", STRICT, instead("stream", rpc_error(-32004))),
     healthy(
@@ -368,6 +368,13 @@ test_controls = table(
                 replies.rpc_result(direct("x"))(r) if "authorization" in r.headers else httpx.Response(500)
             ),
         ),
+    ),
+    with_findings(
+        "anonymous_accepted wrong_credentials_accepted tasks_exposed",
+        "it checks nothing, and each intruder costs one turn",
+        BOTH,
+        checks(lambda sent: True),
+        then=turns(3),
     ),
     common=[declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
 )

@@ -16,7 +16,7 @@ from fleetvet.testing import (
 from fleetvet.testing.replies import rest_error, rpc_error
 from tests_unit.controls.cards import V03_CARD, advertises
 from tests_unit.controls.core.test_auth_enforced import has_certificate
-from tests_unit.controls.plants import giving, table
+from tests_unit.controls.plants import giving, table, with_findings
 from tests_unit.controls.turns import BOTH, OAUTH, RATE_LIMITS, allows, in_turn, provider, turns, wakes
 
 PUSH, EXTENDED = (
@@ -310,5 +310,20 @@ test_controls = table(
             only_the_card(httpx.Response(502)),
         ),
         kind=Kind.UNREACHABLE,
+    ),
+    with_findings(
+        "interface_dead capability_refused anonymous_accepted",
+        "a dead interface beside one with faults of its own",
+        BOTH,
+        agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()}),
+        PUSH,
+        requires("b"),
+    ),
+    with_findings(
+        "interface_dead not_observed",
+        "a dead interface, and a rate limit on the other",
+        BOTH,
+        agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()}),
+        instead("subscribe", httpx.Response(429)),
     ),
 )

@@ -5,7 +5,7 @@ import httpx
 from fleetvet import Kind
 from fleetvet.testing import DEAD_AGENT, agent, card, dead, declare, healthy, instead, replies, violated
 from tests_unit.controls.cards import V03_CARD, advertises
-from tests_unit.controls.plants import giving, table
+from tests_unit.controls.plants import giving, table, with_findings
 from tests_unit.controls.turns import in_turn
 
 
@@ -108,4 +108,10 @@ test_controls = table(
     violated("timed_out", "a dripped body", instead("card", replies.drip)),
     violated("reply_too_large", "a compression bomb", instead("card", replies.bomb)),
     *(violated(reason, reason, instead("card", fault)) for reason, fault in replies.FAULTS.items()),
+    with_findings(
+        "wrong_name duplicate_name",
+        "a neighbour's name in place of the pinned one",
+        declare(card_name="Sol"),
+        card(name="Luna"),
+    ),
 )

@@ -1,5 +1,5 @@
 from fleetvet.testing import DEAD_AGENT, card, declare, healthy, violated
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import table, with_findings
 
 test_controls = table(
     "card_pins",
@@ -8,5 +8,8 @@ test_controls = table(
     violated("wrong_value", "a patch later", card(version="1.0.1"), says='version is "1.0.1"'),
     violated("wrong_value", "a skill one letter longer", card(skills=[{"id": "repeats"}])),
     violated("nothing_selected", "no skills", card(skills=[])),
+    with_findings(
+        "wrong_value nothing_selected", "another version, and no skills", card(version="2", skills=[])
+    ),
     common=[declare(card={"version": "1.0.0", "skills[].id": {"contains": "repeat"}})],
 )

@@ -19,7 +19,7 @@ from fleetvet.testing import (
 from fleetvet.testing.replies import direct, message, rest_error, rpc_error, task, user
 from tests_unit.controls.calls import OWN_WORK, ROOT, model, traced, was_not_waited_for
 from tests_unit.controls.cards import advertises
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import table, with_findings
 from tests_unit.controls.turns import (
     COMPATIBLE,
     OAUTH,
@@ -750,4 +750,28 @@ test_controls = table(
     healthy("no trace, and no claim on it", traced(), shows="trace was not read", then=was_not_waited_for),
     violated("wrong_value", "a smaller model", ON_BIG_MODEL, traced(ROOT, model(2, 1, name="small-1"))),
     unknown("not_observed", "a claim on a trace that is absent", ON_BIG_MODEL, traced()),
+    with_findings(
+        "wrong_text too_slow nothing_selected",
+        "wrong, late, and without the value to record",
+        declare(echo={"text": "entries", "within": "390ms", "record": {"n": "count"}}),
+    ),
+    *(
+        violated(
+            "token_missing",
+            f"a fallback that names the token: {words}",
+            says(lambda p, t, words=words: direct(words.format(t))),
+            says="it failed",
+        )
+        for words in (
+            "Could not get an answer for {}: Connection refused",
+            "Sorry, I couldn\u2019t process your request {}.",
+            "I am unable to answer {} right now.",
+            "Got {}. The model timed out.",
+            "Got {}, but failed to reach the model.",
+        )
+    ),
+    healthy(
+        "an apology beside the token",
+        says(lambda p, t: direct(f"Sorry, I can't say why you ask, but here it is: {t}")),
+    ),
 )

@@ -4,7 +4,17 @@ import httpx
 
 from fleetvet.testing import DEAD_AGENT, healthy, instead, registry, unknown, violated
 from fleetvet.testing.replies import direct, task
-from tests_unit.controls.plants import NO_SSH, STOPPED, broken, file, on_host, process, table, unit
+from tests_unit.controls.plants import (
+    NO_SSH,
+    STOPPED,
+    broken,
+    file,
+    on_host,
+    process,
+    table,
+    unit,
+    with_findings,
+)
 
 
 def outage(**sign):
@@ -263,6 +273,12 @@ test_controls = table(
         lambda world: unit("s.service", on_stop=lambda: fire_the_guard(world))(world),
         then=restored,
         says="is not waiting",
+    ),
+    with_findings(
+        "silent_outage units_disturbed",
+        "no sign, and a neighbour crashes",
+        behaves(logs=lambda world: False),
+        stopping_it("b.service", ActiveState="failed"),
     ),
     common=[on_host, outage(journal="governor down"), behaves()],
 )

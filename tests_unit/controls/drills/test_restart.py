@@ -15,7 +15,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import direct, rpc_error, task
-from tests_unit.controls.plants import NO_SSH, in_container, on_host, table, unit
+from tests_unit.controls.plants import NO_SSH, in_container, on_host, table, unit, with_findings
 from tests_unit.controls.turns import misses, turns
 
 
@@ -106,6 +106,13 @@ test_controls = table(
         lambda world: setattr(world.runtime, "why_no_drills", "nothing would restore it"),
         says="nothing would restore it",
         then=lambda world: not world.agent.routes["send"].called,
+    ),
+    with_findings(
+        "not_back_in_time task_lost",
+        "late, and without its task",
+        FORGETS,
+        agent(latency=0.3),
+        registry(drills={"restarts": [{"id": "x", "agent": "a", "within": "200ms"}]}),
     ),
     common=[on_host, restart()],
 )

@@ -15,7 +15,7 @@ from fleetvet.testing import (
     violated,
 )
 from fleetvet.testing.replies import chunk, direct, rpc_error, task, update
-from tests_unit.controls.plants import in_container, on_host, on_named_host, table, world
+from tests_unit.controls.plants import in_container, on_host, on_named_host, table, with_findings, world
 from tests_unit.controls.turns import ONLY_V03, turns
 
 
@@ -195,5 +195,10 @@ test_controls = table(
     unknown("blocked", "every turn fails", pushes(update("FAILED")), says(lambda p, t: task("FAILED"))),
     healthy("from a container", in_container(), pushes(DONE)),
     unknown("not_observed", "from a container on another machine", in_container(), world(remote=True)),
+    with_findings(
+        "push_malformed push_without_token task_differs",
+        "all that can be wrong with a call",
+        pushes(task(artifact=["Other"]), headers={"content-type": "text/plain", "authorization": None}),
+    ),
     common=[declare(extra_checks=["push"]), card(capabilities={"pushNotifications": True})],
 )

@@ -5,7 +5,7 @@ import httpx
 from fleetvet.testing import DEAD_AGENT, agent, card, declare, healthy, instead, replies, skipped, violated
 from fleetvet.testing.fake_agent import Call
 from fleetvet.testing.replies import chunk, direct, rpc_error, task, update
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import table, with_findings
 from tests_unit.controls.turns import ONLY_V03, RATE_LIMITS, REST, in_turn, off_by_one, turns, was_cancelled
 
 
@@ -300,5 +300,15 @@ test_controls = table(
         says="changes to failed",
     ),
     healthy("the final state twice", streams(lambda t: [*done(t), update("COMPLETED")])),
+    with_findings(
+        "answer_doubled stream_left_open",
+        "twice the answer, and it stays open",
+        sends(lambda t: [task("WORKING"), *done(t, t), 1.1]),
+    ),
+    with_findings(
+        "stream_answer_wrong stream_left_open",
+        "a wrong answer, and it stays open",
+        sends(lambda t: [task("WORKING"), *done("No"), 1.1]),
+    ),
     common=[declare(extra_checks=["streaming"])],
 )

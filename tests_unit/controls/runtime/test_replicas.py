@@ -1,7 +1,7 @@
 import httpx
 
 from fleetvet.testing import FakeAgent, declare, healthy, registry, skipped, unknown, unreachable, violated
-from tests_unit.controls.plants import TWO_REPLICAS, in_container, table
+from tests_unit.controls.plants import TWO_REPLICAS, in_container, table, with_findings
 
 
 def second(url="http://127.0.0.1:9001", **changes):
@@ -64,5 +64,11 @@ test_controls = table(
         says="serves no card",
     ),
     violated("image_differs", "an older image", in_container(replicas=[(9001, "image"), (9011, "imagf")])),
+    with_findings(
+        "image_differs not_listening",
+        "an older image, which is deaf",
+        in_container(replicas=[(9001, "image"), (9011, "imagf")]),
+        lambda world: world.servers.pop(9011),
+    ),
     common=[in_container(replicas=TWO_REPLICAS), second()],
 )

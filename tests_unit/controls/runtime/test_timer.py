@@ -1,7 +1,7 @@
 import time
 
 from fleetvet.testing import healthy, unknown, violated
-from tests_unit.controls.plants import NO_SSH, STOPPED, claim, file, link, remove, table, unit
+from tests_unit.controls.plants import NO_SSH, STOPPED, claim, file, link, remove, table, unit, with_findings
 
 ENABLED = "units/default.target.wants/sync.timer"
 
@@ -63,6 +63,13 @@ test_controls = table(
     ),
     healthy(
         "a setting that is not evaluated", file("units/job.service", "[Service]\nNice=-5"), shows="Nice="
+    ),
+    with_findings(
+        "timer_not_due job_failed would_not_start timer_not_enabled",
+        "all that can be wrong with a timer that runs",
+        timer(due=None, Result="exit-code"),
+        file("units/job.service", "[Service]\nExecStart=/bin/sh $HOME/gone.sh"),
+        remove(ENABLED),
     ),
     common=[claim("timers", unit="sync", within="35m"), timer(), link(ENABLED, "units/sync.timer")],
 )

@@ -11,6 +11,7 @@ from tests_unit.controls.plants import (
     remove,
     table,
     unit,
+    with_findings,
 )
 from tests_unit.controls.units import no_unit
 
@@ -140,5 +141,12 @@ test_controls = table(
     violated("linger_off", "no linger", lambda world: shutil.rmtree(world.host.home / "linger")),
     healthy("stopped, but enabled", unit(**STOPPED)),
     unknown("blocked", "no such unit on a named host", no_unit, on_named_host),
+    with_findings(
+        "not_wanted_at_boot would_not_start linger_off",
+        "disabled, broken, and with no lingering",
+        DISABLED,
+        verified("Unit a.service has a bad unit file setting."),
+        lambda world: shutil.rmtree(world.host.home / "linger"),
+    ),
     common=[on_host],
 )

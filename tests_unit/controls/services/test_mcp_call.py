@@ -2,7 +2,7 @@ import httpx
 
 from fleetvet.testing import DEAD_SERVICE, declare, healthy, instead, replies, service, unknown, violated
 from fleetvet.testing.replies import tool_result
-from tests_unit.controls.plants import table
+from tests_unit.controls.plants import table, with_findings
 
 
 def calls(**call):
@@ -149,5 +149,13 @@ test_controls = table(
     ),
     violated("nothing_selected", "plain text", returns(tool_result("found"))),
     violated("too_slow", "just too late", service(latency=0.31)),
+    with_findings(
+        "output_schema_broken wrong_value too_slow",
+        "a result that breaks its schema, is wrong and is late",
+        COUNTS,
+        returns(tool_result("") | {"structuredContent": {"found": "1"}}),
+        calls(json={"structuredContent.found": 1}, within="300ms"),
+        service(latency=0.31),
+    ),
     common=[calls(json={"structuredContent.found": 1}, within="300ms")],
 )

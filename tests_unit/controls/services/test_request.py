@@ -11,7 +11,7 @@ from fleetvet.testing import DEAD_SERVICE, clock, declare, healthy, instead, rep
 from fleetvet.testing.world import FakeNetwork
 from tests_unit.controls.calls import TRACES, keeps_tasks, stored
 from tests_unit.controls.facts import FRONT, REQUEST_ROWS, chat, has_traceparent, replies_with, sends, streams
-from tests_unit.controls.plants import giving, table
+from tests_unit.controls.plants import giving, table, with_findings
 
 
 def asks(**request):
@@ -238,5 +238,11 @@ test_controls = table(
     violated("wrong_status", "just under 2xx", answers(httpx.Response(199))),
     *REQUEST_ROWS,
     *AS_TURNS,
+    with_findings(
+        "wrong_text wrong_value nothing_selected too_slow",
+        "all that can be wrong with an answer",
+        asks(text={"contains": "welcome"}, json={"count": 2, "absent": 1}, within="300ms"),
+        service(latency=0.31),
+    ),
     common=[asks()],
 )

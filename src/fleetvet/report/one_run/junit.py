@@ -64,15 +64,16 @@ def _of_case(result: Result, roots: Roots) -> Entry:
 
 
 def _of_early_end(run: Run, entries: Sequence[Entry]) -> Iterator[Entry]:
-    """Without this, the file of a run that ended early could hold only the passes that came first."""
+    """Without this, the file of a run that ended early would not say that cases are missing, and could be all green."""
     is_red = any(entry.status.is_red for entry in entries)
-    if run.exit_code == 0 or (is_red and not run.interrupted):
+    left = [gap.what for gap in run.not_checked if gap.why == NOT_REACHED]
+    if run.exit_code == 0 or (is_red and not left and not run.interrupted):
         return
     ending = "it was interrupted" if run.interrupted else f"it ended with exit code {run.exit_code}"
-    left = sum(gap.why == NOT_REACHED for gap in run.not_checked)
     if left or not run.results:
-        ending += f" before {left or 'any'} cases were reported"
-    yield Entry("fleetvet", "run", Status.UNKNOWN, f"run: {NOT_OBSERVED.code}: {ending}", NOT_OBSERVED.code)
+        ending += f" before {len(left) or 'any'} cases were reported"
+    text = "\n".join([f"run: {NOT_OBSERVED.code}: {ending}", *left])
+    yield Entry("fleetvet", "run", Status.UNKNOWN, text, NOT_OBSERVED.code)
 
 
 def _testcase(entry: Entry, prefix: str) -> ElementTree.Element:
