@@ -4,11 +4,6 @@
 #   wording: it changes only a message, a hint or the evidence that is shown, or it adds a needless "untried" note.
 #   tuning:  it moves a wait, a size or a count that is a matter of choice, by one.
 #   any other heading says why the code does the same with it as without it, or names that test.
-core/test_auth_enforced.py:
-  only streams are left in the loop:
-  - test_auth_enforced | continue
-  wording:
-  - test_auth_enforced | return verdicts[ -1]
 core/test_listening.py:
   wording:
   - test_listening | without `declared.hostname`
@@ -34,6 +29,8 @@ judges/answers.py:
   - _refused | return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, 0) or 1.0)
   - _refused | without `0.0`
   tuning:
+  - '_refused | body = f": {quote(exchange.text[: 299])}" if exchange.text and not last.detail else ""'
+  - '_refused | body = f": {quote(exchange.text[: 301])}" if exchange.text and not last.detail else ""'
   - _refused | return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, -1) or 0.0)
   - _refused | return replace(verdict, hint=hint, kind=kind, retry_after=pause_for(exchange, 1) or 0.0)
   wording:
@@ -145,11 +142,11 @@ judges/readback.py:
   - '_PATIENCE = 3.0  # seconds for which a later read waits out a rate limit'
 judges/requests.py:
   a wait below zero is no wait:
-  - take | verdict = replace(verdict, kind=Kind.MISS, retry_after=pause or -1.0)
+  - take | verdict = replace(verdict.of_kind(Kind.MISS), retry_after=pause or -1.0)
   tuning:
   - take | pause = pause_for(exchange, -1) if exchange.status == 429 else None
   - take | pause = pause_for(exchange, 1) if exchange.status == 429 else None
-  - take | verdict = replace(verdict, kind=Kind.MISS, retry_after=pause or 1.0)
+  - take | verdict = replace(verdict.of_kind(Kind.MISS), retry_after=pause or 1.0)
   wording:
   - _judge | without `'untyped'`
 judges/stalls.py:
@@ -162,8 +159,8 @@ judges/stalls.py:
   - _describe | f"{len(samples.taken)} samples over {span(samples.end + samples.start)}, with a longest gap of "
 judges/streams.py:
   wording:
-  - badly_delivered | seen = f"all {len(exchange.events)} events came together, after {span(exchange.arrivals[ -1])}"
-  - badly_delivered | seen = f"all {len(exchange.events)} events came together, after {span(exchange.arrivals[ 1])}"
+  - delivery | seen = f"all {len(exchange.events)} events came together, after {span(exchange.arrivals[ -1])}"
+  - delivery | seen = f"all {len(exchange.events)} events came together, after {span(exchange.arrivals[ 1])}"
 judges/traces.py:
   the list has one call:
   - '_last_of | return f"{len(calls)} calls; the last: {calls[-1].span}" if calls[1:] else str(calls[ -1].span)'
@@ -192,6 +189,8 @@ via/handover.py:
   - judge | for handover, sighting in zip(step.handovers, sightings, strict=False)
   - _of_failed_turn | for callee, verdict in zip(callees, verdicts, strict=False)
   tuning:
+  - '_of_failed_turn | tried, error = {hop.callee for hop in traced}, step.turn.text or step.turn.last.exchange.text[: 3999]'
+  - '_of_failed_turn | tried, error = {hop.callee for hop in traced}, step.turn.text or step.turn.last.exchange.text[: 4001]'
   wording:
   - _by_fact | shown = turn.text if turn.message_id else said[ -1]
   - '_by_fact | verdict = NOT_DELEGATED(f"{name} gave {quote(missing[ -1])}, which the answer lacks: {quote(shown)}")'

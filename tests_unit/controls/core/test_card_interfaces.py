@@ -129,12 +129,16 @@ test_controls = table(
         then=turns(0),
     ),
     healthy("the registry has a certificate", requires("b"), has_certificate, then=turns(0)),
-    violated(
-        "interface_dead",
-        "one that hangs after one that answers ends the search",
-        advertises(*(f"http://127.0.0.1:9001/{n}" for n in range(3))),
-        instead("get", lambda r: replies.hang(r) if r.url.path == "/1" else rpc_error(-32001)),
-        then=lambda world: all(call.request.url.path != "/2" for call in world.agent.routes["get"].calls),
+    giving(
+        violated(
+            "interface_dead",
+            "one that hangs after one that answers ends the search",
+            advertises(*(f"http://127.0.0.1:9001/{n}" for n in range(3))),
+            instead("get", lambda r: replies.hang(r) if r.url.path == "/1" else rpc_error(-32001)),
+            then=lambda world: all(call.request.url.path != "/2" for call in world.agent.routes["get"].calls),
+        ),
+        also=(),
+        not_checked=("JSONRPC 1.0 at http://127.0.0.1:9001/2",),
     ),
     healthy(
         "configs that are no configs",

@@ -609,6 +609,7 @@ test_controls = table(
     violated("http_error", "a rate limit on turns alone", instead("send", httpx.Response(429))),
     unknown("not_observed", "gRPC alone, with no declared port", agent(interfaces=[("GRPC", "1.0")])),
     violated("token_missing", "one character off", says(lambda p, t: direct(off_by_one(t))), then=turns(2)),
+    violated("token_missing", "a fallback with no token", says("I could not answer."), says="did not repeat"),
     violated("token_missing", "one character short", says(lambda p, t: direct(t[:-1]))),
     violated(
         "token_missing",
