@@ -1,4 +1,5 @@
 import uuid
+from dataclasses import replace
 
 from fleetvet import STOPS, Verdict, agents, holds, inapplicable, invariant, verdict_of, violation, worst
 from fleetvet.judges import echo, interfaces
@@ -58,10 +59,10 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
             NOT_DIALLED(f"{len(reachable)} interfaces answer; the registry has no address for {named}")
         )
     if (verdict := worst(verdicts)).holds:
-        verdict = holds("each answers: " + ", ".join(map(str, reachable)), *verdict.evidence)
-    elif not verdict.status.is_red and any(each.binding in (JSONRPC, REST) for each in left):
+        return replace(verdict, seen="each answers: " + ", ".join(map(str, reachable)))
+    if not verdict.status.is_red and any(each.binding in (JSONRPC, REST) for each in left):
         await agent.require("card_url")  # its path is outside the agent's `url`
-    return verdict.leaving_out(*(what for each in verdicts for what in each.not_checked))
+    return verdict
 
 
 async def _capabilities(agent: Agent, card: Card, interface: Interface) -> list[Verdict]:
