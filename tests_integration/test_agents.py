@@ -123,10 +123,11 @@ def test_a_broken_second_binding_is_not_excused(tmp_path):
         agents = [agent.entry(**BEARER) for agent in served.values()]
         outcome = check(tmp_path, {"agents": agents}, "-k", "not event_loop")
     assert outcome.red == {
-        "test_auth_enforced[lame]": "auth_unclear",
+        "test_auth_enforced[lame]": "tasks_exposed",  # a cancel has an empty body too, and so gets through
         "test_v03_rejection[lame]": "v03_unclear",
         "test_card_interfaces[picky]": "interface_dead",
     }
+    assert "auth_unclear: a send without credentials" in outcome.xml
 
 
 def test_event_loop(tmp_path):

@@ -34,8 +34,8 @@ async def test_auth_enforced(agent: Agent) -> AsyncIterator[Verdict]:
     """The call that works with the agent's credentials is refused without them, and with wrong ones.
 
     A card can declare a scheme that nothing enforces. The refused calls are real sends, on every binding, so
-    they cost a turn only if the agent lets them in, and then at most one for each kind of caller. The other
-    operations are tried on the echo's own task.
+    they cost a turn only if the agent lets them in, and it is then sent no more. The other operations are tried
+    on the echo's own task.
     """
     from fleetvet.judges import callers, task_access  # only a fleet with credentials needs these
 
@@ -43,7 +43,7 @@ async def test_auth_enforced(agent: Agent) -> AsyncIterator[Verdict]:
     echo = await echoes.require(agent, answered=False)
     intruders = await callers.intruders(agent)
     reachable, alive, untried = card.reachable(agent.declared), [], []
-    still_refused = list(intruders)  # any other may have run a message, and sends no more
+    senders = list(intruders)  # one whose message may have run sends no more
     for interface in reachable[:MAX_TRIED]:
         # A dead interface is card_interfaces' failure. It is still tried unless it hangs, but need not refuse.
         if interface == chosen or await interfaces.is_alive(agent, interface):
@@ -51,17 +51,19 @@ async def test_auth_enforced(agent: Agent) -> AsyncIterator[Verdict]:
         elif (await agent.client.get_unknown_task(interface)).exchange.fault:
             continue
         for operation in ("send", "stream"):
-            for intruder in list(still_refused):
+            for intruder in list(senders):
                 turn = await intruder.send_and_cancel(interface, operation)
                 answer, call = turn.last, f"a {operation} {intruder.how}, on {interface},"
                 if isinstance(answer.result, dict) and turn.state != "auth-required":
-                    still_refused.remove(intruder)
                     accepted = WRONG_ACCEPTED if intruder.is_forged else ANONYMOUS
-                    yield accepted(f"{call} got a result", answer.exchange, expected=_REFUSAL)
-                elif interface not in alive or intruder.is_refused(answer):
+                    finding = accepted(f"{call} got a result", answer.exchange, expected=_REFUSAL)
+                    yield finding.leaving_out("any further send, since each could cost a turn")
+                    senders.clear()
+                    break
+                if interface not in alive or intruder.is_refused(answer):
                     continue
-                elif operation == "send":
-                    still_refused.remove(intruder)
+                if operation == "send":
+                    senders.remove(intruder)
                     yield UNCLEAR(f"{call} got {answer}", answer.exchange, expected=_REFUSAL)
                 elif answer.refusal not in task_access.NOT_GIVEN:
                     untried.append(f"{call} which got {answer.exchange.outcome} and no clear refusal")

@@ -370,11 +370,12 @@ test_controls = table(
         ),
     ),
     with_findings(
-        "anonymous_accepted wrong_credentials_accepted tasks_exposed",
-        "it checks nothing, and each intruder costs one turn",
+        "anonymous_accepted tasks_exposed",
+        "it checks nothing, which costs one turn",
         BOTH,
         checks(lambda sent: True),
-        then=turns(3),
+        shows="any further send",
+        then=turns(2),
     ),
     common=[declare(headers={"Authorization": "Bearer right-secret", "X-Team": "blue"})],
 )
