@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from fleetvet import STOPS, Verdict, agents, holds, inapplicable, invariant, verdict_of, violation, worst
@@ -38,21 +39,12 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
     credentials and the registry has none, the echo turn shows whether anyone is served.
     """
     card = await agent.parsed_card()
-    reachable, verdicts, working = card.reachable(agent.declared), list[Verdict](), list[Interface]()
-    for number, interface in enumerate(reachable, 1):
-        verdicts.append(await interfaces.probe(agent, interface))
-        if verdicts[-1].holds:
-            working.append(interface)
-        elif (await agent.client.get_unknown_task(interface)).exchange.fault is Fault.TIMEOUT:
-            verdicts[-1] = verdicts[-1].leaving_out(*map(str, reachable[number:]))  # each could take as long
-            break
-    if working:
-        try:
-            verdicts += await _capabilities(agent, card, working[0])
-            verdicts += await _streaming(agent, working[:MAX_TRIED] if card.streams else [])
-            verdicts.append(await _security(agent, card))
-        except STOPS as stop:
-            verdicts.append(verdict_of(stop))
+    reachable, verdicts = card.reachable(agent.declared), list[Verdict]()
+    try:
+        async for finding in _findings(agent, card, reachable):
+            verdicts.append(finding)
+    except STOPS as stop:  # what was found before it still stands
+        verdicts.append(verdict_of(stop))
     if left := [interface for interface in card.interfaces if interface not in reachable]:
         named = ", ".join(map(str, left))
         verdicts.append(
@@ -63,6 +55,24 @@ async def test_card_interfaces(agent: Agent) -> Verdict:
     if not verdict.status.is_red and any(each.binding in (JSONRPC, REST) for each in left):
         await agent.require("card_url")  # its path is outside the agent's `url`
     return verdict
+
+
+async def _findings(agent: Agent, card: Card, reachable: list[Interface]) -> AsyncIterator[Verdict]:
+    working = []
+    for number, interface in enumerate(reachable, 1):
+        verdict = await interfaces.probe(agent, interface)
+        if verdict.holds:
+            working.append(interface)
+        elif (await agent.client.get_unknown_task(interface)).exchange.fault is Fault.TIMEOUT:
+            yield verdict.leaving_out(*map(str, reachable[number:]))  # each could take as long
+            break
+        yield verdict
+    if working:
+        for verdict in await _capabilities(agent, card, working[0]):
+            yield verdict
+        for verdict in await _streaming(agent, working[:MAX_TRIED] if card.streams else []):
+            yield verdict
+        yield await _security(agent, card)
 
 
 async def _capabilities(agent: Agent, card: Card, interface: Interface) -> list[Verdict]:

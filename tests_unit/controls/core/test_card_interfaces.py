@@ -325,6 +325,15 @@ test_controls = table(
     ),
     with_findings(
         "interface_dead not_observed",
+        "a dead interface, and a rate limit on the probe of the next",
+        advertises("http://127.0.0.1:9001/dead", "http://127.0.0.1:9001/limited"),
+        *(
+            instead(call, lambda r: httpx.Response(429 if "limited" in r.url.path else 502))
+            for call in ("get", "send")
+        ),
+    ),
+    with_findings(
+        "interface_dead not_observed",
         "a dead interface, and a rate limit on the other",
         BOTH,
         agent(serves={"JSONRPC": {"1.0"}, "HTTP+JSON": set()}),
