@@ -15,6 +15,7 @@ import fleetvet
 from fixtures import ROOT
 from fleetvet import cli, testing
 from fleetvet.engine.tuning import tuned
+from fleetvet.plugin.probes import SURROUNDINGS
 from fleetvet.report import result
 from fleetvet.testing import replies
 
@@ -450,13 +451,22 @@ def test_a_file_that_gives_no_case_makes_the_run_partial(world, source, code):
     assert saved.not_checked[0].why in result.LEFT_OUT
 
 
-def test_a_run_leaves_the_interpreter_as_it_found_it():
+def test_a_run_leaves_the_interpreter_as_it_found_it(world):
     def settings():
         return gc.get_threshold(), gc.get_freeze_count(), sys.getswitchinterval()
 
-    before = settings()
-    with tuned():
-        assert settings() != before
+    class WithTuning:
+        """A run on the virtual clock is otherwise not tuned."""
+
+        def pytest_configure(self, config):
+            config.stash[SURROUNDINGS] = config.stash[SURROUNDINGS]._replace(tuning=tuned)
+
+        def pytest_runtest_call(self):
+            during.add(settings())
+
+    before, during = settings(), set()
+    assert testing.run(world, plugins=(WithTuning(),)).code == 0
+    assert during - {before}
     assert settings() == before
 
 

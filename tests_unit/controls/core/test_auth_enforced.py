@@ -293,7 +293,7 @@ test_controls = table(
         lets_in(
             "stream", replies.rpc_result(replies.task("WORKING")), lambda r: "authorization" in r.headers
         ),
-        then=lambda world: cancels(world)[1] == "Bearer right-secret",
+        then=lambda world: [n for n, by in enumerate(cancels(world)) if by == "Bearer right-secret"] == [1],
     ),
     healthy("no streaming for anyone", STRICT, instead("stream", rpc_error(-32004))),
     healthy(
