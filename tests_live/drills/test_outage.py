@@ -84,9 +84,8 @@ async def _turn(outage: Outage, fleet: Fleet, *, is_expected: bool) -> tuple[Ver
     if not outage.journal:
         return verdict, await _rises_above(counted, outage, fleet)
     unit = agent.declared.runs_as
-    return verdict, await effects.count_lines(
-        agent, unit, outage.journal, started, is_expected=is_expected
-    ) > 0
+    lines = await effects.count_lines(agent, unit, outage.journal, started, is_expected=is_expected)
+    return verdict, lines > 0
 
 
 async def _rises_above(counted: float, outage: Outage, fleet: Fleet) -> bool:

@@ -37,7 +37,7 @@ async def take(service: Service, request: Request, token: str, callees: list[Pla
         turn.reply = Reply(MESSAGE, final=readings(exchange) if request.via else [], data=[exchange.json])
     text = turn.reply.final[0] if turn.reply.final and exchange.events else exchange.text
     verdict = _judge(service, request, exchange, text)
-    is_answered = not exchange.fault and verdict.reason not in (WRONG_STATUS.code, NOT_JSON.code)
+    is_answered = expect.is_answered(verdict)
     if request.via and verdict.kind is Kind.FAILED and (is_answered or exchange.status in (429, 500)):
         pause = pause_for(exchange, 0) if exchange.status == 429 else None
         verdict = replace(verdict.of_kind(Kind.MISS), retry_after=pause or 0.0)

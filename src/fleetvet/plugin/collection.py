@@ -33,9 +33,8 @@ class Collection:
         self._files_with_checks: set[Path] = set()
         self._refusals: list[str] = []
         self._ranks = {agent.id: n for n, agent in enumerate(registry.agents)}
-        self.cases: dict[
-            str, Case
-        ] = {}  # all that were collected, selected or not, in the order of the outputs
+        # All that were collected, selected or not, in the order of the outputs.
+        self.cases: dict[str, Case] = {}
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """A folder of built-in invariants that the registry does not ask for is not even imported."""
@@ -125,9 +124,8 @@ class Collection:
         if left_out := left_out | self._all_but_the_named(items):
             self._config.hook.pytest_deselected(items=[item for item in items if item in left_out])
             items[:] = [item for item in items if item not in left_out]
-        if not hasattr(
-            self._config, "workerinput"
-        ):  # xdist's controller takes its order of outputs from here
+        # A worker of xdist keeps the order of the outputs, since its controller takes that from the items.
+        if not hasattr(self._config, "workerinput"):
             items.sort(key=self._arrival)
 
     def _place(self, item: pytest.Item) -> tuple[int, int, int]:

@@ -175,9 +175,8 @@ def _with_changes(verdict: Verdict, settled: facts.Settled) -> Verdict:
     verdict = replace(verdict, evidence=(*notes, *verdict.evidence))
     if not changes:
         return verdict
-    if (
-        verdict.status.is_red
-    ):  # a finding of its own, so that a waiver of the drill's failure does not cover it
+    if verdict.status.is_red:
+        # A finding of its own, so that a waiver of the drill's failure does not cover it.
         seen = f"other units {changes}"
         return replace(verdict, seen=f"{verdict.seen}; {seen}", others=(*verdict.others, DISTURBED(seen)))
     return DISTURBED(f"other units {changes}", f"the drill itself: {verdict.seen}", *verdict.evidence)
